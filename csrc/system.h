@@ -1,0 +1,23 @@
+/* Files and pages, on POSIX and Windows. Errors are errno values. */
+#ifndef PIO_SYSTEM_H
+#define PIO_SYSTEM_H
+
+#include "types.h"
+
+#define PIO_END_OF_FILE (-1)
+#define PIO_HUGE_PAGE ((size_t)2 << 20)
+
+/* Read exactly `size` bytes at an offset, from any thread. Returns 0, PIO_END_OF_FILE or an error. */
+int pio_read_at(int descriptor, uint64_t offset, uint8_t *target, size_t size);
+
+/* A read-only mapping that does not need the descriptor afterwards, or NULL. */
+void *pio_map(int descriptor, size_t size);
+void pio_unmap(void *address, size_t size);
+
+/* Memory for a large array, placed so that huge pages can cover it from its first byte. Release it with free(). */
+void *pio_allocate_large(size_t size);
+
+/* Fault in memory that is about to be written, in one call instead of one trap per page. Only a hint. */
+void pio_prefault(uint8_t *address, size_t size);
+
+#endif

@@ -1,0 +1,101 @@
+"""Copies and conversions that are collected, and then run together on the core's threads."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from . import _core
+from ._dtypes import WIDTHS, Array, VarType, code_of, converted
+from ._errors import listing, warn
+from ._storage import CoreSource, Storage
+from ._threads import threads_for
+
+PIECE_BYTES = 16 << 20
+_MOST_SOURCES = 64  # each may hold a descriptor until the batch has run
+
+
+class Batch:
+    """Targets are contiguous arrays. They are filled by the time `run` returns, and maybe earlier."""
+
+    def __init__(self) -> None:
+        self.tensor = ""  # the one being queued, for messages
+        self._overflowed: dict[str, None] = {}
+        self._reset()
+
+    def _reset(self) -> None:
+        self._transfer = _core.Transfer()
+        self._sources: dict[Storage, tuple[CoreSource, int] | None] = {}
+        self._origins: list[tuple[int, Storage | None, Sequence[str]]] = []  # first job, its storage, tensors
+        self._narrows = False
+
+    def _borrow(self, storage: Storage) -> tuple[CoreSource, int] | None:
+        if storage not in self._sources:
+            if len(self._sources) >= _MOST_SOURCES:
+                self.run()
+            self._sources[storage] = storage.lend()
+        return self._sources[storage]
+
+    def _note(self, storage: Storage | None, tensors: Sequence[str], converts: bool) -> None:
+        self._origins.append((len(self._transfer), storage, tensors))
+        self._narrows |= converts
+
+    def read(self, storage: Storage, offset: int, code: VarType, target: Array) -> None:
+        """Fill `target` from little-endian elements of type `code`."""
+        lent, target_code = self._borrow(storage), code_of(target.dtype)
+        if lent is not None:
+            self._note(storage, (self.tensor,), code is not target_code)
+            self._transfer.add(lent[0], lent[1] + offset, code, target, target_code)
+            return
+        flat, width = target.reshape(-1), WIDTHS[code]
+        for first in range(0, flat.size, PIECE_BYTES // width):
+            piece = flat[first : first + PIECE_BYTES // width]
+            self.copy(np.frombuffer(storage.read(offset + first * width, piece.size * width), code.dtype), 0, piece)
+            self.run()
+
+    def copy(self, source: Array, first: int, target: Array) -> None:
+        """Fill `target` from an array of any layout, starting at element `first` in C order."""
+        source_code, target_code = code_of(source.dtype), code_of(target.dtype)
+        self._note(None, (self.tensor,), source_code is not target_code)
+        self._transfer.add_array(source, first, source_code, target, target_code)
+
+    def read_records(
+        self,
+        storage: Storage,
+        table: _core.RecordTable,
+        rows: Iterable[int],
+        names: list[str],
+        floating: VarType | None,
+    ) -> list[Array] | None:
+        """New arrays for many records in one call, or None if the core cannot reach the storage."""
+        lent = self._borrow(storage)
+        if lent is None:
+            return None
+        results = {stored: converted(VarType(stored), floating) for stored in table.codes()}
+        self._note(storage, names, floating is not None)
+        return table.queue(self._transfer, *lent, rows, {key: (code, code.dtype) for key, code in results.items()})
+
+    def run(self) -> None:
+        transfer, origins, narrows = self._transfer, self._origins, self._narrows
+        self._reset()
+
+        def origin(job: int) -> tuple[Storage | None, str]:
+            first, storage, tensors = origins[bisect.bisect_right(origins, job, key=lambda item: item[0]) - 1]
+            return storage, tensors[job - first]
+
+        try:
+            overflowed = transfer.run(threads_for(transfer.nbytes), narrows)
+        except _core.TransferFailure as failure:
+            job, error = failure.args
+            storage, tensor = origin(job)
+            raise (error if storage is None else storage.failure(error, tensor)) from None
+        self._overflowed.update((origin(job)[1], None) for job in overflowed)
+
+    def finish(self) -> None:
+        """Run what is left, and warn of the values that did not fit their new type."""
+        self.run()
+        if self._overflowed:
+            names = listing(list(self._overflowed))
+            warn(f"values of {names} are too large for the new dtype and became infinite or NaN; choose a wider one")

@@ -1,0 +1,58 @@
+# Descriptors and mappings that last as long as anything refers to them.
+
+cdef extern from "system.h" nogil:
+    const int PIO_END_OF_FILE
+    int pio_read_at(int descriptor, uint64_t offset, uint8_t *target, size_t size)
+    void *pio_map(int descriptor, size_t size)
+    void pio_unmap(void *address, size_t size)
+
+cdef object close_descriptor = os.close
+
+
+cdef object read_error(int error):
+    return EOFError() if error == PIO_END_OF_FILE else OSError(error, os.strerror(error))
+
+
+cdef class Descriptor:
+    """Owns a file descriptor. Only the last reference closes it, so no thread can close it under another's read."""
+
+    cdef readonly int number
+    cdef object close  # kept here, since module globals are gone when the interpreter ends
+
+    def __cinit__(self, int number):
+        self.number = number
+        self.close = close_descriptor
+
+    def __dealloc__(self):
+        if self.close is not None:
+            self.close(self.number)
+
+    def read(self, uint64_t offset, Py_ssize_t size):
+        cdef bytes data = PyBytes_FromStringAndSize(NULL, size)
+        cdef uint8_t *target = <uint8_t *>PyBytes_AsString(data)
+        cdef int error
+        with nogil:
+            error = pio_read_at(self.number, offset, target, size)
+        if error:
+            raise read_error(error)
+        return data
+
+
+cdef class FileMap:
+    """A read-only mapping. Unlike `mmap.mmap` it holds no descriptor: a model can have thousands of files."""
+
+    cdef void *address
+    cdef size_t size
+
+    def __cinit__(self, Descriptor file not None, size_t size):
+        self.address = pio_map(file.number, size)
+        self.size = size
+        if self.address == NULL:
+            raise OSError("the file cannot be mapped")
+
+    def __dealloc__(self):
+        if self.address != NULL:
+            pio_unmap(self.address, self.size)
+
+    def __getbuffer__(self, Py_buffer *view, int flags):
+        PyBuffer_FillInfo(view, self, self.address, self.size, 1, flags)

@@ -1,0 +1,63 @@
+"""The `paddleio` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .. import __version__
+from .._errors import PaddleIOError, printable
+from . import check, inspect
+from .common import describe_error
+
+_COMMANDS = {"inspect": inspect, "check": check}
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {printable(message)} (see {self.prog} --help)\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="paddleio", description="Work with PaddlePaddle files without PaddlePaddle.")
+    parser.add_argument("--version", action="version", version=f"paddleio {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    return parser
+
+
+def _say(message: str) -> None:
+    print(f"paddleio: {printable(message)}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0 for success, 1 for a bad file or a difference, and 2 for wrong usage."""
+    arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese name on a Western console
+    with warnings.catch_warnings():
+        warnings.simplefilter("default")
+        warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+        try:
+            status: int = _COMMANDS[arguments.command].run(arguments)
+            sys.stdout.flush()
+            return status
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again on exit
+            return _BROKEN_PIPE
+        except (PaddleIOError, OSError, MemoryError) as error:
+            _say(describe_error(error))
+            return 1
+        except ValueError as error:  # the library's answer to an argument that makes no sense
+            _say(str(error))
+            return 2
+        except KeyboardInterrupt:
+            return _INTERRUPTED

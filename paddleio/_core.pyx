@@ -1,0 +1,20 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False, freethreading_compatible=True
+"""The bridge to csrc/: it borrows buffers, makes arrays, drops the GIL and turns a status into an exception."""
+
+cimport numpy as cnp
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free, malloc, realloc
+
+import os
+
+cnp.import_array()
+
+include "_bindings/arrays.pxi"
+include "_bindings/cpu.pxi"
+include "_bindings/files.pxi"
+include "_bindings/transfer.pxi"
+include "_bindings/records.pxi"

@@ -1,0 +1,128 @@
+"""Folders of files, whose names are never allowed to lead outside them."""
+
+from __future__ import annotations
+
+import errno
+import itertools
+import os
+from abc import ABC, abstractmethod
+
+from ._errors import FormatError
+from ._storage import READ_FLAGS, FileStorage, Storage
+
+MAX_FILES = 250_000
+_MOST_DESCRIPTORS = 32
+_MOST_MAPPINGS = 16_384  # Linux allows a process 65,530
+
+
+def check_inside(name: str, named_by: str) -> str:
+    """`name`, if it is a relative path with `/` separators that stays inside its folder on every platform."""
+    parts = name.replace("\\", "/").split("/")
+    if "\0" in name or {"", ".", ".."}.intersection(parts) or (os.name == "nt" and ":" in name):
+        raise FormatError(f"the name {name!r} is not a plain path inside the folder, so it is refused", named_by)
+    return name
+
+
+class Folder(ABC):
+    """Names are relative, with `/` between sub-folders."""
+
+    name: str  # for messages
+
+    @abstractmethod
+    def files(self, most: int = MAX_FILES) -> list[str]:
+        """The regular files directly inside, sorted, among the first `most` entries and one more."""
+
+    @abstractmethod
+    def subfolders(self) -> list[str]: ...
+
+    @abstractmethod
+    def subfolder(self, name: str) -> Folder: ...
+
+    @abstractmethod
+    def has(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def open(self, name: str) -> Storage:
+        """The storage is closed with the model."""
+
+    def head(self, name: str, size: int) -> bytes:
+        return self.open(name).head(size)
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.name, name)
+
+    def walk(self) -> list[str]:
+        """The files at any depth, sorted. Hidden sub-folders are left out."""
+        found: list[str] = []
+        pending: list[tuple[str, Folder]] = [("", self)]
+        visited = 0
+        while pending:
+            prefix, folder = pending.pop()
+            found += [prefix + name for name in folder.files()]
+            pending += [(f"{prefix}{sub}/", folder.subfolder(sub)) for sub in folder.subfolders() if sub[0] != "."]
+            visited += 1
+            if len(found) + visited > MAX_FILES:
+                raise FormatError(f"holds more than {MAX_FILES:,} files; give the model's own folder", self.name)
+        return sorted(found)
+
+
+class OpenFiles:
+    """Everything that one call of `open` has opened."""
+
+    def __init__(self, *, mmap: bool) -> None:
+        self.mmap = mmap
+        self._storages: list[Storage] = []
+
+    def keep(self, storage: Storage) -> Storage:
+        self._storages.append(storage)
+        return storage
+
+    def open(self, path: str) -> Storage:
+        storage = FileStorage.open(path, mmap=self.mmap and len(self._storages) < _MOST_MAPPINGS)
+        if len(self._storages) >= _MOST_DESCRIPTORS:
+            storage.release_descriptor()
+        return self.keep(storage)
+
+    def close(self) -> None:
+        while self._storages:
+            self._storages.pop().close()
+
+
+class LocalFolder(Folder):
+    """Links to files are followed, since download caches are made of them. Links to folders are not searched."""
+
+    def __init__(self, path: str, opened: OpenFiles) -> None:
+        self.name = path
+        self._opened = opened
+
+    def _entries(self, most: int = MAX_FILES) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(self.name or os.curdir) as entries:
+                return list(itertools.islice(entries, most + 1))
+        except PermissionError:  # its files may still be readable by name
+            return []
+
+    def files(self, most: int = MAX_FILES) -> list[str]:
+        entries = self._entries(most)
+        return sorted(each.name for each in entries if (self.has(each.name) if each.is_symlink() else each.is_file()))
+
+    def subfolders(self) -> list[str]:
+        return sorted(entry.name for entry in self._entries() if entry.is_dir(follow_symlinks=False))
+
+    def subfolder(self, name: str) -> Folder:
+        return LocalFolder(self.path(name), self._opened)
+
+    def has(self, name: str) -> bool:
+        return os.path.isfile(self.path(name))
+
+    def open(self, name: str) -> Storage:
+        if not self.has(name):  # opening a named pipe would hang
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.path(name))
+        return self._opened.open(self.path(name))
+
+    def head(self, name: str, size: int) -> bytes:
+        descriptor = os.open(self.path(name), READ_FLAGS)
+        try:
+            return os.read(descriptor, size)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,92 @@
+"""Choosing the reader for a file or a folder, by content."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from .._errors import FormatError, listing
+from .._folders import Folder
+from .._index import Contents, ReadOptions
+from .._sniff import PROGRAMS, Kind, kind_in, kind_of
+from .._sources import File
+from .nameless import read_weight_files
+from .pairing import damaged_program, read_model, read_weights_file
+from .wrong_file import wrong_file
+
+# "module.function", imported on first use: (File, ReadOptions) -> Contents.
+_FILE_READERS: dict[Kind, str] = {}
+
+# Tried in order on a folder with neither a program nor records:
+# (Folder, kind of each file in it, ReadOptions) -> Contents, or None if the folder is not of that format.
+_FOLDER_READERS: tuple[str, ...] = ()
+
+# Kinds that show a broken download when nothing else in a folder can be opened.
+_STAND_INS = (Kind.LFS_POINTER, Kind.HTML)
+
+
+def function_named(name: str) -> Any:
+    module, _, function = name.rpartition(".")
+    return getattr(importlib.import_module(f"{__package__}.{module}"), function)
+
+
+def read(source: File | Folder, params: File | Folder | None, options: ReadOptions) -> Contents:
+    if isinstance(source, Folder):
+        return _read_folder(source, params, options)
+    kind = kind_of(source.storage)
+    if params is not None or kind in PROGRAMS:
+        return read_model(source, params, options)
+    if kind in _FILE_READERS:
+        contents: Contents = function_named(_FILE_READERS[kind])(source, options)
+        return contents
+    if kind in (Kind.RECORDS, Kind.EMPTY, Kind.UNKNOWN):  # weights that start with a vocab look like nothing
+        return read_weights_file(source, options)
+    raise wrong_file(kind, source.storage.name)
+
+
+def _only(names: list[str], what: str, folder: Folder) -> File:
+    if len(names) > 1:
+        raise FormatError(f"holds several {what}: {listing(names, 20)}; give the path of one", folder.name)
+    return File.inside(folder, names[0])
+
+
+def _read_folder(folder: Folder, params: File | Folder | None, options: ReadOptions) -> Contents:
+    kinds = {name: kind_in(folder, name) for name in folder.files()}
+    if programs := [name for name, kind in kinds.items() if kind in PROGRAMS]:
+        return read_model(_only(programs, "programs", folder), params, options)
+    for name in kinds:
+        if damage := damaged_program(folder, name):
+            raise damage
+    if params is not None:
+        raise FormatError("holds no program for the weights that were given; give the program's path", folder.name)
+    if Kind.RECORDS not in kinds.values() and (contents := _read_other_formats(folder, kinds, options)):
+        return contents
+    return _read_tree(folder, kinds, options)
+
+
+def _read_other_formats(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> Contents | None:
+    for reader in _FOLDER_READERS:
+        contents: Contents | None = function_named(reader)(folder, kinds, options)
+        if contents:
+            return contents
+    readable = [name for name, kind in kinds.items() if kind in _FILE_READERS]
+    return read(_only(readable, "models or checkpoints", folder), None, options) if readable else None
+
+
+def _read_tree(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> Contents:
+    """Archives unpack into a folder of their own, and a `/` in a weight's name makes one too."""
+    if Kind.RECORDS not in kinds.values():
+        deeper = {name: kind_in(folder, name) for name in folder.walk() if name not in kinds}
+        if programs := [name for name, kind in deeper.items() if kind in PROGRAMS]:
+            return read_model(_only(programs, "programs", folder), None, options)
+        holders = {name.partition("/")[0] for name, kind in deeper.items() if kind in _FILE_READERS}
+        if len(holders) == 1 and Kind.RECORDS not in deeper.values():
+            return _read_folder(folder.subfolder(holders.pop()), None, options)
+        kinds = kinds | deeper
+    if contents := read_weight_files(folder, options):
+        return contents
+    for name, kind in kinds.items():
+        if kind in _STAND_INS:
+            raise wrong_file(kind, folder.path(name))
+    found = f"holds only {listing(list(kinds))}" if kinds else "is empty"
+    raise FormatError(f"there is no program and no weights in this folder, which {found}; check the path", folder.name)

@@ -1,0 +1,40 @@
+"""Records that come without a program: a lone record, a lone combined file, a folder of weight files."""
+
+from __future__ import annotations
+
+from .. import _core
+from .._entry import Entry
+from .._errors import FormatError
+from .._folders import Folder
+from .._index import Contents, Index, ReadOptions
+from .._records import entry_at, only_entry
+from .._sniff import HEAD_SIZE, starts_as_record
+from .._storage import Storage
+from .record_index import MAX_TENSORS, RecordIndex
+
+
+def read_records(storage: Storage, options: ReadOptions) -> Contents:
+    table = _core.RecordTable()
+    end = table.scan(storage.read, 0, storage.size, MAX_TENSORS)
+    if end == storage.size:
+        index = RecordIndex(storage, table, list(map(str, range(len(table)))))
+        return Contents("dense tensor record" if len(table) == 1 else "combined tensor records", index)
+    if len(table) == MAX_TENSORS:
+        raise FormatError(f"holds more than {MAX_TENSORS:,} tensors, which is the limit", storage.name)
+    try:
+        return Contents("SelectedRows record", Index({"0": only_entry(storage, "0")}))
+    except FormatError:
+        if len(table):
+            entry_at(storage, end, str(len(table)))  # explains why the scan stopped
+        raise
+
+
+def read_weight_files(folder: Folder, options: ReadOptions) -> Contents | None:
+    """Each file that starts as a record, named by its path. None if there is no such file."""
+    names = [name for name in folder.walk() if starts_as_record(folder.head(name, HEAD_SIZE))]
+    if len(names) == 1:
+        contents = read_records(folder.open(names[0]), options)
+        if len(contents.index) > 1:
+            return contents
+    entries: dict[str, Entry] = {name: only_entry(folder.open(name), name) for name in names}
+    return Contents("folder of weight files", Index(entries)) if entries else None

@@ -1,0 +1,209 @@
+"""Inference models: finding the weights of a program, and the program of a weights file, by content."""
+
+from __future__ import annotations
+
+import functools
+import os
+
+from .._dtypes import VarType
+from .._errors import FormatError, MissingPartError, TruncatedError, listing, plural, warn
+from .._folders import Folder
+from .._index import Contents, Index, ReadOptions
+from .._program import ProgramFile, read_program
+from .._sniff import PROGRAMS, Kind, kind_in, kind_of
+from .._sources import File
+from .nameless import read_records
+from .weights import MismatchError, Weights, read_combined, read_separate
+from .wrong_file import EXPORT_IT, wrong_file
+
+# Past this many files only the usual names are sure to be tried, so that opening each file of a folder stays linear.
+MAX_NEIGHBOURS = 1000
+_FLUID_PROGRAMS = ("__model__", "model", "__model__.json")
+_FLUID_WEIGHTS = ("__params__", "params")
+_NO_SIGN_OF_A_PROGRAM = frozenset({Kind.RECORDS, Kind.JSON, Kind.YAML})
+
+
+def _stem(name: str) -> str:
+    return os.path.splitext(name)[0]
+
+
+def _usual_weight_names(program_name: str) -> list[str]:
+    return [_stem(program_name) + ".pdiparams", *(_FLUID_WEIGHTS if program_name in _FLUID_PROGRAMS else ())]
+
+
+def _usual_program_names(weights_name: str) -> list[str]:
+    if weights_name in _FLUID_WEIGHTS:
+        return list(_FLUID_PROGRAMS)
+    return [_stem(weights_name) + end for end in (".pdmodel", ".json")] if weights_name.endswith(".pdiparams") else []
+
+
+def _neighbours(folder: Folder, name: str) -> list[str]:
+    return [other for other in folder.files(most=MAX_NEIGHBOURS) if other != name]
+
+
+def _contents(program: ProgramFile, weights: Weights, weights_file: File | None = None) -> Contents:
+    description = f"inference model ({program.form} program, {weights.layout} weights)"
+    contents = Contents(description, weights.tensors, program.writer, program, weights.extras)
+    if weights_file and weights_file.folder and weights_file.folder.has(info_name := weights_file.name + ".info"):
+        from . import info_file
+
+        storage = weights_file.folder.open(info_name)
+        contents.structured_names = functools.partial(
+            info_file.structured_names, storage.head(info_file.MAX_INFO_BYTES), storage.name, weights.tensors
+        )
+    return contents
+
+
+def _combined(program: ProgramFile, file: File, options: ReadOptions) -> Contents:
+    return _contents(program, read_combined(program, file.storage, options), file)
+
+
+def read_model(file: File, params: File | Folder | None, options: ReadOptions) -> Contents:
+    """The model of a program, with the given weights or those that lie beside it."""
+    if (kind := kind_of(file.storage)) not in PROGRAMS:
+        raise wrong_file(kind, file.storage.name, "a program")
+    program = read_program(file.storage)
+    if isinstance(params, File):
+        return _combined(program, params, options)
+    if not program.weights:
+        return _contents(program, Weights("no", Index({}), {}))
+    folder = params or file.folder
+    if folder is None:
+        problem = f"this program needs {plural(len(program.weights), 'weight')}; give them as the second argument"
+        raise MissingPartError(problem, program.name)
+    return _find_weights(program, folder, file.name, options)
+
+
+def _find_weights(program: ProgramFile, folder: Folder, program_name: str, options: ReadOptions) -> Contents:
+    declared = {variable.name for variable in program.weights}
+    usual = [name for name in _usual_weight_names(program_name) if name not in declared and folder.has(name)]
+    errors: list[FormatError] = []
+    for name in usual:
+        try:
+            return _combined(program, File.inside(folder, name), options)
+        except FormatError as error:
+            # A damaged namesake is the user's problem. Another file of the same shapes would only hide it.
+            if not isinstance(error, MismatchError) and kind_in(folder, name) not in PROGRAMS:
+                raise
+            errors.append(error)
+
+    present = sum(folder.has(name) for name in declared)
+    if present == len(declared):
+        return _contents(program, read_separate(program, folder, options))
+
+    kinds = {name: kind_in(folder, name) for name in _neighbours(folder, program_name)}
+    possible = {Kind.RECORDS, Kind.UNKNOWN} if program.weights[0].kind is VarType.VOCAB else {Kind.RECORDS}
+    matches: dict[str, Contents] = {}
+    for name in kinds:
+        if (
+            kinds[name] in possible
+            and name not in declared
+            and name not in usual
+            and not _is_taken(folder, name, options)
+        ):
+            try:
+                matches[name] = _combined(program, File.inside(folder, name), options)
+            except FormatError as error:
+                errors.append(error)
+    if len(matches) > 1:
+        matches = {name: match for name, match in matches.items() if _stem(name) == _stem(program_name)} or matches
+    if len(matches) > 1:
+        problem = f"several files fit this program: {listing(list(matches))}; give one as the second argument"
+        raise FormatError(problem, program.name)
+    if matches:
+        return matches.popitem()[1]
+    if present and not usual:
+        return _contents(program, read_separate(program, folder, options))  # says which files are missing
+    if errors and (usual or len(errors) == 1):
+        raise errors[0]
+    raise _no_weights(program, folder, kinds, program_name)
+
+
+def _is_taken(folder: Folder, name: str, options: ReadOptions) -> bool:
+    """Whether these weights fit the program that is named after them. Two models can have the very same shapes."""
+    for program_name in _usual_program_names(name):
+        if folder.has(program_name) and kind_in(folder, program_name) in PROGRAMS:
+            try:
+                read_combined(read_program(folder.open(program_name)), folder.open(name), options)
+            except FormatError:
+                continue
+            return True
+    return False
+
+
+def _no_weights(program: ProgramFile, folder: Folder, kinds: dict[str, Kind], program_name: str) -> FormatError:
+    for name, kind in kinds.items():
+        if kind in (Kind.LFS_POINTER, Kind.HTML) and (_stem(name) == _stem(program_name) or "param" in name):
+            return wrong_file(kind, folder.path(name), "weights")
+    problem = f"the weights of this program are missing: it declares {len(program.weights):,}, and "
+    if checkpoints := [name for name, kind in kinds.items() if kind is Kind.PICKLE and name.endswith(".pdparams")]:
+        problem += f"{checkpoints[0]} beside it is a training checkpoint; open that by itself, or {EXPORT_IT}"
+    else:
+        usual = _usual_weight_names(program_name)[-1]
+        problem += f"no file beside it holds them; put {usual} there, or give the weights as the second argument"
+    return MissingPartError(problem, program.name)
+
+
+def damaged_program(folder: Folder, weights_name: str) -> FormatError | None:
+    """What is wrong with the file that has the name of these weights' program but is none."""
+    for name in _usual_program_names(weights_name):
+        if folder.has(name) and (kind := kind_in(folder, name)) not in PROGRAMS | _NO_SIGN_OF_A_PROGRAM:
+            return wrong_file(kind, folder.path(name), "a program")
+    return None
+
+
+def read_weights_file(file: File, options: ReadOptions) -> Contents:
+    """Records, named by the program beside them that they belong to, or else numbered."""
+    folder = file.folder
+    if folder is not None:
+        usual = [name for name in _usual_program_names(file.name) if folder.has(name)]
+        others = (name for name in _neighbours(folder, file.name) if name not in usual)
+        for is_usual, names in ((True, usual), (False, others)):
+            programs = [name for name in names if kind_in(folder, name) in PROGRAMS]
+            if contents := _named_by(programs, is_usual, file, folder, options):
+                return contents
+        if damage := damaged_program(folder, file.name):
+            warn(f"{damage}; until then the tensors are numbered, not named")
+    if (kind := kind_of(file.storage)) is not Kind.RECORDS:
+        raise wrong_file(kind, file.storage.name)
+    return read_records(file.storage, options)
+
+
+def _named_by(names: list[str], is_usual: bool, file: File, folder: Folder, options: ReadOptions) -> Contents | None:
+    matches: dict[str, Contents] = {}
+    errors: list[FormatError] = []
+    for name in names:
+        try:
+            program = read_program(folder.open(name))
+        except FormatError as error:
+            errors += [error] if is_usual else []
+            continue
+        if any(variable.name == file.name for variable in program.weights):
+            return _one_separate_weight(file, options)
+        try:
+            matches[name] = _combined(program, file, options)
+        except FormatError as error:
+            # Without a shared name, a file is this program's if it begins as it should and there is no other.
+            if is_usual or (isinstance(error, TruncatedError) and not _has_weights(program, folder, name, options)):
+                errors.append(error)
+    if len({tuple(match.index) for match in matches.values()}) > 1:
+        problem = f"several programs fit these weights: {listing(list(matches))}; give one as the first argument"
+        raise FormatError(problem, file.storage.name)
+    if errors and not matches:
+        raise errors[0]
+    return next(iter(matches.values()), None)
+
+
+def _has_weights(program: ProgramFile, folder: Folder, program_name: str, options: ReadOptions) -> bool:
+    try:
+        _find_weights(program, folder, program_name, options)
+    except FormatError:
+        return False
+    return True
+
+
+def _one_separate_weight(file: File, options: ReadOptions) -> Contents:
+    contents = read_records(file.storage, options)
+    if len(contents.index) == 1:
+        contents.index = Index({file.name: contents.index["0"]})
+    return contents

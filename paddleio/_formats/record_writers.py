@@ -1,0 +1,79 @@
+"""Writing weights as Paddle does: one combined file, or one file each."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import BinaryIO
+
+from .._cargo import Cargo, WriteOptions
+from .._entry import Entry, StoredEntry
+from .._errors import UnsupportedError
+from .._folders import check_inside
+from .._records import check_alignment
+from .._staging import Stage
+from .._storage import FileStorage
+from .._stream import write_record
+from .._tensor import Vocab
+from .vocab import encode_vocab
+
+Item = tuple[str, Entry | Vocab]
+
+
+def _file_order(names: Collection[str], cargo: Cargo) -> list[str]:
+    numbers = list(map(str, range(len(names))))
+    return numbers if cargo.program is None and all(number in names for number in numbers) else sorted(names)
+
+
+def _write(file: BinaryIO, name: str, value: Entry | Vocab, options: WriteOptions) -> None:
+    if isinstance(value, Vocab):
+        file.write(encode_vocab(value))
+    else:
+        align = check_alignment(options.align)
+        write_record(file, value, name, file.tell() if align > 1 else 0, align)
+
+
+def _rows_only_alone(items: Iterable[Item], target: str) -> Iterator[Item]:
+    with_rows = None
+    for position, (name, value) in enumerate(items):
+        if isinstance(value, Entry) and value.rows is not None:
+            with_rows = name
+        if position and with_rows is not None:
+            problem = "a SelectedRows needs a file of its own; save with format='separate', or save its to_dense()"
+            raise UnsupportedError(problem, target, with_rows)
+        yield name, value
+
+
+def write_combined(stage: Stage, target: str, cargo: Cargo, options: WriteOptions) -> None:
+    tensors = cargo.tensors
+    if not isinstance(tensors, Mapping):
+        tensors = _write_as_they_come(stage, target, cargo, options)
+        if tensors and list(tensors) == _file_order(tensors, cargo):
+            return
+    values = {**tensors, **cargo.extras}
+    if not values:
+        raise UnsupportedError("there are no tensors to save, and an empty file cannot be told from a cut one", target)
+    with stage.create(target) as file:
+        for name, value in _rows_only_alone(((name, values[name]) for name in _file_order(values, cargo)), target):
+            _write(file, name, value, options)
+
+
+def _write_as_they_come(stage: Stage, target: str, cargo: Cargo, options: WriteOptions) -> dict[str, Entry]:
+    """Only one tensor of an iterator is in memory at a time. If they were not sorted, this file is the source."""
+    written: dict[str, Entry] = {}
+    with stage.create(target) as file:
+        storage = FileStorage.open(file.name, mmap=False)
+        for name, entry in _rows_only_alone(cargo.items(), target):
+            assert isinstance(entry, Entry)
+            _write(file, name, entry, options)
+            stored = StoredEntry(entry.code, entry.shape, storage, file.tell() - entry.nbytes)
+            written[name] = stored.annotated_like(entry)
+    return written
+
+
+def write_separate(stage: Stage, target: str, cargo: Cargo, options: WriteOptions) -> None:
+    stage.make_folder(target)
+    for name, value in itertools.chain(cargo.items(), cargo.extras.items()):
+        with stage.create(os.path.join(target, check_inside(name, target))) as file:
+            _write(file, name, value, options)

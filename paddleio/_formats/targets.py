@@ -1,0 +1,49 @@
+"""The formats that can be written, and what each can hold."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from .._errors import UnsupportedError
+
+
+class Target(NamedTuple):
+    name: str
+    writer: str  # "module.function": (Stage, path, Cargo, WriteOptions) -> None
+    suffixes: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()  # the fields of WriteOptions that it acts on
+    records: bool = False  # holds LoD, row indices and vocabs
+    extras: bool = False  # holds nesting and plain values
+
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target("combined", "record_writers.write_combined", (".pdiparams",), ("align",), records=True),
+        Target("separate", "record_writers.write_separate", (), ("align",), records=True),
+    )
+}
+
+# Weight files have any name, but these promise something else.
+_OTHER_SUFFIXES = (
+    *(".pdmodel", ".json", ".pdparams", ".pdopt", ".safetensors", ".npz", ".npy", ".nb", ".onnx"),
+    *(".pt", ".pth", ".ckpt", ".pkl", ".h5", ".gguf", ".tar", ".gz", ".tgz", ".zip"),
+)
+
+
+def choose_target(path: str, format: str | None) -> Target:
+    if format is not None:
+        if format not in TARGETS:
+            raise ValueError(f"format must be one of {', '.join(TARGETS)}; got {format!r}")
+        return TARGETS[format]
+    if os.path.isdir(path) or path.endswith(("/", os.sep)):
+        return TARGETS["separate"]
+    for target in TARGETS.values():
+        if path.lower().endswith(target.suffixes):
+            return target
+    if path.lower().endswith(_OTHER_SUFFIXES):
+        suffixes = ", ".join(suffix for target in TARGETS.values() for suffix in target.suffixes)
+        problem = f"tensors cannot be saved as {os.path.splitext(path)[1]}; use {suffixes} or a folder, or give format"
+        raise UnsupportedError(problem, path)
+    return TARGETS["combined"]

@@ -1,0 +1,115 @@
+"""An open file of tensors."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from ._dtypes import FLOATS, Array, TypeLike, VarType
+from ._entry import Entry, window
+from ._errors import plural
+from ._folders import OpenFiles
+from ._index import Contents
+from ._program import Program
+from ._tensor import DenseTensor, SelectedRows, TensorInfo
+from ._tree import rebuild
+
+
+class Model(Mapping[str, Array]):
+    """A read-only mapping from names to arrays, and a context manager. Get one from `paddleio.open`."""
+
+    # Comparing two mappings of arrays would read both and then fail.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def __init__(self, contents: Contents, name: str, opened: OpenFiles) -> None:
+        self._contents = contents
+        self._name = name
+        self._opened: OpenFiles | None = opened
+
+    def _open_contents(self) -> Contents:
+        if self._opened is None:
+            raise ValueError(f"{self._name} has been closed")
+        return self._contents
+
+    def _entry(self, name: str) -> Entry:
+        return self._open_contents().index[name]
+
+    def __getitem__(self, name: str) -> Array:
+        """A read-only view of the stored bytes where they allow it, else a copy. It outlives `close`."""
+        entry = self._entry(name)
+        array = entry.view()
+        if array is None:
+            array = entry.read(name)
+        array.flags.writeable = False
+        return array
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._contents.index
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._contents.index)
+
+    def __len__(self) -> int:
+        return len(self._contents.index)
+
+    def info(self, name: str) -> TensorInfo:
+        """The dtype, shape and LoD of a tensor, without reading it."""
+        entry = self._contents.index[name]
+        return TensorInfo(name, entry.code, entry.shape, entry.nbytes, entry.lod, entry.rows, entry.height)
+
+    def read(
+        self, name: str, *, dtype: TypeLike | None = None, seek: int | None = None, shape: Iterable[int] | None = None
+    ) -> Array:
+        """An aligned, writable copy in any dtype, or a window of one that starts `seek` elements in."""
+        entry = self._entry(name)
+        first, part = window(entry.code, entry.shape, seek, shape, self._name, name) or (0, None)
+        code = entry.code if dtype is None else VarType.from_dtype(dtype)
+        if code in FLOATS and entry.code in FLOATS:
+            return entry.read(name, code, first, part)
+        return entry.read(name, None, first, part).astype(code.dtype, copy=False)
+
+    def tensor(self, name: str) -> DenseTensor | SelectedRows:
+        """The whole record, with its LoD or row indices."""
+        return self._entry(name).record(self[name])
+
+    def nested(self) -> Any:
+        """The file's own containers, with arrays and extras in their places."""
+        tree = self._contents.tree
+        if tree is None:
+            return {**self, **self.extras}
+        return rebuild(tree, lambda name: self[name] if name in self else self.extras[name])
+
+    @functools.cached_property
+    def program(self) -> Program | None:
+        return Program(self._contents.program) if self._contents.program else None
+
+    @functools.cached_property
+    def structured_names(self) -> dict[str, str]:
+        """Internal name to training name, where a file records it."""
+        return self._contents.structured_names()
+
+    @property
+    def extras(self) -> dict[str, Any]:
+        """The values that are not arrays, keyed like the tensors."""
+        return self._contents.extras
+
+    @property
+    def format(self) -> str:
+        """The kind of file, in words."""
+        return self._contents.format
+
+    def close(self) -> None:
+        opened, self._opened = self._opened, None
+        if opened:
+            opened.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<paddleio.Model {self._name!r}: {self.format}, {plural(len(self), 'tensor')}>"

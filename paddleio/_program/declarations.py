@@ -1,0 +1,42 @@
+"""What a program declares, in any of its forms: inputs, outputs and stored variables."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._dtypes import Shape, VarType, type_name
+
+STORED_KINDS = frozenset({VarType.DENSE_TENSOR, VarType.SELECTED_ROWS, VarType.VOCAB})
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """A declared value. A dim of -1 is free; `data_type` or `shape` is None where the program does not say."""
+
+    name: str
+    data_type: VarType | None
+    shape: Shape | None
+    kind: VarType = VarType.DENSE_TENSOR
+
+    @property
+    def dtype(self) -> np.dtype[Any] | None:
+        return None if self.data_type is None else self.data_type.dtype
+
+
+def declared_type(variable: Variable) -> str:
+    dtype = "?" if variable.data_type is None else type_name(variable.data_type)
+    return dtype if variable.shape is None else f"{dtype}{list(variable.shape)}"
+
+
+@dataclass(frozen=True)
+class ProgramFile:
+    name: str  # for messages
+    form: str  # "protobuf" or "JSON"
+    data: bytes  # the program as it is stored
+    writer: str | None
+    inputs: tuple[Variable, ...]
+    outputs: tuple[Variable, ...]
+    weights: tuple[Variable, ...]  # sorted by name, which is the order of a combined file

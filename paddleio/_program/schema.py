@@ -1,0 +1,51 @@
+"""ProgramDesc, in a descriptor pool of our own, so that it cannot clash with Paddle's in the same process."""
+
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+# "number name type", where ! marks a required field and * a repeated one. Enums are read as plain integers, so that
+# the codes of a later Paddle survive.
+_MESSAGES = {
+    "ProgramDesc": "1 blocks BlockDesc*, 4 version Version, 5 op_version_map OpVersionMap",
+    "Version": "1 version int64",
+    "OpVersionMap": "1 pair OpVersionPair*",
+    "OpVersionPair": "1 op_name string!, 2 op_version OpVersion!",
+    "OpVersion": "1 version int32!",
+    "BlockDesc": "1 idx int32!, 2 parent_idx int32!, 3 vars VarDesc*, 4 ops OpDesc*, 5 forward_block_idx int32",
+    "VarDesc": "1 name string!, 2 type VarType!, 3 persistable bool, 4 need_check_feed bool, 5 is_parameter bool,"
+    "6 stop_gradient bool",
+    "VarType": "1 type int32!, 2 selected_rows TensorDesc, 3 dense_tensor LoDDesc, 4 tensor_array LoDDesc",
+    "LoDDesc": "1 tensor TensorDesc!, 2 lod_level int32",
+    "TensorDesc": "1 data_type int32!, 2 dims int64*",
+    "OpDesc": "1 inputs Slot*, 2 outputs Slot*, 3 type string!, 4 attrs Attr*, 5 is_target bool",
+    "Slot": "1 parameter string!, 2 arguments string*",
+    "Attr": "1 name string!, 2 type int32!, 3 i int32, 4 f float, 5 s bytes, 6 ints int32*, 7 floats float*,"
+    "8 strings bytes*, 10 b bool, 11 bools bool*, 12 block_idx int32, 13 l int64, 14 blocks_idx int32*,"
+    "15 longs int64*, 16 float64s double*, 17 var_name string, 18 vars_name string*, 19 float64 double,"
+    "20 scalar Scalar, 21 scalars Scalar*",
+    "Scalar": "1 type int32!, 2 b bool, 3 i int64, 4 r double, 5 c Complex",
+    "Complex": "1 r double!, 2 i double!",
+}
+
+
+def _build() -> Any:
+    field_type = descriptor_pb2.FieldDescriptorProto
+    labels = {"!": field_type.LABEL_REQUIRED, "*": field_type.LABEL_REPEATED}
+    file = descriptor_pb2.FileDescriptorProto(name="paddleio.proto", package="paddleio")
+    for message_name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=message_name)
+        for number, name, marked_type in map(str.split, fields.split(",")):
+            label = labels.get(marked_type[-1], field_type.LABEL_OPTIONAL)
+            field = message.field.add(name=name, number=int(number), label=label)
+            type_name = marked_type.rstrip("!*")
+            if type_name in _MESSAGES:
+                field.type, field.type_name = field_type.TYPE_MESSAGE, f".paddleio.{type_name}"
+            else:
+                field.type = field_type.Type.Value(f"TYPE_{type_name.upper()}")
+    pool = descriptor_pool.DescriptorPool()
+    pool.AddSerializedFile(file.SerializeToString())
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("paddleio.ProgramDesc"))
+
+
+ProgramDesc: Any = _build()

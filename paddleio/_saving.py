@@ -1,0 +1,110 @@
+"""`save`: from what the user has to what a writer takes."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ._cargo import Cargo, WriteOptions
+from ._dtypes import TypeLike, VarType, floating_code
+from ._entry import Entry, entry_for
+from ._errors import FormatError, UnsupportedError, listing, warn
+from ._formats.detect import function_named
+from ._formats.targets import Target, choose_target
+from ._model import Model
+from ._sources import PathLike
+from ._staging import Stage
+from ._tensor import SelectedRows, Vocab
+from ._tree import flatten
+
+
+def save(
+    target: PathLike,
+    tensors: Mapping[Any, Any] | Iterable[tuple[str, Any]],
+    *,
+    format: str | None = None,
+    dtype: TypeLike | None = None,
+    align: int | None = None,
+    durable: bool = True,
+) -> None:
+    """Write a mapping, a `Model` or an iterable of (name, tensor), atomically.
+
+    The format follows the suffix: a folder gets one file per tensor, and any other name a combined file. `dtype`
+    converts the floating tensors. `align=64` pads records so that their views are aligned. `durable=False` skips the
+    fsync and nothing else.
+    """
+    path = os.fsdecode(target)
+    chosen = choose_target(path, format)
+    cargo = cargo_of(tensors) if isinstance(tensors, Model) else _user_cargo(tensors, chosen, path)
+    with Stage(durable=durable) as stage:
+        write(stage, path, chosen, cargo, floating_code(dtype), WriteOptions(align=align))
+
+
+def cargo_of(model: Model) -> Cargo:
+    contents = model._open_contents()
+    return Cargo(contents.index, dict(contents.extras), contents.tree, contents.structured_names, contents.program)
+
+
+def write(
+    stage: Stage, path: str, target: Target, cargo: Cargo, floating: VarType | None, options: WriteOptions
+) -> None:
+    """Convert the tensors, say what the format cannot hold, and run its writer."""
+    for option, value in dataclasses.asdict(options).items():
+        if value is not None and option not in target.options:
+            raise ValueError(f"{option} does not apply to the format {target.name!r}")
+    extras = {key: value for key, value in cargo.extras.items() if _holds(target, value)}
+    dropped = [key for key in cargo.extras if key not in extras]
+    with_lod: list[str] = []
+
+    def prepared() -> Iterator[tuple[str, Entry]]:
+        for name, entry in cargo.items():
+            if entry.rows is not None and not target.records:
+                problem = f"the format {target.name!r} cannot hold a SelectedRows; save its to_dense() or a folder"
+                raise UnsupportedError(problem, path, name)
+            if entry.lod and not target.records:
+                with_lod.append(name)
+            yield name, entry.converted(floating)
+
+    tensors = dict(prepared()) if isinstance(cargo.tensors, Mapping) else prepared()
+    function_named(target.writer)(stage, path, dataclasses.replace(cargo, tensors=tensors, extras=extras), options)
+    if with_lod:
+        warn(f"{path}: the format {target.name!r} cannot hold the LoD of {listing(with_lod)}")
+    if dropped:
+        warn(f"{path}: the format {target.name!r} holds only tensors, so it lacks {listing(dropped)}")
+
+
+def _holds(target: Target, extra: Any) -> bool:
+    return target.extras or (target.records and isinstance(extra, Vocab))
+
+
+def _user_cargo(tensors: Mapping[Any, Any] | Iterable[tuple[str, Any]], target: Target, path: str) -> Cargo:
+    if isinstance(tensors, str | bytes | os.PathLike) or hasattr(tensors, "__array__"):
+        raise TypeError("save takes the target and then a mapping of names to tensors; for one tensor use write_tensor")
+    if not isinstance(tensors, Mapping):
+        return Cargo(_checked_pairs(tensors, path))
+
+    def is_tensor(value: Any) -> bool:
+        if isinstance(value, np.generic):
+            return not target.extras
+        return isinstance(value, SelectedRows) or hasattr(value, "__array__")
+
+    flat = flatten(tensors, is_tensor, path)
+    if unfit := [name for name, value in flat.extras.items() if not _holds(target, value)]:
+        problem = f"the format {target.name!r} holds only tensors; make arrays of {listing(unfit)}, or leave them out"
+        raise UnsupportedError(problem, path)
+    return Cargo({name: entry_for(value, name) for name, value in flat.tensors.items()}, flat.extras, flat.tree)
+
+
+def _checked_pairs(pairs: Iterable[tuple[str, Any]], path: str) -> Iterator[tuple[str, Entry]]:
+    seen = set()
+    for name, tensor in pairs:
+        if not isinstance(name, str):
+            raise TypeError(f"expected pairs of a name and a tensor, but a name is of type {type(name).__name__}")
+        if name in seen:
+            raise FormatError("this name is given twice; rename one of the two", path, name)
+        seen.add(name)
+        yield name, entry_for(tensor, name)

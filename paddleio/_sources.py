@@ -1,0 +1,109 @@
+"""From what a user passes as a source to a file or a folder."""
+
+from __future__ import annotations
+
+import errno
+import io
+import os
+import stat
+from dataclasses import dataclass
+from typing import IO, Any, TypeAlias
+
+from . import _core
+from ._errors import FormatError, listing
+from ._folders import Folder, LocalFolder, OpenFiles
+from ._sniff import PROGRAMS, kind_in
+from ._storage import FileStorage, MemoryStorage, SlicedStorage, Storage
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = PathLike | bytes | bytearray | memoryview | IO[bytes] | io.IOBase
+
+# What a prefix such as out/model stands for, most telling first.
+_PREFIX_SUFFIXES = ((".pdmodel", ".json"), (".pdiparams",), (".pdparams",), (".nb",), (".safetensors",))
+
+
+@dataclass(frozen=True)
+class File:
+    """One file, and where its neighbours are if it has any."""
+
+    storage: Storage
+    folder: Folder | None = None
+    name: str = ""
+
+    @classmethod
+    def inside(cls, folder: Folder, name: str) -> File:
+        parent, _, base = name.rpartition("/")
+        return cls(folder.open(name), folder.subfolder(parent) if parent else folder, base)
+
+
+def resolve(source: Source, opened: OpenFiles, role: str = "source") -> File | Folder:
+    if isinstance(source, str | os.PathLike):
+        return _resolve_path(os.fsdecode(source), opened)
+    try:
+        buffer = memoryview(source)  # type: ignore[arg-type]
+    except TypeError:
+        if not hasattr(source, "read"):
+            raise TypeError(f"{role} must be a path, bytes or a binary file, not {type(source).__name__}") from None
+        return File(_file_object_storage(source, opened))
+    return File(opened.keep(MemoryStorage(buffer, f"<{role} in memory>")))
+
+
+def _resolve_path(path: str, opened: OpenFiles) -> File | Folder:
+    try:
+        mode = os.stat(path).st_mode
+    except FileNotFoundError:
+        return _resolve_path(_complete_prefix(path), opened)
+    if stat.S_ISDIR(mode):
+        return LocalFolder(path, opened)
+    if stat.S_ISREG(mode):
+        parent, name = os.path.split(path)
+        return File(opened.open(path), LocalFolder(parent, opened), name)
+    if not stat.S_ISFIFO(mode):
+        raise FormatError("is a device or a socket; give a file, a folder or a pipe", path)
+    with open(path, "rb") as pipe:
+        return File(opened.keep(MemoryStorage(pipe.read(), path)))
+
+
+def _complete_prefix(prefix: str) -> str:
+    for suffixes in _PREFIX_SUFFIXES:
+        found = [prefix + suffix for suffix in suffixes if os.path.isfile(prefix + suffix)]
+        if len(found) > 1:
+            found = _programs_among(found)
+        if len(found) > 1:
+            raise FormatError(f"is the prefix of several programs: {listing(found)}; give one of them", prefix)
+        if found:
+            return found[0]
+    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), prefix)
+
+
+def _programs_among(paths: list[str]) -> list[str]:
+    folder = LocalFolder("", OpenFiles(mmap=False))
+    return [path for path in paths if kind_in(folder, path) in PROGRAMS] or paths[:1]
+
+
+def stream_name(file: Any) -> str:
+    name = getattr(file, "name", None)
+    return name if isinstance(name, str) and name else "<stream>"
+
+
+def require_binary(file: Any) -> None:
+    if isinstance(file, io.TextIOBase):
+        raise TypeError(f"{stream_name(file)} is open in text mode; open it in binary mode ('rb' or 'wb')")
+
+
+def regular_descriptor(file: Any) -> int | None:
+    """The descriptor, if the stream's bytes are those of a regular file. A gzip stream, say, has other bytes."""
+    raw = getattr(file, "raw", file)
+    return raw.fileno() if isinstance(raw, io.FileIO) and stat.S_ISREG(os.fstat(raw.fileno()).st_mode) else None
+
+
+def _file_object_storage(file: Any, opened: OpenFiles) -> Storage:
+    """The bytes from the current position on."""
+    require_binary(file)
+    name, descriptor = stream_name(file), regular_descriptor(file)
+    if descriptor is None or not file.readable():
+        return opened.keep(MemoryStorage(file.read(), name))
+    file.flush()
+    whole = opened.keep(FileStorage(_core.Descriptor(os.dup(descriptor)), name, mmap=opened.mmap))
+    start = min(file.tell(), whole.size)
+    return SlicedStorage(whole, start, whole.size - start, name)
