@@ -28,3 +28,5 @@ class WriteOptions:
     """The options of `save` that writers act on. None means not given."""
 
     align: int | None = None
+    quantize_fold: int | None = None
+    max_shard_size: int | str | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from . import _core
 from ._batch import Batch
@@ -66,3 +66,7 @@ class Contents:
 @dataclass(frozen=True)
 class ReadOptions:
     """The options of `open` that readers act on."""
+
+    quantization_fold: int | Literal["auto"] | None = None
+    dequantize: bool = True
+    raw_bits: bool = False

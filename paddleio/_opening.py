@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 from ._batch import Batch
 from ._dtypes import Array, TypeLike, floating_code
@@ -15,17 +15,29 @@ from ._model import Model
 from ._sources import Source, resolve
 
 
-def open(source: Source, params: Source | None = None, *, mmap: bool = True) -> Model:
+def open(
+    source: Source,
+    params: Source | None = None,
+    *,
+    mmap: bool = True,
+    quantization_fold: int | Literal["auto"] | None = None,
+    dequantize: bool = True,
+    raw_bits: bool = False,
+) -> Model:
     """Check the index of a model or a file of tensors, and give access to them. No values are read yet.
 
     `source` is a file, a folder, a prefix such as `out/model`, a bytes-like object or a binary file. `params` is the
     weights, in the same forms, when they do not lie beside the program. With `mmap=False` every array is a copy.
+
+    `quantization_fold` reads paddle-mobile's 8-bit weights. `dequantize=False` gives the weights of a Lite file as
+    stored. `raw_bits=True` gives a checkpoint's uint16 arrays as they are, where Paddle means bfloat16 by them.
     """
+    options = ReadOptions(quantization_fold, dequantize, raw_bits)
     opened = OpenFiles(mmap=mmap)
     try:
         found = resolve(source, opened)
         weights = None if params is None else resolve(params, opened, "params")
-        contents = detect.read(found, weights, ReadOptions())
+        contents = detect.read(found, weights, options)
     except BaseException:
         opened.close()
         raise

@@ -30,18 +30,21 @@ def save(
     dtype: TypeLike | None = None,
     align: int | None = None,
     durable: bool = True,
+    quantize_fold: int | None = None,
+    max_shard_size: int | str | None = None,
 ) -> None:
     """Write a mapping, a `Model` or an iterable of (name, tensor), atomically.
 
     The format follows the suffix: a folder gets one file per tensor, and any other name a combined file. `dtype`
     converts the floating tensors. `align=64` pads records so that their views are aligned. `durable=False` skips the
-    fsync and nothing else.
+    fsync and nothing else. `quantize_fold` writes paddle-mobile's 8-bit weights. `max_shard_size`, in bytes or as
+    "2GB", splits a checkpoint into shards with an index.
     """
     path = os.fsdecode(target)
     chosen = choose_target(path, format)
     cargo = cargo_of(tensors) if isinstance(tensors, Model) else _user_cargo(tensors, chosen, path)
     with Stage(durable=durable) as stage:
-        write(stage, path, chosen, cargo, floating_code(dtype), WriteOptions(align=align))
+        write(stage, path, chosen, cargo, floating_code(dtype), WriteOptions(align, quantize_fold, max_shard_size))
 
 
 def cargo_of(model: Model) -> Cargo:

@@ -21,6 +21,7 @@ class Kind(Enum):
     JSON_PROGRAM = "a JSON program"
     PICKLE = "a pickle, as paddle.save writes for a training checkpoint"
     SAFETENSORS = "a safetensors file"
+    SHARD_INDEX = "the index of a sharded checkpoint"
     LITE = "a Paddle-Lite model"
     ZIP = "a zip archive"
     TAR = "a tar archive"
@@ -68,6 +69,7 @@ _SIGNATURES = (
 )
 _TEXT_SIGNATURES = (
     (Kind.JSON_PROGRAM, r'\s*\{.*("base_code"\s*:|"program"\s*:\s*\{\s*"regions")'),
+    (Kind.SHARD_INDEX, r'\s*\{.*"(weight_map|total_size)"\s*:'),
     (Kind.LFS_POINTER, r"\s*version https://git-lfs"),
     (Kind.HTML, r"\s*<[!?a-zA-Z]"),
     (Kind.JSON, r'\s*(\{|\[\s*["{\[\d\]])'),

@@ -15,11 +15,16 @@ from .pairing import damaged_program, read_model, read_weights_file
 from .wrong_file import wrong_file
 
 # "module.function", imported on first use: (File, ReadOptions) -> Contents.
-_FILE_READERS: dict[Kind, str] = {}
+_FILE_READERS = {
+    Kind.PICKLE: "checkpoint.read_checkpoint",
+    Kind.SAFETENSORS: "safetensors_file.read_safetensors",
+    Kind.SHARD_INDEX: "shards.read_shards",
+    Kind.LITE: "lite_file.read_lite",
+}
 
 # Tried in order on a folder with neither a program nor records:
 # (Folder, kind of each file in it, ReadOptions) -> Contents, or None if the folder is not of that format.
-_FOLDER_READERS: tuple[str, ...] = ()
+_FOLDER_READERS = ("lite_file.read_lite_folder", "distcp.read_distcp_folder", "shards.read_sharded_folder")
 
 # Kinds that show a broken download when nothing else in a folder can be opened.
 _STAND_INS = (Kind.LFS_POINTER, Kind.HTML)

@@ -17,17 +17,21 @@ class Target(NamedTuple):
     extras: bool = False  # holds nesting and plain values
 
 
+_RECORD_OPTIONS = ("align", "quantize_fold")
 TARGETS = {
     target.name: target
     for target in (
-        Target("combined", "record_writers.write_combined", (".pdiparams",), ("align",), records=True),
-        Target("separate", "record_writers.write_separate", (), ("align",), records=True),
+        Target("combined", "record_writers.write_combined", (".pdiparams",), _RECORD_OPTIONS, records=True),
+        Target("separate", "record_writers.write_separate", (), _RECORD_OPTIONS, records=True),
+        Target("pdparams", "shards.write_pickles", (".pdparams", ".pdopt"), ("max_shard_size",), extras=True),
+        Target("safetensors", "shards.write_safetensors", (".safetensors",), ("max_shard_size",)),
+        Target("npz", "npz.write_npz", (".npz",)),
     )
 }
 
 # Weight files have any name, but these promise something else.
 _OTHER_SUFFIXES = (
-    *(".pdmodel", ".json", ".pdparams", ".pdopt", ".safetensors", ".npz", ".npy", ".nb", ".onnx"),
+    *(".pdmodel", ".json", ".npy", ".nb", ".onnx"),
     *(".pt", ".pth", ".ckpt", ".pkl", ".h5", ".gguf", ".tar", ".gz", ".tgz", ".zip"),
 )
 

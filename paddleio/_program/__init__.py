@@ -2,6 +2,6 @@
 
 from .declarations import ProgramFile, Variable
 from .public import Program
-from .reading import read_program
+from .reading import read_graph, read_program
 
-__all__ = ["Program", "ProgramFile", "Variable", "read_program"]
+__all__ = ["Program", "ProgramFile", "Variable", "read_graph", "read_program"]

@@ -34,7 +34,7 @@ def declared_type(variable: Variable) -> str:
 @dataclass(frozen=True)
 class ProgramFile:
     name: str  # for messages
-    form: str  # "protobuf" or "JSON"
+    form: str  # "protobuf", "JSON" or "Lite"
     data: bytes  # the program as it is stored
     writer: str | None
     inputs: tuple[Variable, ...]

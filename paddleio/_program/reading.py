@@ -1,11 +1,22 @@
-"""Reading a program of either form. Each parser is imported when it is first needed."""
+"""Reading a program of any form. Each parser is imported when it is first needed."""
 
+from __future__ import annotations
+
+import importlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from .._entry import Entry
 from .._errors import FormatError
 from .._sniff import Kind, kind_of
 from .._storage import Storage
 from .declarations import ProgramFile
 
+if TYPE_CHECKING:
+    from .ir import Graph
+
 MAX_PROGRAM_BYTES = 1 << 30
+_GRAPH_READERS = {"protobuf": ".protobuf_graph", "JSON": ".json_graph", "Lite": ".lite_graph"}
 
 
 def read_program(storage: Storage) -> ProgramFile:
@@ -16,3 +27,10 @@ def read_program(storage: Storage) -> ProgramFile:
     else:
         from .protobuf_file import read_declarations
     return read_declarations(bytes(storage.read_all()), storage.name)
+
+
+def read_graph(file: ProgramFile, weights: Mapping[str, Entry]) -> Graph:
+    """A new Graph, which the caller may rewrite."""
+    graph: Graph = importlib.import_module(_GRAPH_READERS[file.form], __package__).read_graph(file)
+    graph.weights = {**weights, **graph.weights}
+    return graph
