@@ -35,5 +35,37 @@ lint: build
 conform: build
 	$(BIN)/python $(SHARED)/conform.py $(CONFORM)
 
+# The real programs, as oracles and rivals. Paddle 1.8.5 and Paddle-Lite need Python 3.7.
+PYTHON37 ?= python3.7
+
+.envs/paddle1/installed:
+	$(PYTHON37) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --upgrade pip
+	$(@D)/bin/python -m pip install --quiet paddlepaddle==1.8.5 paddlelite==2.12 'protobuf<3.21'
+	touch $@
+
+.envs/paddle2/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet paddlepaddle==2.6.2 'numpy<2' setuptools
+	touch $@
+
+.envs/paddle3/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet paddlepaddle==3.3.1 safetensors torch==2.13.0 ml_dtypes flatbuffers tqdm
+	touch $@
+
+oracle: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed
+	$(BIN)/python -m pytest -q tests/oracle
+
+# `make bench BENCH=core` runs one file of benchmarks/.
+BENCH ?= $(patsubst benchmarks/bench_%.py,%,$(wildcard benchmarks/bench_*.py))
+
+bench: build .envs/paddle3/installed
+	status=0; for name in $(BENCH); do \
+	    PYTHONPATH=. .envs/paddle3/bin/python benchmarks/bench_$$name.py || status=1; done; exit $$status
+
+bench-check: build
+	$(BIN)/python benchmarks/regression.py
+
 clean:
 	rm -rf .venv .envs build dist *.egg-info paddleio/*.so

@@ -1,0 +1,52 @@
+"""Timing rivals against each other in one run, and reporting ratios against targets."""
+
+from __future__ import annotations
+
+import gc
+import statistics
+import subprocess
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Mapping
+
+
+def race(
+    contestants: Mapping[str, Callable[[], object]], rounds: int = 7, between: Callable[[], object] = lambda: None
+) -> dict[str, float]:
+    """Median seconds of each. They take turns, so that noise hits all alike; the first round only warms up."""
+    times: dict[str, list[float]] = {name: [] for name in contestants}
+    for _ in range(rounds + 1):
+        for name, work in contestants.items():
+            between()
+            gc.collect()
+            start = time.perf_counter()
+            result = work()
+            times[name].append(time.perf_counter() - start)
+            del result  # freed outside the timed part
+    return {name: statistics.median(samples[1:]) for name, samples in times.items()}
+
+
+def in_new_process(script: str, *arguments: object) -> str:
+    command = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+class Report:
+    """Prints each row as it comes, and remembers whether any missed its target."""
+
+    def __init__(self) -> None:
+        self.missed: list[str] = []
+
+    def row(self, work: str, measured: str, target: str = "", met: bool = True) -> None:
+        verdict = "" if not target else f"target {target}: {'ok' if met else 'MISSED'}"
+        print(f"{work:<44} {measured:<60} {verdict}".rstrip(), flush=True)
+        if not met:
+            self.missed.append(work)
+
+    def speedup(self, work: str, ours: float, rival: str, theirs: float, target: float | None = None) -> None:
+        measured = f"{theirs / ours:7.2f}x {rival} ({ours * 1e3:.2f} ms against {theirs * 1e3:.2f})"
+        self.row(work, measured, f"{target:.3g}x" if target else "", theirs / ours >= (target or 0))
+
+    def finish(self) -> None:
+        sys.exit(f"missed: {', '.join(self.missed)}" if self.missed else 0)
