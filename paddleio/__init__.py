@@ -1,5 +1,8 @@
 """Read, check and convert PaddlePaddle tensors and models without PaddlePaddle."""
 
+import importlib as _importlib
+import typing as _typing
+
 from ._cast import cast
 from ._core import get_simd_level, set_simd_level
 from ._dtypes import TensorDesc, VarType
@@ -12,6 +15,11 @@ from ._stream import dumps, iter_tensors, loads, read_selected_rows, read_tensor
 from ._tensor import DenseTensor, SelectedRows, TensorInfo
 from ._threads import get_num_threads, set_num_threads
 
+if _typing.TYPE_CHECKING:
+    from . import cuv as cuv
+    from . import lite as lite
+    from ._predictor import Predictor
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -20,6 +28,7 @@ __all__ = [
     "Model",
     "PaddleIOError",
     "PaddleIOWarning",
+    "Predictor",
     "Program",
     "SelectedRows",
     "TensorDesc",
@@ -43,3 +52,12 @@ __all__ = [
     "set_simd_level",
     "write_tensor",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """The larger parts are imported on first use."""
+    if name in ("cuv", "lite"):
+        return _importlib.import_module(f".{name}", __name__)
+    if name == "Predictor":
+        return _importlib.import_module("._predictor", __name__).Predictor
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
