@@ -1,0 +1,355 @@
+"""Convolutions, pooling, resizing, normalisation and other operators on images."""
+
+import paddle
+from building import VERSION, api, between, feed, floats, grid, int32, op, raw, stored, uniform, weight
+
+NEW = "2.6 3.3"
+ALIGNMENTS = [{"align_corners": True}, *grid(align_corners=[False], align_mode=[0, 1])]
+
+
+def image(channels=2, height=7, width=6, layout="NCHW", batch=1):
+    return floats(-batch, channels, -height, -width) if layout == "NCHW" else floats(-batch, -height, -width, channels)
+
+
+def conv(kind, x, kernel, **attrs):
+    return op(kind, "Output", Input=x, Filter=kernel, **attrs)
+
+
+def pool(x, **attrs):
+    """Paddle's kernel ignores `adaptive` for the maximum: its exporters write max_pool2d_with_index instead."""
+    kinds = ["avg"] if attrs.get("adaptive") else ["max", "avg"]
+    return [op("pool2d", X=x, pooling_type=kind, **attrs) for kind in kinds]
+
+
+@raw()
+def conv2d():
+    x, kernel = image(4, batch=2), weight(2, 4, 3, 2)
+    options = [{}, {"strides": [2, 1], "paddings": [1, 2]}, {"paddings": [0, 1, 2, 0]}, {"dilations": [2, 3]}]
+    return [conv("conv2d", x, kernel, **a) for a in options], conv("conv2d", x, weight(2, 2, 1, 1), groups=2)
+
+
+@raw()
+def conv2d_same():
+    options = grid(padding_algorithm=["SAME", "VALID"], strides=[[1, 1], [2, 3]], dilations=[[1, 1], [2, 2]])
+    kernel = weight(1, 2, 3, 2)
+    return [conv("conv2d", x, kernel, paddings=[1, 1], **a) for x in (image(), floats(1, 2, 6, 7)) for a in options]
+
+
+@raw()
+def conv2d_nhwc():
+    x, kernel = image(layout="NHWC"), weight(3, 2, 3, 2)
+    options = [{"paddings": [0, 1, 2, 0]}, {"padding_algorithm": "SAME", "strides": [2, 2]}]
+    return [conv("conv2d", x, kernel, data_format="NHWC", **a) for a in options]
+
+
+@raw()
+def depthwise_conv2d():
+    x = image()
+    outputs = [
+        conv("depthwise_conv2d", x, weight(n, 1, 3, 3), groups=2, paddings=[1, 1], strides=[2, 2]) for n in (2, 4)
+    ]
+    return outputs, conv(
+        "depthwise_conv2d",
+        image(layout="NHWC"),
+        weight(2, 1, 3, 3),
+        groups=2,
+        data_format="NHWC",
+        padding_algorithm="SAME",
+    )
+
+
+@raw()
+def conv2d_transpose():
+    x, kernel = image(2, 3, 4), weight(2, 1, 3, 2)
+    options = [
+        {},
+        {"strides": [2, 3], "paddings": [1, 0]},
+        {"paddings": [0, 1, 1, 0]},
+        {"dilations": [2, 2]},
+        {"groups": 2},
+    ]
+    nhwc = conv("conv2d_transpose", image(2, 3, 4, "NHWC"), kernel, strides=[2, 2], data_format="NHWC")
+    return [conv("conv2d_transpose", x, kernel, **a) for a in options], nhwc
+
+
+@raw()
+def conv2d_transpose_same():
+    x, kernel = floats(-1, 2, 3, 4), weight(2, 1, 3, 4)
+    return [
+        conv("conv2d_transpose", x, kernel, **a)
+        for a in grid(padding_algorithm=["SAME", "VALID"], strides=[[1, 1], [2, 2]])
+    ]
+
+
+@raw()
+def conv2d_transpose_output_size():
+    x, kernel = floats(-1, 2, 3, 4), weight(2, 1, 3, 3)
+    options = [{"output_size": [6, 8]}] + [{"output_padding": [1, 0]}] * (VERSION != "1.8")
+    return [conv("conv2d_transpose", x, kernel, strides=[2, 2], paddings=[1, 1], **a) for a in options]
+
+
+@raw()
+def depthwise_conv2d_transpose():
+    return conv(
+        "depthwise_conv2d_transpose", image(3, 3, 3), weight(3, 1, 4, 4), groups=3, strides=[2, 2], paddings=[1, 1]
+    )
+
+
+@raw()
+def conv3d():
+    return conv("conv3d", floats(-1, 2, 4, 4, 3), weight(2, 2, 2, 3, 2), paddings=[0, 1, 1], strides=[2, 1, 1])
+
+
+@api()
+def layers_of_one_dimension():
+    x, nn = floats(-2, 2, -9), paddle.nn
+    layers = (
+        nn.Conv1D(2, 3, 3, 2, 1),
+        nn.Conv1DTranspose(2, 1, 3, 2),
+        nn.MaxPool1D(2),
+        nn.AvgPool1D(3, 2, 1),
+        nn.AdaptiveAvgPool1D(1),
+    )
+    return [layer(x) for layer in layers]
+
+
+@api()
+def conv_layers():
+    x, nn = image(), paddle.nn
+    padded = [nn.Conv2D(2, 1, 3, padding=1, padding_mode=mode) for mode in ("reflect", "replicate", "circular")]
+    return [layer(x) for layer in (*padded, nn.Conv2D(2, 2, 3, groups=2), nn.Conv2DTranspose(2, 1, 2, 2))]
+
+
+@raw()
+def pool2d():
+    x = image()
+    options = grid(ksize=[[3, 2]], strides=[[2, 1]], paddings=[[0, 0], [1, 1], [0, 2, 1, 0]], exclusive=[True, False])
+    return [pool(x, **a) for a in options]
+
+
+@raw()
+def pool2d_ceil_mode():
+    options = grid(
+        ksize=[[3, 3]], strides=[[2, 2]], paddings=[[0, 0], [1, 1]], exclusive=[True, False], ceil_mode=[True]
+    )
+    return [pool(x, **a) for x in (image(1, 6, 7), floats(1, 1, 8, 5)) for a in options]
+
+
+@raw()
+def pool2d_same():
+    x = image(1)
+    options = grid(padding_algorithm=["SAME", "VALID"], strides=[[1, 1], [2, 3]], exclusive=[True, False])
+    return [pool(x, ksize=[3, 2], paddings=[1, 1], **a) for a in options]
+
+
+@raw()
+def pool2d_global():
+    x = image(batch=2)
+    return pool(x, ksize=[2, 2], paddings=[1, 1], global_pooling=True), pool(x, ksize=[1, 1], adaptive=True)
+
+
+@raw()
+def pool2d_adaptive():
+    sizes = [[3, 2], [4, 5], [1, 3], [8, 9]]
+    return [pool(x, ksize=size, adaptive=True) for x in (image(1), floats(-1, 2, 6, 6)) for size in sizes]
+
+
+@raw()
+def pool2d_nhwc():
+    x = image(layout="NHWC")
+    options = [{"paddings": [1, 0], "strides": [2, 2]}, {"global_pooling": True}, {"adaptive": True}]
+    return [pool(x, ksize=[3, 2], data_format="NHWC", **a) for a in options]
+
+
+@raw()
+def max_pool2d_with_index():
+    x = image()
+    options = [{"ksize": [3, 2], "strides": [2, 2], "paddings": [1, 0]}, *grid(ksize=[[1, 1], [3, 4]], adaptive=[True])]
+    return [op("max_pool2d_with_index", "Out -Mask:int32", X=x, **a) for a in options]
+
+
+@api()
+def adaptive_pool_layers():
+    x, f = image(), paddle.nn.functional
+    return (
+        f.adaptive_avg_pool2d(x, 3),
+        f.adaptive_avg_pool2d(x, 1),
+        f.adaptive_max_pool2d(x, [2, 4]),
+        f.adaptive_max_pool2d(x, 1),
+    )
+
+
+def resize(kind, x, **attrs):
+    method = kind.split("_")[0]
+    return [op(kind, X=x, interp_method=method, **attrs, **a) for a in ALIGNMENTS[: 3 if method == "bilinear" else 2]]
+
+
+def resize_to_sizes(kind):
+    x = image(1, 4, 5)
+    outputs = [resize(kind, x, out_h=h, out_w=w) for h, w in ((7, 9), (3, 2), (1, 5), (8, 10))]
+    return outputs, resize(kind, image(2, 3, 3, "NHWC"), out_h=4, out_w=5, data_layout="NHWC")
+
+
+def resize_by_scales(kind):
+    scales = [[2.0, 2.0], [1.5, 0.7], [0.5, 1.3]] if kind.endswith("v2") else [2.0, 1.5, 0.7]
+    x = image(1, 5, 5)
+    return [resize(kind, x, scale=scale, out_h=-1, out_w=-1) for scale in scales]
+
+
+def resize_by_tensors(kind):
+    x, scale = image(1, 4, 5), feed([1.5, 0.7] if kind.endswith("v2") else [1.5], "f4")
+    given = [{"OutSize": int32(6, 3)}, {"SizeTensor": [int32(3), int32(7)]}, {"Scale": scale}]
+    return [resize(kind, x, out_h=-1, out_w=-1, **a) for a in given]
+
+
+for method in ("nearest", "bilinear", "bicubic"):
+    for kind, versions in (
+        (f"{method}_interp", "1.8" if method == "bicubic" else "1.8 2.6"),
+        (f"{method}_interp_v2", NEW),
+    ):
+        for build in (resize_to_sizes, resize_by_scales, resize_by_tensors):
+            raw(versions)(lambda build=build, kind=kind: build(kind), build.__name__.replace("resize", kind))
+
+
+@api()
+def interpolate():
+    x, resized = image(1, 4, 5), paddle.nn.functional.interpolate
+    like = paddle.shape(image(1, 6, 7))
+    options = [{"size": like[2:]}, {"size": [like[2], 4]}, {"scale_factor": 2}, {"scale_factor": 1.3}]
+    return [resized(x, mode=mode, **a) for mode in ("nearest", "bilinear") for a in options], resized(
+        x, [3, 2], mode="area"
+    )
+
+
+@api()
+def interpolate_other_ranks():
+    resized = paddle.nn.functional.interpolate
+    line = resized(floats(-1, 2, 4), [7], mode="linear", data_format="NCW")
+    return line, resized(floats(-1, 1, 2, 3, 2), [3, 4, 3], mode="trilinear", data_format="NCDHW")
+
+
+@raw()
+def batch_norm():
+    def normalised(x, **attrs):
+        given = {"Scale": weight(3), "Bias": weight(3), "Mean": weight(3), "Variance": stored(uniform(0.1, 2, 3))}
+        slots = "Y MeanOut=Mean VarianceOut=Variance -SavedMean -SavedVariance"
+        return op("batch_norm", slots, X=x, is_test=True, **given, **attrs)
+
+    nhwc = normalised(image(3, 2, 2, "NHWC"), data_layout="NHWC")
+    return normalised(image(3, 2, 2), epsilon=1e-3), nhwc, normalised(floats(-2, 3)), normalised(floats(-2, 3, 4))
+
+
+@raw()
+def layer_norm():
+    x, slots = floats(-2, 3, 4), "Y -Mean -Variance"
+    return (
+        op("layer_norm", slots, X=x, Scale=weight(4), Bias=weight(4), begin_norm_axis=2),
+        op("layer_norm", slots, X=x, Scale=weight(12), Bias=weight(12), begin_norm_axis=1, epsilon=1e-3),
+        op("layer_norm", slots, X=x, Bias=weight(4), begin_norm_axis=2),
+        op("layer_norm", slots, X=x, begin_norm_axis=1),
+    )
+
+
+@raw()
+def group_norm():
+    x, slots, affine = image(4, 2, 3, batch=2), "Y -Mean -Variance", {"Scale": weight(4), "Bias": weight(4)}
+    nhwc = op("group_norm", slots, X=image(4, 2, 3, "NHWC"), groups=2, data_layout="NHWC", **affine)
+    return (
+        [op("group_norm", slots, X=x, groups=n, **affine) for n in (1, 2, 4)],
+        op("group_norm", slots, X=x, groups=2),
+        nhwc,
+    )
+
+
+@raw()
+def instance_norm():
+    x, slots = image(2, 3, 3, batch=2), "Y -SavedMean -SavedVariance"
+    outputs = [
+        op("instance_norm", slots, X=v, Scale=weight(2), Bias=weight(2), epsilon=1e-3) for v in (x, floats(-2, 2, 5))
+    ]
+    return outputs, [op("instance_norm", slots, X=x)] if VERSION != "1.8" else []
+
+
+@raw("1.8 2.6")
+def lrn():
+    return op("lrn", "Out -MidOut", X=image(6, 2, 2), n=3, k=1.5, alpha=0.2, beta=0.75)
+
+
+@raw("1.8 2.6")
+def affine_channel():
+    return [
+        op("affine_channel", X=image(3, 2, 2, d), Scale=weight(3), Bias=weight(3), data_layout=d)
+        for d in ("NCHW", "NHWC")
+    ]
+
+
+@raw()
+def prelu():
+    x, modes = floats(-2, 3, 2, 2), {"all": (1,), "channel": (3,), "element": (1, 3, 2, 2)}
+    outputs = [op("prelu", X=x, Alpha=weight(*shape), mode=mode) for mode, shape in modes.items()]
+    nhwc = [op("prelu", X=x, Alpha=weight(2), mode="channel", data_format="NHWC")] if VERSION != "1.8" else []
+    return outputs, nhwc, op("prelu", X=floats(-2, 3), Alpha=weight(3), mode="channel")
+
+
+@raw("1.8")
+def pad2d():
+    options = grid(mode=["constant", "reflect", "edge"], data_format=["NCHW", "NHWC"])
+    x = floats(-1, 3, 3, 3)
+    return [op("pad2d", X=x, paddings=[1, 0, 2, 1], pad_value=0.5, **a) for a in options], op(
+        "pad2d", X=x, Paddings=int32(0, 1, 1, 2), paddings=[0] * 4
+    )
+
+
+@raw(NEW)
+def pad3d():
+    x = floats(-1, 2, -3, -3, 3)
+    options = grid(mode=["constant", "reflect", "replicate", "circular"], data_format=["NCDHW", "NDHWC"])
+    outputs = [op("pad3d", X=x, paddings=[2, 0, 0, 1, 1, 0], value=0.5, **a) for a in options]
+    return outputs, op("pad3d", X=x, Paddings=int32(0, 1, 2, 0, 0, 1), paddings=[0] * 6)
+
+
+@raw()
+def pixel_shuffle():
+    nhwc = (
+        [op("pixel_shuffle", X=image(8, 2, 3, "NHWC"), upscale_factor=2, data_format="NHWC")]
+        if VERSION != "1.8"
+        else []
+    )
+    return op("pixel_shuffle", X=floats(-1, 8, 2, 3), upscale_factor=2), nhwc
+
+
+@raw("1.8 2.6")
+def shuffle_channel():
+    return op("shuffle_channel", X=image(6, 2, 2), group=2)
+
+
+@raw()
+def grid_sampler():
+    x, places = floats(-2, 2, 4, 3), between(-1.4, 1.4, -2, 4, 3, 2)
+    options = grid(
+        mode=["bilinear", "nearest"], padding_mode=["zeros", "border", "reflection"], align_corners=[True, False]
+    )
+    return [op("grid_sampler", "Output", X=x, Grid=places, **a) for a in (options if VERSION != "1.8" else [{}])]
+
+
+def deformable(kind):
+    def run(stride, padding, dilation, groups, offsets):
+        height, width = ((size + 2 * padding - dilation * (k - 1) - 1) // stride + 1 for size, k in ((5, 3), (4, 2)))
+        given = {"Offset": floats(-2, 12 * offsets, height, width)}
+        if kind == "deformable_conv":
+            given["Mask"] = between(0, 1, -2, 6 * offsets, height, width)
+        attrs = {"strides": [stride] * 2, "paddings": [padding] * 2, "dilations": [dilation] * 2, "im2col_step": 1}
+        return conv(kind, x, weight(2, 4 // groups, 3, 2), groups=groups, deformable_groups=offsets, **given, **attrs)
+
+    x = floats(-2, 4, 5, 4)
+    return run(1, 0, 1, 1, 1), run(2, 1, 1, 2, 2), run(1, 1, 2, 1, 1)
+
+
+@raw()
+def deformable_conv():
+    return deformable("deformable_conv")
+
+
+@raw()
+def deformable_conv_v1():
+    return deformable("deformable_conv_v1")
