@@ -18,6 +18,7 @@ from ._threads import get_num_threads, set_num_threads
 if _typing.TYPE_CHECKING:
     from . import cuv as cuv
     from . import lite as lite
+    from ._converting import convert
     from ._predictor import Predictor
 
 __version__ = "0.1.0"
@@ -38,6 +39,7 @@ __all__ = [
     "VarType",
     "Variable",
     "cast",
+    "convert",
     "dumps",
     "get_num_threads",
     "get_simd_level",
@@ -58,6 +60,8 @@ def __getattr__(name: str) -> object:
     """The larger parts are imported on first use."""
     if name in ("cuv", "lite"):
         return _importlib.import_module(f".{name}", __name__)
+    if name == "convert":
+        return _importlib.import_module("._converting", __name__).convert
     if name == "Predictor":
         return _importlib.import_module("._predictor", __name__).Predictor
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

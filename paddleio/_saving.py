@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -56,9 +56,7 @@ def write(
     stage: Stage, path: str, target: Target, cargo: Cargo, floating: VarType | None, options: WriteOptions
 ) -> None:
     """Convert the tensors, say what the format cannot hold, and run its writer."""
-    for option, value in dataclasses.asdict(options).items():
-        if value is not None and option not in target.options:
-            raise ValueError(f"{option} does not apply to the format {target.name!r}")
+    refuse_options(vars(options), target.options, target.name)
     extras = {key: value for key, value in cargo.extras.items() if _holds(target, value)}
     dropped = [key for key in cargo.extras if key not in extras]
     with_lod: list[str] = []
@@ -78,6 +76,12 @@ def write(
         warn(f"{path}: the format {target.name!r} cannot hold the LoD of {listing(with_lod)}")
     if dropped:
         warn(f"{path}: the format {target.name!r} holds only tensors, so it lacks {listing(dropped)}")
+
+
+def refuse_options(given: Mapping[str, object], accepted: Container[str], format: str) -> None:
+    for option, value in given.items():
+        if value is not None and option not in accepted:
+            raise ValueError(f"{option} does not apply to the format {format!r}")
 
 
 def _holds(target: Target, extra: Any) -> bool:

@@ -12,10 +12,10 @@ from typing import NoReturn
 
 from .. import __version__
 from .._errors import PaddleIOError, printable
-from . import check, inspect
+from . import check, convert, diff, inspect
 from .common import describe_error
 
-_COMMANDS = {"inspect": inspect, "check": check}
+_COMMANDS = {"inspect": inspect, "check": check, "diff": diff, "convert": convert}
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 
@@ -35,7 +35,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _say(message: str) -> None:
-    print(f"paddleio: {printable(message)}", file=sys.stderr)
+    start = "\r" if sys.stderr.isatty() else ""  # over a progress bar
+    print(f"{start}paddleio: {printable(message)}", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -53,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again on exit
             return _BROKEN_PIPE
-        except (PaddleIOError, OSError, MemoryError) as error:
+        except (PaddleIOError, OSError, MemoryError, ImportError) as error:
             _say(describe_error(error))
             return 1
         except ValueError as error:  # the library's answer to an argument that makes no sense

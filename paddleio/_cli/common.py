@@ -11,18 +11,48 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
 from .._errors import PaddleIOError, printable
+from .._index import ReadOptions
 from .._model import Model
 from .._opening import open as open_model
+from .._sources import Source
 
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", help="a model's folder, program or weights, or any file of tensors; - for stdin")
     parser.add_argument("params", nargs="?", help="the weights, if they do not lie beside the program")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    add_open_arguments(parser)
+
+
+def add_open_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading", argument_default=argparse.SUPPRESS).add_argument
+    add("--quantization-fold", type=_fold, metavar="N|auto", help="the source has paddle-mobile's 8-bit weights")
+    add("--no-dequantize", dest="dequantize", action="store_false", help="take a Lite file's weights as stored")
+    add("--raw-bits", action="store_true", help="take a checkpoint's uint16 arrays as such, not as bfloat16")
+
+
+def add_name_arguments(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--names", choices=["training"], help="call weights by their training names, from .info")
+    parser.add_argument("--names-from", metavar="CHECKPOINT", help="take the name table from this checkpoint")
+
+
+def _fold(text: str) -> int | str:
+    if text != "auto" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a positive number or auto; got {text!r}")
+    return text if text == "auto" else int(text)
+
+
+def open_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Those that were given."""
+    return {key: value for key, value in vars(arguments).items() if key in ReadOptions.__dataclass_fields__}
+
+
+def source_of(argument: str) -> Source:
+    return sys.stdin.buffer if argument == "-" else argument
 
 
 def open_source(arguments: argparse.Namespace) -> Model:
-    return open_model(sys.stdin.buffer if arguments.source == "-" else arguments.source, arguments.params, mmap=False)
+    return open_model(source_of(arguments.source), arguments.params, mmap=False, **open_options(arguments))
 
 
 def describe_error(error: BaseException) -> str:
@@ -57,12 +87,30 @@ def print_table(rows: Sequence[Sequence[str]], right_aligned: Container[int] = (
         print("  ".join(padded).rstrip())
 
 
-@contextlib.contextmanager
-def progress_bar(total_bytes: int) -> Iterator[Callable[[int], object]]:
+def _bar(total_bytes: int | None) -> Any:
     """Shown on a terminal once the work has lasted half a second."""
     from tqdm import tqdm
 
-    with tqdm(
-        total=total_bytes, unit="B", unit_scale=True, unit_divisor=1024, delay=0.5, disable=None, leave=False
-    ) as bar:
+    return tqdm(total=total_bytes, unit="B", unit_scale=True, unit_divisor=1024, delay=0.5, disable=None, leave=False)
+
+
+@contextlib.contextmanager
+def progress_bar(total_bytes: int) -> Iterator[Callable[[int], object]]:
+    """Gives a function that takes the bytes of each step."""
+    with _bar(total_bytes) as bar:
         yield bar.update
+
+
+@contextlib.contextmanager
+def progress_callback() -> Iterator[Callable[[int, int], object] | None]:
+    """Gives a function that takes the bytes done and the total, or None where there is no terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    with _bar(None) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield show

@@ -36,12 +36,16 @@ _OTHER_SUFFIXES = (
 )
 
 
+def names_a_folder(path: str) -> bool:
+    return os.path.isdir(path) or path.endswith(("/", os.sep))
+
+
 def choose_target(path: str, format: str | None) -> Target:
     if format is not None:
         if format not in TARGETS:
             raise ValueError(f"format must be one of {', '.join(TARGETS)}; got {format!r}")
         return TARGETS[format]
-    if os.path.isdir(path) or path.endswith(("/", os.sep)):
+    if names_a_folder(path):
         return TARGETS["separate"]
     for target in TARGETS.values():
         if path.lower().endswith(target.suffixes):

@@ -1,0 +1,99 @@
+"""Write a model or a file of tensors in another format."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+from typing import TypeVar
+
+from .._converting import FORMATS, convert
+from .._editing import LAYOUTS
+from .common import add_name_arguments, add_open_arguments, open_options, progress_callback, source_of
+
+_T = TypeVar("_T")
+_PASSED_ON = (
+    "params format dtype optimize opset outputs names names_from include exclude layout transpose align durable "
+    "quantize_fold max_shard_size"
+).split()
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", help="a model's folder, program or weights, or any file of tensors; - for stdin")
+    add("target", help="x.safetensors, x.pdparams, x.npz, x.pdiparams, x.pdmodel, x.json, x.onnx or folder/")
+    add("--params", metavar="PATH", help="the source's weights, if they do not lie beside its program")
+    add("--format", choices=FORMATS, help="the target's format, if its name does not tell")
+    add("--no-fsync", dest="durable", action="store_false", help="do not wait for the disk")
+
+    tensors = parser.add_argument_group("tensors", "Applied in this order. A pattern is a glob, and may be repeated.")
+    add_name_arguments(tensors)
+    add = tensors.add_argument
+    add("--include", action="append", metavar="PATTERN", help="keep only these")
+    add("--exclude", action="append", metavar="PATTERN", help="leave these out")
+    add("--rename", action="append", metavar="OLD=NEW", help="a new name, or a JSON file that maps old names to new")
+    add("--layout", choices=LAYOUTS, help="transpose Linear weights and rename batch-norm statistics for it")
+    add("--transpose", action="append", metavar="PATTERN", help="Linear weights that no file tells of; !PATTERN: not")
+    add("--dtype", help="convert the floating tensors, for example to float16 or bfloat16")
+    add("--align", type=int, metavar="BYTES", help="pad records so that their values are aligned")
+    add("--quantize-fold", type=int, metavar="N", help="write paddle-mobile's 8-bit weights")
+    add("--max-shard-size", type=_size, metavar="SIZE", help="write shards with an index, for example of 2GB")
+
+    add = parser.add_argument_group("ONNX").add_argument
+    add("--opset", type=int, metavar="N", help="the version of the operator set")
+    add("--input-shape", action="append", type=_input_shape, metavar="NAME=1,3,-1,-1", help="an input's dims; -1: any")
+    add("--output", dest="outputs", action="append", metavar="NAME", help="a variable to give as an output")
+    add("--optimize", action=argparse.BooleanOptionalAction, help="fold and fuse operators (default: on)")
+    add_open_arguments(parser)
+
+
+def _size(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+def _input_shape(text: str) -> tuple[str, list[int]]:
+    name, _, dims = text.rpartition("=")
+    try:
+        if name:
+            return name, [int(dim) for dim in dims.split(",")] if dims else []
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a name and dims, as in x=1,3,-1,-1; got {text!r}")
+
+
+def _rename_pairs(text: str) -> list[tuple[str, str]]:
+    if not os.path.isfile(text):
+        old, equals, new = text.partition("=")
+        if not equals:
+            raise ValueError(f"--rename takes OLD=NEW or a JSON file, and {text!r} is neither")
+        return [(old, new)]
+    try:
+        with open(text, "rb") as file:
+            return list(json.load(file).items())
+    except (ValueError, AttributeError, RecursionError):
+        raise ValueError(f'--rename: {text} must hold one JSON object, as in {{"old": "new"}}') from None
+
+
+def _mapping(pairs: list[tuple[str, _T]], flag: str) -> dict[str, _T] | None:
+    mapping: dict[str, _T] = {}
+    for name, value in pairs:
+        if mapping.setdefault(name, value) != value:
+            raise ValueError(f"{flag} is given twice for {name}")
+    return mapping or None
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.target == "-":
+        raise ValueError("the target must be a file or a folder, not standard output")
+    rename = _mapping([pair for text in arguments.rename or () for pair in _rename_pairs(text)], "--rename")
+    with progress_callback() as progress:
+        convert(
+            source_of(arguments.source),
+            arguments.target,
+            rename=rename,
+            input_shapes=_mapping(arguments.input_shape or [], "--input-shape"),
+            progress=progress,
+            **{option: getattr(arguments, option) for option in _PASSED_ON},
+            **open_options(arguments),
+        )
+    return 0

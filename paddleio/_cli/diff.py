@@ -1,0 +1,175 @@
+"""Compare the tensors of two files, of any formats."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import dataclasses
+import math
+import sys
+from typing import Any
+
+from .._cargo import Cargo
+from .._comparing import compare_entries
+from .._converting import opened
+from .._dtypes import type_name
+from .._editing import unique
+from .._errors import FormatError, listing, plural, printable
+from .._model import Model
+from .._saving import cargo_of
+from .._training_names import name_table, no_training_names, training_names
+from .common import (
+    add_name_arguments,
+    add_open_arguments,
+    open_options,
+    print_json,
+    print_table,
+    progress_bar,
+    source_of,
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("a", metavar="A", help="a model or any file of tensors; - for stdin")
+    add("b", metavar="B", help="the one to compare it with")
+    add("--params-a", metavar="PATH", help="the weights of A, if they do not lie beside its program")
+    add("--params-b", metavar="PATH", help="the same for B")
+    add("--atol", type=_tolerance, help="values are equal if |a - b| <= atol + rtol * |b|; both default to 0")
+    add("--rtol", type=_tolerance, help="for floating values only; with either tolerance, floating dtypes may differ")
+    add("--json", action="store_true", help="print the report as JSON")
+    add_name_arguments(parser)
+    add_open_arguments(parser)
+
+
+def _tolerance(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number that is not negative; got {text!r}")
+
+
+def _open(source: str, params: str | None, arguments: argparse.Namespace, stack: contextlib.ExitStack) -> Model:
+    """8-bit weights are mostly compared with their original, so the fold is for the side that needs it."""
+    options, given = open_options(arguments), source_of(source)
+    if "quantization_fold" in options and source != "-":
+        with contextlib.suppress(FormatError):
+            return stack.enter_context(opened(given, params, **options | {"quantization_fold": None}))
+    return stack.enter_context(opened(given, params, **options))
+
+
+def _by_training_names(a: Model, b: Model, reference: Model | None) -> list[Cargo]:
+    """A side that has no table of its own borrows the other's. One name is enough for a weight that has several."""
+    found = [training_names(model, reference) for model in (a, b)]
+    if reference is None:
+        for side, (model, other) in enumerate(((a, b), (b, a))):
+            if not any(found[side].values()):
+                found[side] = training_names(model, other)
+    if not any(names for side in found for names in side.values()):
+        raise no_training_names(a, reference)
+    cargos = []
+    for model, names, other in zip((a, b), found, (b, a), strict=True):
+        aliases = _aliases(other)
+        origins = unique(
+            (alias, name)
+            for name in model
+            for new in names[name] or [name]
+            for alias in (new, *(each for each in aliases.get(new, ()) if each not in model))
+        )
+        cargos.append(
+            dataclasses.replace(cargo_of(model), tensors={new: model._entry(old) for new, old in origins.items()})
+        )
+    return cargos
+
+
+def _aliases(model: Model) -> dict[str, list[str]]:
+    """For each training name, all the names of that weight."""
+    table = name_table(model)
+    groups: dict[str, list[str]] = {}
+    for training, internal in table.items():
+        groups.setdefault(internal, []).append(training)
+    return {training: groups[internal] for training, internal in table.items()}
+
+
+def _same_extra(a: Any, b: Any) -> bool:
+    return bool(a == b) or repr(a) == repr(b)  # NaN, and placeholders
+
+
+def _report(a: Cargo, b: Cargo, atol: float | None, rtol: float | None) -> dict[str, Any]:
+    ours, theirs = dict(a.items()), dict(b.items())
+    shared = [name for name in ours if name in theirs]
+    tensors = []
+    with progress_bar(sum(ours[name].nbytes for name in shared)) as advance:
+        for name in shared:
+            pair = ours[name], theirs[name]
+            found = compare_entries(name, *pair, atol, rtol, advance)
+            types = {"dtypes": [type_name(each.code) for each in pair], "shapes": [list(each.shape) for each in pair]}
+            # JSON has no infinity, and the error between two finite values can overflow.
+            errors = {key: min(getattr(found, key), sys.float_info.max) for key in ("max_abs_error", "max_rel_error")}
+            tensors.append({"name": name, "equal": not found.differs, **types, **vars(found), **errors})
+    only = {
+        "only_in_a": [
+            *(name for name in ours if name not in theirs),
+            *(key for key in a.extras if key not in b.extras),
+        ],
+        "only_in_b": [
+            *(name for name in theirs if name not in ours),
+            *(key for key in b.extras if key not in a.extras),
+        ],
+        "different_extras": [
+            key for key in a.extras if key in b.extras and not _same_extra(a.extras[key], b.extras[key])
+        ],
+    }
+    return {
+        "equal": not any(only.values()) and all(tensor["equal"] for tensor in tensors),
+        **only,
+        **{key: max((tensor[key] for tensor in tensors), default=0.0) for key in ("max_abs_error", "max_rel_error")},
+        "tensors": tensors,
+    }
+
+
+def _row(tensor: dict[str, Any]) -> list[str]:
+    words = {
+        "dtype": " against ".join(tensor["dtypes"]),
+        "shape": " against ".join(map(str, tensor["shapes"])),
+        "lod": "LoD",
+        "rows": "row indices or height",
+        "values": f"{tensor['mismatched']:,} of {plural(math.prod(tensor['shapes'][0]), 'value')}"
+        + (f" ({tensor['nonfinite']:,} NaN or infinite)" if tensor["nonfinite"] else ""),
+    }
+    errors = (
+        "" if "shape" in tensor["reasons"] else f"{tensor[key]:.3g}" for key in ("max_abs_error", "max_rel_error")
+    )
+    return [tensor["name"], *errors, ", ".join(words[reason] for reason in tensor["reasons"])]
+
+
+def _print(report: dict[str, Any]) -> None:
+    if different := [tensor for tensor in report["tensors"] if not tensor["equal"]]:
+        print_table([("tensor", "absolute", "relative", "difference"), *map(_row, different)], right_aligned={1, 2})
+    labels = {"only_in_a": f"only in {report['a']}", "only_in_b": f"only in {report['b']}"}
+    for key, label in {**labels, "different_extras": "other values that differ"}.items():
+        if report[key]:
+            print(printable(f"{label}: {listing(report[key], 100)}"))
+    summary = f"{plural(len(report['tensors']), 'tensor')} compared"
+    if different:
+        summary += f", {len(different):,} different"
+    if report["max_abs_error"]:
+        summary += f"; largest error {report['max_abs_error']:.3g} absolute, {report['max_rel_error']:.3g} relative"
+    print(f"{'equal' if report['equal'] else 'different'}: {summary}")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.a == arguments.b == "-":
+        raise ValueError("only one of the two can come from standard input")
+    if arguments.names_from and not arguments.names:
+        raise ValueError("--names-from serves --names training; give that too")
+    with contextlib.ExitStack() as stack:
+        a = _open(arguments.a, arguments.params_a, arguments, stack)
+        b = _open(arguments.b, arguments.params_b, arguments, stack)
+        reference = stack.enter_context(opened(arguments.names_from)) if arguments.names_from else None
+        ours, theirs = _by_training_names(a, b, reference) if arguments.names else (cargo_of(a), cargo_of(b))
+        report = {"a": a._name, "b": b._name, **_report(ours, theirs, arguments.atol, arguments.rtol)}
+        (print_json if arguments.json else _print)(report)
+        if not (report["tensors"] or arguments.names or arguments.json) and (name_table(a) or name_table(b)):
+            print("no names are shared; --names training matches an inference model with a checkpoint")
+    return 0 if report["equal"] else 1

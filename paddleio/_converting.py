@@ -1,0 +1,119 @@
+"""`convert`: any readable format to any writable one, a piece at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+from . import _opening
+from ._cargo import WriteOptions
+from ._dtypes import TypeLike, floating_code
+from ._editing import Edits, Patterns, edited_cargo
+from ._formats.targets import TARGETS
+from ._model import Model
+from ._model_files import plan_files
+from ._program_targets import PROGRAM_TARGETS, ProgramOptions, choose_program_target, write_program
+from ._saving import refuse_options
+from ._sources import PathLike, Source
+from ._staging import Stage
+
+FORMATS = (*TARGETS, *PROGRAM_TARGETS)
+
+
+def convert(
+    source: Source | Model,
+    target: PathLike,
+    *,
+    params: Source | None = None,
+    format: str | None = None,
+    dtype: TypeLike | None = None,
+    optimize: bool | None = None,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    opset: int | None = None,
+    outputs: Iterable[str] | None = None,
+    names: Literal["training"] | None = None,
+    names_from: Source | Model | None = None,
+    include: Patterns | None = None,
+    exclude: Patterns | None = None,
+    rename: Mapping[str, str] | None = None,
+    layout: Literal["torch", "paddle"] | None = None,
+    transpose: Patterns | None = None,
+    align: int | None = None,
+    durable: bool = True,
+    quantize_fold: int | None = None,
+    max_shard_size: int | str | None = None,
+    progress: Callable[[int, int], object] | None = None,
+    **open_options: Any,
+) -> None:
+    """Write a file, a folder or an open `Model` in another format, atomically and through a fixed buffer.
+
+    The format follows the suffix, as in `save`. Paddle's own layouts keep the program: `x.pdiparams`, `x.pdmodel` and
+    `x.json` each mean both files. `x.onnx` takes `opset`, `input_shapes` and `outputs`.
+
+    Tensors go through these steps, each of which sees the names that the one before left:
+
+    1. `names="training"` gives them their training names, from `.info` or from the checkpoint `names_from`.
+    2. `include` and `exclude` choose among them by glob pattern.
+    3. `rename` maps old names to new.
+    4. `layout="torch"` or `"paddle"` transposes Linear weights and renames batch-norm statistics. `transpose` names
+       by pattern the matrices that no file tells about; a pattern that starts with `!` names those to leave.
+
+    `progress` is called with the bytes written and an estimate of the total. The other arguments are those of `open`
+    and `save`.
+    """
+    path = os.fsdecode(target)
+    if format is not None and format not in FORMATS:
+        raise ValueError(f"format must be one of {', '.join(FORMATS)}; got {format!r}")
+    floating = floating_code(dtype)
+    edits = Edits(names, include, exclude, rename, layout, transpose)
+    if names_from is not None and names is None and layout is None:
+        raise ValueError("names_from serves names='training' or a layout; give one of them")
+    write_options = WriteOptions(align, quantize_fold, max_shard_size)
+    program_options = ProgramOptions(opset, input_shapes, outputs)
+    meter = _Meter(progress)
+
+    # The sources close before the files are renamed, since Windows cannot replace an open file.
+    with Stage(durable=durable, on_write=meter.advance) as stage, contextlib.ExitStack() as sources:
+        model = sources.enter_context(opened(source, params, **open_options))
+        if program_target := choose_program_target(path, format):
+            given = {"dtype": dtype, **vars(edits), **vars(write_options), **vars(program_options)}
+            refuse_options(given, program_target.options, program_target.name)
+            meter.total = sum(entry.nbytes for entry in model._contents.index.values())
+            write_program(stage, path, program_target, model, program_options, optimize)
+            return
+        files = plan_files(path, format, model)
+        refuse_options({**vars(program_options), "optimize": optimize or None}, (), files.target.name)
+        reference = None if names_from is None else sources.enter_context(opened(names_from))
+        cargo, transposed = edited_cargo(model, edits, reference, path)
+        tensors = {name: entry.converted(floating) for name, entry in cargo.items()}
+        meter.total = sum(entry.size if quantize_fold else entry.nbytes for entry in tensors.values())
+        files.write(stage, dataclasses.replace(cargo, tensors=tensors), write_options, transposed)
+    files.remove_stale()
+
+
+@contextlib.contextmanager
+def opened(source: Source | Model, params: Source | None = None, **options: Any) -> Iterator[Model]:
+    """A caller's own `Model` stays open."""
+    if not isinstance(source, Model):
+        with _opening.open(source, params, **{"mmap": False, **options}) as model:
+            yield model
+    elif given := [*options, *(() if params is None else ("params",))]:
+        raise ValueError(f"{given[0]} does not apply to a Model that is already open")
+    else:
+        source._open_contents()
+        yield source
+
+
+class _Meter:
+    def __init__(self, report: Callable[[int, int], object] | None) -> None:
+        self._report = report
+        self._done = 0
+        self.total = 0
+
+    def advance(self, nbytes: int) -> None:
+        self._done += nbytes
+        if self._report:
+            self._report(self._done, max(self._done, self.total))

@@ -1,0 +1,221 @@
+"""Where a converted model's weights and program go, and whether the two still belong together."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import errno
+import os
+from collections.abc import Mapping, Sequence
+
+from . import _opening
+from ._cargo import Cargo, WriteOptions
+from ._dtypes import type_name
+from ._entry import Entry
+from ._errors import PaddleIOError, UnsupportedError, listing, warn
+from ._folders import LocalFolder, OpenFiles
+from ._formats.targets import TARGETS, Target, choose_target, names_a_folder
+from ._formats.weights import fits
+from ._model import Model
+from ._program import ProgramFile, read_program
+from ._program_targets import program_of
+from ._saving import write
+from ._sniff import PROGRAMS, Kind, kind_in
+from ._sources import Source
+from ._staging import Stage
+from ._storage import FileStorage
+from ._tensor import Vocab
+from ._training_names import FOLDER_INFO, stored_info
+
+_SUFFIXES = {"protobuf": ".pdmodel", "JSON": ".json"}
+_FOLDER_PROGRAMS = {"protobuf": "__model__", "JSON": "__model__.json"}
+_FOLDER_WEIGHTS = ("__params__", "params")
+
+
+def plan_files(path: str, format: str | None, model: Model) -> ModelFiles:
+    folder, name = os.path.split(path)
+    if names_a_folder(path):
+        return ModelFiles(model, choose_target(path, format), path, format == "combined")
+    forms = [form for form, end in _SUFFIXES.items() if name.lower().endswith(end) or name == _FOLDER_PROGRAMS[form]]
+    if not forms or format not in (None, "combined"):
+        return ModelFiles(model, choose_target(path, format), path)
+    if (form := program_of(model, path).form) not in forms:
+        fix = f"use {_SUFFIXES[form]} or .onnx" if form in _SUFFIXES else "use .onnx, or a format of tensors"
+        raise UnsupportedError(f"a {form} program cannot be written as a {forms[0]} one; {fix}", path)
+    weights = "__params__" if name in _FOLDER_PROGRAMS.values() else os.path.splitext(name)[0] + ".pdiparams"
+    return ModelFiles(model, TARGETS["combined"], os.path.join(folder, weights), program_path=path)
+
+
+class ModelFiles:
+    """Writes the tensors and, in Paddle's own layouts, the program and the training names beside them."""
+
+    def __init__(
+        self, model: Model, target: Target, path: str, in_folder: bool = False, program_path: str | None = None
+    ) -> None:
+        self.target = target
+        self._model = model
+        self._weights_path = os.path.join(path, "__params__") if in_folder else path
+        self._asked_program_path = program_path
+        self._separate = target.name == "separate"
+        self._stale: list[str] = []
+
+    def write(self, stage: Stage, cargo: Cargo, options: WriteOptions, transposed: Sequence[str]) -> None:
+        if not self.target.records:
+            write(stage, self._weights_path, self.target, cargo, None, options)
+            return
+        tensors = dict(cargo.items())
+        names = [*tensors, *(name for name, value in cargo.extras.items() if isinstance(value, Vocab))]
+        program, misfit = cargo.program, None
+        if program and (misfit := _misfit(program, tensors, names, transposed)):
+            if self._asked_program_path:
+                problem = f"{misfit}; save the tensors by themselves, as .safetensors or .pdparams"
+                raise UnsupportedError(problem, self._asked_program_path)
+            program = None
+        if self._separate:
+            self._check_folder(names, program)
+        program_path = program and self._write_program(stage, program, tensors)
+        if tensors or names or not program:  # Paddle writes no weights file for a model that has none
+            write(stage, self._weights_path, self.target, dataclasses.replace(cargo, program=program), None, options)
+
+        neighbours = {path: _program_at(path) for path in self._usual_programs() if path != program_path}
+        outdated = [path for path, other in neighbours.items() if other and _misfit(other, tensors, names, transposed)]
+        named_by_neighbour = any(other and path not in outdated for path, other in neighbours.items())
+        if program:
+            _warn_of_new_dtypes(program, tensors, self._model, self._weights_path)
+        elif not named_by_neighbour:
+            self._warn_of_no_program(misfit, names)
+        if outdated:
+            warn(f"{listing(outdated)} was already there and does not fit the new weights; remove it")
+
+    def remove_stale(self) -> None:
+        """For after the new files are in place."""
+        for path in self._stale:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(path)
+
+    def _usual_programs(self, form: str | None = None) -> list[str]:
+        """Where readers look for the program of these weights, best first."""
+        if form is None:
+            return [path for each in _SUFFIXES for path in self._usual_programs(each)]
+        if self._separate:
+            return [os.path.join(self._weights_path, _FOLDER_PROGRAMS[form])]
+        folder, name = os.path.split(self._weights_path)
+        if name not in _FOLDER_WEIGHTS:
+            return [os.path.splitext(self._weights_path)[0] + _SUFFIXES[form]]
+        names = ["model", "__model__"] if form == "protobuf" else [_FOLDER_PROGRAMS[form]]
+        return [os.path.join(folder, each) for each in (names if name == "params" else reversed(names))]
+
+    def _write_program(self, stage: Stage, program: ProgramFile, tensors: Mapping[str, Entry]) -> str:
+        weights = self._weights_path
+        if path := self._asked_program_path:
+            if tensors and os.path.lexists(weights) and not _is_model(path, weights):
+                _refuse_unless(_holds(program, weights, tensors), weights, path)
+        else:
+            usual = self._usual_programs(program.form)
+            path = next((each for each in usual if _kind_at(each) in PROGRAMS), usual[0])
+            if os.path.lexists(path):
+                old = _program_at(path)
+                related = old and (self._separate or old.data == program.data or _is_model(path, weights))
+                _refuse_unless(bool(related), path, weights)
+        with stage.create(path) as file:
+            file.write(program.data)
+
+        info_path = os.path.join(weights, FOLDER_INFO) if self._separate else weights + ".info"
+        if info := stored_info(self._model):
+            with stage.create(info_path) as file:
+                file.write(info)
+        elif _kind_at(info_path) is Kind.PICKLE and not ((old := _program_at(path)) and old.data == program.data):
+            self._stale.append(info_path)  # it would give these weights the names of the model that they replace
+        return path
+
+    def _check_folder(self, names: Sequence[str], program: ProgramFile | None) -> None:
+        folder = self._weights_path
+        if program and (taken := {_FOLDER_PROGRAMS[program.form], FOLDER_INFO}.intersection(names)):
+            raise UnsupportedError("the folder needs this name for the program; use .pdiparams", folder, taken.pop())
+        for name in names:
+            if os.path.isfile(path := os.path.join(folder, name)):
+                _refuse_unless(_kind_at(path) in (Kind.RECORDS, Kind.UNKNOWN, Kind.EMPTY), path, folder)
+        for name in _FOLDER_WEIGHTS if program else ():
+            if name not in names and _kind_at(path := os.path.join(folder, name)) is Kind.RECORDS:
+                raise FileExistsError(errno.EEXIST, "would be read in place of the new weights; use a new folder", path)
+
+    def _warn_of_no_program(self, misfit: str | None, names: Sequence[str]) -> None:
+        remarks = [f"{misfit}, so it is left out"] if misfit else []
+        if not self._separate and len(names) > 1 and set(names) != set(map(str, range(len(names)))):
+            remarks.append(
+                "a combined file without a program has no names: its tensors are numbered in the order "
+                f"{listing(sorted(names))}; .safetensors, .pdparams or a folder would keep the names"
+            )
+        if remarks:
+            warn(f"{self._weights_path}: {'; '.join(remarks)}")
+
+
+def _misfit(
+    program: ProgramFile, tensors: Mapping[str, Entry], names: Sequence[str], transposed: Sequence[str]
+) -> str | None:
+    """Why the program cannot lie beside these weights."""
+    if program.form not in _SUFFIXES:
+        return f"a {program.form} program cannot lie beside tensor records"
+    declared = {variable.name: variable for variable in program.weights}
+    if missing := sorted(declared.keys() - set(names)):
+        return f"the program needs {listing(missing)}"
+    if unknown := [name for name in names if name not in declared]:
+        return f"the program does not declare {listing(unknown)}"
+    unfit = [name for name, entry in tensors.items() if not fits(declared[name], entry.code, entry.shape)]
+    if changed := unfit or transposed:
+        return f"the program expects another dtype or layout of {listing(changed)}"
+    return None
+
+
+def _warn_of_new_dtypes(program: ProgramFile, tensors: Mapping[str, Entry], model: Model, path: str) -> None:
+    before = model._contents.index
+    for variable in program.weights:
+        entry, declared = tensors.get(variable.name), variable.data_type
+        if entry and declared is not None and entry.code not in (declared, before[variable.name].code):
+            warn(
+                f"{path}: the weights are now {type_name(entry.code)}, but the program is unchanged and declares "
+                f"{type_name(declared)}; paddleio opens the pair, and Paddle needs them converted back"
+            )
+            return
+
+
+def _refuse_unless(related: bool, path: str, asked: str) -> None:
+    if not related:
+        problem = f"writing {asked} would replace this unrelated file; remove it, or choose another name"
+        raise FileExistsError(errno.EEXIST, problem, path)
+
+
+def _kind_at(path: str) -> Kind | None:
+    return kind_in(LocalFolder("", OpenFiles(mmap=False)), path) if os.path.isfile(path) else None
+
+
+def _program_at(path: str) -> ProgramFile | None:
+    if _kind_at(path) in PROGRAMS:
+        with contextlib.suppress(PaddleIOError), contextlib.closing(FileStorage.open(path, mmap=False)) as storage:
+            return read_program(storage)
+    return None
+
+
+def _try_open(program: Source, weights: str) -> Model | None:
+    for fold in (None, "auto") if os.path.isfile(weights) else ():
+        with contextlib.suppress(PaddleIOError):
+            return _opening.open(program, weights, mmap=False, quantization_fold="auto" if fold else None)
+    return None
+
+
+def _is_model(program: str, weights: str) -> bool:
+    """Whether the two files are one model, which is replaced as a whole when the user names either."""
+    if not os.path.isfile(program) or (model := _try_open(program, weights)) is None:
+        return False
+    model.close()
+    return True
+
+
+def _holds(program: ProgramFile, weights: str, tensors: Mapping[str, Entry]) -> bool:
+    """Whether the file already has these very values, so that replacing it loses nothing."""
+    from ._comparing import compare_entries
+
+    if (model := _try_open(program.data, weights)) is None:
+        return False
+    with model:
+        return not any(compare_entries(name, entry, model._entry(name)).differs for name, entry in tensors.items())
