@@ -32,6 +32,15 @@ lint: build
 	$(BIN)/mypy
 	for file in csrc/*.c; do $(CC) -std=c11 -O2 -Wall -Wextra -Werror -c $$file -o /dev/null || exit 1; done
 
+# The C tests under the sanitizers. For NEON: make test-c CC=aarch64-linux-gnu-gcc CTEST_FLAGS=-static RUN=qemu-aarch64
+CTEST_FLAGS ?= -fsanitize=address,undefined -fno-sanitize-recover=all
+
+test-c:
+	mkdir -p build
+	for test in tests/c/test_*.c; do \
+	    $(CC) -std=c11 -O2 -Wall -Wextra -Werror -ffp-contract=off -pthread $(CTEST_FLAGS) -Icsrc $$test csrc/*.c -lm \
+	        -o build/ctest && $(RUN) build/ctest || exit 1; done
+
 conform: build
 	$(BIN)/python $(SHARED)/conform.py $(CONFORM)
 

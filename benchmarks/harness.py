@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import statistics
 import subprocess
 import sys
 import textwrap
@@ -12,19 +11,23 @@ from collections.abc import Callable, Mapping
 
 
 def race(
-    contestants: Mapping[str, Callable[[], object]], rounds: int = 7, between: Callable[[], object] = lambda: None
+    contestants: Mapping[str, Callable[[], object]], rounds: int = 4, between: Callable[[], object] = lambda: None
 ) -> dict[str, float]:
-    """Median seconds of each. They take turns, so that noise hits all alike; the first round only warms up."""
+    """The best time of each, in seconds. They take turns, so that noise hits all alike.
+
+    A turn is two runs. Virtual machines hand idle memory back to their host, and whoever touches it next pays seconds
+    per gigabyte; the second run reuses the memory of the first.
+    """
     times: dict[str, list[float]] = {name: [] for name in contestants}
-    for _ in range(rounds + 1):
-        for name, work in contestants.items():
+    for _ in range(rounds):
+        for name, work in (item for item in contestants.items() for _ in range(2)):
             between()
             gc.collect()
             start = time.perf_counter()
             result = work()
             times[name].append(time.perf_counter() - start)
             del result  # freed outside the timed part
-    return {name: statistics.median(samples[1:]) for name, samples in times.items()}
+    return {name: min(samples) for name, samples in times.items()}
 
 
 def in_new_process(script: str, *arguments: object) -> str:

@@ -121,7 +121,10 @@ def entry_at(storage: Storage, offset: int, tensor: str | None, *, selected_rows
 
 
 def first_entry(storage: Storage, tensor: str | None) -> tuple[Entry, int]:
-    """The record that a file starts with. Nothing marks its kind, so the reading that fits the file wins."""
+    """The record that a file starts with. Nothing marks its kind, so the reading that fits the file wins.
+
+    If both fit, as they do for the one row 8, the dense reading has an impossible LoD.
+    """
     readings: list[tuple[Entry, int]] = []
     errors: list[FormatError] = []
     for selected_rows in (False, True):
@@ -129,11 +132,8 @@ def first_entry(storage: Storage, tensor: str | None) -> tuple[Entry, int]:
             readings.append(entry_at(storage, 0, tensor, selected_rows=selected_rows))
         except FormatError as error:
             errors.append(error)
-        else:
-            if readings[-1][1] == storage.size:
-                return readings[-1]
     if readings:
-        return readings[0]
+        return readings[-1] if readings[-1][1] == storage.size else readings[0]
     raise next((error for error in errors if isinstance(error, TruncatedError)), errors[0])
 
 

@@ -16,17 +16,17 @@ from .record_index import MAX_TENSORS, RecordIndex
 def read_records(storage: Storage, options: ReadOptions) -> Contents:
     table = _core.RecordTable()
     end = table.scan(storage.read, 0, storage.size, MAX_TENSORS)
-    if end == storage.size:
-        index = RecordIndex(storage, table, list(map(str, range(len(table)))))
-        return Contents("dense tensor record" if len(table) == 1 else "combined tensor records", index)
+    if end == storage.size and len(table) > 1:
+        return Contents("combined tensor records", RecordIndex(storage, table, list(map(str, range(len(table))))))
     if len(table) == MAX_TENSORS:
         raise FormatError(f"holds more than {MAX_TENSORS:,} tensors, which is the limit", storage.name)
     try:
-        return Contents("SelectedRows record", Index({"0": only_entry(storage, "0")}))
+        entry = only_entry(storage, "0")
     except FormatError:
         if len(table):
             entry_at(storage, end, str(len(table)))  # explains why the scan stopped
         raise
+    return Contents("dense tensor record" if entry.rows is None else "SelectedRows record", Index({"0": entry}))
 
 
 def read_weight_files(folder: Folder, options: ReadOptions) -> Contents | None:

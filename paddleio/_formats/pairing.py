@@ -71,10 +71,12 @@ def read_model(file: File, params: File | Folder | None, options: ReadOptions) -
     if folder is None:
         problem = f"this program needs {plural(len(program.weights), 'weight')}; give them as the second argument"
         raise MissingPartError(problem, program.name)
-    return _find_weights(program, folder, file.name, options)
+    return _find_weights(program, folder, file.name, options, folder_was_given=params is not None)
 
 
-def _find_weights(program: ProgramFile, folder: Folder, program_name: str, options: ReadOptions) -> Contents:
+def _find_weights(
+    program: ProgramFile, folder: Folder, program_name: str, options: ReadOptions, *, folder_was_given: bool = False
+) -> Contents:
     declared = {variable.name for variable in program.weights}
     usual = [name for name in _usual_weight_names(program_name) if name not in declared and folder.has(name)]
     errors: list[FormatError] = []
@@ -95,12 +97,8 @@ def _find_weights(program: ProgramFile, folder: Folder, program_name: str, optio
     possible = {Kind.RECORDS, Kind.UNKNOWN} if program.weights[0].kind is VarType.VOCAB else {Kind.RECORDS}
     matches: dict[str, Contents] = {}
     for name in kinds:
-        if (
-            kinds[name] in possible
-            and name not in declared
-            and name not in usual
-            and not _is_taken(folder, name, options)
-        ):
+        is_candidate = kinds[name] in possible and name not in declared and name not in usual
+        if is_candidate and (folder_was_given or not _is_taken(folder, name, options)):
             try:
                 matches[name] = _combined(program, File.inside(folder, name), options)
             except FormatError as error:
@@ -139,7 +137,7 @@ def _no_weights(program: ProgramFile, folder: Folder, kinds: dict[str, Kind], pr
     if checkpoints := [name for name, kind in kinds.items() if kind is Kind.PICKLE and name.endswith(".pdparams")]:
         problem += f"{checkpoints[0]} beside it is a training checkpoint; open that by itself, or {EXPORT_IT}"
     else:
-        usual = _usual_weight_names(program_name)[-1]
+        usual = _usual_weight_names(program_name or "model")[-1]
         problem += f"no file beside it holds them; put {usual} there, or give the weights as the second argument"
     return MissingPartError(problem, program.name)
 

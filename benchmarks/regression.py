@@ -1,0 +1,90 @@
+"""The performance regression test. It needs no rivals: each figure is a ratio to NumPy or plain I/O in the same run.
+
+Each floor is about half of what docs/benchmarks.md records. With PADDLEIO_SIMD=scalar the cast rows must fail.
+"""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+from harness import Report, race
+from workloads import bare_read, open_and_list, plain_write, weights
+
+import paddleio
+
+CAST_FLOORS = [
+    (np.float32, np.float16, 8.0),
+    (np.float16, np.float32, 5.0),
+    (np.float32, ml_dtypes.bfloat16, 1.5),
+    (np.float32, ml_dtypes.float8_e4m3fn, 5.0),
+]
+
+
+def race_cast(source: np.ndarray, target: type) -> dict[str, float]:
+    out = np.empty(source.shape, target)
+    contestants = {
+        "ours": lambda: [paddleio.cast(source, target, out=out) for _ in range(50)],
+        "NumPy": lambda: [np.copyto(out, source, casting="unsafe") for _ in range(50)],
+    }
+    return race(contestants)
+
+
+def kernels(report: Report) -> None:
+    """Small enough for one thread and the cache, so that only the kernel counts."""
+    values = np.random.default_rng(0).standard_normal(1 << 17, np.float32)
+    for source, target, floor in CAST_FLOORS:
+        seconds = race_cast(values.astype(source), target)
+        work = f"cast, {np.dtype(source)} to {np.dtype(target)}"
+        report.speedup(work, seconds["ours"], "NumPy", seconds["NumPy"], floor)
+    transposed = values.repeat(32).reshape(2048, 2048).T
+    seconds = race({"ours": lambda: paddleio.cast(transposed, "float32"), "NumPy": lambda: transposed.copy()})
+    report.speedup("gather a transposed matrix", seconds["ours"], "NumPy", seconds["NumPy"], 1.5)
+
+
+def large_file(report: Report, path: Path) -> None:
+    tensors = weights(64, 4 << 20)
+    contestants = {
+        "write": lambda: plain_write(path, tensors),
+        "save": lambda: paddleio.save(path, tensors, durable=False),
+    }
+    seconds = race(contestants, between=lambda: path.unlink(missing_ok=True))
+    report.speedup("save, 256 MiB", seconds["save"], "a plain write", seconds["write"], 0.75)
+    contestants = {
+        "load": lambda: paddleio.load(path),
+        "half": lambda: paddleio.load(path, dtype="float16"),
+        "open": lambda: open_and_list(path),
+        "bare": lambda: bare_read(path, [4 << 20] * 64),
+    }
+    seconds = race(contestants)
+    for work, key, floor in (("load", "load", 0.85), ("load as float16", "half", 0.85), ("open and list", "open", 50)):
+        report.speedup(f"{work}, 256 MiB", seconds[key], "a bare two-thread read", seconds["bare"], floor)
+
+
+def small_tensors(report: Report, path: Path) -> None:
+    tensors = weights(20_000, 256)
+    paddleio.save(path, tensors, durable=False)
+    contestants = {
+        "load": lambda: paddleio.load(path),
+        "open": lambda: open_and_list(path),
+        "copy": lambda: {name: array.copy() for name, array in tensors.items()},
+    }
+    seconds = race(contestants, 10)
+    for work, key, floor in (("load", "load", 0.35), ("open and list", "open", 0.8)):
+        report.speedup(f"{work}, 20,000 tensors", seconds[key], "copying them in NumPy", seconds["copy"], floor)
+
+
+def main() -> None:
+    report = Report()
+    print(f"{paddleio.get_num_threads()} threads, {paddleio.get_simd_level()} kernels")
+    kernels(report)
+    with tempfile.TemporaryDirectory() as folder:
+        large_file(report, Path(folder, "large.pdiparams"))
+        small_tensors(report, Path(folder, "small.pdiparams"))
+    report.finish()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""Seeded weights, and the plain I/O that paddleio is measured against."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import paddleio
+
+
+def weights(count: int, nbytes: int) -> dict[str, np.ndarray]:
+    rng = np.random.default_rng(0)
+    return {f"layer_{i:05}.w_0": rng.random((nbytes // 32, 8), np.float32) for i in range(count)}
+
+
+def bare_read(path: Path, sizes: list[int]) -> list[np.ndarray]:
+    """Two threads of preadv into new arrays of these sizes, with nothing parsed."""
+    arrays = [np.empty(size, np.uint8) for size in sizes]
+    pieces = list(zip(arrays, itertools.accumulate(sizes, initial=0), strict=False))
+    with path.open("rb") as file, ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda half: [os.preadv(file.fileno(), [a], at) for a, at in half], (pieces[::2], pieces[1::2])))
+    return arrays
+
+
+def plain_write(path: Path, tensors: dict[str, np.ndarray]) -> None:
+    with path.open("wb") as file:
+        for array in tensors.values():
+            file.write(array.data)
+
+
+def open_and_list(path: Path) -> list[str]:
+    with paddleio.open(path) as model:
+        return list(model)

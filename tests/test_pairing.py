@@ -1,0 +1,146 @@
+import json
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+from cases import Case, digests
+
+import paddleio
+from paddleio import FormatError, TruncatedError
+
+CONVNET, JSON, SEPARATE = Case("paddle/v2_convnet"), Case("paddle/v3_convnet"), Case("paddle/v1_convnet_separate")
+OTHER = Case("paddle/v2_transformer")
+
+
+def clutter(folder):
+    (folder / "config.json").write_text('{"model": "x"}')
+    (folder / "inference.yml").write_text("Global:\n  name: x\n")
+    (folder / "._inference.pdmodel").write_bytes(b"\x00\x05\x16\x07" + bytes(200))
+    (folder / "notes.txt").write_text("\nA text that starts as a protobuf program does.\n")
+    (folder / "zeros.raw").write_bytes(bytes(4096))
+    (folder / "empty").touch()
+    np.save(folder / "mean.npy", np.zeros(3))
+
+
+@pytest.mark.parametrize("case", [CONVNET, JSON, Case("paddle/v2_vocab")], ids=repr)
+@pytest.mark.parametrize("names", [("a.bin", "b.bin"), ("m.pdiparams", "m.pdmodel"), ("params", "model")])
+def test_any_file_names_among_clutter(tmp_path, case, names):
+    for path, name in zip(case.paths, names, strict=True):
+        shutil.copy(path, tmp_path / name)
+    clutter(tmp_path)
+    paddleio.save(tmp_path / "stranger.pdiparams", {"w": np.ones(3)})
+    for source in (tmp_path, tmp_path / names[0], tmp_path / names[1]):
+        with paddleio.open(source) as model:
+            assert (digests(model), model.extras) == (case.tensors, case.expected.get("values", {}))
+    assert list(paddleio.load(tmp_path / "stranger.pdiparams")) == ["0"]
+
+
+def test_several_programs_are_listed_and_each_finds_its_weights(tmp_path):
+    CONVNET.copy_to(tmp_path), OTHER.copy_to(tmp_path)
+    with pytest.raises(FormatError, match=r"several programs: inference.pdmodel, model.pdmodel"):
+        paddleio.open(tmp_path)
+    assert digests(paddleio.load(tmp_path / "model")) == OTHER.tensors
+    assert digests(paddleio.load(tmp_path / "inference.pdiparams")) == CONVNET.tensors
+
+
+def test_another_models_weights_of_the_same_shapes_are_not_borrowed(tmp_path):
+    CONVNET.copy_to(tmp_path)
+    shutil.copy(tmp_path / "inference.pdmodel", tmp_path / "twin.pdmodel")
+    with pytest.raises(FileNotFoundError, match="weights of this program are missing"):
+        paddleio.open(tmp_path / "twin.pdmodel")
+
+
+def test_two_candidates_are_not_guessed_between(tmp_path):
+    shutil.copy(CONVNET.paths[0], tmp_path)
+    for name in ("a", "b"):
+        shutil.copy(CONVNET.paths[1], tmp_path / name)
+    with pytest.raises(FormatError, match="several files fit this program: a, b"):
+        paddleio.open(tmp_path)
+
+
+def test_a_model_one_folder_down(tmp_path):
+    CONVNET.copy_to(tmp_path / "unpacked")
+    assert digests(paddleio.load(tmp_path)) == CONVNET.tensors
+
+
+@pytest.mark.parametrize("case", [SEPARATE, Case("paddle/v1_names_separate")], ids=repr)
+def test_a_folder_of_weight_files_without_a_program(tmp_path, case):
+    case.copy_to(tmp_path)
+    victim = tmp_path / min(case.tensors)
+    assert list(paddleio.load(victim)) == [victim.name]
+    (tmp_path / "__model__").unlink()
+    clutter(tmp_path)
+    assert digests(paddleio.load(tmp_path)) == case.tensors
+    victim.write_bytes(victim.read_bytes()[:-1])
+    with pytest.raises(TruncatedError, match="1 are missing"):
+        paddleio.open(tmp_path)
+
+
+def test_a_missing_separate_weight_is_named(tmp_path):
+    (SEPARATE.copy_to(tmp_path) / "stem_weights").unlink()
+    with pytest.raises(FormatError, match="declares 14 weights and the folder has 13 of them; it lacks stem_weights"):
+        paddleio.open(tmp_path)
+
+
+def test_a_mismatch_gives_both_counts_and_the_first_name():
+    with pytest.raises(FormatError, match=r"declares 15 weights and there are 36 records; the first to differ") as info:
+        paddleio.open(CONVNET.paths[0], OTHER.paths[1])
+    assert info.value.tensor == min(CONVNET.tensors)
+    with pytest.raises(FormatError, match="declares 15 weights and there are 16 records"):
+        paddleio.open(CONVNET.paths[0], CONVNET.paths[1].read_bytes() + paddleio.dumps(np.ones(1)))
+    with pytest.raises(FormatError, match="2 bytes follow the last"):
+        paddleio.open(CONVNET.paths[0], CONVNET.paths[1].read_bytes() + b"\r\n")
+
+
+def test_only_half_precision_may_stand_in_for_float32(tmp_path):
+    weights = paddleio.load(JSON.folder)
+    for dtype in ("float16", "bfloat16"):
+        paddleio.save(tmp_path / "w", weights, dtype=dtype)
+        assert {array.dtype.name for array in paddleio.load(JSON.paths[0], tmp_path / "w").values()} == {dtype}
+    paddleio.save(tmp_path / "w", weights, dtype="float64")
+    with pytest.raises(FormatError, match=r"declared float32.* but stored as float64"):
+        paddleio.open(JSON.paths[0], tmp_path / "w")
+
+
+def edited_json(edit):
+    document = json.loads(JSON.paths[0].read_bytes())
+    edit(document["program"]["regions"][0]["blocks"][0]["ops"])
+    return document
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_json_program_saved_by_an_editor(encoding):
+    document = dict(reversed(edited_json(len).items()))
+    text = json.dumps(document, indent=4).replace("\n", "\r\n")
+    assert digests(paddleio.load(text.encode(encoding), JSON.paths[1])) == JSON.tensors
+
+
+def test_a_json_program_without_flags_still_has_its_records():
+    document = edited_json(lambda ops: [op.pop("OA", None) for op in ops])
+    assert digests(paddleio.load(json.dumps(document).encode(), JSON.paths[1])) == JSON.tensors
+
+
+@pytest.mark.parametrize("name", ["../outside", "/outside", "a/../../outside", "..\\outside", "a\0b"])
+def test_a_name_cannot_lead_out_of_the_folder(tmp_path, name):
+    folder = Case("paddle/v3_separate_params").copy_to(tmp_path / "model")
+    shutil.copy(folder / "linear_0.b_0", tmp_path / "outside")
+    program = folder / "__model__.json"
+    program.write_text(program.read_text().replace('"linear_0.b_0"', json.dumps(name)))
+    with pytest.raises(FormatError, match="not a plain path inside the folder"):
+        paddleio.open(folder)
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+def test_an_info_file_never_runs_code(tmp_path):
+    (CONVNET.copy_to(tmp_path) / "inference.pdiparams.info").write_bytes(pickle.dumps(Trap(tmp_path / "sprung"), 2))
+    with paddleio.open(tmp_path) as model, pytest.warns(paddleio.PaddleIOWarning, match="training names are unknown"):
+        assert (model.structured_names, digests(model)) == ({}, CONVNET.tensors)
+    assert not (tmp_path / "sprung").exists()

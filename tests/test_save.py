@@ -1,0 +1,138 @@
+import os
+import stat
+import weakref
+
+import numpy as np
+import pytest
+from cases import Case, cases, digests
+
+import paddleio
+from paddleio import FormatError, SelectedRows, UnsupportedError
+
+CASES = [case for case in cases("paddle", "dense", "selected_rows", "model") if case.tensors and not case.options]
+CONVNET = Case("paddle/v2_convnet")
+posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes and links")
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+@pytest.mark.parametrize("case", [*CASES, Case("paddle/v2_vocab")], ids=repr)
+def test_the_bytes_are_paddles(tmp_path, case):
+    with paddleio.open(*case.paths) as model:
+        if case.paths[-1].is_file():
+            paddleio.save(tmp_path / "weights", model)
+            assert (tmp_path / "weights").read_bytes() == case.paths[-1].read_bytes()
+        else:
+            paddleio.save(tmp_path / "new", model, format="separate")
+            assert all((tmp_path / "new" / name).read_bytes() == (case.folder / name).read_bytes() for name in model)
+
+
+@pytest.mark.parametrize("container", [dict, list, iter])
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_order_given_does_not_matter(tmp_path, container, step):
+    case = Case("paddle/v2_names")
+    paddleio.save(tmp_path / "w.pdiparams", container(list(paddleio.load(case.folder).items())[::step]))
+    assert (tmp_path / "w.pdiparams").read_bytes() == case.paths[1].read_bytes()
+    assert names_in(tmp_path) == ["w.pdiparams"]
+
+
+def test_a_generator_is_not_held_in_memory(tmp_path):
+    given = []
+
+    def tensors():
+        for number in reversed(range(12)):
+            assert sum(reference() is not None for reference in given) <= 1
+            array = np.full(3, number)
+            given.append(weakref.ref(array))
+            yield str(number), array
+
+    paddleio.save(tmp_path / "w", tensors(), align=64)
+    assert [array[0] for array in paddleio.load(tmp_path / "w").values()] == list(range(12))
+
+
+@pytest.mark.parametrize("align", [2, 64, 4096])
+@pytest.mark.parametrize("target", ["combined", "separate/"])
+def test_aligned_views(tmp_path, align, target):
+    arrays = {f"{size:03}": np.arange(size, dtype="u1") for size in range(1, 140)}
+    paddleio.save(f"{tmp_path}/{target}", arrays, align=align, durable=False)
+    with paddleio.open(tmp_path / target) as model:
+        assert list(digests(model).values()) == list(digests(arrays).values())
+        assert {view.ctypes.data % align for view in model.values()} == {0}
+
+
+def test_any_layout_saves_its_values(tmp_path):
+    base = np.arange(24, dtype="f4").reshape(2, 3, 4)
+    views = [base.T, base[:, ::-1, ::2], np.broadcast_to(base[0, 0], (5, 4)), base.astype(">f8"), np.float32(2)]
+    paddleio.save(tmp_path / "w", dict(enumerate(views)))
+    assert [array.tolist() for array in paddleio.load(tmp_path / "w").values()] == [view.tolist() for view in views]
+
+
+@posix_only
+@pytest.mark.parametrize("case", [CONVNET, Case("paddle/v1_convnet_separate")], ids=repr)
+def test_overwriting_the_mapped_file(tmp_path, case):
+    target = case.copy_to(tmp_path) / case.expected["open"][-1]
+    with paddleio.open(tmp_path) as model:
+        views = dict(model)
+        paddleio.save(target, model, dtype="float16")
+        assert digests(model) == digests(views) == case.tensors
+    assert digests(paddleio.load(tmp_path)) == digests({name: view.astype("f2") for name, view in views.items()})
+
+
+@pytest.mark.parametrize("target", ["old", "./", "new/deep/file", "new/folder/"])
+def test_a_failure_changes_nothing(tmp_path, target):
+    def tensors():
+        yield "old", np.ones(3)
+        yield "sub/w", np.ones(3)
+        raise KeyboardInterrupt
+
+    (tmp_path / "old").write_bytes(b"precious")
+    with pytest.raises(KeyboardInterrupt):
+        paddleio.save(f"{tmp_path}/{target}", tensors())
+    assert (names_in(tmp_path), (tmp_path / "old").read_bytes()) == (["old"], b"precious")
+
+
+@posix_only
+def test_permissions_and_links_are_those_of_open(tmp_path):
+    path, link = tmp_path / "w", tmp_path / "link"
+    link.symlink_to(path)
+    umask = os.umask(0o027)
+    try:
+        paddleio.save(path, {"w": np.ones(1)})
+        assert stat.S_IMODE(path.stat().st_mode) == 0o640
+        path.chmod(0o666)
+        paddleio.save(link, {"w": np.zeros(1)})
+    finally:
+        os.umask(umask)
+    assert (link.is_symlink(), stat.S_IMODE(path.stat().st_mode), paddleio.load(path)["0"][0]) == (True, 0o666, 0)
+
+
+def test_durable_decides_the_fsync(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", synced.append)
+    paddleio.save(tmp_path / "w", {"w": np.ones(1)}, durable=False)
+    assert not synced
+    paddleio.save(tmp_path / "w", {"w": np.ones(1)})
+    assert synced
+
+
+@pytest.mark.parametrize(
+    ("target", "tensors", "error", "message"),
+    [
+        ("w", {"a": np.ones(1), "t": SelectedRows([0], 2, [[1]])}, UnsupportedError, "file of its own"),
+        ("w", {"a": np.ones(1), "epoch": 3}, UnsupportedError, "make arrays of epoch"),
+        ("w", {"a": np.array(["text"])}, UnsupportedError, "tensor a: Paddle has no type"),
+        ("w", {}, UnsupportedError, "no tensors"),
+        ("w", [("a", np.ones(1))] * 2, FormatError, "given twice"),
+        ("w", {"a.b": np.ones(1), "a": {"b": np.ones(1)}}, FormatError, "flatten to this one name"),
+        ("w", np.ones((2, 2)), TypeError, "write_tensor"),
+        ("w.pt", {"a": np.ones(1)}, UnsupportedError, "cannot be saved as .pt"),
+        ("folder/", {"../a": np.ones(1)}, FormatError, "not a plain path"),
+        ("folder/", {"a": np.ones(1), "a/b": np.ones(1)}, OSError, "both as a file and as a folder"),
+    ],
+)
+def test_what_cannot_be_saved_leaves_nothing(tmp_path, target, tensors, error, message):
+    with pytest.raises(error, match=message):
+        paddleio.save(f"{tmp_path}/{target}", tensors)
+    assert names_in(tmp_path) == []
