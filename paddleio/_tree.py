@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ._errors import FormatError
@@ -19,6 +19,11 @@ class Flat(NamedTuple):
     tree: Any  # dicts, lists and tuples as they were, with a Leaf for each value
 
 
+def too_large(file: str) -> FormatError:
+    limits = f"{MAX_DEPTH} levels of nesting and {MAX_VALUES:,} values"
+    return FormatError(f"the containers are too deep or too large, or hold themselves; the limits are {limits}", file)
+
+
 def flatten(root: Any, is_tensor: Callable[[Any], bool], file: str) -> Flat:
     """Keys and list positions are joined with a dot. A root that is no container is called "0"."""
     tensors: dict[str, Any] = {}
@@ -29,7 +34,7 @@ def flatten(root: Any, is_tensor: Callable[[Any], bool], file: str) -> Flat:
         nonlocal visited
         visited += 1
         if depth > MAX_DEPTH or visited > MAX_VALUES:
-            raise FormatError(f"the limits are {MAX_DEPTH} levels of nesting and {MAX_VALUES:,} values", file)
+            raise too_large(file)
         tensor = is_tensor(value)
         if not tensor and isinstance(value, Mapping | list | tuple) and not isinstance(value, Vocab):
             prefix = "" if name is None else f"{name}."
@@ -52,3 +57,32 @@ def rebuild(tree: Any, value_of: Callable[[str], Any]) -> Any:
     if isinstance(tree, dict):
         return {key: rebuild(item, value_of) for key, item in tree.items()}
     return type(tree)(rebuild(item, value_of) for item in tree)
+
+
+def arranged(tree: Any, names: Iterable[str], file: str) -> Any:
+    """A tree of exactly these names. Those that `tree` lacks go at its top level.
+
+    A container that loses all its values is dropped. A list that loses some becomes a dict by position, so that the
+    others keep their names.
+    """
+    unplaced = dict.fromkeys(names)
+
+    def prune(node: Any) -> Any:
+        if isinstance(node, Leaf):
+            return node if unplaced.pop(node.name, False) is None else None
+        pairs = node.items() if isinstance(node, dict) else enumerate(node)
+        kept = {key: pruned for key, item in pairs if (pruned := prune(item)) is not None}
+        if len(kept) < len(node):
+            return kept or None
+        return kept if isinstance(node, dict) else type(node)(kept.values())
+
+    root = None if tree is None else prune(tree)
+    if root is not None and not unplaced:
+        return root
+    if not isinstance(root, dict):
+        root = {root.name: root} if isinstance(root, Leaf) else dict(enumerate(root or ()))
+    for name in unplaced:
+        if name in root:
+            raise FormatError("a container has this name too; rename one of the two", file, name)
+        root[name] = Leaf(name)
+    return root

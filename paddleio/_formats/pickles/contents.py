@@ -1,0 +1,154 @@
+"""From an unpickled checkpoint to its tensors, extras and names."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Any
+
+from ..._entry import Entry
+from ..._errors import FormatError, PaddleIOError, listing, plural, warn
+from ..._index import Contents, Index
+from ..._storage import Storage
+from ..._tree import MAX_DEPTH, MAX_VALUES, flatten, too_large
+from . import NAME_TABLE, SLICE_TABLE
+from .entries import JoinedEntry
+from .machine import DAMAGE, Pickle, damaged
+from .objects import Dtype, Global, Instance, NdArray, Placeholder, Span, checked_shape
+
+MAX_NAME_CHARACTERS = 256 << 20
+MAX_REPETITION = 256  # tensor bytes for each byte of the file: tied weights are stored once
+_ALWAYS_ALLOWED = 256 << 20
+_MAX_KEY_CHARACTERS = 1 << 16
+
+
+class _Settler:
+    """Replaces stand-ins by values. A shared container is settled once, so a bomb is measured and never unfolded."""
+
+    def __init__(self, file: str, unknown: list[str]) -> None:
+        self.unknown = dict.fromkeys(unknown)
+        self.internal_names: dict[Entry, str] = {}
+        self.reached: set[Entry] = set()
+        self._file = file
+        self._settled: dict[int, tuple[Any, int, int]] = {}
+        self._key_numbers = itertools.count()
+
+    def settle(self, value: Any, depth: int = 0) -> tuple[Any, int, int]:
+        """The value, how many values it unfolds to, and the total length of their flat names."""
+        if type(value) is tuple and len(value) == 2 and type(value[1]) is NdArray:
+            name, entry = self._leaf(value[0]), value[1].value
+            if isinstance(name, str) and isinstance(entry, Entry):
+                self.internal_names[entry], value = name, value[1]
+        if type(value) is NdArray:
+            value = value.value
+            if value is None:
+                raise ValueError("an array has no values")
+        elif type(value) is Instance and value.items is not None:
+            value = value.items
+        if type(value) not in (dict, list, tuple, set, frozenset):
+            return self._leaf(value), 1, 0
+        if id(value) not in self._settled:
+            if depth > MAX_DEPTH:
+                raise too_large(self._file)
+            self._settled[id(value)] = self._container(value, depth)
+        return self._settled[id(value)]
+
+    def _container(self, source: Any, depth: int) -> tuple[Any, int, int]:
+        if isinstance(source, set | frozenset):
+            return type(source)(map(self._key, source)), 1 + len(source), 0
+        items, count, characters = {}, 1, 0
+        is_dict = type(source) is dict
+        for key, item in source.items() if is_dict else enumerate(source):
+            key = self._key(key) if is_dict else key
+            if key in items:
+                raise FormatError("two different keys read as this one name; rename one of them", self._file, str(key))
+            items[key], values, length = self.settle(item, depth + 1)
+            count += values
+            characters += length + values * (len(str(key)) + 1)
+            if count > MAX_VALUES or characters > MAX_NAME_CHARACTERS:
+                raise too_large(self._file)
+        return items if is_dict else type(source)(items.values()), count, characters
+
+    def _key(self, key: Any, room: int = _MAX_KEY_CHARACTERS) -> Any:
+        if isinstance(key, tuple | frozenset):
+            return type(key)(self._key(part, room // len(key)) for part in key)
+        if isinstance(key, str | bytes) and len(key) > room:
+            raise FormatError(f"a key is longer than the limit of {_MAX_KEY_CHARACTERS:,} characters", self._file)
+        key = self._leaf(Global("numpy.ndarray") if type(key) is NdArray else key)
+        return f"<{key.name} {next(self._key_numbers)}>" if type(key) is Placeholder else key
+
+    def _leaf(self, value: Any) -> Any:
+        if type(value) is Span:
+            if id(value) not in self._settled:
+                self._settled[id(value)] = self._leaf(value.value()), 1, 0
+            return self._settled[id(value)][0]
+        if type(value) is str:
+            return value if value.isascii() else _valid_text(value)
+        if isinstance(value, Entry):
+            self.reached.add(value)
+        elif isinstance(value, Global | Instance | Dtype | Placeholder):
+            value = Placeholder("numpy.dtype" if type(value) is Dtype else value.name)
+            self.unknown[value.name] = None
+        return value
+
+
+def _valid_text(text: str) -> str:
+    """A Python 2 string that is not UTF-8 is read as Latin-1, as Paddle reads it."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        escaped = all("\udc80" <= char <= "\udcff" for char in text if "\ud800" <= char <= "\udfff")
+        return text.encode("utf-8", "surrogateescape" if escaped else "surrogatepass").decode("latin1")
+    return text
+
+
+def _join_slices(root: dict[Any, Any], file: str) -> None:
+    """Protocols 2 and 3 cannot hold 4 GiB in one string, so Paddle cuts large arrays up."""
+    for name, details in root.pop(SLICE_TABLE).items():
+        shape, parts = checked_shape(details["OriginShape"]), [root.pop(key, None) for key in details["slices"]]
+        if not parts or not all(isinstance(part, Entry) for part in parts):
+            raise FormatError("one of the slices that this tensor was cut into is missing", file, str(name))
+        if name in root:
+            raise FormatError("this tensor is stored both whole and in slices", file, str(name))
+        if len({part.code for part in parts}) > 1 or sum(part.size for part in parts) != math.prod(shape):
+            raise FormatError(f"the slices do not make up one tensor of the shape {list(shape)}", file, str(name))
+        root[name] = JoinedEntry(parts, shape)
+
+
+def checkpoint_contents(pickle: Pickle, storage: Storage) -> Contents:
+    settler, table = _Settler(storage.name, pickle.unknown), {}
+    try:
+        root = settler.settle(pickle.root)[0]
+        if type(root) is dict and type(root.get(SLICE_TABLE)) is dict:
+            _join_slices(root, storage.name)
+        if type(root) is dict and type(root.get(NAME_TABLE)) is dict:
+            table = root.pop(NAME_TABLE)
+    except PaddleIOError:
+        raise
+    except DAMAGE as error:
+        raise damaged(error, storage.name) from None
+    tensors, extras, tree = flatten(root, lambda value: isinstance(value, Entry), storage.name)
+    if sum(entry.nbytes for entry in tensors.values()) > _ALWAYS_ALLOWED + MAX_REPETITION * storage.size:
+        raise FormatError(f"its arrays repeat to more than {MAX_REPETITION} times the size of the file", storage.name)
+
+    def structured_names() -> dict[str, str]:
+        names: dict[str, str] = {}
+        recorded = {str(key): internal for key, internal in table.items()}
+        for name, entry in tensors.items():
+            internal = recorded.get(name) or settler.internal_names.get(entry)
+            if internal and isinstance(internal, str):
+                names.setdefault(internal, name)  # a tied weight goes by its first key
+        return names
+
+    notes = [f"{name} is not imported or called; it is read as inert data" for name in settler.unknown]
+    losses = []
+    if settler.unknown and (hidden := pickle.tensor_count - len(settler.reached)):
+        notes.append(f"inside objects of {listing(list(settler.unknown))}, not listed: {plural(hidden, 'array')}")
+        losses += [] if tensors else notes[-1:]
+    if pickle.end < storage.size:
+        notes.append(f"after the end of the pickle, not read: {plural(storage.size - pickle.end, 'byte')}")
+        losses += notes[-1:]
+    for loss in losses:
+        warn(f"{storage.name}: {loss}")
+    description = f"checkpoint (pickle protocol {pickle.protocol})"
+    return Contents(description, Index(tensors), None, None, extras, tree, structured_names, notes)

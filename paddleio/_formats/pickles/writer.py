@@ -1,0 +1,146 @@
+"""Writing the pickle that `paddle.save` would, with payloads streamed."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Mapping
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ..._cargo import Cargo, WriteOptions
+from ..._dtypes import VarType, type_name
+from ..._entry import Entry
+from ..._errors import FormatError, UnsupportedError, listing, warn
+from ..._index import Leaf
+from ..._staging import Stage
+from ..._stream import write_payload
+from ..._tensor import Vocab
+from ..._tree import arranged
+from . import NAME_TABLE, SLICE_TABLE
+from .objects import Placeholder
+
+# Every NumPy reads numpy.core; only those from 1.26 on read numpy._core, which NumPy 2 would write.
+_EMPTY_ARRAY = b"cnumpy.core.multiarray\n_reconstruct\ncnumpy\nndarray\nK\x00\x85C\x01b\x87R"
+_SCALAR = b"cnumpy.core.multiarray\nscalar\n"
+_NO_PADDLE_TENSOR = "paddle.load needs return_numpy=True for the unsigned integers of"
+_CAVEATS = {
+    VarType.UINT16: "Paddle takes uint16 for bfloat16, as does paddleio without raw_bits=True, which misreads",
+    VarType.UINT32: _NO_PADDLE_TENSOR,
+    VarType.UINT64: _NO_PADDLE_TENSOR,
+}
+
+
+def _opcodes(value: Any) -> bytes:
+    """What pushes a value. Protocol 3 has no frames and numbers its memo outright, so its output can be spliced."""
+    return pickle.dumps(value, 3)[2:-1]
+
+
+class _Writer:
+    def __init__(self, file: BinaryIO, path: str, cargo: Cargo) -> None:
+        self.caveats: dict[str, list[str]] = {}
+        self._file = file
+        self._path = path
+        self._cargo = cargo
+        self._tensors = cargo.tensors if isinstance(cargo.tensors, Mapping) else {}
+        self._internal = {name: internal for internal, name in cargo.structured_names().items()}
+        self._as_pairs = False
+
+    def write(self, tree: Any) -> None:
+        self._file.write(pickle.PROTO + b"\x04")
+        top = [leaf.name for leaf in tree.values() if self._is_tensor(leaf)] if isinstance(tree, dict) else []
+        if isinstance(tree, dict) and len(top) == len(self._tensors):
+            self._state_dict(tree)
+        else:
+            # Paddle makes tensors of either the pairs or the bare arrays, so the two are never mixed.
+            self._as_pairs = any(name in self._internal for name in self._tensors)
+            self._node(tree)
+        self._file.write(pickle.STOP)
+
+    def _is_tensor(self, node: Any) -> bool:
+        return isinstance(node, Leaf) and node.name in self._tensors
+
+    def _state_dict(self, tree: dict[Any, Any]) -> None:
+        self._node(tree)
+        names = {key: leaf.name for key, leaf in tree.items() if self._is_tensor(leaf)}
+        if not isinstance(self._cargo.tensors, Mapping):
+            for name, entry in self._cargo.tensors:
+                if name in tree:
+                    raise FormatError("another value has this name; rename one of the two", self._path, name)
+                names[name] = name
+                self._file.write(_opcodes(name))
+                self._tensor(name, entry)
+                self._file.write(pickle.SETITEM)
+        if NAME_TABLE not in tree and any(name in self._internal for name in names.values()):
+            # Paddle makes tensors only of the keys in the table.
+            table = {key: self._internal.get(name, name) for key, name in names.items()}
+            self._file.write(_opcodes(NAME_TABLE) + _opcodes(table) + pickle.SETITEM)
+
+    def _node(self, node: Any) -> None:
+        write = self._file.write
+        if self._is_tensor(node):
+            write(_opcodes(self._internal.get(node.name, node.name)) if self._as_pairs else b"")
+            self._tensor(node.name, self._tensors[node.name])
+            write(pickle.TUPLE2 if self._as_pairs else b"")
+        elif isinstance(node, Leaf):
+            write(self._plain(self._cargo.extras[node.name], node.name))
+        elif isinstance(node, dict):
+            write(pickle.EMPTY_DICT + pickle.MARK)
+            for key, item in node.items():
+                write(self._plain(key, key))
+                self._node(item)
+            write(pickle.SETITEMS)
+        else:
+            as_tuple = isinstance(node, tuple) and not self._looks_like_pair(node)
+            write(pickle.MARK if as_tuple else pickle.EMPTY_LIST + pickle.MARK)
+            for item in node:
+                self._node(item)
+            write(pickle.TUPLE if as_tuple else pickle.APPENDS)
+
+    def _looks_like_pair(self, node: tuple[Any, ...]) -> bool:
+        """A tuple of a string and an array would be read as one named tensor, so it is written as a list."""
+        if len(node) != 2 or not isinstance(node[0], Leaf) or not self._is_tensor(node[1]):
+            return False
+        return isinstance(self._cargo.extras.get(node[0].name), str)
+
+    def _plain(self, value: Any, name: object) -> bytes:
+        try:
+            if isinstance(value, np.generic):
+                return _SCALAR + _opcodes(value.__reduce__()[1]) + pickle.REDUCE
+            if type(value) is np.ndarray:
+                return _EMPTY_ARRAY + _opcodes(value.__reduce__()[2]) + pickle.BUILD
+            return _opcodes(dict(value) if isinstance(value, Vocab) else value)
+        except (pickle.PicklingError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            raise UnsupportedError(f"{name} cannot be pickled ({error}); leave it out", self._path) from error
+
+    def _tensor(self, name: str, entry: Entry) -> None:
+        if name in (NAME_TABLE, SLICE_TABLE):
+            raise UnsupportedError("Paddle keeps this name for itself; rename the tensor", self._path, name)
+        if entry.code in (VarType.FP8_E4M3FN, VarType.FP8_E5M2):
+            problem = f"a checkpoint cannot hold {type_name(entry.code)}; convert it with dtype, or use .safetensors"
+            raise UnsupportedError(problem, self._path, name)
+        if entry.code in _CAVEATS:
+            self.caveats.setdefault(_CAVEATS[entry.code], []).append(name)
+        dtype = (VarType.UINT16 if entry.code is VarType.BF16 else entry.code).dtype
+        opcode, width = (pickle.BINBYTES, 4) if entry.nbytes < 1 << 32 else (pickle.BINBYTES8, 8)
+        state = pickle.MARK + b"".join(map(_opcodes, (1, entry.shape, dtype, False)))
+        self._file.write(_EMPTY_ARRAY + state + opcode + entry.nbytes.to_bytes(width, "little"))
+        write_payload(self._file, entry, name)
+        self._file.write(pickle.TUPLE + pickle.BUILD)
+
+
+def write_pickle_file(stage: Stage, path: str, cargo: Cargo, options: WriteOptions) -> None:
+    """The tensors of an iterator go at the top level, since they come in no known order."""
+    placeholders = {name: value.name for name, value in cargo.extras.items() if isinstance(value, Placeholder)}
+    names = [*cargo.tensors] if isinstance(cargo.tensors, Mapping) else []
+    tree = arranged(cargo.tree, names + [name for name in cargo.extras if name not in placeholders], path)
+    if not isinstance(cargo.tensors, Mapping) and not isinstance(tree, dict):
+        tree = arranged(None, [name for name in cargo.extras if name not in placeholders], path)
+    with stage.create(path) as file:
+        writer = _Writer(file, path, cargo)
+        writer.write(tree)
+    for caveat, tensors in writer.caveats.items():
+        warn(f"{path}: {caveat} {listing(tensors)}")
+    if placeholders:
+        lost = listing([f"{name} ({kind})" for name, kind in placeholders.items()])
+        warn(f"{path}: objects of unknown classes cannot be written, so it lacks {lost}")
