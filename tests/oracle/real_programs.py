@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def python_of(environment):
-    """paddle1 (Paddle 1.8.5, Paddle-Lite 2.12), paddle2 (2.6.2) or paddle3 (3.3.1, PyTorch). `make oracle` makes them."""
+    """paddle1 (1.8.5, Lite 2.12), paddle2 (2.6.2) or paddle3 (3.3.1, PyTorch). `make oracle` makes them."""
     return ROOT / ".envs" / environment / "bin" / "python"
 
 
