@@ -1,0 +1,139 @@
+"""Adding nodes and constants to an ONNX graph, for any opset in the range."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._entry import ArrayEntry, Entry
+from .._errors import UnsupportedError
+from .folding import fold
+from .shapes import REDUCTIONS
+from .typing_rules import SAME_DTYPE, result_types
+from .value import FLOAT32, INT64, MAX_TRACKED, Body, Node, Operand, Value
+
+OPSETS = range(16, 22)
+DEFAULT_OPSET = 17
+_REDUCTIONS = frozenset(REDUCTIONS.split())
+_SINCE = {
+    **dict.fromkeys(("DFT", "STFT"), 17),
+    **dict.fromkeys(("BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Col2Im"), 18),
+    "DeformConv": 19,
+    "AffineGrid": 20,
+}
+
+
+class Operator(Protocol):
+    def __call__(self, *inputs: Operand | None, **attrs: Any) -> Value: ...
+
+
+class Emitter:
+    """`g.Conv(x, w, strides=[2, 2])` adds a node in the spelling of opset 17 and gives its first result."""
+
+    def __init__(self, opset: int, reserved: Iterable[str]) -> None:
+        self.opset = opset
+        self.main = self._body = Body()
+        self._taken = set(reserved)
+        self._constants: dict[tuple[Any, ...], Value] = {}
+
+    def __getattr__(self, op_type: str) -> Operator:
+        if not op_type[0].isupper():
+            raise AttributeError(op_type)
+        return functools.partial(self._first_result, op_type)
+
+    def _first_result(self, op_type: str, *inputs: Operand | None, **attrs: Any) -> Value:
+        return self.node(op_type, *inputs, **attrs)[0]
+
+    def fresh_name(self, stem: str) -> str:
+        name, number = stem, len(self._taken)
+        while not name or name in self._taken:
+            name, number = f"{stem}.{number}", number + 1
+        self._taken.add(name)
+        return name
+
+    def weight(self, name: str, entry: Entry) -> Value:
+        return Value(self.fresh_name(name), entry.code.dtype, entry.shape, entry)
+
+    def const(self, data: Operand, dtype: Any = None) -> Value:
+        """`data` as a Value. Without `dtype`, Python's integers become int64 and its floats float32."""
+        if isinstance(data, Value):
+            return data
+        array = np.asarray(data)
+        if dtype is None and not isinstance(data, np.ndarray | np.generic):
+            dtype = INT64 if not array.size or array.dtype.kind == "i" else FLOAT32 if array.dtype.kind == "f" else None
+        if dtype is not None:
+            with np.errstate(all="ignore"):
+                array = array.astype(dtype, copy=False)
+        if array.size > MAX_TRACKED:
+            return self.weight("const", ArrayEntry(array))
+        key = (array.dtype, array.shape, array.tobytes())
+        if key not in self._constants:
+            self._constants[key] = self.weight("const", ArrayEntry(array.copy()))
+        return self._constants[key]
+
+    def node(self, op_type: str, *operands: Operand | None, results: int = 1, **attrs: Any) -> list[Value]:
+        """All results of a node. If, Loop and Scan know their number. An attribute that is None is left out."""
+        attrs = {name: value for name, value in attrs.items() if value is not None}
+        inputs = self._values(op_type, operands)
+        if (composed := self._composed(op_type, inputs, attrs)) is not None:
+            return [composed]
+        if self.opset < _SINCE.get(op_type, 0):
+            raise UnsupportedError(f"an opset below {_SINCE[op_type]}")
+        types = result_types(op_type, inputs, attrs, 2 if op_type == "TopK" else results)
+        outputs = [Value(self.fresh_name(op_type), dtype, shape, sequence=many) for dtype, shape, many in types]
+        if op_type == "SequenceEmpty":
+            outputs[0].empty = True
+        elif len(outputs) == 1 and (known := fold(op_type, inputs, attrs, outputs[0])) is not None:
+            if known.dtype != object:
+                return [self.const(known)]
+            outputs[0].partial = known
+        self._respell(op_type, inputs, attrs, results)
+        self._body.nodes.append(Node(op_type, inputs, outputs, attrs))
+        return outputs
+
+    def _values(self, op_type: str, operands: Sequence[Operand | None]) -> list[Value | None]:
+        shared = range(len(operands))[SAME_DTYPE.get(op_type, slice(0))]
+        dtypes = [x.dtype for at in shared if isinstance(x := operands[at], Value)]
+        if len(set(dtypes)) > 1 and op_type != "Pow":
+            raise ValueError(f"{op_type} got operands of the types {', '.join(dtype.name for dtype in dtypes)}")
+        inputs = [
+            None if x is None else self.const(x, dtypes[0] if dtypes and at in shared else None)
+            for at, x in enumerate(operands)
+        ]
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        return inputs
+
+    def _composed(self, op_type: str, inputs: list[Any], attrs: dict[str, Any]) -> Value | None:
+        """An operator that is later than the opset, made of earlier ones."""
+        x = inputs[0] if inputs else None
+        if op_type == "Mish" and self.opset < 18:
+            return self.Mul(x, self.Tanh(self.Softplus(x)))
+        if op_type == "Gelu" and self.opset < 20:
+            if attrs.get("approximate") == "tanh":
+                inner = self.Add(x, self.Mul(self.Pow(x, 3.0), 0.044715))
+                curve = self.Tanh(self.Mul(inner, math.sqrt(2 / math.pi)))
+            else:
+                curve = self.Erf(self.Div(x, math.sqrt(2)))
+            return self.Mul(self.Mul(x, self.Add(curve, 1.0)), 0.5)
+        if op_type == "LayerNormalization" and self.opset < 17:
+            axes = list(range(inputs[0].axis(attrs.get("axis", -1)), inputs[0].rank))
+            centred = self.Sub(x, self.ReduceMean(x, axes=axes))
+            variance = self.ReduceMean(self.Pow(centred, 2.0), axes=axes)
+            y = self.Mul(self.Div(centred, self.Sqrt(self.Add(variance, attrs.get("epsilon", 1e-5)))), inputs[1])
+            return self.Add(y, inputs[2]) if inputs[2:] else y
+        return None
+
+    def _respell(self, op_type: str, inputs: list[Value | None], attrs: dict[str, Any], results: int) -> None:
+        if op_type in _REDUCTIONS and "axes" in attrs and (self.opset >= 18 or op_type == "ReduceSum"):
+            inputs.append(self.const(attrs.pop("axes"), INT64))
+        elif op_type == "Split" and self.opset >= 18 and len(inputs) == 1:
+            attrs["num_outputs"] = results
+        elif op_type == "GridSample" and self.opset >= 20 and "mode" in attrs:
+            attrs["mode"] = attrs["mode"].removeprefix("bi")
+        elif op_type == "DFT" and self.opset >= 20:
+            inputs += [*[None] * (2 - len(inputs)), self.const(attrs.pop("axis", 1))]

@@ -1,0 +1,135 @@
+"""The table of lowerings, and what each one accepts. `ops/__init__.py` says how to add one."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from .._program.ir import Op
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Bookkeeping, hints for a device or for training, and statistics that calibration left behind.
+IGNORED = frozenset(
+    """op_role op_role_var op_namescope op_device op_callstack struct_name stop_gradient persistable name is_test
+    __@kernel_type_attr@__ use_cudnn use_gpudnn use_mkldnn use_onednn use_quantizer use_addto mkldnn_data_type
+    onednn_data_type force_cpu place place_type force_fp32_output exhaustive_search workspace_size_MB x_data_format
+    y_data_format Scale_in Scale_in_eltwise Scale_out Scale_weights Scale_x Scale_y scale_x scale_y scale_out
+    skip_eager_deletion_vars with_quant_attr skip_quant out_threshold quantization_type quantize_weight_bits
+    bit_length weight_bits activation_bits activation_quantize_type weight_quantize_type support_int8 enable_int8
+    @ENABLE_CACHE_RUNTIME_CONTEXT@ @ALL_KERNELS_MUST_COMPUTE_RUNTIME_SHAPE@""".split()
+)
+_IGNORED_ENDINGS = ("_quant_scale", "_fp16", "0_threshold", "1_threshold", "0_scale", "1_scale")
+# Only oneDNN's kernels act on these.
+_ONEDNN_FUSIONS = frozenset(
+    """fuse_activation fuse_alpha fuse_beta fuse_brelu fuse_brelu_threshold fuse_relu fuse_residual_connection
+    fuse_with_relu fused_reshape_Out fused_reshape_X fused_reshape_Y fused_transpose_Out fused_transpose_X
+    fused_transpose_Y""".split()
+)
+
+
+@functools.lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    """Paddle's spelling and a parameter's meet here: `ShapeTensor` and `shape_tensor`, `Scale` and `scale_`."""
+    return name.replace("_", "").lower()
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    required: bool
+    many: bool
+    takes_values: bool
+
+
+@dataclass
+class Lowering:
+    function: Callable[..., Any]
+    outputs: list[str]
+    accepted: frozenset[str]
+    only: Mapping[str, Collection[Any]]
+    keeps_lod: bool
+    raw: bool
+
+    @functools.cached_property
+    def slots(self) -> dict[str, Parameter]:
+        return {} if self.raw else self._parameters(inspect.Parameter.POSITIONAL_OR_KEYWORD)
+
+    @functools.cached_property
+    def attrs(self) -> dict[str, Parameter]:
+        return self._parameters(inspect.Parameter.KEYWORD_ONLY)
+
+    def _parameters(self, kind: Any) -> dict[str, Parameter]:
+        found = {}
+        for parameter in list(inspect.signature(self.function).parameters.values())[1:]:
+            if parameter.kind is kind:
+                annotation = str(parameter.annotation)
+                many = any(word in annotation for word in ("list[", "Sequence[", "Ints"))
+                takes_values = any(word in annotation for word in ("Value", "Ints", "Operand"))
+                required = parameter.default is parameter.empty
+                found[key(parameter.name)] = Parameter(parameter.name, required, many, takes_values)
+        return found
+
+    def objections(self, op: Op) -> Iterator[str]:
+        for slot, names in op.inputs.items():
+            if names and not self.raw and key(slot) not in self.slots and slot not in self.accepted:
+                yield f"the input {slot}"
+        for name, value in op.attrs.items():
+            if name in self.only:
+                if value not in self.only[name]:
+                    yield f"{name}={value!r:.40}"
+            elif not (name in self.accepted or key(name) in self.attrs or _is_harmless(op, name)):
+                yield f"the attribute {name}"
+
+
+def _is_harmless(op: Op, name: str) -> bool:
+    if name in _ONEDNN_FUSIONS:
+        return not (op.attrs.get("use_mkldnn") and op.attrs[name]) or name == "fuse_brelu_threshold"
+    return name in IGNORED or name.endswith(_IGNORED_ENDINGS)
+
+
+_LOWERINGS: dict[str, Lowering] = {}
+
+
+def lowers(
+    *op_types: str,
+    outputs: str = "Out",
+    ignores: str = "",
+    reads: str = "",
+    only: Mapping[str, Collection[Any]] | None = None,
+    lod: bool = True,
+    raw: bool = False,
+) -> Callable[[_Function], _Function]:
+    def register(function: _Function) -> _Function:
+        lowering = Lowering(function, outputs.split(), frozenset(f"{ignores} {reads}".split()), only or {}, lod, raw)
+        for op_type in op_types:
+            if _LOWERINGS.setdefault(op_type, lowering) is not lowering:
+                raise RuntimeError(f"{op_type} is already lowered in {_LOWERINGS[op_type].function.__module__}")
+        return function
+
+    return register
+
+
+@functools.cache
+def lowerings() -> Mapping[str, Lowering]:
+    """By operator type. The family of each is `function.__module__`."""
+    package = importlib.import_module(".ops", __package__)
+    for module in pkgutil.iter_modules(package.__path__):
+        importlib.import_module(f".{module.name}", package.__name__)
+    return _LOWERINGS
+
+
+def objections(op: Op) -> list[str]:
+    """Why `op` cannot be lowered, as far as that shows without its operands."""
+    if op.type in ("feed", "fetch"):
+        return []
+    if op.attrs.get("enable_int8") or "int8" in str(op.attrs.get("__@kernel_type_attr@__", "")):
+        return [f"{op.type} with int8 arithmetic (a fully quantised Lite program)"]
+    if op.type not in lowerings():
+        return [op.type]
+    return [f"{op.type} with {reason}" for reason in lowerings()[op.type].objections(op)]

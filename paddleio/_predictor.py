@@ -1,0 +1,179 @@
+"""Running a model on ONNX Runtime."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeAlias, overload
+
+import numpy as np
+
+from ._dtypes import Array
+from ._entry import ArrayEntry
+from ._errors import FormatError, listing, plural
+from ._lower.lowering import InputType, check_outputs, declared_inputs, refusal, unsupported
+from ._lower.session import Session, import_runtime, providers_for
+from ._lower.value import LodNeededError, ShapeNeededError
+from ._model import Model
+from ._opening import open as open_model
+from ._program import read_graph
+from ._program.ir import Graph
+from ._sources import Source
+from ._tensor import DenseTensor, dense_as_stored
+
+_MAX_SESSIONS = 8
+_Key: TypeAlias = tuple[tuple[InputType, ...], tuple[str, ...]]
+
+
+class Predictor:
+    """Runs a model. `source`, `params` and further options are those of `open`; `source` may also be a `Model`.
+
+    `threads` limits the threads of one run, and `device` is "cpu", "cuda" or "cuda:N". Several threads may call `run`
+    at once.
+    """
+
+    def __init__(
+        self,
+        source: Source | Model,
+        params: Source | None = None,
+        *,
+        threads: int | None = None,
+        device: str = "cpu",
+        optimize: bool = True,
+        **open_options: Any,
+    ) -> None:
+        if threads is not None and operator.index(threads) < 1:
+            raise ValueError(f"threads must be at least 1; got {threads}")
+        import_runtime()
+        self._threads = threads
+        self._providers = providers_for(device)
+        self._optimize = optimize
+        if not isinstance(source, Model):
+            with open_model(source, params, **open_options) as model:
+                self._source_graph = _detached_graph(model)
+        elif params is not None or open_options:
+            raise TypeError("params and the options of open do not apply to a Model that is already open")
+        else:
+            self._source_graph = _detached_graph(source)
+        self._declared = declared_inputs(self._source_graph)
+        self._outputs = tuple(self._source_graph.outputs)
+        check_outputs(self._source_graph, self._outputs)
+        self._graph = self._optimised(self._source_graph)
+        self._lock = threading.Lock()
+        self._sessions: dict[_Key, Session] = {}
+        self._need_sizes: set[_Key] = set()
+        if all(given.dtype is not None and given.shape is not None for given in self._declared.values()):
+            with contextlib.suppress(LodNeededError, ShapeNeededError):  # the first inputs will tell
+                self._session_for(tuple(map(_any_size, self._declared.values())), self._outputs)
+        elif reasons := unsupported(self._graph):
+            raise refusal(self._graph, reasons)
+
+    def _optimised(self, graph: Graph) -> Graph:
+        """The graph that gives the program's own outputs. Other variables are fetched from `graph`, which must stay."""
+        return graph
+
+    @property
+    def input_names(self) -> list[str]:
+        return list(self._declared)
+
+    @property
+    def output_names(self) -> list[str]:
+        return list(self._outputs)
+
+    @overload
+    def run(self, *inputs: Any, lod: Literal[False] = False) -> list[Array]: ...
+    @overload
+    def run(self, *inputs: Any, lod: Literal[True]) -> list[DenseTensor]: ...
+    def run(self, *inputs: Any, lod: bool = False) -> list[Array] | list[DenseTensor]:
+        """The outputs for inputs given in order, or as one mapping by name. A `DenseTensor` carries LoD.
+
+        With `lod=True` the outputs are `DenseTensor`s. An input's dtype and rank are binding; its sizes are not.
+        """
+        results = self._fetch(self._outputs, *inputs)
+        return results if lod else [result.data for result in results]
+
+    def _fetch(self, names: Sequence[str], *inputs: Any) -> list[DenseTensor]:
+        """The last values of any variables of the main block."""
+        tensors = {name: self._checked(name, given) for name, given in self._by_name(inputs).items()}
+        exact = tuple(InputType(tensor.dtype, tensor.shape, len(tensor.lod)) for tensor in tensors.values())
+        general = (tuple(map(_any_size, exact)), tuple(names))
+        session = None
+        if general not in self._need_sizes:
+            with contextlib.suppress(ShapeNeededError):
+                session = self._session_for(*general)
+        return (session or self._session_for(exact, tuple(names))).run(tensors)
+
+    def _session_for(self, types: tuple[InputType, ...], outputs: tuple[str, ...]) -> Session:
+        key = (types, outputs)
+        if session := self._sessions.get(key):
+            return session
+        with self._lock:
+            if key not in self._sessions:
+                graph = self._graph if outputs == self._outputs else self._source_graph
+                inputs = dict(zip(self._declared, types, strict=True))
+                try:
+                    self._sessions[key] = Session(graph, inputs, outputs, self._providers, self._threads)
+                except ShapeNeededError:
+                    self._need_sizes.add(key)
+                    raise
+                if len(self._sessions) > _MAX_SESSIONS:
+                    del self._sessions[list(self._sessions)[1]]  # the first is the one for ordinary runs
+            return self._sessions[key]
+
+    def _by_name(self, inputs: tuple[Any, ...]) -> dict[str, Any]:
+        if len(inputs) == 1 and isinstance(inputs[0], Mapping):
+            if set(inputs[0]) == set(self._declared):
+                return {name: inputs[0][name] for name in self._declared}
+            found = listing(list(map(str, inputs[0]))) or "none"
+        elif len(inputs) == len(self._declared):
+            return dict(zip(self._declared, inputs, strict=True))
+        else:
+            found = str(len(inputs))
+        expected = listing([f"{name} {_describe(given)}" for name, given in self._declared.items()], 32)
+        raise FormatError(
+            f"the model takes {plural(len(self._declared), 'input')} ({expected}), but got {found}", self._graph.name
+        )
+
+    def _checked(self, name: str, given: Any) -> DenseTensor:
+        declared = self._declared[name]
+        array = np.asarray(given)
+        plain = isinstance(given, list | tuple | int | float)
+        if plain and declared.dtype is not None and np.can_cast(array.dtype, declared.dtype, "same_kind"):
+            array = array.astype(declared.dtype)
+        array = array.astype(array.dtype.newbyteorder("="), copy=False)
+        wrong_dtype = array.dtype.kind in "OSUMm" or (declared.dtype is not None and array.dtype != declared.dtype)
+        if wrong_dtype or (declared.shape is not None and array.ndim != len(declared.shape)):
+            found = _describe(InputType(array.dtype, array.shape))
+            raise FormatError(f"input {name} must be {_describe(declared)}, but is {found}", self._graph.name)
+        return dense_as_stored(array, given.lod if isinstance(given, DenseTensor) else ())
+
+    def __repr__(self) -> str:
+        return f"<paddleio.Predictor {self._graph.name!r}: {self.input_names} -> {self.output_names}>"
+
+
+def _detached_graph(model: Model) -> Graph:
+    """The model's program, with weights that outlive the model."""
+    contents = model._open_contents()
+    if contents.program is None:
+        raise FormatError(
+            "holds tensors but no program, so it cannot run; give a model exported for inference "
+            "(.pdmodel, .json, __model__ or .nb), as paddle.jit.save writes",
+            model._name,
+        )
+    graph = read_graph(contents.program, contents.index)
+    for name, entry in graph.weights.items():
+        view = entry.view()
+        graph.weights[name] = ArrayEntry(entry.read(name) if view is None else view).annotated_like(entry)
+    return graph
+
+
+def _any_size(given: InputType) -> InputType:
+    return replace(given, shape=(None,) * len(given.shape or ()))
+
+
+def _describe(given: InputType) -> str:
+    dims = "" if given.shape is None else [-1 if dim is None else dim for dim in given.shape]
+    return f"{'numbers' if given.dtype is None else given.dtype.name}{dims}"

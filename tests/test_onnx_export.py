@@ -1,0 +1,160 @@
+"""ONNX export, and the builder under it."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from test_predictor import CONVNET, assert_close, samples
+
+import paddleio
+from paddleio import VarType
+from paddleio._lower import export, exporting, unsupported
+from paddleio._lower.builder import Builder
+from paddleio._lower.emitter import OPSETS
+from paddleio._lower.onnx_file import OnnxModel
+from paddleio._lower.value import BOOL, FLOAT32, INT64
+from paddleio._program import read_graph
+from paddleio._program.ir import Block, Graph, Op, Var
+from paddleio._staging import Stage
+
+X = np.random.default_rng(0).standard_normal((2, 4, 5, 7)).astype("f4")
+
+
+@pytest.fixture
+def convnet():
+    with paddleio.open(*CONVNET.paths) as model:
+        yield read_graph(model._contents.program, model._contents.index)
+
+
+def exported(folder, graph, **options):
+    path = str(folder / "model.onnx")
+    with Stage(durable=False) as stage:
+        export(stage, path, graph, **options)
+    onnx.checker.check_model(path, full_check=True)
+    return onnxruntime.InferenceSession(path)
+
+
+def chain(*steps):
+    """A program that assigns x over and over."""
+    ops = [Op(op_type, {"X": ["x"]}, {"Out": ["x"]}, attrs) for op_type, attrs in steps]
+    ops = [Op("feed", outputs={"Out": ["x"]}), *ops, Op("fetch", {"X": ["x"]})]
+    return Graph("chain", Block(ops, {"x": Var("x", VarType.FP32, (-1, 4, -1, -1))}))
+
+
+def built(make, opset=17, shape=(None, 4, None, None)):
+    """The results of some nodes for X, after checking what the builder claims about them."""
+    g = Builder(chain(), opset, ())
+    results = make(g, g.parameter(FLOAT32, shape))
+    g.main.outputs = [g.named(value, f"out{at}") for at, value in enumerate(results)]
+    model = OnnxModel(g.main, opset)
+    for name, entry in model.large.items():
+        model.message.graph.initializer.append(model.header(name))
+        model.message.graph.initializer[-1].raw_data = entry.read(name).tobytes()
+    data = model.message.SerializeToString()
+    onnx.checker.check_model(data, full_check=True)
+    arrays = onnxruntime.InferenceSession(data).run(None, {model.input_names[0]: X})
+    for value, array in zip(results, arrays, strict=True):
+        assert value.dtype == array.dtype
+        assert all(dim in (None, size) for dim, size in zip(value.shape, array.shape, strict=True))
+    return arrays
+
+
+@pytest.mark.parametrize("opset", OPSETS)
+def test_every_opset_gives_paddles_outputs(tmp_path, convnet, opset):
+    (x,), outputs = samples(CONVNET)
+    session = exported(tmp_path, convnet, opset=opset)
+    assert [port.name for port in session.get_outputs()] == convnet.outputs
+    assert_close(session.run(None, {convnet.inputs[0]: x}), outputs)
+
+
+def test_large_weights_go_to_a_second_file(tmp_path, convnet, monkeypatch):
+    monkeypatch.setattr(exporting, "MAX_FILE_BYTES", 0)
+    monkeypatch.setattr("paddleio._lower.onnx_file.INLINE_BYTES", 64)
+    (x,), outputs = samples(CONVNET)
+    assert_close(exported(tmp_path, convnet).run(None, {convnet.inputs[0]: x}), outputs)
+    assert (tmp_path / "model.onnx.data").stat().st_size
+
+
+def test_input_shapes_and_outputs(tmp_path, convnet):
+    (x,), _ = samples(CONVNET)
+    inner = next(op for op in convnet.main.ops if op.type == "conv2d").outputs["Output"]
+    session = exported(tmp_path, convnet, input_shapes={convnet.inputs[0]: x.shape}, outputs=inner)
+    (result,) = session.run(inner, {convnet.inputs[0]: x})
+    assert session.get_outputs()[0].shape == list(result.shape)
+
+
+def test_everything_unsupported_is_named_and_nothing_is_written(tmp_path):
+    graph = chain(("first_unknown", {}), ("relu", {"twist": 1}), ("second_unknown", {}), ("relu", {"enable_int8": 1}))
+    assert len(unsupported(graph)) == 4
+    with pytest.raises(paddleio.UnsupportedError, match=r"first_unknown.*int8.*attribute twist.*second_unknown"):
+        exported(tmp_path, graph)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("attrs", [{}, {"axis": [0, 9]}, {"axis": "text"}])
+def test_a_malformed_operator_is_named(tmp_path, attrs):
+    with pytest.raises(paddleio.FormatError, match="transpose2 that makes x"):
+        exported(tmp_path, chain(("transpose2", attrs)))
+
+
+@pytest.mark.parametrize(("kind", "reduce"), [("avg", np.mean), ("max", np.max)])
+def test_adaptive_pooling_under_dynamic_shapes(tmp_path, kind, reduce):
+    session = exported(tmp_path, chain(("pool2d", {"pooling_type": kind, "adaptive": True, "ksize": [3, 2]})))
+    rows, columns = [(0, 2), (1, 4), (3, 5)], [(0, 4), (3, 7)]
+    expected = np.array([[reduce(X[..., a:b, c:d], (2, 3)) for c, d in columns] for a, b in rows])
+    assert_close(session.run(None, {"x": X}), [expected.transpose(2, 3, 0, 1)])
+
+
+def test_partly_known_shapes_fold():
+    def make(g, x):
+        sizes = g.cast(g.shape(x), "int32")
+        y = g.reshape(x, [g.slice(sizes, 0, 0, 1), g.Mul(g.Gather(sizes, 1), 5), g.dim(x, 3)])
+        assert y.shape == (None, 20, None)
+        return [y]
+
+    assert_close(built(make), [X.reshape(2, 20, 7)])
+
+
+@pytest.mark.parametrize("shape", [X.shape, (None,) * 4])
+@pytest.mark.parametrize("opset", OPSETS)
+def test_rules_and_spellings_hold_in_every_opset(opset, shape):
+    def make(g, x):
+        return [
+            *g.split(x, 2, 1),
+            *g.node("TopK", x, [3]),
+            g.reduce("Mean", x, [1, -1]),
+            g.reduce("Sum", x, keep=True),
+            g.reduce("Max", g.Less(x, 0), [0]),
+            g.Gelu(x),
+            g.Gelu(x, approximate="tanh"),
+            g.Mish(x),
+            g.LayerNormalization(x, np.ones(7), axis=-1),
+            g.GridSample(x, g.slice(x, 3, 0, 2), mode="bilinear"),
+            g.Pad(x, [0, 0, 1, 2, 0, 0, 3, 4], 1),
+            g.slice(x, 3, -1, -99, -2),
+            g.Tile(x, [1, 2, 1, 1]),
+            g.NonZero(x),
+            g.ArgMax(x, axis=1, keepdims=0),
+            g.Einsum(x, x, equation="abcd,abed->ace"),
+            g.ConstantOfShape(g.shape(x), value=np.array([3])),
+            g.flatten(x, 1, 2),
+        ]
+
+    assert_close(built(make, opset, shape), built(make))
+
+
+def test_sub_graphs_capture_values_and_carry_sequences():
+    def make(g, x):
+        with g.body() as loop:
+            step, going = g.parameter(INT64, ()), g.parameter(BOOL, ())
+            so_far = g.parameter(FLOAT32, x.shape, sequence=True)
+            with g.body() as first:
+                first.outputs = [x]
+            with g.body() as later:
+                later.outputs = [g.Neg(x)]
+            item = g.If(g.Equal(step, 0), then_branch=first, else_branch=later)
+            loop.outputs = [going, g.SequenceInsert(so_far, item), step]
+        items, steps = g.node("Loop", 2, True, g.SequenceEmpty(dtype=FLOAT32), body=loop)
+        return [g.ConcatFromSequence(items, axis=0, new_axis=1), steps]
+
+    assert_close(built(make), [np.stack([X, -X]), np.arange(2)])
