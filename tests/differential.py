@@ -9,6 +9,7 @@ import onnx
 import onnxruntime
 
 import paddleio
+from paddleio._lower.emitter import OPSETS
 
 TOLERANCE = 5e-4  # of an output's largest finite magnitude, or of 1 if that is smaller
 
@@ -74,8 +75,6 @@ class Export:
 
 
 def check(folder):
-    from paddleio._lower import OPSETS
-
     export = Export(Path(folder))
     for optimize in (False, True):
         export.check_predictor(optimize)

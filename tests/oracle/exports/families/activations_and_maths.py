@@ -19,7 +19,7 @@ def broadcasts(kind, low=-3):
     x = between(low, 3, -2, 3, 4, 2)
     shapes = [((-2, 3, 4, 2), -1), ((3,), 1), ((3, 4), 1), ((2,), 0), ((4, 2), -1), ((1,), -1), ((2, 1, 4, 1), -1)]
     outputs = [op(kind, X=x, Y=between(0.5, 2, *shape), axis=axis) for shape, axis in shapes]
-    if VERSION != "3.3":  # whose translator cannot align a smaller X
+    if VERSION == "2.6":  # with a smaller X, 1.8 swaps some operands and 3.3's translator fails
         outputs.append(op(kind, X=between(0.5, 2, 3), Y=between(0.5, 2, -2, 3, 2), axis=1))
     return outputs
 
@@ -38,7 +38,8 @@ def comparison(kind):
 def reduction(kind):
     make = booleans if kind in ("reduce_all", "reduce_any") else floats
     x = make(-2, 3, 2)
-    outputs = [op(kind, X=x, **a) for a in grid(dim=[[1], [-1], [0, 2], [0, 1, 2]], keep_dim=[False, True])]
+    axes = [[1], [-1], [0, 2]] + [[0, 1, 2]] * (VERSION != "1.8")  # without reduce_all, 1.8 computes nothing
+    outputs = [op(kind, X=x, **a) for a in grid(dim=axes, keep_dim=[False, True])]
     outputs += [op(kind, X=x, dim=[0], reduce_all=True, keep_dim=keep) for keep in (False, True)]
     if kind in ("reduce_sum", "reduce_max", "reduce_min", "reduce_prod"):
         outputs += [op(kind, X=integers(-4, 5, -2, 3, dtype=dtype), dim=[1]) for dtype in INTEGERS]
@@ -46,7 +47,7 @@ def reduction(kind):
 
 
 one_case_each(
-    "relu sigmoid tanh abs floor ceil round sin cos atan erf square softsign logsigmoid tanh_shrink sign softplus",
+    "relu sigmoid tanh abs floor ceil sin cos atan erf square softsign logsigmoid tanh_shrink sign softplus",
     lambda kind: op(kind, X=wide()),
 )
 one_case_each("silu tan sinh cosh expm1", lambda kind: op(kind, X=floats(-2, 5)), "2.6 3.3")
@@ -75,6 +76,12 @@ def pow_of_tensors():
 
 
 @raw()
+def round_():
+    """Halves go away from zero in 2.6 and to even in 3.3. In 1.8 it depends on their place in a SIMD register."""
+    return op("round", X=floats(-2, 8, scale=3) if VERSION == "1.8" else wide())
+
+
+@raw()
 def relu6():
     return op("relu6", X=wide())
 
@@ -91,7 +98,7 @@ def activations_with_old_attributes():
 
 @raw()
 def leaky_relu():
-    return [op("leaky_relu", X=wide(), alpha=alpha) for alpha in (0.02, 0.3, 1.5)]
+    return [op("leaky_relu", X=wide(), alpha=alpha) for alpha in (0.02, 0.3, 0.9 if VERSION == "1.8" else 1.5)]
 
 
 @raw()
@@ -243,7 +250,23 @@ def bmm():
 @api()
 def python_operators():
     x, y, n = floats(-2, 3), floats(3), integers(1, 9, -2, 3)
-    return x + 1, 2 - x, x * y, 1 / x, -x, x**2, x / y, x @ y, x > 0.1, x == y, n // 2, n % 3, n + 1, n / 2, n * 0.5
+    return (
+        (x + 1) * 2,
+        2 - x,
+        x * y,
+        1 / x,
+        -x,
+        x**2,
+        x / y,
+        x @ y,
+        x > 0.1,
+        x == y,
+        n // 2,
+        n % 3,
+        n * 3 + 1 - n,
+        n / 2,
+        n * 0.5,
+    )
 
 
 @api()

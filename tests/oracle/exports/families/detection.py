@@ -2,7 +2,7 @@
 
 import numpy as np
 import paddle
-from building import api, between, feed, floats, grid, int32, op, raw, uniform
+from building import VERSION, api, between, feed, floats, grid, int32, op, raw, uniform
 
 NEW = "2.6 3.3"
 OLD = "1.8 2.6"
@@ -71,7 +71,8 @@ def box_coder_encode():
 
 
 def yolo(channels, **attrs):
-    given = {"X": floats(-2, channels, 2, 3), "ImgSize": feed([[60, 90], [48, 40]], "int32", [-1, 2])}
+    width = 2 if VERSION == "1.8" else 3  # 1.8 assumes a square
+    given = {"X": floats(-2, channels, 2, width), "ImgSize": feed([[60, 90], [48, 40]], "int32", [-1, 2])}
     return op("yolo_box", "Boxes Scores", anchors=[10, 13, 33, 23], class_num=2, downsample_ratio=16, **given, **attrs)
 
 
@@ -113,7 +114,10 @@ def nms_options(kind):
 
 
 def nms_empty(kind):
-    return suppress(kind, candidates(gains=(1, 0.1, 1))), suppress(kind, candidates(gains=(0.1, 0.1)))
+    some = suppress(kind, candidates(gains=(1, 0.1, 1)))
+    if (VERSION, kind) == ("1.8", "multiclass_nms2"):  # 1.8 cannot fetch an empty tensor
+        return some
+    return some, suppress(kind, candidates(gains=(0.1, 0.1)))
 
 
 for kind, versions in zip(NMS_OUTPUTS, (OLD, OLD, NEW, NEW)):

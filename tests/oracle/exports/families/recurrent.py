@@ -11,6 +11,7 @@ WITH_EMPTY = [[0, 3, 3, 8]]
 def recurrent_layer(name, **options):
     def run(layers, direction, time_major, has_state, lengths):
         layer = getattr(paddle.nn, name)(2, 3, layers, direction=direction, time_major=time_major, **options)
+        layer._dropout_state.persistable = False  # as jit.save leaves it; 3.3 fails to save it otherwise
         states = [
             floats(layers * (1 + (direction != "forward")), -2, 3) for _ in range(has_state * (1 + (name == "LSTM")))
         ]

@@ -84,6 +84,11 @@ def assign():
     return op("assign", X=floats(-2, 3))
 
 
+@raw("2.6")
+def share_data():
+    return op("share_data", X=floats(-2, 3))
+
+
 @raw("1.8 2.6")
 def assign_value():
     x, kinds = floats(3), [("float32", 5, "fp32_values"), ("int32", 2, "int32_values"), ("int64", 3, "int64_values")]
@@ -132,7 +137,9 @@ def slice_by_tensors():
 @raw()
 def strided_slice():
     x = floats(-5, 6)
-    cuts = [([1], [0], [6], [2]), ([0, 1], [1, -1], [99, 1], [3, -2]), ([0], [4], [-99], [-1]), ([1], [-5], [-1], [3])]
+    cuts = [([1], [0], [6], [2]), ([0, 1], [1, -1], [5, 0], [3, -2]), ([1], [-5], [-1], [3])]
+    if VERSION != "1.8":  # which does not clamp the ends
+        cuts += [([0, 1], [1, -1], [99, 1], [3, -2]), ([0], [4], [-99], [-1]), ([0], [-1], [-1], [-1])]
     return [
         op("strided_slice", Input=x, axes=a, starts=s, ends=e, strides=t, infer_flags=[1] * len(a))
         for a, s, e, t in cuts
@@ -271,7 +278,8 @@ def where_broadcast():
 
 @raw()
 def where_index():
-    return [op("where_index", "Out:int64", Condition=c) for c in (booleans(-3, 4), booleans(6), feed([False, False]))]
+    nothing = [feed([False, False])] if VERSION != "1.8" else []  # 1.8 cannot fetch an empty tensor
+    return [op("where_index", "Out:int64", Condition=c) for c in (booleans(-3, 4), booleans(6), *nothing)]
 
 
 @raw(NEW)

@@ -100,6 +100,22 @@ def conv3d():
     return conv("conv3d", floats(-1, 2, 4, 4, 3), weight(2, 2, 2, 3, 2), paddings=[0, 1, 1], strides=[2, 1, 1])
 
 
+@raw()
+def conv3d_transpose():
+    return conv(
+        "conv3d_transpose", floats(-1, 2, 2, 3, 2), weight(2, 1, 2, 3, 2), paddings=[0, 1, 0], strides=[2, 1, 2]
+    )
+
+
+@raw()
+def pool3d():
+    x, window = floats(-1, 1, 4, 5, 3), {"ksize": [2, 3, 2], "strides": [2, 2, 1], "paddings": [0, 1, 0]}
+    outputs = [
+        op("pool3d", X=x, **window, **a) for a in grid(pooling_type=["max", "avg"], global_pooling=[False, True])
+    ]
+    return outputs, op("pool3d", X=x, pooling_type="avg", ksize=[2, 2, 2], adaptive=True)
+
+
 @api()
 def layers_of_one_dimension():
     x, nn = floats(-2, 2, -9), paddle.nn
