@@ -56,3 +56,16 @@ class RecordTable:
         rows: Iterable[int],
         results: dict[int, tuple[int, np.dtype[Any]]],
     ) -> list[NDArray[Any]]: ...
+
+def quant8_decode(
+    source: Descriptor | NDArray[Any],
+    bounds_offset: int,
+    codes_offset: int,
+    step: int,
+    skipped: int,
+    target: NDArray[Any],
+    threads: int,
+) -> None: ...
+def quant8_encode(values: NDArray[Any], step: int, threads: int) -> bytes | None: ...
+def quant8_bounds(values: NDArray[Any], before: tuple[float, float] | None) -> tuple[float, float]: ...
+def quant8_codes(values: NDArray[Any], low: float, high: float) -> bytes: ...

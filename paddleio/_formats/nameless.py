@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from .. import _core
 from .._entry import Entry
 from .._errors import FormatError
@@ -10,10 +12,18 @@ from .._index import Contents, Index, ReadOptions
 from .._records import entry_at, only_entry
 from .._sniff import HEAD_SIZE, starts_as_record
 from .._storage import Storage
+from .mobile import Records, read_weights
 from .record_index import MAX_TENSORS, RecordIndex
 
 
 def read_records(storage: Storage, options: ReadOptions) -> Contents:
+    def quantized(entries: Sequence[Entry], form: str) -> Contents:
+        return Contents(f"{form} tensor records", Index({str(row): entry for row, entry in enumerate(entries)}))
+
+    return read_weights(Records([storage]), options, lambda: _read_records(storage), quantized)
+
+
+def _read_records(storage: Storage) -> Contents:
     table = _core.RecordTable()
     end = table.scan(storage.read, 0, storage.size, MAX_TENSORS)
     if end == storage.size and len(table) > 1:
@@ -36,5 +46,12 @@ def read_weight_files(folder: Folder, options: ReadOptions) -> Contents | None:
         contents = read_records(folder.open(names[0]), options)
         if len(contents.index) > 1:
             return contents
-    entries: dict[str, Entry] = {name: only_entry(folder.open(name), name) for name in names}
-    return Contents("folder of weight files", Index(entries)) if entries else None
+    if not names:
+        return None
+    files = list(map(folder.open, names))
+
+    def named(entries: Sequence[Entry], form: str = "") -> Contents:
+        return Contents(f"folder of {form}{form and ' '}weight files", Index(dict(zip(names, entries, strict=True))))
+
+    records = Records(files, names, separate=True)
+    return read_weights(records, options, lambda: named(list(map(only_entry, files, names))), named)

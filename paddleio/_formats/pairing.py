@@ -58,9 +58,19 @@ def _combined(program: ProgramFile, file: File, options: ReadOptions) -> Content
     return _contents(program, read_combined(program, file.storage, options), file)
 
 
+def _old_lite_form(kind: Kind, file: File, params: File | Folder | None, options: ReadOptions) -> Contents | None:
+    if kind is not Kind.UNKNOWN:
+        return None
+    from .lite_file import read_old_form
+
+    return read_old_form(file, params, options)
+
+
 def read_model(file: File, params: File | Folder | None, options: ReadOptions) -> Contents:
     """The model of a program, with the given weights or those that lie beside it."""
     if (kind := kind_of(file.storage)) not in PROGRAMS:
+        if contents := _old_lite_form(kind, file, params, options):
+            return contents
         raise wrong_file(kind, file.storage.name, "a program")
     program = read_program(file.storage)
     if isinstance(params, File):
@@ -152,6 +162,8 @@ def damaged_program(folder: Folder, weights_name: str) -> FormatError | None:
 
 def read_weights_file(file: File, options: ReadOptions) -> Contents:
     """Records, named by the program beside them that they belong to, or else numbered."""
+    if contents := _old_lite_form(kind := kind_of(file.storage), file, None, options):
+        return contents
     folder = file.folder
     if folder is not None:
         usual = [name for name in _usual_program_names(file.name) if folder.has(name)]
@@ -162,7 +174,7 @@ def read_weights_file(file: File, options: ReadOptions) -> Contents:
                 return contents
         if damage := damaged_program(folder, file.name):
             warn(f"{damage}; until then the tensors are numbered, not named")
-    if (kind := kind_of(file.storage)) is not Kind.RECORDS:
+    if kind is not Kind.RECORDS:
         raise wrong_file(kind, file.storage.name)
     return read_records(file.storage, options)
 

@@ -16,6 +16,7 @@ from .._staging import Stage
 from .._storage import FileStorage
 from .._stream import write_record
 from .._tensor import Vocab
+from .quant8 import Quant8Entry, fold_to_write, write_quantized
 from .vocab import encode_vocab
 
 Item = tuple[str, Entry | Vocab]
@@ -26,8 +27,10 @@ def _file_order(names: Collection[str], cargo: Cargo) -> list[str]:
     return numbers if cargo.program is None and all(number in names for number in numbers) else sorted(names)
 
 
-def _write(file: BinaryIO, name: str, value: Entry | Vocab, options: WriteOptions) -> None:
-    if isinstance(value, Vocab):
+def _write(file: BinaryIO, target: str, name: str, value: Entry | Vocab, options: WriteOptions) -> None:
+    if fold := fold_to_write(options):
+        write_quantized(file, target, name, value, fold)
+    elif isinstance(value, Vocab):
         file.write(encode_vocab(value))
     else:
         align = check_alignment(options.align)
@@ -56,7 +59,7 @@ def write_combined(stage: Stage, target: str, cargo: Cargo, options: WriteOption
         raise UnsupportedError("there are no tensors to save, and an empty file cannot be told from a cut one", target)
     with stage.create(target) as file:
         for name, value in _rows_only_alone(((name, values[name]) for name in _file_order(values, cargo)), target):
-            _write(file, name, value, options)
+            _write(file, target, name, value, options)
 
 
 def _write_as_they_come(stage: Stage, target: str, cargo: Cargo, options: WriteOptions) -> dict[str, Entry]:
@@ -66,8 +69,10 @@ def _write_as_they_come(stage: Stage, target: str, cargo: Cargo, options: WriteO
         storage = FileStorage.open(file.name, mmap=False)
         for name, entry in _rows_only_alone(cargo.items(), target):
             assert isinstance(entry, Entry)
-            _write(file, name, entry, options)
-            stored = StoredEntry(entry.code, entry.shape, storage, file.tell() - entry.nbytes)
+            _write(file, target, name, entry, options)
+            stored: Entry = StoredEntry(entry.code, entry.shape, storage, file.tell() - entry.nbytes)
+            if fold := fold_to_write(options):
+                stored = Quant8Entry.ending_at(entry.shape, storage, file.tell(), fold)
             written[name] = stored.annotated_like(entry)
     return written
 
@@ -76,4 +81,4 @@ def write_separate(stage: Stage, target: str, cargo: Cargo, options: WriteOption
     stage.make_folder(target)
     for name, value in itertools.chain(cargo.items(), cargo.extras.items()):
         with stage.create(os.path.join(target, check_inside(name, target))) as file:
-            _write(file, name, value, options)
+            _write(file, target, name, value, options)

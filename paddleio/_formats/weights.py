@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core
@@ -17,6 +17,7 @@ from .._program.declarations import ProgramFile, Variable, declared_type
 from .._records import entry_at, only_entry
 from .._sniff import Kind, kind_of
 from .._storage import Storage
+from .mobile import Records, read_weights
 from .record_index import MAX_TENSORS, RecordIndex
 from .vocab import read_vocab
 from .wrong_file import wrong_file
@@ -65,10 +66,34 @@ def _refuse_other_kinds(storage: Storage) -> None:
 
 def read_combined(program: ProgramFile, storage: Storage, options: ReadOptions) -> Weights:
     try:
-        return _read_combined(program, storage)
+        weights = read_weights(
+            Records([storage], [variable.name for variable in program.weights]),
+            options,
+            lambda: _read_combined(program, storage),
+            lambda entries, form: _quantized(program, entries, f"combined {form}", [storage] * len(entries)),
+        )
     except FormatError:
         _refuse_other_kinds(storage)
         raise
+    # Only the protobuf output of Lite's optimiser declares its weights without a type, and it is always combined.
+    if options.dequantize and program.form == "protobuf" and program.weights and program.weights[0].data_type is None:
+        from .lite_scales import dequantized
+
+        if scaled := dequantized(program, weights.tensors):
+            return weights._replace(tensors=Index({**weights.tensors, **scaled}))
+    return weights
+
+
+def _quantized(program: ProgramFile, entries: Sequence[Entry], layout: str, files: Sequence[Storage]) -> Weights:
+    held = len(entries)
+    for variable, entry, file in zip(program.weights, entries, files, strict=False):
+        if not fits(variable, entry.code, entry.shape):
+            raise _mismatch(program, held, _differs(variable, entry.code, entry.shape), file.name, variable.name)
+    if held > len(program.weights):
+        raise _mismatch(program, held, "the last of them have no name", files[-1].name, None)
+    if held < len(program.weights):
+        raise _ends_early(program, held, files[-1])
+    return Weights(layout, Index({each.name: entry for each, entry in zip(program.weights, entries, strict=True)}), {})
 
 
 def _read_combined(program: ProgramFile, storage: Storage) -> Weights:
@@ -127,18 +152,29 @@ def _ends_early(program: ProgramFile, held: int, storage: Storage) -> TruncatedE
 
 def read_separate(program: ProgramFile, folder: Folder, options: ReadOptions) -> Weights:
     missing = [weight.name for weight in program.weights if not folder.has(check_inside(weight.name, program.name))]
-    held = len(program.weights) - len(missing)
     if missing:
+        held = len(program.weights) - len(missing)
         raise MissingPartError(
             f"{program.name} declares {plural(len(program.weights), 'weight')} and the folder has {held:,} of them; "
             f"it lacks {listing(missing)}; copy the whole folder again",
             folder.name,
             missing[0],
         )
+    names = [variable.name for variable in program.weights]
+    files = list(map(folder.open, names))
+    return read_weights(
+        Records(files, names, separate=True),
+        options,
+        lambda: _read_separate(program, files),
+        lambda entries, form: _quantized(program, entries, f"separate {form}", files),
+    )
+
+
+def _read_separate(program: ProgramFile, files: list[Storage]) -> Weights:
+    held = len(files)
     entries: dict[str, Entry] = {}
     vocabs: dict[str, Any] = {}
-    for variable in program.weights:
-        storage = folder.open(variable.name)
+    for variable, storage in zip(program.weights, files, strict=True):
         try:
             if variable.kind is VarType.VOCAB:
                 vocabs[variable.name], _ = read_vocab(storage, 0, variable.name)

@@ -1,0 +1,81 @@
+"""A Paddle-Lite program as declarations and as a Graph.
+
+`ProgramFile.data` is the file up to the end of its program: the header and the program, or the bare program of the
+old folder form. Operators are kept as the optimiser left them, with their fused forms and kernel attributes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from .._dtypes import VarType
+from .._errors import FETCH_AGAIN, FormatError, TruncatedError
+from .._storage import MemoryStorage
+from . import lite_flat, lite_naive
+from .declarations import ProgramFile, Variable
+from .ir import AttrType, Block, Graph, Op, Var
+from .lite_tables import FILE_HEADER
+
+MAX_BLOCK_DEPTH = 64
+_PORTS = ("feed", "fetch")
+
+
+def read_blocks(data: bytes, name: str, op_types: Container[str] | None = None) -> tuple[list[Block], int]:
+    """The blocks, with sub-blocks still as numbers, and Paddle's version. Only `op_types` are read, if given."""
+    storage = MemoryStorage(data, name)
+    if not any(data[2:8]):  # a count of blocks, where a header has the optimiser's version
+        blocks, version = lite_naive.read_blocks(storage, 0, op_types)
+    else:
+        try:
+            blocks, version = (lite_flat if data[0] else lite_naive).read_blocks(storage, FILE_HEADER.size, op_types)
+        except TruncatedError as error:  # the header gave the program's size, and the file has that much
+            raise FormatError(f"the program is damaged: it runs past its end; {FETCH_AGAIN}", name) from error
+    if not blocks:
+        raise FormatError(f"the program is damaged: it has no blocks; {FETCH_AGAIN}", name)
+    for op in blocks[0].ops:
+        if op.type in _PORTS:
+            op.attr_types.setdefault("col", AttrType.INT)
+            if not isinstance(op.attrs.setdefault("col", 0), int):
+                raise FormatError(f"the program is damaged: the `col` of a {op.type} is no number; {FETCH_AGAIN}", name)
+    return blocks, version
+
+
+def read_declarations(data: bytes, name: str, writer: str | None) -> ProgramFile:
+    """The weights have no dtype or shape: the optimiser changes them without updating their declarations."""
+    main = read_blocks(data, name, _PORTS)[0][0]
+
+    def port(port_name: str) -> Variable:
+        var = main.vars.get(port_name) or Var(port_name)
+        return Variable(port_name, var.data_type, var.shape, var.kind)
+
+    graph = Graph(name, main)
+    stored = (var.name for var in main.vars.values() if var.persistable and var.kind is VarType.DENSE_TENSOR)
+    weights = tuple(Variable(weight, None, None) for weight in sorted(stored) if weight not in _PORTS)
+    inputs, outputs = tuple(map(port, graph.inputs)), tuple(map(port, graph.outputs))
+    return ProgramFile(name, "Lite", data, writer, inputs, outputs, weights)
+
+
+def read_graph(file: ProgramFile) -> Graph:
+    blocks, version = read_blocks(file.data, file.name)
+    unused = dict(enumerate(blocks))
+
+    def linked(number: int, depth: int) -> Block:
+        if number not in unused:
+            raise FormatError(f"block {number} is missing or is used twice; {FETCH_AGAIN}", file.name)
+        if depth >= MAX_BLOCK_DEPTH:
+            raise FormatError(f"blocks may be nested {MAX_BLOCK_DEPTH} deep, and these go deeper", file.name)
+        block = unused.pop(number)
+        for op in block.ops:
+            link(op, depth + 1)
+        return block
+
+    def link(op: Op, depth: int) -> None:
+        if op.attr_types.get("sub_block") is AttrType.INT:  # the optimiser forgets that this number is a block
+            op.attr_types["sub_block"] = AttrType.BLOCK
+        for name, attr_type in op.attr_types.items():
+            if attr_type is AttrType.BLOCK:
+                op.attrs[name] = linked(op.attrs[name], depth)
+            elif attr_type is AttrType.BLOCKS:
+                op.attrs[name] = [linked(number, depth) for number in op.attrs[name]]
+
+    return Graph(file.name, linked(0, 0), version=version)
