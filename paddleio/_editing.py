@@ -56,8 +56,7 @@ def edited_cargo(model: Model, edits: Edits, reference: Model | None, path: str)
         internal = [name for name in found if not found[name]]
     origins = _chosen(origins, edits)
     rename = edits.rename or {}
-    if internal := [name for name in internal if name in origins and name not in rename]:
-        warn(f"{model._name}: no training name is known for {listing(internal, 20)}, so the internal names stay")
+    internal = [name for name in internal if name in origins and name not in rename]
     origins = _renamed(origins, rename)
 
     replaced = {}
@@ -67,13 +66,15 @@ def edited_cargo(model: Model, edits: Edits, reference: Model | None, path: str)
 
         origins, matrices = change_layout(model, origins, edits.layout, edits.transpose, reference)
         replaced = {name: TransposedEntry(index[origins[name]], name, path) for name in matrices}
+    if internal:
+        warn(f"{model._name}: no training name is known for {listing(internal, 20)}, so the internal names stay")
     tensors = {new: replaced.get(new) or index[old] for new, old in origins.items() if old in index}
     extras = {new: cargo.extras[old] for new, old in origins.items() if old not in index}
 
     def structured_names() -> dict[str, str]:
-        table = name_table(model)
-        known = {new: table.get(old, old if new != old and edits.names else None) for new, old in origins.items()}
-        return {internal: new for new, internal in known.items() if internal is not None}
+        table, were_internal = name_table(model), edits.names or cargo.program
+        known = {new: table.get(old, old if new != old and were_internal else None) for new, old in origins.items()}
+        return {internal: new for new, internal in reversed(known.items()) if internal is not None}
 
     return Cargo(tensors, extras, _edited_tree(cargo.tree, origins), structured_names, cargo.program), list(replaced)
 

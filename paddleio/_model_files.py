@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from . import _opening
 from ._cargo import Cargo, WriteOptions
+from ._comparing import compare_entries
 from ._dtypes import type_name
 from ._entry import Entry
 from ._errors import PaddleIOError, UnsupportedError, listing, warn
@@ -86,6 +87,8 @@ class ModelFiles:
             self._warn_of_no_program(misfit, names)
         if outdated:
             warn(f"{listing(outdated)} was already there and does not fit the new weights; remove it")
+        elif program_path and self._separate:
+            self._warn_of_other_programs(program_path)
 
     def remove_stale(self) -> None:
         """For after the new files are in place."""
@@ -139,9 +142,15 @@ class ModelFiles:
             if name not in names and _kind_at(path := os.path.join(folder, name)) is Kind.RECORDS:
                 raise FileExistsError(errno.EEXIST, "would be read in place of the new weights; use a new folder", path)
 
+    def _warn_of_other_programs(self, program_path: str) -> None:
+        folder = LocalFolder(self._weights_path, OpenFiles(mmap=False))
+        names = [name for name in folder.files() if not name.startswith(".") and folder.path(name) != program_path]
+        if others := [name for name in names if kind_in(folder, name) in PROGRAMS]:
+            warn(f"{folder.name} also holds {listing(others)}, so open the new model as {program_path}")
+
     def _warn_of_no_program(self, misfit: str | None, names: Sequence[str]) -> None:
         remarks = [f"{misfit}, so it is left out"] if misfit else []
-        if not self._separate and len(names) > 1 and set(names) != set(map(str, range(len(names)))):
+        if not self._separate and set(names) != set(map(str, range(len(names)))):
             remarks.append(
                 "a combined file without a program has no names: its tensors are numbered in the order "
                 f"{listing(sorted(names))}; .safetensors, .pdparams or a folder would keep the names"
@@ -197,9 +206,9 @@ def _program_at(path: str) -> ProgramFile | None:
 
 
 def _try_open(program: Source, weights: str) -> Model | None:
-    for fold in (None, "auto") if os.path.isfile(weights) else ():
+    for quantized in (False, True) if os.path.isfile(weights) else ():
         with contextlib.suppress(PaddleIOError):
-            return _opening.open(program, weights, mmap=False, quantization_fold="auto" if fold else None)
+            return _opening.open(program, weights, mmap=False, quantization_fold="auto" if quantized else None)
     return None
 
 
@@ -213,8 +222,6 @@ def _is_model(program: str, weights: str) -> bool:
 
 def _holds(program: ProgramFile, weights: str, tensors: Mapping[str, Entry]) -> bool:
     """Whether the file already has these very values, so that replacing it loses nothing."""
-    from ._comparing import compare_entries
-
     if (model := _try_open(program.data, weights)) is None:
         return False
     with model:

@@ -1,0 +1,124 @@
+import json
+
+import ml_dtypes
+import numpy as np
+import pytest
+from cases import DATA
+
+import paddleio
+from paddleio._cli import main
+
+CONVNET = DATA / "paddle/v2_convnet"
+
+
+@pytest.fixture
+def diff(tmp_path, capsys):
+    """The JSON report on two paths or mappings, after checking that the text and the status agree with it."""
+
+    def run(a, b, *options):
+        paths = []
+        for name, source in (("a", a), ("b", b)):
+            if isinstance(source, dict):
+                records = any(isinstance(v, paddleio.DenseTensor | paddleio.SelectedRows) for v in source.values())
+                path = f"{tmp_path}/{name}/" if records else f"{tmp_path}/{name}.safetensors"
+                paddleio.save(path, source, durable=False)
+            paths.append(path if isinstance(source, dict) else str(source))
+        arguments = ["diff", *paths, *map(str, options)]
+        status, text = main(arguments), capsys.readouterr()
+        assert main([*arguments, "--json"]) == status and text.err == ""
+        report = json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
+        assert status == (0 if report["equal"] else 1) and ("different: " in text.out) == bool(status)
+        return report
+
+    return run
+
+
+def test_a_model_equals_its_weights_in_another_format(diff, tmp_path):
+    paddleio.convert(CONVNET, tmp_path / "w.npz")
+    report = diff(CONVNET, tmp_path / "w.npz")
+    assert report["equal"] and len(report["tensors"]) == 15
+
+
+def test_names_shapes_and_dtypes(diff):
+    one = np.ones(2, "float32")
+    report = diff({"a": one, "s": one, "d": one}, {"b": one, "s": one[None], "d": one.astype(ml_dtypes.bfloat16)})
+    assert (report["only_in_a"], report["only_in_b"]) == (["a"], ["b"])
+    assert {tensor["name"]: tensor["reasons"] for tensor in report["tensors"]} == {"s": ["shape"], "d": ["dtype"]}
+    assert diff({"d": one}, {"d": one.astype("float16")}, "--atol", 0)["equal"]
+    assert not diff({"d": one}, {"d": one.astype("int32")}, "--atol", 1)["equal"]
+
+
+def test_lod_and_rows(diff):
+    data = np.ones((2, 1))
+    a = {"l": paddleio.DenseTensor(data, [[0, 2]]), "r": paddleio.SelectedRows([0, 1], 5, data)}
+    b = {"l": paddleio.DenseTensor(data, [[0, 1, 2]]), "r": paddleio.SelectedRows([0, 2], 5, data)}
+    assert diff(a, a)["equal"]
+    assert [tensor["reasons"] for tensor in diff(a, b)["tensors"]] == [["lod"], ["rows"]]
+
+
+def test_errors_and_tolerances_over_several_pieces(diff):
+    b = np.full(600_000, 4.0, "float32")
+    b[-1] = 0.5
+    a = b.copy()
+    a[[0, -1]] = 5.0, 0.75
+    report = diff({"w": a}, {"w": b})
+    assert (report["max_abs_error"], report["max_rel_error"], report["tensors"][0]["mismatched"]) == (1.0, 0.5, 2)
+    for options, equal in (("--atol 1", True), ("--rtol 0.25", False), ("--rtol 0.25 --atol 0.125", True)):
+        assert diff({"w": a}, {"w": b}, *options.split())["equal"] == equal
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "mismatched", "nonfinite", "error"),
+    [
+        ([np.nan, np.inf, -np.inf, 0.0], [-np.nan, np.inf, -np.inf, -0.0], 0, 0, 0),
+        ([np.nan, np.inf, np.inf, 1.0, 3.0], [1.0, -np.inf, np.nan, np.inf, 0.0], 5, 4, 3),
+        ([1e308], [-1e308], 1, 0, np.finfo("float64").max),
+        ([2**62 + 1, -(2**62)], [2**62, -(2**62) - 1], 2, 0, 1),
+        ([2**63 - 1], [-(2**63)], 1, 0, 2.0**64),
+        (np.array([2**64 - 1], "uint64"), np.array([2**64 - 3], "uint64"), 1, 0, 2),
+        (np.array([2**60 + 1]), np.array([2.0**60]), 1, 0, 1),
+        (np.array([0], "uint8"), np.array([255], "uint8"), 1, 0, 255),
+        ([True, False], [True, True], 1, 0, 1),
+        (np.array([3 + 4j], "complex64"), np.array([0j], "complex64"), 1, 0, 5),
+        (np.ones((0, 2)), np.ones((0, 2)), 0, 0, 0),
+    ],
+)
+def test_awkward_values(diff, a, b, mismatched, nonfinite, error):
+    (tensor,) = diff({"w": np.array(a)}, {"w": np.array(b)})["tensors"]
+    assert (tensor["mismatched"], tensor["nonfinite"], tensor["max_abs_error"]) == (mismatched, nonfinite, error)
+
+
+def test_rtol_does_not_blur_integers(diff):
+    assert not diff({"w": np.array([10**9])}, {"w": np.array([10**9 + 1])}, "--rtol", 0.1)["equal"]
+
+
+def test_values_that_are_not_tensors(diff, tmp_path):
+    for name, epoch in (("a.pdparams", 1), ("b.pdparams", 2)):
+        paddleio.save(tmp_path / name, {"w": np.ones(1), "epoch": epoch, "loss": float("nan")})
+    assert diff(tmp_path / "a.pdparams", tmp_path / "b.pdparams")["different_extras"] == ["epoch"]
+
+
+def test_a_model_matches_a_checkpoint_by_training_names(diff, tmp_path):
+    checkpoint, plain, bare = tmp_path / "net.pdparams", tmp_path / "net.npz", CONVNET / "inference.pdiparams"
+    for target in (checkpoint, plain):
+        paddleio.convert(CONVNET, target, names="training")
+    paddleio.convert(bare, tmp_path / "internal.npz")
+    assert not diff(CONVNET, checkpoint)["tensors"]
+    assert diff(CONVNET, plain, "--names", "training")["equal"]
+    assert diff(checkpoint, tmp_path / "internal.npz", "--names", "training")["equal"]
+    assert diff(tmp_path / "internal.npz", plain, "--names", "training", "--names-from", checkpoint)["equal"]
+
+
+def test_eight_bit_weights_against_their_original(diff, tmp_path):
+    paddleio.convert(CONVNET, tmp_path / "q.pdmodel", quantize_fold=1)
+    report = diff(CONVNET, tmp_path / "q.pdmodel", "--quantization-fold", 1, "--atol", 0.05)
+    assert report["equal"] and report["max_abs_error"] > 0
+
+
+@pytest.mark.parametrize(("options", "status"), [(["missing"], 1), ([], 2), (["x", "--atol", "nan"], 2)])
+def test_failures_take_one_line(options, status, capsys):
+    try:
+        found = main(["diff", str(CONVNET), *options])
+    except SystemExit as stop:
+        found = stop.code
+    assert found == status and len(capsys.readouterr().err.splitlines()) == 1
