@@ -105,6 +105,15 @@ def test_adaptive_pooling_under_dynamic_shapes(tmp_path, kind, reduce):
     assert_close(session.run(None, {"x": X}), [expected.transpose(2, 3, 0, 1)])
 
 
+def test_squeeze_skips_sizes_other_than_one(tmp_path):
+    graph = chain(("squeeze2", {"axes": [2, 3]}))
+    graph.main.ops[1].outputs["Out"] = graph.main.ops[2].inputs["X"] = ["y"]
+    graph.main.vars["y"] = Var("y", VarType.FP32, (-1, 4))
+    session = exported(tmp_path, graph)
+    assert_close(session.run(None, {"x": X}), [X])
+    assert_close(session.run(None, {"x": X[..., :1, :1]}), [X[..., 0, 0]])
+
+
 def test_partly_known_shapes_fold():
     def make(g, x):
         sizes = g.cast(g.shape(x), "int32")

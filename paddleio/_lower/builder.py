@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -64,6 +65,15 @@ class Builder(TensorOps):
     def wants(self, slot: str) -> bool:
         """Whether anything reads this output of the present operator."""
         return not self._read_names.isdisjoint(self.op.outputs.get(slot, ()))
+
+    @functools.cached_property
+    def ranked_names(self) -> set[str]:
+        """The variables that go somewhere other than straight out of the program, and so need a fixed rank."""
+        names: set[str] = set()
+        for op in reversed(list(self.graph.main.walk())):
+            if op.type not in ("fetch", "scale", "assign") or not names.isdisjoint(op.writes()):
+                names.update(op.reads())
+        return names
 
     def before(self, major: int, minor: int = 0) -> bool:
         """Whether the program is older than this Paddle. One with no version is."""

@@ -30,13 +30,16 @@ def squeeze(g: Builder, x: Value, *, axes: Sequence[int] = ()) -> Value:
     if not unknown:
         return g.squeeze(x, *ones)
     source, result = (g.variables.get(names[0]) for names in (g.op.inputs["X"], g.op.outputs["Out"]))
+    declared = source.shape if source and source.shape and len(source.shape) == x.rank else (-1,) * x.rank
+    declared_ones = [axis for axis in unknown if declared[axis] == 1]
+    if declared_ones != unknown and g.ranked_names.isdisjoint(g.op.outputs["Out"]):
+        kept = g.Or(g.Not(g.Equal(g.shape(x), 1)), [axis not in named for axis in range(x.rank)])
+        return g.reshape(x, g.Compress(g.shape(x), kept), allowzero=True)
     if axes and (not result or result.shape is None or len(result.shape) == x.rank - len(ones) - len(unknown)):
-        return g.squeeze(x, *sorted(ones + unknown))
+        return g.squeeze(x, *sorted(ones + unknown))  # as the operators after it expect
     if g.can_fix_sizes:
         x.static(unknown[0])
-    if source and source.shape and len(source.shape) == x.rank:  # an ONNX file has one rank: take the exporter's
-        ones += [axis for axis in unknown if source.shape[axis] == 1]
-    return g.squeeze(x, *sorted(ones))
+    return g.squeeze(x, *sorted(ones + declared_ones))
 
 
 @lowers("unsqueeze2", "unsqueeze", ignores="inplace")
