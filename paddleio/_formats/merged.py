@@ -65,7 +65,8 @@ class MergedEntry(Entry):
                 low = tuple(map(max, start, region.start))
                 high = [min(a + b, c + d) for a, b, c, d in zip(start, extent, *region[:2], strict=True)]
                 if all(a < b for a, b in zip(low, high, strict=True)):
-                    part = box[(*(slice(a - at, b - at) for a, b, at in zip(low, high, start, strict=True)), ...)]
+                    slices = tuple(slice(a - at, b - at) for a, b, at in zip(low, high, start, strict=True))
+                    part = box[slices] if slices else box
                     steps = zip(low, region.start, strides_of(region.extent), strict=True)
                     _fill(batch, part, region.entry, region.first + sum((a - at) * step for a, at, step in steps))
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..._dtypes import CODE_BY_NAME, FROM_ML_DTYPES, WIDTHS, Array, Shape, VarType, describe
 from ..._entry import Entry, StoredEntry
 from ..._storage import MemoryStorage
-from .entries import RecastEntry, TextEntry, TransposedEntry
+from .entries import RecastEntry, TextEntry, PermutedEntry
 from .objects import Dtype, Placeholder, Span, fetched
 
 CODES = {
@@ -44,7 +44,7 @@ def tensor_entry(code: VarType, big_endian: bool, shape: Shape, axes: Shape | No
         raise ValueError(f"{describe(code, shape)} needs {nbytes} bytes but has {data.size}")
     if big_endian and WIDTHS[code] > 1:
         entry = RecastEntry(entry, code, swap=True)
-    return entry if axes is None or len(shape) < 2 else TransposedEntry(entry, axes)
+    return entry if axes is None or len(shape) < 2 else PermutedEntry(entry, axes)
 
 
 def _from_bytes(dtype: Dtype, data: Any) -> Array | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import codecs
 import itertools
 import math
 
@@ -17,7 +16,7 @@ from ..._errors import FETCH_AGAIN, FormatError
 from ..._storage import Storage
 from ..boxes import boxes, strides_of
 
-_TEXT_BLOCK = 64 << 10
+_TEXT_BLOCK = 128 << 10
 _GATHER_BYTES = 4 << 20
 _WORTH_SKIPPING = 16 << 10  # a smaller gap is read through sooner than a new read starts
 
@@ -40,29 +39,37 @@ class TextEntry(DecodedEntry):
             raise
 
     def decode(self, target: Array, first: int) -> None:
-        output, begin, blocks = target.view(np.uint8).data, first * WIDTHS[self.code], self._blocks
+        output, begin, blocks = target.view(np.uint8), first * WIDTHS[self.code], self._blocks
         number = bisect.bisect_right(range(len(blocks)), begin, key=lambda block: blocks[block][0]) - 1
-        while output:
+        while output.size:
             position, offset = blocks[number]
             data, used = self._block(position, offset)
             number += 1
             blocks[number] = (position + len(data), offset + used)
-            part = memoryview(data)[max(begin - position, 0) :][: len(output)]
+            part = data[max(begin - position, 0) :][: len(output)]
             output[: len(part)] = part
             output = output[len(part) :]
 
-    def _block(self, position: int, offset: int) -> tuple[bytes, int]:
-        stored = self._storage.read(offset, min(_TEXT_BLOCK, self._end - offset))
-        last = offset + len(stored) == self._end
-        try:
-            text, used = codecs.utf_8_decode(stored, "strict", last)
-            data = text.encode("latin1")
-        except UnicodeError:
-            raise self._damaged(offset) from None
+    def _block(self, position: int, offset: int) -> tuple[Array, int]:
+        """A byte from 0x80 on is stored as 0xC2 or 0xC3, which gives its top bits, and then 0x80 to 0xBF.
+
+        Python's codec would mispredict a branch at every other byte of weights, and take twice as long.
+        """
+        stored = np.frombuffer(self._storage.read(offset, min(_TEXT_BLOCK, self._end - offset)), np.uint8)
+        last = offset + stored.size == self._end
+        if not last and stored[-1] >= 0xC2:
+            stored = stored[:-1]
+        leads, follows = stored >= 0xC2, stored.view(np.int8) < -0x40
+        out_of_range = stored.max() > 0xC3 or ((stored & 0xFE) == 0xC0).any()
+        if out_of_range or follows[0] or leads[-1] or (leads[:-1] != follows[1:]).any():
+            raise self._damaged(offset)
+        values = stored.copy()
+        values[1:] += (stored[:-1] == 0xC3).view(np.uint8) * np.uint8(0x40)
+        data = values.take(np.flatnonzero(~leads), mode="wrap")
         decoded = position + len(data)
         if decoded != self.nbytes if last else decoded >= self.nbytes:
             raise self._damaged(offset)
-        return data, used
+        return data, stored.size
 
     def _damaged(self, offset: int) -> FormatError:
         problem = f"the stored text is not the {self.nbytes} bytes of {describe(self.code, self.shape)}"
@@ -85,7 +92,7 @@ class RecastEntry(DecodedEntry):
             target.view(f"u{target.itemsize // (2 if target.dtype.kind == 'c' else 1)}").byteswap(inplace=True)
 
 
-class TransposedEntry(Entry):
+class PermutedEntry(Entry):
     """Another entry with its axes in a new order. Fortran order is their reverse."""
 
     def __init__(self, source: Entry, axes: Shape) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import pickle
 from collections.abc import Mapping
 from typing import Any, BinaryIO
@@ -34,6 +35,11 @@ _CAVEATS = {
 def _opcodes(value: Any) -> bytes:
     """What pushes a value. Protocol 3 has no frames and numbers its memo outright, so its output can be spliced."""
     return pickle.dumps(value, 3)[2:-1]
+
+
+@functools.cache
+def _dtype_opcodes(code: VarType) -> bytes:
+    return _opcodes((VarType.UINT16 if code is VarType.BF16 else code).dtype)
 
 
 class _Writer:
@@ -121,9 +127,8 @@ class _Writer:
             raise UnsupportedError(problem, self._path, name)
         if entry.code in _CAVEATS:
             self.caveats.setdefault(_CAVEATS[entry.code], []).append(name)
-        dtype = (VarType.UINT16 if entry.code is VarType.BF16 else entry.code).dtype
         opcode, width = (pickle.BINBYTES, 4) if entry.nbytes < 1 << 32 else (pickle.BINBYTES8, 8)
-        state = pickle.MARK + b"".join(map(_opcodes, (1, entry.shape, dtype, False)))
+        state = pickle.MARK + _opcodes(1) + _opcodes(entry.shape) + _dtype_opcodes(entry.code) + pickle.NEWFALSE
         self._file.write(_EMPTY_ARRAY + state + opcode + entry.nbytes.to_bytes(width, "little"))
         write_payload(self._file, entry, name)
         self._file.write(pickle.TUPLE + pickle.BUILD)

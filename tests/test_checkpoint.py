@@ -1,0 +1,252 @@
+"""Reading pickles. Python's own pickler, which paddle.save calls, writes the inputs."""
+
+import argparse
+import collections
+import enum
+import os
+import pickle
+import random
+import warnings
+
+import ml_dtypes
+import numpy as np
+import pytest
+from cases import DATA, cases, digests
+
+import paddleio
+from paddleio import FormatError, PaddleIOError, PaddleIOWarning, TruncatedError
+from paddleio._formats.pickles import entries
+
+PROTOCOLS = [2, 3, 4, 5]
+CASES = cases("paddle", "state_dict")
+PICKLES = [case for case in CASES if case.paths[0].suffix in (".pdparams", ".pdopt")]
+
+
+def opened(value, protocol=4, **options):
+    return paddleio.open(pickle.dumps(value, protocol), **options)
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_real_files(case):
+    with paddleio.open(*case.paths) as model:
+        assert digests(model) == case.tensors
+        assert model.extras == case.expected.get("values", {})
+    assert digests(paddleio.load(*case.paths)) == case.tensors
+
+
+@pytest.mark.parametrize("case", PICKLES, ids=str)
+def test_every_prefix_is_truncated(case):
+    data = case.paths[0].read_bytes()
+    for size in range(0, len(data), 1 if len(data) < 1500 else 7):
+        with pytest.raises(TruncatedError):
+            paddleio.open(data[:size])
+
+
+def test_a_cut_payload_is_named():
+    with pytest.raises(TruncatedError, match=r"tensor second.*needs 80000 bytes"):
+        paddleio.open(pickle.dumps({"first": np.ones(2), "second": np.ones(10_000)}, 3)[:-100])
+
+
+@pytest.mark.parametrize("case", PICKLES, ids=str)
+def test_damage_raises_only_our_errors(case):
+    original, chance = case.paths[0].read_bytes(), random.Random(0)
+    for _ in range(150):
+        data = bytearray(original)
+        data[chance.randrange(2, len(data))] = chance.randrange(256)
+        with warnings.catch_warnings(action="ignore", category=PaddleIOWarning):
+            try:
+                model = paddleio.open(data)
+                assert all(model[name].shape == model.info(name).shape for name in model)
+                model.nested(), model.structured_names
+            except PaddleIOError:
+                pass
+
+
+def layouts():
+    cube = np.random.default_rng(0).standard_normal((5, 70, 33)).astype(np.float32)
+    return {
+        "plain": cube,
+        "fortran": np.asfortranarray(cube),
+        "permuted": cube.transpose(1, 0, 2),
+        "tall": cube.reshape(2, -1).T,
+        "big-endian": cube.astype(">f8"),
+        "both": np.asfortranarray(cube.astype(">c8") * np.array(1 + 2j, ">c8")).astype(">c8"),
+        "bfloat16": cube.astype(ml_dtypes.bfloat16),
+        "long": np.tile(cube, 5),
+        "scalar": np.array(7),
+        "empty": np.zeros((0, 3), bool),
+    }
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("mmap", [True, False])
+def test_layouts_whole_and_in_windows(protocol, mmap, tmp_path, monkeypatch):
+    monkeypatch.setattr(entries, "_GATHER_BYTES", 8000)
+    monkeypatch.setattr(entries, "_WORTH_SKIPPING", 500)
+    arrays, chance = layouts(), random.Random(0)
+    (tmp_path / "a").write_bytes(pickle.dumps(arrays, protocol))
+    with paddleio.open(tmp_path / "a", mmap=mmap) as model:
+        for name, array in arrays.items():
+            for _ in range(4):
+                first = chance.randint(0, array.size)
+                count = chance.randint(0, array.size - first)
+                assert np.array_equal(model.read(name, seek=first, shape=[count]), array.ravel()[first : first + count])
+            assert model[name].dtype.name == array.dtype.name and np.array_equal(model[name], array)
+    halves = paddleio.load(tmp_path / "a", dtype="float16")
+    for name in ("plain", "fortran", "big-endian"):
+        assert np.array_equal(halves[name], arrays["plain"].astype(np.float16))
+
+
+@pytest.mark.parametrize("protocol", [3, 4, 5])
+def test_payloads_stay_in_the_file(protocol):
+    data = pickle.dumps({"w": np.ones((9, 9)), "t": np.ones((9, 9)).T}, protocol)
+    assert all(np.shares_memory(array, np.frombuffer(data, np.uint8)) for array in paddleio.open(data).values())
+
+
+def test_damaged_text_payload():
+    data = pickle.dumps({"w": np.full(1000, 200, np.uint8)}, 2).replace("\xc8".encode(), b"ab", 1)
+    with pytest.raises(FormatError, match=r"tensor w.*not the 1000 bytes"):
+        paddleio.load(data)
+
+
+def test_uint16_means_bfloat16():
+    state = {"w": np.array([0x3FC0], np.uint16)}
+    assert opened(state)["w"].astype(float).tolist() == [1.5]
+    assert opened(state, raw_bits=True)["w"].dtype == np.uint16
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_plain_values(protocol):
+    state = {
+        "numbers": [0, 300, 70_000, -5, 2**40, -(2**90), 0.25, 1 + 2j, True, None],
+        "text": ("训练", "é" * 400, b"", b"\xff" * 400, bytearray(b"ab")),
+        "sets": [{1, "a"}, frozenset({(1, 2)})],
+        "k" * 300: {3: {}, (1, "x"): [], b"raw": ()},
+        "numpy": [np.float32(0.5), np.int64(3), np.bool_(True), np.str_("ab"), np.str_("")],
+        "others": [collections.OrderedDict(a=1), collections.defaultdict(list, b=[2]), collections.Counter("aa")],
+        "many": [str(number) for number in range(300)] * 2,
+    }
+    model = opened(state, protocol)
+    assert model.nested() == state and not model and not model._contents.notes
+    assert type(model.extras["numpy.0"]) is np.float32
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_arrays_that_are_no_tensors(protocol):
+    words, ragged = np.array([["a", "bcd"], ["é", ""]]).T, np.array([np.ones(1), np.ones(2)], object)
+    objects = np.array([[1, "a"], [None, 2.5]], object).T
+    model = opened({"words": words, "objects": objects, "ragged": ragged, "dates": np.zeros(2, "M8[s]")}, protocol)
+    assert model.extras["words"].tolist() == words.tolist() and model.extras["objects"].tolist() == objects.tolist()
+    assert list(model) == ["ragged.0", "ragged.1"] and "placeholder" in repr(model.extras["dates"])
+
+
+class Config(dict):
+    pass
+
+
+class Mode(enum.Enum):
+    TRAIN = 1
+    TEST = 2
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_unknown_classes_are_inert(protocol, tmp_path):
+    class Calls:
+        def __init__(self, *call):
+            self.call = call
+
+        def __reduce__(self):
+            return self.call
+
+    marker = tmp_path / "called"
+    state = {
+        "args": argparse.Namespace(mean=np.ones(3)),
+        "call": Calls(os.mkdir, (str(marker),)),
+        "eval": Calls(eval, (f"open({str(marker)!r}, 'w')", {"data": 1})),
+        "config": Config(w=np.arange(2)),
+        "modes": {Mode.TRAIN: 1, Mode.TEST: 2},
+    }
+    model = opened(state, protocol)
+    assert not marker.exists() and list(model) == ["config.w"] and len(model.extras) == 5
+    assert model.extras["args"].name == "argparse.Namespace"
+    notes = " ".join(model._contents.notes)
+    assert all(word in notes for word in ("argparse.Namespace", "mkdir", "builtins.eval", "Config", "1 array"))
+
+
+def test_losses_are_warned_of():
+    with pytest.warns(PaddleIOWarning, match="1 array"):
+        opened(argparse.Namespace(w=np.ones(3)))
+    with pytest.warns(PaddleIOWarning, match="3 bytes"):
+        paddleio.open(pickle.dumps({"w": np.ones(3)}) + b"abc")
+
+
+def test_names():
+    w = np.ones(2)
+    table = {"a": "linear_0.w_0", "tied": "linear_0.w_0", "gone": "x"}
+    model = opened({"a": w, "tied": w, "StructuredToParameterName@@": table})
+    assert list(model) == ["a", "tied"] and not model.extras and model.structured_names == {"linear_0.w_0": "a"}
+    assert opened({"net": {"a": ("linear_0.w_0", w)}}).structured_names == {"linear_0.w_0": "net.a"}
+    assert list(opened(("linear_0.w_0", w))) == list(opened(w)) == ["0"]
+
+
+def test_python_2_forms():
+    data = b"\x80\x02}(U\x02\xe9tI5000000000\nU\x01o(cold\nStyle\no}bU\x01dccollections\nOrderedDict\n]](U\x01aK\x01ea\x85Ru."  # noqa: E501
+    extras = paddleio.open(data).extras
+    assert (extras["ét"], extras["o"].name, extras["d.a"]) == (5_000_000_000, "old.Style", 1)
+
+
+def sliced(**changes):
+    parts = {f"w@@.{number}": np.arange(2) + 2 * number for number in range(12)}
+    return {**parts, "UnpackBigParamInfor@@": {"w": {"OriginShape": (4, 6), "slices": list(parts)} | changes}}
+
+
+def test_slices():
+    model = opened(sliced(), 2)
+    assert list(model) == ["w"] and model["w"].tolist() == np.arange(24).reshape(4, 6).tolist()
+    assert model.read("w", seek=3, shape=[4]).tolist() == [3, 4, 5, 6]
+
+
+def doubled(make, times=60):
+    value = 0
+    for _ in range(times):
+        value = make(value)
+    return value
+
+
+def holding_itself():
+    value = []
+    value.append(value)
+    return value
+
+
+BAD = {
+    "missing slice": (pickle.dumps(sliced(slices=["w@@.0", "other"])), "slices.*missing"),
+    "short slices": (pickle.dumps(sliced(OriginShape=(5, 6))), "do not make up"),
+    "one name twice": (pickle.dumps({"a.b": np.ones(1), "a": {"b": np.ones(1)}}), "flatten to this one name"),
+    "cycle": (pickle.dumps(holding_itself()), "levels of nesting"),
+    "deep": (b"\x80\x04N" + b"\x85" * 50_000 + b".", "levels of nesting"),
+    "marks": (b"\x80\x04" + b"(" * 50_000 + b".", "nested far deeper"),
+    "doubling": (pickle.dumps(doubled(lambda value: [value, value])), "5,000,000 values"),
+    "doubling key": (b"\x80\x04}N" + b"2\x86" * 60 + b"Ns.", "a key has more than"),
+    "long names": (pickle.dumps({"k" * 60_000: [[0] * 100] * 100}), "too large"),
+    "repeated array": (pickle.dumps([np.ones(50_000)] * 2000), "times the size"),
+    "repeated call": (
+        b"\x80\x02c__builtin__\nset\nq\x00](" + b"N" * 20_000 + b"e\x85q\x01" + b"h\x00h\x01R0" * 9000,
+        "repeats its values",
+    ),
+    "wrong size": (pickle.dumps(np.ones(7), 3).replace(b"K\x07\x85", b"K\x08\x85"), "needs 64 bytes but has 56"),
+    "huge length": (b"\x80\x04\x8e" + b"\xff" * 8, "cut short"),
+    "memo slot": (b"\x80\x04j\xff\xff\xff\xff.", "damaged"),
+}
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_refused(name):
+    data, message = BAD[name]
+    with pytest.raises(FormatError, match=message):
+        paddleio.open(data)
+
+
+def test_info_file_is_told_what_it_is():
+    with pytest.raises(FormatError, match="holds no weights"):
+        paddleio.open(next((DATA / "paddle/v2_convnet").glob("*.info")))
