@@ -23,7 +23,7 @@ class Kind(Enum):
     SAFETENSORS = "a safetensors file"
     SHARD_INDEX = "the index of a sharded checkpoint"
     LITE = "a Paddle-Lite model"
-    ZIP = "a zip archive"
+    ZIP = "a zip archive or an .npz file"
     TAR = "a tar archive"
     COMPRESSED = "a compressed archive"
     CUV = "a Boost archive, which does not record its element type; read it with paddleio.cuv.load(path, dtype)"
@@ -52,7 +52,9 @@ _VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
 _SIGNATURES = (
     # Block 0: its length, then idx = 0 and the tag of parent_idx. A file may end anywhere in that.
     (Kind.PROTOBUF_PROGRAM, rb"\n" + _VARINT + rb"\x08\x00\x10|\n[\x80-\xff]+([\x00-\x7f](\x08\x00?)?)?\Z"),
-    (Kind.TAR, rb".{257}ustar"),
+    (Kind.TAR, rb".{257}ustar(\x00|  \x00)"),
+    # A tar file of the oldest kind, or one that ends in its first header: a name, then numbers in octal.
+    (Kind.TAR, rb"(?=[^\0-\x1f]+\x00).{99}\x00([0-7 ]{6}[0-7 ]\x00){3}|[\w./@-]{2,99}\x00{8}[0-7 \0]{0,140}\Z"),
     (Kind.SAFETENSORS, rb'.{4}\x00{4}\{\s*("|\}|\Z)'),
     (Kind.PYTORCH, rb"\x80[\x02-\x05](\x95.{8})?\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19|PK\x03\x04.{26}[^\0]*/data\.pkl"),
     (Kind.ZIP, rb"PK(\x03\x04|\x05\x06)"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from .._errors import FormatError, listing
+from .._errors import FETCH_AGAIN, FormatError, TruncatedError, listing, plural
 from .._folders import Folder
 from .._index import Contents, ReadOptions
 from .._sniff import PROGRAMS, Kind, kind_in, kind_of
@@ -26,6 +26,9 @@ _FILE_READERS = {
 # (Folder, kind of each file in it, ReadOptions) -> Contents, or None if the folder is not of that format.
 _FOLDER_READERS = ("lite_file.read_lite_folder", "distcp.read_distcp_folder", "shards.read_sharded_folder")
 
+_ARCHIVES = (Kind.ZIP, Kind.TAR, Kind.COMPRESSED)
+_LONGEST_STUB = 8  # what is left of a file this short shows no format
+
 # Kinds that show a broken download when nothing else in a folder can be opened.
 _STAND_INS = (Kind.LFS_POINTER, Kind.HTML)
 
@@ -36,23 +39,46 @@ def function_named(name: str) -> Any:
 
 
 def read(source: File | Folder, params: File | Folder | None, options: ReadOptions) -> Contents:
+    while isinstance(params, File) and (kind := kind_of(params.storage)) in _ARCHIVES:
+        if isinstance(inside := _open_archive(params, kind), Contents):
+            raise wrong_file(kind, params.storage.name, "weights")
+        params = inside
     if isinstance(source, Folder):
         return _read_folder(source, params, options)
     kind = kind_of(source.storage)
+    if kind in _ARCHIVES:
+        if not isinstance(inside := _open_archive(source, kind), Contents):
+            return read(inside, params, options)
+        if params is None:
+            return inside
     if params is not None or kind in PROGRAMS:
         return read_model(source, params, options)
     if kind in _FILE_READERS:
         contents: Contents = function_named(_FILE_READERS[kind])(source, options)
         return contents
+    if kind in (Kind.TEXT, Kind.UNKNOWN) and source.storage.size <= _LONGEST_STUB:
+        problem = f"holds only {plural(source.storage.size, 'byte')}, too few for any format, so it is cut short"
+        raise TruncatedError(f"{problem}: {FETCH_AGAIN}", source.storage.name)
     if kind in (Kind.RECORDS, Kind.EMPTY, Kind.UNKNOWN):  # weights that start with a vocab look like nothing
         return read_weights_file(source, options)
     raise wrong_file(kind, source.storage.name)
 
 
-def _only(names: list[str], what: str, folder: Folder) -> File:
+def _open_archive(file: File, kind: Kind) -> File | Folder | Contents:
+    from .archives import open_archive
+
+    return open_archive(file, kind)
+
+
+def _one_of(names: list[str], what: str, folder: Folder) -> str:
     if len(names) > 1:
-        raise FormatError(f"holds several {what}: {listing(names, 20)}; give the path of one", folder.name)
-    return File.inside(folder, names[0])
+        advice = getattr(folder, "how_to_choose", "give the path of one")
+        raise FormatError(f"holds several {what}: {listing(names, 20)}; {advice}", folder.name)
+    return names[0]
+
+
+def _only(names: list[str], what: str, folder: Folder) -> File:
+    return File.inside(folder, _one_of(names, what, folder))
 
 
 def _read_folder(folder: Folder, params: File | Folder | None, options: ReadOptions) -> Contents:
@@ -84,14 +110,19 @@ def _read_tree(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> 
         deeper = {name: kind_in(folder, name) for name in folder.walk() if name not in kinds}
         if programs := [name for name, kind in deeper.items() if kind in PROGRAMS]:
             return read_model(_only(programs, "programs", folder), None, options)
-        holders = {name.partition("/")[0] for name, kind in deeper.items() if kind in _FILE_READERS}
-        if len(holders) == 1 and Kind.RECORDS not in deeper.values():
-            return _read_folder(folder.subfolder(holders.pop()), None, options)
+        # The files of Lite's old folder form have no signature.
+        readable = [name for name, kind in deeper.items() if kind in _FILE_READERS or name.endswith(".nb")]
+        if readable and Kind.RECORDS not in deeper.values():
+            holders = sorted({name.partition("/")[0] for name in readable})
+            return _read_folder(folder.subfolder(_one_of(holders, "folders of weights", folder)), None, options)
         kinds = kinds | deeper
     if contents := read_weight_files(folder, options):
         return contents
     for name, kind in kinds.items():
         if kind in _STAND_INS:
             raise wrong_file(kind, folder.path(name))
+    # Last, since the sample data or the download of a model often lies beside it.
+    if archives := [name for name, kind in kinds.items() if kind in _ARCHIVES]:
+        return read(_only(archives, "archives", folder), None, options)
     found = f"holds only {listing(list(kinds))}" if kinds else "is empty"
     raise FormatError(f"there is no program and no weights in this folder, which {found}; check the path", folder.name)

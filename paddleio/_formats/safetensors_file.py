@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import json
+import math
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from .._cargo import Cargo, WriteOptions
 from .._cursor import Cursor
-from .._dtypes import WIDTHS, VarType, describe, type_name
+from .._dtypes import WIDTHS, Shape, VarType, describe, type_name
 from .._entry import Entry, StoredEntry
 from .._errors import FETCH_AGAIN, FormatError, UnsupportedError, cut_short, listing
-from .._index import Contents, Index, ReadOptions
+from .._index import Contents, ReadOptions
 from .._sources import File
 from .._staging import Stage
 from .._storage import FileStorage, Storage
 from .._stream import write_payload
 from .array_limits import check_shape
+from .packed_index import PackedIndex, Row
 
 MAX_HEADER_BYTES = 100_000_000  # as in the safetensors library
 _METADATA = "__metadata__"
@@ -45,6 +49,8 @@ _LABELS = {code: label for label, code in _CODES.items()}
 # PaddleNLP saves through NumPy, where Paddle's bfloat16 is uint16, and marks its files with one of these formats.
 _PADDLE_FORMATS = ("np", "pd", "paddle")
 
+_INCOMPLETE = "its description needs a dtype, a shape and two data_offsets"
+
 _ALIGNMENT = 64
 _HEADER_ROOM = 256 << 10  # left free before an iterator's tensors: enough for some 2,000
 _WORTH_THE_ROOM = 64 << 20  # a smaller file is written again without it
@@ -54,14 +60,14 @@ def read_safetensors(file: File, options: ReadOptions) -> Contents:
     storage = file.storage
     header, start = _read_header(storage)
     metadata = _parse_metadata(header.pop(_METADATA, None), storage.name)
-    entries = {name: _parse_entry(name, fields, storage, start) for name, fields in header.items()}
-    _check_coverage(entries, storage, start)
+    rows = _parse_tensors(header, start, storage.name)
+    _check_coverage(rows, storage, start)
 
     framework = metadata.pop("format", None)
-    contents = Contents("safetensors", Index(dict(entries)))
+    contents = Contents("safetensors", PackedIndex(storage, rows))
     contents.writer = framework and f"safetensors, format {framework}"
     contents.extras = {METADATA_PREFIX + key: value for key, value in metadata.items()}
-    if framework in _PADDLE_FORMATS and not options.raw_bits and (names := _relabel_bfloat16(entries)):
+    if framework in _PADDLE_FORMATS and not options.raw_bits and (names := _relabel_bfloat16(rows)):
         contents.notes.append(f"uint16 is read as bfloat16, as PaddleNLP means it, in {listing(names)}")
     return contents
 
@@ -71,81 +77,94 @@ def _damaged(problem: str, file: str, tensor: str | None = None) -> FormatError:
 
 
 def _read_header(storage: Storage) -> tuple[dict[str, Any], int]:
-    """JSON objects inside the header stay tuples of pairs, in which a repeated key can still be seen."""
     cursor = Cursor(storage)
     size = cursor.integer(8, "the size of the header")
     if size > MAX_HEADER_BYTES:
         raise FormatError(f"the header claims {size:,} bytes, and the limit is {MAX_HEADER_BYTES:,}", storage.name)
     text = cursor.take(size, "the header")
     try:
-        pairs = json.loads(text.decode(), object_pairs_hook=tuple)
+        header = json.loads(text.decode())
+        if type(header) is not dict:
+            raise _damaged("the header is not a JSON object", storage.name)
+        # Looking for repeated keys doubles the time, and there are none if the keys account for every colon.
+        if text.count(b":") != len(header) + sum(len(value) for value in header.values() if type(value) is dict):
+            json.loads(text.decode(), object_pairs_hook=functools.partial(_refuse_repeats, file=storage.name))
+    except FormatError:
+        raise
     except (ValueError, RecursionError) as error:
         raise _damaged(f"the header is not valid JSON ({error})", storage.name) from None
-    return _as_dict(pairs, "the header", storage.name), cursor.position
+    return header, cursor.position
 
 
-def _as_dict(pairs: Any, what: str, file: str, tensor: str | None = None) -> dict[str, Any]:
-    if type(pairs) is not tuple:
-        raise _damaged(f"{what} is not a JSON object", file, tensor)
-    result = dict(pairs)
-    if len(result) < len(pairs):
-        last = {key: position for position, (key, _) in enumerate(pairs)}
-        repeated = next(key for position, (key, _) in enumerate(pairs) if last[key] != position)
-        raise _damaged(f"{what} lists {repeated} twice", file, tensor)
-    return result
+def _refuse_repeats(pairs: list[tuple[str, Any]], file: str) -> None:
+    if len(dict(pairs)) < len(pairs):
+        [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise _damaged(f"the header lists {repeated} twice", file)
 
 
-def _parse_metadata(pairs: Any, file: str) -> dict[str, str]:
-    metadata = {} if pairs is None else _as_dict(pairs, _METADATA, file)
+def _parse_metadata(metadata: Any, file: str) -> dict[str, str]:
+    if metadata is None:
+        return {}
+    if not isinstance(metadata, dict):
+        raise _damaged(f"{_METADATA} is not a JSON object", file)
     if others := [key for key, value in metadata.items() if not isinstance(value, str)]:
         raise _damaged(f"{_METADATA} may hold only strings, unlike {listing(others)}", file)
     return metadata
 
 
-def _parse_entry(name: str, pairs: Any, storage: Storage, start: int) -> StoredEntry:
-    file = storage.name
-    fields = _as_dict(pairs, "its description", file, name)
-    label, shape, span = fields.get("dtype"), fields.get("shape"), fields.get("data_offsets")
-    if not (type(label) is str and type(shape) is type(span) is list and len(span) == 2):
-        raise _damaged("its description needs a dtype, a shape and two data_offsets", file, name)
+def _parse_tensors(header: dict[str, Any], start: int, file: str) -> dict[str, Row]:
+    rows: dict[str, Row] = {}
+    checked: dict[tuple[Any, ...], tuple[VarType, Shape, int]] = {}  # most tensors share their type and shape
+    for name, fields in header.items():
+        try:
+            label, dims, (begin, end) = fields["dtype"], fields["shape"], fields["data_offsets"]
+            known = checked.get(key := (label, type(dims), *dims))
+        except (KeyError, TypeError, ValueError):
+            raise _damaged(_INCOMPLETE, file, name) from None
+        if known is None:
+            known = checked[key] = _parse_type(label, dims, file, name)
+        code, shape, nbytes = known
+        if not (type(begin) is type(end) is int and 0 <= begin <= end < 1 << 64):
+            raise _damaged(f"the data_offsets {[begin, end]!s:.80} are no range of bytes", file, name)
+        if nbytes != end - begin:
+            problem = f"{describe(code, shape)} takes {nbytes} bytes, but its data_offsets span {end - begin}"
+            raise _damaged(problem, file, name)
+        rows[name] = start + begin, nbytes, name, code, shape
+    return rows
+
+
+def _parse_type(label: Any, dims: Any, file: str, name: str) -> tuple[VarType, Shape, int]:
+    if type(label) is not str or type(dims) is not list:
+        raise _damaged(_INCOMPLETE, file, name)
     if label not in _CODES:
-        problem = (
-            f"Paddle has no type for {label:.40}; it has {', '.join(_CODES)}, so convert the tensor to one of them"
-        )
+        problem = f"Paddle has no type for {label:.40}; convert the tensor to one of {', '.join(_CODES)}"
         raise UnsupportedError(problem, file, name)
-    begin, end = span
-    if not (type(begin) is type(end) is int and 0 <= begin <= end < 1 << 64):
-        raise _damaged(f"the data_offsets {span!s:.80} are no range of bytes", file, name)
-    entry = StoredEntry(_CODES[label], check_shape(shape, file, name), storage, start + begin)
-    if entry.nbytes != end - begin:
-        problem = f"{describe(entry.code, shape)} takes {entry.nbytes} bytes, but its data_offsets span {end - begin}"
-        raise _damaged(problem, file, name)
-    return entry
+    code, shape = _CODES[label], check_shape(dims, file, name)
+    return code, shape, math.prod(shape) * WIDTHS[code]
 
 
-def _check_coverage(entries: dict[str, StoredEntry], storage: Storage, start: int) -> None:
+def _check_coverage(rows: dict[str, Row], storage: Storage, start: int) -> None:
     position, previous = start, "the header"
-    for offset, nbytes, name in sorted([(entry.offset, entry.nbytes, name) for name, entry in entries.items()]):
+    for offset, nbytes, name, code, shape in sorted(rows.values()):
         if offset < position:
             raise _damaged(f"its bytes overlap those of {previous}", storage.name, name)
         if offset > position:
             raise _damaged(f"{offset - position} bytes before it belong to no tensor", storage.name, name)
         position, previous = offset + nbytes, name
         if position > storage.size:
-            what = describe(entries[name].code, entries[name].shape)
-            raise cut_short(what, nbytes, storage.size - offset, storage.name, name, offset)
+            raise cut_short(describe(code, shape), nbytes, storage.size - offset, storage.name, name, offset)
     if position < storage.size:
         raise _damaged(f"the last {storage.size - position} bytes belong to no tensor", storage.name)
 
 
-def _relabel_bfloat16(entries: dict[str, StoredEntry]) -> list[str]:
+def _relabel_bfloat16(rows: dict[str, Row]) -> list[str]:
     """A writer that could say BF16 meant its U16."""
-    if any(entry.code is VarType.BF16 for entry in entries.values()):
+    if any(code is VarType.BF16 for _, _, _, code, _ in rows.values()):
         return []
-    names = [name for name, entry in entries.items() if entry.code is VarType.UINT16]
-    for name in names:
-        entries[name].code = VarType.BF16
-    return names
+    relabelled = [row for row in rows.values() if row[3] is VarType.UINT16]
+    for offset, nbytes, name, _, shape in relabelled:
+        rows[name] = offset, nbytes, name, VarType.BF16, shape
+    return [row[2] for row in relabelled]
 
 
 def write_safetensors_file(stage: Stage, path: str, cargo: Cargo, options: WriteOptions) -> None:

@@ -1,0 +1,1 @@
+"""CUV's objects in Boost.Serialization archives."""

@@ -1,0 +1,131 @@
+"""Tar, zip and compressed files as folders. Nothing is unpacked to disk."""
+
+from __future__ import annotations
+
+import errno
+import itertools
+import os
+from typing import TypeAlias
+
+from .._errors import FormatError, warn
+from .._folders import MAX_FILES, Folder, check_inside
+from .._index import Contents
+from .._sniff import Kind, kind_of
+from .._sources import File
+from .._storage import Storage
+from .archive_members import Member, tar_members, zip_members
+from .decompression import Allowance, DecompressedStorage
+from .npz import is_npz, read_npz
+from .wrong_file import wrong_file
+
+MAX_NESTING = 3
+MAX_PATH_DEPTH = 64
+_MOST_LINK_STEPS = 8
+
+_Tree: TypeAlias = "dict[str, Storage | _Tree]"
+
+
+class ArchiveFolder(Folder):
+    how_to_choose = "unpack the archive and give the path of one"
+
+    def __init__(self, name: str, tree: _Tree, nesting: int, allowance: Allowance) -> None:
+        self.name = name
+        self._tree = tree
+        self.nesting = nesting
+        self.allowance = allowance
+
+    def _find(self, name: str) -> Storage | _Tree | None:
+        found: Storage | _Tree | None = self._tree
+        for part in name.split("/"):
+            found = found.get(part) if isinstance(found, dict) else None
+        return found
+
+    def files(self, most: int = MAX_FILES) -> list[str]:
+        entries = itertools.islice(self._tree.items(), most + 1)
+        return sorted(name for name, found in entries if not isinstance(found, dict))
+
+    def subfolders(self) -> list[str]:
+        return sorted(name for name, found in self._tree.items() if isinstance(found, dict))
+
+    def subfolder(self, name: str) -> Folder:
+        found = self._find(name)
+        return ArchiveFolder(self.path(name), found if isinstance(found, dict) else {}, self.nesting, self.allowance)
+
+    def has(self, name: str) -> bool:
+        return isinstance(self._find(name), Storage)
+
+    def open(self, name: str) -> Storage:
+        if not isinstance(found := self._find(name), Storage):
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.path(name))
+        return found
+
+    def path(self, name: str) -> str:
+        return f"{self.name}/{name}"
+
+
+def open_archive(file: File, kind: Kind) -> File | Folder | Contents:
+    """The folder in a tar or zip file, the one file in a compressed file, or the arrays in an .npz file."""
+    storage = file.storage
+    outer = file.folder if isinstance(file.folder, ArchiveFolder) else None
+    nesting, allowance = (outer.nesting + 1, outer.allowance) if outer else (1, Allowance(storage))
+    if nesting > MAX_NESTING:
+        raise FormatError(f"archives may be nested {MAX_NESTING} deep; unpack the outer ones first", storage.name)
+    if kind is Kind.COMPRESSED:
+        storage = DecompressedStorage.of_stream(storage, allowance)
+        if kind_of(storage) is not Kind.TAR:
+            return File(storage, ArchiveFolder(storage.name, {}, nesting, allowance), file.name)
+    if kind is Kind.ZIP:
+        members = list(zip_members(storage, allowance))
+        names = {member.name for member in members}
+        if any(name.endswith("/data.pkl") and name.removesuffix("data.pkl") + "version" in names for name in names):
+            raise wrong_file(Kind.PYTORCH, storage.name)
+        files = [member for member in members if member.content is not None and not member.name.startswith("__MACOSX/")]
+        if is_npz(files):
+            return read_npz(files, storage.name)
+    else:
+        members = tar_members(storage)
+    return ArchiveFolder(storage.name, _tree_of(_files_of(members, storage.name), storage.name), nesting, allowance)
+
+
+def _plain_path(name: str, archive: str) -> str:
+    """Without the `./` of tar and the backslashes of some Windows programs. The root is ""."""
+    name = name.replace("\\", "/")
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    if len(parts) > MAX_PATH_DEPTH:
+        raise FormatError(f"a member lies {len(parts)} folders deep, and the limit is {MAX_PATH_DEPTH}", archive)
+    return check_inside(name if name.startswith("/") else "/".join(parts), archive) if parts else ""
+
+
+def _is_junk(path: str) -> bool:
+    return any(part.startswith("._") or part in ("__MACOSX", ".DS_Store") for part in path.split("/"))
+
+
+def _files_of(members: list[Member], archive: str) -> dict[str, Storage]:
+    """Links to files are followed; those that lead to a folder or to nothing are left out."""
+    contents: dict[str, Storage | str] = {}
+    for name, content in members:
+        path = _plain_path(name, archive)
+        if isinstance(content, str):
+            target = _plain_path(content, f"{archive}/{path}")
+            content = contents.get(target, target)
+        if content is None or not path or _is_junk(path):
+            continue
+        if contents.get(path, content) is not content:
+            warn(f"{archive} holds {path} more than once; the last is read, as unpacking would leave it")
+        contents[path] = content
+    for _ in range(_MOST_LINK_STEPS):
+        contents |= {path: contents.get(to, to) for path, to in contents.items() if isinstance(to, str)}
+    return {path: content for path, content in contents.items() if isinstance(content, Storage)}
+
+
+def _tree_of(files: dict[str, Storage], archive: str) -> _Tree:
+    root: _Tree = {}
+    for path in sorted(files):  # a file comes before anything that takes its name for a folder
+        *parents, name = path.split("/")
+        folder = root
+        for parent in parents:
+            if not isinstance(inner := folder.setdefault(parent, {}), dict):
+                raise FormatError(f"the path {path} leads through a file; pack the archive again", archive)
+            folder = inner
+        folder[name] = files[path]
+    return root
