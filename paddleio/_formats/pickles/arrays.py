@@ -12,7 +12,7 @@ import numpy as np
 from ..._dtypes import CODE_BY_NAME, FROM_ML_DTYPES, WIDTHS, Array, Shape, VarType, describe
 from ..._entry import Entry, StoredEntry
 from ..._storage import MemoryStorage
-from .entries import RecastEntry, TextEntry, PermutedEntry
+from .entries import PermutedEntry, RecastEntry, TextEntry
 from .objects import Dtype, Placeholder, Span, fetched
 
 CODES = {
