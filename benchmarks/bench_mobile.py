@@ -13,12 +13,15 @@ import paddleio
 ELEMENTS = 1 << 25
 
 
-def numpy_decode(record: bytes, fold: int) -> np.ndarray:
-    """All chunks at once and in place, which is NumPy at its best. The fold has to divide the size."""
+def numpy_decode(record: bytes, fold: int, *, in_place: bool) -> np.ndarray:
+    """All chunks at once, which needs a fold that divides the size."""
     chunks = np.frombuffer(record, np.uint8)[-(ELEMENTS + 8 * fold) :].reshape(fold, -1)
     low, high = chunks[:, :8].copy().view(np.float32).T[:, :, None]
+    unit = (high - low) / np.float32(255)
+    if not in_place:
+        return (chunks[:, 8:].astype(np.float32) * unit + low).ravel()
     values = chunks[:, 8:].astype(np.float32)
-    values *= (high - low) / np.float32(255)
+    values *= unit
     values += low
     return values.ravel()
 
@@ -30,11 +33,13 @@ def measure(report: Report, values: np.ndarray, fold: int) -> None:
         record = path.read_bytes()
     contestants = {
         "paddleio": lambda: paddleio.load(record, quantization_fold=fold)["0"],
-        "NumPy": lambda: numpy_decode(record, fold),
+        "NumPy": lambda: numpy_decode(record, fold, in_place=False),
+        "in place": lambda: numpy_decode(record, fold, in_place=True),
     }
     assert np.array_equal(contestants["paddleio"](), contestants["NumPy"]())
     times = race(contestants)
     report.speedup(f"8-bit decoding, 128 MiB, fold {fold}", times["paddleio"], "NumPy", times["NumPy"], 4)
+    report.speedup("", times["paddleio"], "NumPy tuned to work in place", times["in place"])
 
 
 def main() -> None:

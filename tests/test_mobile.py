@@ -125,6 +125,16 @@ def test_windows_from_every_kind_of_source(fold, tmp_path, threads, monkeypatch)
             assert model.read("0", seek=first, shape=[end - first]).tobytes() == expected[first:end].tobytes()
 
 
+@pytest.mark.parametrize("case", [case for case in CASES if "conv" in case.name], ids=repr)
+def test_the_original_weights_give_the_converters_files(case, simd_level, tmp_path):
+    # Lite 2.7.1 left the weights of the same network as they were.
+    original = paddleio.load(*Case("lite/conv_x86_v2_7_meta1").paths)
+    combined, fold = len(case.paths) == 2, case.options["quantization_fold"]
+    paddleio.save(tmp_path / "params" if combined else tmp_path, original, quantize_fold=fold, durable=False)
+    for name in ["params"] if combined else case.tensors:
+        assert (tmp_path / name).read_bytes() == (case.folder / name).read_bytes()
+
+
 @each_case
 def test_saving_with_the_same_fold_gives_the_converters_files(case, tmp_path):
     combined = len(case.paths) == 2

@@ -79,7 +79,8 @@ def _read_pair(file: File, params: File | Folder | None, options: ReadOptions) -
     if isinstance(params, Folder) and (name := _params_file(params, program)):
         params = File.inside(params, name)
     if isinstance(params, File):
-        if (kind := kind_of(params.storage)) is not Kind.UNKNOWN and params.storage.size != 8:  # 8: no parameters
+        kind = kind_of(params.storage)
+        if kind is not Kind.UNKNOWN and not 0 < params.storage.size <= 8:  # their count alone can look like anything
             raise wrong_file(kind, params.storage.name, "Paddle-Lite parameters")
         return _contents("old folder form", program, read_params(params.storage, 0, 0), params.storage.name, options)
     if params is None and program.weights:

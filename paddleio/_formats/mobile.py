@@ -82,6 +82,11 @@ def _fold_advice(folds: list[int]) -> str:
     return f"the sizes fit paddle-mobile's 8-bit weights: open it with quantization_fold={' or '.join(map(str, folds))}"
 
 
+def _advise(error: FormatError, advice: str) -> None:
+    """Keep what was found, and drop the advice that takes the file for damaged."""
+    error.problem = f"{error.problem.partition('; ')[0]}; but {advice}"
+
+
 def _is_plain(file: Storage) -> bool:
     return _core.RecordTable().scan(file.read, 0, file.size, MAX_TENSORS) == file.size
 
@@ -97,9 +102,9 @@ def _with_fold(records: Records, fold: int) -> list[Quant8Entry]:
         entries = records.entries(fold)
     except FormatError as error:
         if folds := records.folds():
-            error.problem += f"; or else the fold is wrong, for {_fold_advice(folds)}"
+            _advise(error, _fold_advice(folds))
         elif all(map(_is_plain, records.files)):
-            error.problem += "; or else leave out quantization_fold, for the sizes are those of ordinary weights"
+            _advise(error, "the sizes are those of ordinary weights: leave out quantization_fold")
         raise
     # A neighbouring fold can give the same sizes. Only then is the content consulted.
     ambiguous = any(_same_sizes(entries, other) for other in (fold - 1, fold + 1) if other)
@@ -132,7 +137,7 @@ def read_weights(
         return plain()
     except FormatError as error:
         if asked is None and (folds := records.folds()):
-            error.problem += f"; or else it is whole, for {_fold_advice(folds)}"
+            _advise(error, _fold_advice(folds))
         elif asked == "auto" and not isinstance(error, TruncatedError):
             _raise_if_cut(records)
         raise
