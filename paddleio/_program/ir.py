@@ -12,8 +12,12 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
+import numpy as np
+
 from .._dtypes import Shape, VarType
 from .._entry import Entry
+
+MAX_BLOCK_DEPTH = 64
 
 
 class AttrType(IntEnum):
@@ -64,6 +68,7 @@ class Op:
     attrs: dict[str, Any] = field(default_factory=dict)  # numbers, strings, VarRefs, Blocks, and lists of them
     attr_types: dict[str, AttrType] = field(default_factory=dict)  # a writer infers those that are left out
     is_target: bool | None = None
+    obstacle: str = ""  # why a JSON operator of a known type has no translation, as "ceil_mode=True"
 
     @property
     def blocks(self) -> list[Block]:
@@ -89,6 +94,7 @@ class Op:
 class Block:
     ops: list[Op] = field(default_factory=list)
     vars: dict[str, Var] = field(default_factory=dict)
+    stored: bytes = b""  # the BlockDesc that it was read from, less its operators and variables
 
     def walk(self) -> Iterator[Op]:
         """Its operators and those of its sub-blocks, each before its own blocks."""
@@ -123,3 +129,29 @@ class Graph:
     def variables(self) -> dict[str, Var]:
         """The declarations of all blocks. An outer one wins."""
         return {name: var for block in reversed(self.blocks()) for name, var in block.vars.items()}
+
+
+# Each kind of value with its type alone and in a list. A bool is also an int, and a VarRef a str.
+_ATTR_TYPES: tuple[tuple[Any, AttrType, AttrType], ...] = (
+    (bool | np.bool_, AttrType.BOOLEAN, AttrType.BOOLEANS),
+    (int | np.integer, AttrType.INT, AttrType.INTS),
+    (int | float | np.integer | np.floating, AttrType.FLOAT, AttrType.FLOATS),
+    (VarRef, AttrType.VAR, AttrType.VARS),
+    (str, AttrType.STRING, AttrType.STRINGS),
+    (Block, AttrType.BLOCK, AttrType.BLOCKS),
+    (int | float | complex, AttrType.SCALAR, AttrType.SCALARS),
+)
+
+
+def attr_type_of(value: Any) -> AttrType:
+    """The type that a value suggests. An empty list counts as INTS."""
+    is_list = isinstance(value, list | tuple)
+    items = value if is_list else [value]
+    if not items:
+        return AttrType.INTS
+    for kind, alone, listed in _ATTR_TYPES:
+        if all(isinstance(item, kind) for item in items):
+            if alone is AttrType.INT and not all(-(2**31) <= item < 2**31 for item in items):
+                return AttrType.LONGS if is_list else AttrType.LONG
+            return listed if is_list else alone
+    raise TypeError(f"an attribute cannot hold {value!r}")

@@ -44,7 +44,7 @@ def damage_reported(name: str) -> Iterator[None]:
         yield
     except PaddleIOError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
         problem = f"is not a well-formed Paddle JSON program ({type(error).__name__}: {error}); export it again"
         raise FormatError(problem, name) from error
 

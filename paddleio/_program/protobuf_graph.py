@@ -6,10 +6,8 @@ from typing import Any
 
 from .._errors import FETCH_AGAIN, FormatError, UnsupportedError
 from .declarations import ProgramFile
-from .ir import AttrType, Block, Graph, Op, Var, VarRef
+from .ir import MAX_BLOCK_DEPTH, AttrType, Block, Graph, Op, Var, VarRef
 from .protobuf_file import parse, variable_of
-
-MAX_BLOCK_DEPTH = 64
 
 VALUE_FIELDS = {
     AttrType.INT: "i",
@@ -66,6 +64,9 @@ class _Reader:
         desc = self._program.blocks[index]
         block = Block([self._op(op) for op in desc.ops], {var.name: _var(var) for var in desc.vars})
         self._depth -= 1
+        desc.ClearField("ops")
+        desc.ClearField("vars")
+        block.stored = desc.SerializeToString()
         names = [*block.vars, *(name for op in block.ops for name in (op.type, *op.attrs, *op.reads(), *op.writes()))]
         if not all(isinstance(name, str) for name in names):
             raise FormatError(f"a name is not UTF-8, so the program is damaged; {FETCH_AGAIN}", self._name)

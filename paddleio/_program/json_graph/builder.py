@@ -1,0 +1,230 @@
+"""Writing protobuf-style operators, and the small expressions that many translations share."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..._dtypes import FLOATS, Shape, VarType
+from ..ir import AttrType, Block, Op, Var, VarRef, attr_type_of
+from .document import Value
+
+INT32_MAX = 2**31 - 1
+Slots: TypeAlias = Mapping[str, "Value | Sequence[Value] | None"]
+
+
+class Untranslatable(Exception):
+    """The operator is valid, but protobuf programs cannot say it. The message tells why."""
+
+
+class Typed(NamedTuple):
+    """An attribute whose type is not the one that its value suggests."""
+
+    type: AttrType
+    value: Any
+
+
+def longs(values: Sequence[int]) -> Typed:
+    return Typed(AttrType.LONGS, [operator.index(value) for value in values])
+
+
+def clamped(value: int) -> int:
+    return max(-INT32_MAX, min(value, INT32_MAX))
+
+
+def single(value: float) -> float:
+    """What a FLOAT attribute keeps of a number."""
+    with np.errstate(over="ignore"):
+        return float(np.float32(value))
+
+
+def element(value: Any, data_type: VarType | None) -> Any:
+    """What a tensor keeps of a number."""
+    if isinstance(value, complex) or data_type in (VarType.COMPLEX64, VarType.COMPLEX128):
+        raise Untranslatable("complex constants")
+    if not isinstance(value, int | float):
+        raise TypeError(f"{value!r} is not a number")
+    if data_type in FLOATS:
+        return float(value) if data_type is VarType.FP64 else single(value)
+    if data_type is VarType.BOOL:
+        return bool(value)
+    return 0 if math.isnan(value) else int(max(-(2**63), min(value, 2**63 - 1)))
+
+
+def code(data_type: VarType | None) -> int:
+    if data_type is None:
+        raise Untranslatable("an element type that protobuf programs lack")
+    return int(data_type)
+
+
+def like(value: Value, data_type: VarType | None = None) -> Value:
+    return Value(value.data_type if data_type is None else data_type, value.shape)
+
+
+def flattened(values: Value | Sequence[Value] | None) -> Sequence[Value]:
+    if isinstance(values, Value):
+        return [values] if values.items is None else values.items
+    return values or ()
+
+
+class Builder:
+    def __init__(self, taken: set[str], translate: Callable[[Builder, Any], None]) -> None:
+        self.main = self.block = Block()
+        self.stem = "tmp"  # of new names
+        self._taken = taken
+        self._count = 0
+        self._translate = translate
+
+    def translate(self, nodes: Sequence[Any]) -> None:
+        for node in nodes:
+            self._translate(self, node)
+
+    @contextlib.contextmanager
+    def sub_block(self) -> Iterator[Block]:
+        outer, self.block = self.block, Block()
+        try:
+            yield self.block
+        finally:
+            self.block = outer
+
+    def new_name(self, wanted: str = "") -> str:
+        while not wanted or wanted in self._taken:
+            self._count += 1
+            wanted = f"{self.stem}_{self._count}.tmp"
+        self._taken.add(wanted)
+        return wanted
+
+    def declare(self, value: Value, block: Block | None = None) -> str:
+        if value.home is None:
+            value.name = value.name or self.new_name()
+            value.home = block or self.block
+            value.home.vars[value.name] = Var(value.name, value.data_type, value.shape, value.kind, value.persistable)
+        return value.name
+
+    def emit(self, op_type: str, inputs: Slots, outputs: Slots, /, **attrs: Any) -> Op:
+        op = Op(op_type)
+        for side, slots in ((op.inputs, inputs), (op.outputs, outputs)):
+            for slot, values in slots.items():
+                if values is not None:
+                    side[slot] = [self.declare(value) for value in flattened(values)]
+        for name, value in attrs.items():
+            op.attr_types[name], op.attrs[name] = value if isinstance(value, Typed) else (attr_type_of(value), value)
+        self.block.ops.append(op)
+        return op
+
+    def reference(self, value: Value) -> VarRef:
+        return VarRef(self.declare(value))
+
+    def unary(self, op_type: str, x: Value, out: Value | None = None, /, **attrs: Any) -> Value:
+        out = out or like(x)
+        self.emit(op_type, {"X": x}, {"Out": out}, **attrs)
+        return out
+
+    def binary(self, op_type: str, x: Value, y: Value | float, out: Value | None = None) -> Value:
+        """Arithmetic, a comparison or a logical operator. A new result is declared with the shape of `x`."""
+        if not isinstance(y, Value):
+            y = self.full(y, x.data_type, () if x.shape == () else (1,))
+        is_arithmetic = op_type.startswith(("elementwise_", "bitwise_"))
+        out = out or like(x, None if is_arithmetic else VarType.BOOL)
+        attrs = {} if op_type.startswith(("logical_", "bitwise_")) else {"axis": -1}
+        self.emit(op_type, {"X": x, "Y": y}, {"Out": out}, **attrs)
+        return out
+
+    def scale(self, x: Value, factor: float, bias: float = 0, out: Value | None = None) -> Value:
+        return self.unary("scale", x, out, scale=single(factor), bias=single(bias), bias_after_scale=True)
+
+    def where(self, condition: Value, x: Value, y: Value, out: Value | None = None) -> Value:
+        out = out or like(x)
+        self.emit("where", {"Condition": condition, "X": x, "Y": y}, {"Out": out})
+        return out
+
+    def assign(self, x: Value, out: Value | None = None) -> Value:
+        return self.unary("assign", x, out or Value(x.data_type, x.shape, x.kind))
+
+    def cast(self, x: Value, data_type: VarType | None, out: Value | None = None) -> Value:
+        """`x` itself where that will do."""
+        if out is None and x.data_type is data_type:
+            return x
+        if out is None and x.narrow and data_type is VarType.INT32:
+            return x.narrow
+        return self.unary("cast", x, out or like(x, data_type), in_dtype=code(x.data_type), out_dtype=code(data_type))
+
+    def reshape(self, x: Value, shape: Shape, out: Value | None = None) -> Value:
+        out = out or Value(x.data_type, shape)
+        self.emit("reshape2", {"X": x}, {"Out": out, "XShape": shape_record(x)}, shape=list(shape))
+        return out
+
+    def full(self, value: Any, data_type: VarType | None, shape: Shape = (1,), out: Value | None = None) -> Value:
+        out = out or Value(data_type, shape)
+        self.emit("fill_constant", {}, {"Out": out}, shape=longs(shape), **fill_attrs(value, data_type))
+        if out.is_final and len(shape) <= 1 and 0 <= math.prod(shape) <= 16:
+            out.constant = [element(value, data_type)] * math.prod(shape)
+        return out
+
+    def shape_of(self, x: Value) -> Value:
+        out = Value(VarType.INT32, (len(x.dims),))
+        self.emit("shape", {"Input": x}, {"Out": out})
+        return out
+
+    def item(self, vector: Value, index: int) -> Value:
+        """One element, with shape [1]."""
+        out = Value(vector.data_type, (1,))
+        bounds = {"axes": [0], "starts": [index], "ends": [index + 1], "infer_flags": [1], "decrease_axis": []}
+        self.emit("slice", {"Input": vector}, {"Out": out}, **bounds)
+        return out
+
+    def size(self, x: Value, axis: int, data_type: VarType | None) -> Value:
+        """The size of an axis when the program runs, with shape [1]."""
+        return self.cast(self.item(self.shape_of(x), range(len(x.dims))[axis]), data_type)
+
+    def expand(self, x: Value, shape: Value, out: Value) -> Value:
+        self.emit("expand_v2", {"X": x, "Shape": shape}, {"Out": out}, shape=[])
+        return out
+
+    def scalars(self, value: Value) -> list[Value | int]:
+        """The elements of a list of integers: numbers where they are known, and otherwise tensors."""
+        if value.constant is not None:
+            return [int(number) for number in value.constant]
+        if (parts := pieces(value)) is not None:
+            return [part if part.constant is None else int(part.constant[0]) for part in parts]
+        if math.prod(value.dims) == 1 and len(value.dims) <= 1:
+            return [value]
+        if len(value.dims) != 1 or not 0 <= value.dims[0] <= 64:
+            raise Untranslatable("a list of integers whose length is not known")
+        return [self.item(value.narrow or value, index) for index in range(value.dims[0])]
+
+    def tensors(self, scalars: Sequence[Value | int], data_type: VarType = VarType.INT32) -> list[Value]:
+        return [
+            self.cast(scalar, data_type) if isinstance(scalar, Value) else self.full(clamped(scalar), data_type)
+            for scalar in scalars
+        ]
+
+
+def pieces(value: Value) -> list[Value] | None:
+    return value.parts if value.items is None else value.items
+
+
+def constant_of(value: Value) -> list[Any] | None:
+    """The elements of a constant, or of a vector of constant scalars."""
+    if value.constant is not None or (parts := pieces(value)) is None:
+        return value.constant
+    if any(part.constant is None for part in parts):
+        return None
+    return [number for part in parts for number in part.constant or ()]
+
+
+def shape_record(x: Value) -> Value:
+    """The XShape output, which only training reads but every runtime demands."""
+    return Value(x.data_type, (0, *x.dims))
+
+
+def fill_attrs(value: Any, data_type: VarType | None) -> dict[str, Any]:
+    """`value` is only a float32, so `str_value` carries the exact number."""
+    number = element(value, data_type)
+    text = repr(number + 0 if isinstance(number, bool) else number)
+    return {"dtype": code(data_type), "value": single(number), "str_value": text, "force_cpu": False}
