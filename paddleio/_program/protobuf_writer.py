@@ -26,12 +26,15 @@ def encode_program(graph: Graph, *, keep_callstack: bool = True) -> bytes:
     if kept := untranslated(graph):
         problem = f"a protobuf program cannot express {listing(kept, len(kept))}; keep the model as JSON"
         raise UnsupportedError(problem, graph.name)
-    program = ProgramDesc.FromString(graph.stored)
-    if program.version.version != graph.version:
-        program.version.version = graph.version
-    _Writer(graph, program, keep_callstack).write()
-    data: bytes = program.SerializeToString()
-    return data
+    blocks, retired, versions = ProgramDesc(), ProgramDesc.FromString(graph.stored), ProgramDesc()
+    _Writer(graph, blocks, keep_callstack).write()
+    # The fields that Paddle has retired lie between the blocks and the versions, but the library would put them last.
+    for field, value in retired.ListFields():
+        getattr(versions, field.name).CopyFrom(value)
+        retired.ClearField(field.name)
+    if versions.version.version != graph.version:
+        versions.version.version = graph.version
+    return b"".join(part.SerializeToString() for part in (blocks, retired, versions))
 
 
 def untranslated(graph: Graph) -> list[str]:
@@ -87,7 +90,7 @@ class _Writer:
         graph = self._graph
         declared = graph.variables()
         missing = {
-            name: Var(name, entry.data_type, entry.shape, persistable=True)
+            name: Var(name, entry.code, entry.shape, persistable=True)
             for name, entry in graph.weights.items()
             if name not in declared
         }

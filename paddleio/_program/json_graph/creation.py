@@ -121,8 +121,8 @@ def fill_like(b: Builder, x: Value, value: Value | float, out: Value) -> Value:
 @translates("full_like fill empty_like", "fill_any_like")
 def _full_like(b: Builder, node: Node) -> None:
     node.attrs.pop("dtype", None)
-    x, value = [*node.inputs, 0][:2]
-    fill_like(b, x, value, node.outputs[0])
+    x, *value = node.inputs
+    fill_like(b, x, value[0] if value else 0, node.outputs[0])
 
 
 @translates("full_batch_size_like", "fill_constant_batch_size_like")
