@@ -9,7 +9,7 @@ CONFORM := --step read --kind dense --kind selected_rows --kind model $(SHARED)/
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[test,dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[test,test-services,dev]"
 	touch $@ .venv/built
 
 .venv/built: $(NATIVE) | .venv/installed

@@ -17,6 +17,7 @@ from ._threads import get_num_threads, set_num_threads
 
 if _typing.TYPE_CHECKING:
     from . import cuv as cuv
+    from . import dask as dask
     from . import lite as lite
     from ._converting import convert
     from ._predictor import Predictor
@@ -58,7 +59,7 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     """The larger parts are imported on first use."""
-    if name in ("cuv", "lite"):
+    if name in ("cuv", "dask", "lite"):
         return _importlib.import_module(f".{name}", __name__)
     if name == "convert":
         return _importlib.import_module("._converting", __name__).convert

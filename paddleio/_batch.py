@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -10,11 +11,12 @@ import numpy as np
 from . import _core
 from ._dtypes import WIDTHS, Array, VarType, code_of, converted
 from ._errors import listing, warn
+from ._fetching import REQUEST_BYTES, Range, fetch
 from ._storage import CoreSource, Storage
 from ._threads import threads_for
 
 PIECE_BYTES = 16 << 20
-_MOST_SOURCES = 64  # each may hold a descriptor until the batch has run
+_MOST_SOURCES = 32  # each may hold a descriptor until the batch has run
 
 
 class Batch:
@@ -30,6 +32,7 @@ class Batch:
         self._sources: dict[Storage, tuple[CoreSource, int] | None] = {}
         self._origins: list[tuple[int, Storage | None, Sequence[str]]] = []  # first job, its storage, tensors
         self._narrows = False
+        self._distant: dict[Storage, list[Range]] = {}
 
     def _borrow(self, storage: Storage) -> tuple[CoreSource, int] | None:
         if storage not in self._sources:
@@ -50,10 +53,22 @@ class Batch:
             self._transfer.add(lent[0], lent[1] + offset, code, target, target_code)
             return
         flat, width = target.reshape(-1), WIDTHS[code]
+        if storage.parallel_reads > 1:
+            for first in range(0, flat.size, REQUEST_BYTES // width):
+                piece = flat[first : first + REQUEST_BYTES // width]
+                deliver = functools.partial(self._deliver, self.tensor, code, piece)
+                self._distant.setdefault(storage, []).append(Range(offset + first * width, piece.size * width, deliver))
+            return
         for first in range(0, flat.size, PIECE_BYTES // width):
             piece = flat[first : first + PIECE_BYTES // width]
             self.copy(np.frombuffer(storage.read(offset + first * width, piece.size * width), code.dtype), 0, piece)
             self.run()
+
+    def _deliver(self, tensor: str, code: VarType, target: Array, data: memoryview) -> None:
+        transfer = _core.Transfer()
+        transfer.add(np.frombuffer(data, np.uint8), 0, code, target, code_of(target.dtype))
+        if transfer.run(1, True):
+            self._overflowed[tensor] = None
 
     def copy(self, source: Array, first: int, target: Array) -> None:
         """Fill `target` from an array of any layout, starting at element `first` in C order."""
@@ -78,8 +93,10 @@ class Batch:
         return table.queue(self._transfer, *lent, rows, {key: (code, code.dtype) for key, code in results.items()})
 
     def run(self) -> None:
-        transfer, origins, narrows = self._transfer, self._origins, self._narrows
+        transfer, origins, narrows, distant = self._transfer, self._origins, self._narrows, self._distant
         self._reset()
+        if distant:
+            fetch(distant)
 
         def origin(job: int) -> tuple[Storage | None, str]:
             first, storage, tensors = origins[bisect.bisect_right(origins, job, key=lambda item: item[0]) - 1]

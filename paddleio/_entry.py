@@ -14,6 +14,7 @@ from . import _core
 from ._batch import PIECE_BYTES, Batch
 from ._dtypes import WIDTHS, Array, Shape, VarType, code_of, converted, describe
 from ._errors import FormatError, UnsupportedError
+from ._frameworks import to_numpy
 from ._storage import Storage
 from ._tensor import DenseTensor, Lod, SelectedRows, dense_as_stored
 
@@ -147,9 +148,9 @@ class _CastEntry(Entry):
 
 
 def entry_for(tensor: Any, name: str | None = None) -> Entry:
-    """The entry of an array, a DenseTensor or a SelectedRows that a user gave."""
+    """The entry of an array, a record or a DLPack tensor that a user gave."""
     try:
-        entry = ArrayEntry(np.asarray(tensor.value if isinstance(tensor, SelectedRows) else tensor))
+        entry = ArrayEntry(to_numpy(tensor.value if isinstance(tensor, SelectedRows) else tensor))
     except UnsupportedError as error:
         error.tensor = name
         raise

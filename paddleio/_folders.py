@@ -5,14 +5,19 @@ from __future__ import annotations
 import errno
 import itertools
 import os
+import re
 from abc import ABC, abstractmethod
 
 from ._errors import FormatError
 from ._storage import READ_FLAGS, FileStorage, Storage
 
 MAX_FILES = 250_000
-_MOST_DESCRIPTORS = 32
+_MOST_DESCRIPTORS = 16
 _MOST_MAPPINGS = 16_384  # Linux allows a process 65,530
+
+
+def is_url(path: str) -> bool:
+    return "://" in path and re.match(r"[A-Za-z][\w+.-]+(::[\w+.-]+)*://", path) is not None
 
 
 def check_inside(name: str, named_by: str) -> str:
@@ -82,6 +87,13 @@ class OpenFiles:
         if len(self._storages) >= _MOST_DESCRIPTORS:
             storage.release_descriptor()
         return self.keep(storage)
+
+    def fingerprint(self) -> str:
+        """Differs once any of the files has been rewritten. It is the same on every machine that shares them."""
+        import hashlib
+
+        files = {(os.path.basename(each.name), each.size, each.version) for each in self._storages if each.version}
+        return hashlib.sha256(repr(sorted(files)).encode()).hexdigest()
 
     def close(self) -> None:
         while self._storages:

@@ -34,6 +34,12 @@ class Index(Mapping[str, Entry]):
         """The tensors that have LoD or row indices."""
         return [name for name, entry in self.items() if entry.lod or entry.rows is not None]
 
+    def load(self, names: list[str] | None, floating: VarType | None) -> dict[str, Array]:
+        batch = Batch()
+        arrays = self.queue(batch, names, floating)
+        batch.finish()
+        return arrays
+
     def queue(self, batch: Batch, names: list[str] | None, floating: VarType | None) -> dict[str, Array]:
         """New arrays for these tensors, or for all, which `batch` will fill."""
         arrays = {}
@@ -61,6 +67,7 @@ class Contents:
     tree: Any = None  # the original containers, holding a Leaf for each value; None for a flat file
     structured_names: Callable[[], dict[str, str]] = dict  # called on first use
     notes: list[str] = field(default_factory=list)  # what `check` should mention
+    shards: list[list[str]] = field(default_factory=list)  # the tensors of each, if there are shards
 
 
 @dataclass(frozen=True)

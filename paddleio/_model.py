@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from ._dtypes import FLOATS, Array, TypeLike, VarType
@@ -23,10 +23,17 @@ class Model(Mapping[str, Array]):
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
-    def __init__(self, contents: Contents, name: str, opened: OpenFiles) -> None:
+    def __init__(self, contents: Contents, name: str, opened: OpenFiles, reopen: Callable[[str], Model] | None) -> None:
+        """`reopen` pickles, and opens the same files again if they still have the fingerprint it is given."""
         self._contents = contents
         self._name = name
         self._opened: OpenFiles | None = opened
+        self._reopen = reopen
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._reopen is None or self._opened is None:
+            raise TypeError(f"{self._name} cannot be pickled: only an open Model from a path or a URL has an address")
+        return self._reopen, (self._opened.fingerprint(),)
 
     def _open_contents(self) -> Contents:
         if self._opened is None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+import os
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from ._batch import Batch
-from ._dtypes import Array, TypeLike, floating_code
-from ._errors import listing, printable, warn
-from ._folders import Folder, OpenFiles
+from ._dtypes import TypeLike, floating_code
+from ._errors import FormatError, listing, printable, warn
+from ._folders import Folder, OpenFiles, is_url
 from ._formats import detect
 from ._index import Index, ReadOptions
 from ._model import Model
@@ -26,8 +27,9 @@ def open(
 ) -> Model:
     """Check the index of a model or a file of tensors, and give access to them. No values are read yet.
 
-    `source` is a file, a folder, a prefix such as `out/model`, a bytes-like object or a binary file. `params` is the
-    weights, in the same forms, when they do not lie beside the program. With `mmap=False` every array is a copy.
+    `source` is a file, a folder, a prefix such as `out/model`, an fsspec URL, a bytes-like object or a binary file.
+    `params` is the weights, in the same forms, when they do not lie beside the program. With `mmap=False`
+    every array is a copy.
 
     `quantization_fold` reads paddle-mobile's 8-bit weights. `dequantize=False` gives the weights of a Lite file as
     stored. `raw_bits=True` gives a checkpoint's uint16 arrays as they are, where Paddle means bfloat16 by them.
@@ -41,7 +43,25 @@ def open(
     except BaseException:
         opened.close()
         raise
-    return Model(contents, found.name if isinstance(found, Folder) else found.storage.name, opened)
+    name = found.name if isinstance(found, Folder) else found.storage.name
+    addresses = [_address(given) for given in (source, params) if given is not None]
+    reopen = functools.partial(_reopen, addresses, {"mmap": mmap, **vars(options)})
+    return Model(contents, name, opened, reopen if all(addresses) else None)
+
+
+def _address(source: Source) -> str | None:
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = os.fsdecode(source)
+    return path if is_url(path) else os.path.abspath(path)
+
+
+def _reopen(addresses: list[Any], options: dict[str, Any], fingerprint: str) -> Model:
+    model = open(*addresses, **options)
+    if model._opened is None or model._opened.fingerprint() != fingerprint:
+        model.close()
+        raise FormatError("the file has changed since this Model was opened; open it again", model._name)
+    return model
 
 
 def load(
@@ -50,19 +70,29 @@ def load(
     *,
     names: Iterable[str] | None = None,
     dtype: TypeLike | None = None,
+    framework: Literal["numpy", "torch"] = "numpy",
+    device: Any = None,
     **open_options: Any,
-) -> dict[str, Array]:
+) -> dict[str, Any]:
     """Read all tensors, or those in `names`, into aligned, writable arrays that own their memory.
 
-    `dtype` converts the floating tensors while they are read. The other arguments are those of `open`.
+    `dtype` converts the floating tensors while they are read. `framework="torch"` gives PyTorch tensors, on `device`.
+    The other arguments are those of `open`.
     """
+    if framework not in ("numpy", "torch"):
+        raise ValueError(f"framework must be 'numpy' or 'torch'; got {framework!r}")
+    if framework == "numpy" and device not in (None, "cpu"):
+        raise ValueError(f"NumPy arrays live on the CPU; for device={device!r} give framework='torch'")
     floating = floating_code(dtype)
     with open(source, params, **{**open_options, "mmap": False}) as model:
         index = model._contents.index
         wanted = None if names is None else _known_names(names, index, model._name)
-        batch = Batch()
-        arrays = index.queue(batch, wanted, floating)
-        batch.finish()
+        if framework == "torch":
+            from ._torch_loading import load_tensors
+
+            arrays = load_tensors(index, wanted, floating, device)
+        else:
+            arrays = index.load(wanted, floating)
         if dropped := [name for name in index.annotated() if name in arrays]:
             warn(
                 f"{model._name}: plain arrays drop the LoD or row indices of {listing(dropped)}; "

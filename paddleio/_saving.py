@@ -15,6 +15,7 @@ from ._entry import Entry, entry_for
 from ._errors import FormatError, UnsupportedError, listing, warn
 from ._formats.detect import function_named
 from ._formats.targets import Target, choose_target
+from ._frameworks import is_foreign_tensor
 from ._model import Model
 from ._sources import PathLike
 from ._staging import Stage
@@ -89,7 +90,7 @@ def _holds(target: Target, extra: Any) -> bool:
 
 
 def _user_cargo(tensors: Mapping[Any, Any] | Iterable[tuple[str, Any]], target: Target, path: str) -> Cargo:
-    if isinstance(tensors, str | bytes | os.PathLike) or hasattr(tensors, "__array__"):
+    if isinstance(tensors, str | bytes | os.PathLike) or is_foreign_tensor(tensors):
         raise TypeError("save takes the target and then a mapping of names to tensors; for one tensor use write_tensor")
     if not isinstance(tensors, Mapping):
         return Cargo(_checked_pairs(tensors, path))
@@ -97,7 +98,7 @@ def _user_cargo(tensors: Mapping[Any, Any] | Iterable[tuple[str, Any]], target: 
     def is_tensor(value: Any) -> bool:
         if isinstance(value, np.generic):
             return not target.extras
-        return isinstance(value, SelectedRows) or hasattr(value, "__array__")
+        return isinstance(value, SelectedRows) or is_foreign_tensor(value)
 
     flat = flatten(tensors, is_tensor, path)
     if unfit := [name for name, value in flat.extras.items() if not _holds(target, value)]:

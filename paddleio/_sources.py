@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import io
 import os
 import stat
@@ -11,7 +10,7 @@ from typing import IO, Any, TypeAlias
 
 from . import _core
 from ._errors import FormatError, listing
-from ._folders import Folder, LocalFolder, OpenFiles
+from ._folders import Folder, LocalFolder, OpenFiles, is_url
 from ._sniff import PROGRAMS, kind_in
 from ._storage import FileStorage, MemoryStorage, SlicedStorage, Storage
 
@@ -37,6 +36,8 @@ class File:
 
 
 def resolve(source: Source, opened: OpenFiles, role: str = "source") -> File | Folder:
+    if isinstance(source, str) and is_url(source):
+        return _resolve_url(source, opened)
     if isinstance(source, str | os.PathLike):
         return _resolve_path(os.fsdecode(source), opened)
     try:
@@ -48,11 +49,28 @@ def resolve(source: Source, opened: OpenFiles, role: str = "source") -> File | F
     return File(opened.keep(MemoryStorage(buffer, f"<{role} in memory>")))
 
 
+def _resolve_url(url: str, opened: OpenFiles) -> File | Folder:
+    from ._remote import resolve_url
+
+    try:
+        found = resolve_url(url, opened)
+    except FileNotFoundError:
+        parent, _, prefix = url.rpartition("/")
+        folder = None if "?" in url or parent.endswith("/") else resolve_url(parent + "/", opened)
+        if isinstance(folder, Folder) and (name := _complete_prefix(folder, prefix)):
+            return File.inside(folder, name)
+        raise
+    return found if isinstance(found, Folder) else File(*found)
+
+
 def _resolve_path(path: str, opened: OpenFiles) -> File | Folder:
     try:
         mode = os.stat(path).st_mode
     except FileNotFoundError:
-        return _resolve_path(_complete_prefix(path), opened)
+        parent, prefix = os.path.split(path)
+        if name := _complete_prefix(folder := LocalFolder(parent, opened), prefix):
+            return File.inside(folder, name)
+        raise
     if stat.S_ISDIR(mode):
         return LocalFolder(path, opened)
     if stat.S_ISREG(mode):
@@ -64,21 +82,17 @@ def _resolve_path(path: str, opened: OpenFiles) -> File | Folder:
         return File(opened.keep(MemoryStorage(pipe.read(), path)))
 
 
-def _complete_prefix(prefix: str) -> str:
+def _complete_prefix(folder: Folder, prefix: str) -> str | None:
     for suffixes in _PREFIX_SUFFIXES:
-        found = [prefix + suffix for suffix in suffixes if os.path.isfile(prefix + suffix)]
+        found = [prefix + suffix for suffix in suffixes if folder.has(prefix + suffix)]
+        if found and suffixes is _PREFIX_SUFFIXES[0]:  # model.json may as well be a config
+            found = [name for name in found if name.endswith(".pdmodel") or kind_in(folder, name) in PROGRAMS]
         if len(found) > 1:
-            found = _programs_among(found)
-        if len(found) > 1:
-            raise FormatError(f"is the prefix of several programs: {listing(found)}; give one of them", prefix)
+            problem = f"is the prefix of several programs: {listing(found)}; give one of them"
+            raise FormatError(problem, folder.path(prefix))
         if found:
             return found[0]
-    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), prefix)
-
-
-def _programs_among(paths: list[str]) -> list[str]:
-    folder = LocalFolder("", OpenFiles(mmap=False))
-    return [path for path in paths if kind_in(folder, path) in PROGRAMS] or paths[:1]
+    return None
 
 
 def stream_name(file: Any) -> str:

@@ -8,7 +8,12 @@ import io
 import os
 import stat
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
+
+from ._folders import is_url
+
+if TYPE_CHECKING:
+    from ._uploads import Uploads
 
 _BUFFER_BYTES = 256 << 10
 
@@ -32,8 +37,11 @@ class Stage:
         self._temporaries: list[str] = []
         self._renames: dict[str, str] = {}  # target to temporary
         self._new_folders: list[str] = []
+        self._uploads: Uploads | None = None
 
     def make_folder(self, path: str) -> None:
+        if is_url(path):
+            return
         missing = []
         path = os.path.abspath(path)
         while not os.path.isdir(path):
@@ -48,6 +56,11 @@ class Stage:
     @contextlib.contextmanager
     def create(self, path: str) -> Iterator[BinaryIO]:
         """A new, seekable file that will replace `path`. Creating the same path again discards the first."""
+        if is_url(path):
+            from ._uploads import Uploads
+
+            self._uploads = self._uploads or Uploads()
+            path, self._durable = self._uploads.local_path(path), False
         try:
             old = os.stat(path)
         except FileNotFoundError:
@@ -85,7 +98,11 @@ class Stage:
         try:
             if error_type is None:
                 self._commit()
+                if self._uploads:
+                    self._uploads.commit()
         finally:
+            if self._uploads:
+                self._uploads.discard()
             for temporary in self._temporaries:
                 with contextlib.suppress(OSError):
                     os.unlink(temporary)

@@ -23,6 +23,8 @@ class Storage(ABC):
 
     name: str  # for messages
     size: int
+    version = ""  # changes when the file does, if its file system tells
+    parallel_reads = 1  # more, if each read mostly waits and they may come in any order
 
     @abstractmethod
     def read(self, offset: int, size: int) -> Bytes: ...
@@ -85,6 +87,7 @@ class SlicedStorage(Storage):
         self._start = start
         self.size = size
         self.name = name
+        self.parallel_reads = whole.parallel_reads
 
     def read(self, offset: int, size: int) -> Bytes:
         return self._whole.read(self._start + offset, size)
@@ -109,6 +112,7 @@ class FileStorage(Storage):
         self._reopen_path: str | None = None
         self.name = name
         self.size = self._status.st_size
+        self.version = str(self._status.st_mtime_ns)
 
     @classmethod
     def open(cls, path: str, *, mmap: bool) -> FileStorage:

@@ -191,7 +191,7 @@ def write_record(file: Any, entry: Entry, name: str | None, offset: int = 0, ali
 
 
 def write_tensor(file: Stream, tensor: Any) -> None:
-    """Write an array, a DenseTensor or a SelectedRows as one record. A path is replaced atomically."""
+    """Write an array, either record class or a DLPack tensor as one record. A path is replaced atomically."""
     entry = entry_for(tensor)
     if isinstance(file, str | os.PathLike):
         with Stage() as stage, stage.create(os.fspath(file)) as output:
@@ -202,7 +202,7 @@ def write_tensor(file: Stream, tensor: Any) -> None:
 
 
 def dumps(tensor: Any) -> bytes:
-    """The record of an array, a DenseTensor or a SelectedRows."""
+    """The bytes that `write_tensor` would write."""
     buffer = io.BytesIO()
     write_tensor(buffer, tensor)
     return buffer.getvalue()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from ._dtypes import Array, Shape, VarType, describe
+from ._frameworks import to_numpy
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -27,7 +28,7 @@ class DenseTensor:
     __slots__ = ("data", "lod")
 
     def __init__(self, data: ArrayLike, lod: Iterable[Iterable[int]] = ()) -> None:
-        self.data: Array = np.asarray(data)
+        self.data = to_numpy(data)
         self.lod: Lod = tuple(tuple(map(operator.index, level)) for level in lod)
         _check_lod(self.lod, self.data.shape)
 
@@ -70,12 +71,12 @@ class SelectedRows:
     __slots__ = ("height", "rows", "value")
 
     def __init__(self, rows: ArrayLike, height: int, value: ArrayLike) -> None:
-        indices = np.asarray(rows)
+        indices = to_numpy(rows)
         if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):
             raise ValueError(f"rows must be a flat list of integers, not {indices.dtype}{list(indices.shape)}")
         self.rows: Array = indices.astype(np.int64)
         self.height = operator.index(height)
-        self.value: Array = np.asarray(value)
+        self.value = to_numpy(value)
         if self.value.shape[:1] != indices.shape:
             raise ValueError(f"there are {len(indices)} row indices, but value has the shape {self.value.shape}")
 

@@ -25,7 +25,7 @@ from .parts import folder_of, missing_parts, read_part
 from .wrong_file import wrong_file
 
 MAX_INDEX_BYTES = 256 << 20
-_INDEX_SUFFIX = ".index.json"
+INDEX_SUFFIX = ".index.json"
 
 _FileWriter = Callable[[Stage, str, Cargo, WriteOptions], None]
 
@@ -93,16 +93,20 @@ def read_shards(file: File, options: ReadOptions) -> Contents:
         raise FormatError("the shards hold different values under this one name", index_name, min(clashes))
     tree = arranged(containers, [*tensors, *extras], index_name)
     description = f"checkpoint in {plural(len(shards), 'shard')}"
-    return Contents(description, Index(tensors), None, None, extras, tree, structured_names, list(notes))
+    groups = [
+        [name for name in shard.index if weight_map.get(name, file_name) == file_name]
+        for file_name, shard in shards.items()
+    ]
+    return Contents(description, Index(tensors), None, None, extras, tree, structured_names, list(notes), groups)
 
 
 def read_sharded_folder(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> Contents | None:
     # An index that is cut short, or is a stand-in for the real file, may be known by its name alone.
     indexes = [name for name, kind in kinds.items() if kind is Kind.SHARD_INDEX]
-    indexes = indexes or [name for name in kinds if name.endswith(_INDEX_SUFFIX) and not name.startswith(".")]
+    indexes = indexes or [name for name in kinds if name.endswith(INDEX_SUFFIX) and not name.startswith(".")]
     if not indexes:
         return None
-    rivals = [name[: -len(_INDEX_SUFFIX)] for name in indexes if name.endswith(_INDEX_SUFFIX)]
+    rivals = [name[: -len(INDEX_SUFFIX)] for name in indexes if name.endswith(INDEX_SUFFIX)]
     if len(found := indexes + [name for name in rivals if name in kinds]) > 1:
         raise FormatError(f"holds several checkpoints: {listing(found, 20)}; give the path of one", folder.name)
     if kinds[indexes[0]] not in (Kind.SHARD_INDEX, Kind.JSON, Kind.JSON_PROGRAM):
@@ -110,17 +114,17 @@ def read_sharded_folder(folder: Folder, kinds: dict[str, Kind], options: ReadOpt
     return read_shards(File.inside(folder, indexes[0]), options)
 
 
-def _byte_count(size: int | str) -> int:
+def byte_count(size: int | str, option: str = "max_shard_size") -> int:
     match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(?:([KMGT])(I?))?B?\s*", str(size).upper())
     count = 0
     if match:
         count = int(Fraction(match[1]) * (1024 if match[3] else 1000) ** " KMGT".index(match[2] or " "))
     if count < 1:
-        raise ValueError(f'max_shard_size must be a number of bytes or a size such as "2GB" or "500MiB"; got {size!r}')
+        raise ValueError(f'{option} must be a number of bytes or a size such as "2GB" or "500MiB"; got {size!r}')
     return count
 
 
-def _in_shards(items: Iterable[tuple[str, Entry]], limit: int) -> Iterator[Iterator[tuple[str, Entry]]]:
+def in_shards(items: Iterable[tuple[str, Entry]], limit: int) -> Iterator[Iterator[tuple[str, Entry]]]:
     """A tensor above the limit has a shard to itself."""
     number = filled = 0
 
@@ -135,25 +139,25 @@ def _in_shards(items: Iterable[tuple[str, Entry]], limit: int) -> Iterator[Itera
 
 
 def _write(write_file: _FileWriter, stage: Stage, path: str, cargo: Cargo, options: WriteOptions) -> None:
-    wants_index = path.lower().endswith(_INDEX_SUFFIX)
-    whole_path = path[: -len(_INDEX_SUFFIX)] if wants_index else path
-    limit = 1 << 63 if options.max_shard_size is None else _byte_count(options.max_shard_size)
-    groups: Iterable[Any] = _in_shards(cargo.items(), limit)
+    wants_index = path.lower().endswith(INDEX_SUFFIX)
+    whole_path = path[: -len(INDEX_SUFFIX)] if wants_index else path
+    limit = 1 << 63 if options.max_shard_size is None else byte_count(options.max_shard_size)
+    groups: Iterable[Any] = in_shards(cargo.items(), limit)
     count = None  # an iterator's is not known until its last shard has been written
     if isinstance(cargo.tensors, Mapping):
         groups = [dict(group) for group in groups]
         count = len(groups)
     if not wants_index and (options.max_shard_size is None or (count is not None and count < 2)):
         write_file(stage, path, cargo, WriteOptions())
-        stale = path + _INDEX_SUFFIX
+        stale = path + INDEX_SUFFIX
     else:
-        _write_shards(write_file, stage, whole_path, cargo, groups, count)
+        write_shards(write_file, stage, whole_path, cargo, groups, count)
         stale = whole_path
     if os.path.isfile(stale):
         warn(f"{stale} is left from an earlier save and does not hold the new tensors; delete it")
 
 
-def _write_shards(
+def write_shards(
     write_file: _FileWriter, stage: Stage, path: str, cargo: Cargo, groups: Iterable[Any], count: int | None
 ) -> None:
     """Loaders look each name of the index up at a shard's top level, so only extras stay nested, in the first."""
@@ -181,7 +185,7 @@ def _write_shards(
         write_file(stage, shard, first if number == 1 else part, WriteOptions())
     if cargo.extras and not weight_map:
         warn(f"{path}: an index lists only tensors and there are none, so it lacks {listing(list(cargo.extras))}")
-    with stage.create(path + _INDEX_SUFFIX) as file:
+    with stage.create(path + INDEX_SUFFIX) as file:
         file.write(json.dumps({"metadata": {"total_size": total_size}, "weight_map": weight_map}, indent=2).encode())
         file.write(b"\n")
 

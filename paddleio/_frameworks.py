@@ -1,0 +1,60 @@
+"""Tensors of other frameworks, in and out, sharing memory with NumPy where they can."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ._dtypes import FROM_ML_DTYPES, WIDTHS, Array, VarType, code_of, type_name
+from ._errors import UnsupportedError
+
+_DLPACK_HOST_DEVICES = (1, 3)  # the CPU, and pinned memory
+# NumPy's DLPack does not know these types, so they cross as integers of the same width.
+_CARRIERS = {1: "uint8", 2: "int16"}
+_NARROW_FLOATS = {type_name(code): code for code in FROM_ML_DTYPES}
+
+
+def is_foreign_tensor(value: Any) -> bool:
+    return hasattr(value, "__dlpack__") or hasattr(value, "__array__")
+
+
+def to_numpy(tensor: Any) -> Array:
+    """The values of an array-like or a DLPack tensor. One on a GPU is copied."""
+    if isinstance(tensor, np.ndarray | np.generic):
+        return np.asarray(tensor)
+    if _is_instance(tensor, "torch"):
+        tensor = tensor.detach().resolve_conj().resolve_neg().cpu()
+        if tensor.layout is not sys.modules["torch"].strided or tensor.is_quantized:
+            raise UnsupportedError("a sparse or quantised tensor cannot be saved; call to_dense() or dequantize()")
+        if code := _narrow_float(tensor):
+            carrier = getattr(sys.modules["torch"], _CARRIERS[WIDTHS[code]])
+            return np.asarray(tensor.view(carrier).numpy()).view(code.dtype)
+        return np.asarray(tensor.numpy())
+    if _is_instance(tensor, "paddle"):
+        bits: Array = tensor.numpy()  # bfloat16 comes as uint16 and float8 as int8
+        return bits.view(code.dtype) if (code := _narrow_float(tensor)) else bits
+    if not hasattr(tensor, "__dlpack__"):
+        return np.asarray(tensor)
+    on_host = tensor.__dlpack_device__()[0] in _DLPACK_HOST_DEVICES
+    if hasattr(tensor, "__array__") and _narrow_float(tensor):  # JAX, whose arrays use ml_dtypes
+        return np.asarray(tensor)
+    return np.from_dlpack(tensor) if on_host else np.from_dlpack(tensor, device="cpu")
+
+
+def _is_instance(tensor: Any, framework: str) -> bool:
+    """Without importing the framework: whoever has one of its tensors has done that."""
+    return isinstance(tensor, getattr(sys.modules.get(framework), "Tensor", ()))
+
+
+def _narrow_float(tensor: Any) -> VarType | None:
+    return _NARROW_FLOATS.get(str(getattr(tensor, "dtype", "")).rpartition(".")[2])
+
+
+def to_torch(torch: Any, array: Array) -> Any:
+    """A tensor on the array's own memory."""
+    code = code_of(array.dtype)
+    if code not in FROM_ML_DTYPES:
+        return torch.from_numpy(array)
+    return torch.from_numpy(array.view(_CARRIERS[WIDTHS[code]])).view(getattr(torch, type_name(code)))

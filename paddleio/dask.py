@@ -1,0 +1,139 @@
+"""Tensors as lazy Dask arrays, and checkpoints converted on a Dask cluster.
+
+Workers open the source by its path or URL, so they must all see it under that name.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import math
+import os
+import pickle
+from typing import Any
+
+from . import _opening, _saving
+from ._cargo import Cargo, WriteOptions
+from ._dtypes import Array, Shape, TypeLike, VarType, floating_code
+from ._entry import Entry
+from ._errors import UnsupportedError
+from ._extras import require_extra
+from ._folders import is_url
+from ._formats import shards
+from ._formats.targets import Target, choose_target
+from ._model import Model
+from ._remote import file_system
+from ._sources import PathLike
+from ._staging import Stage
+from ._tree import arranged
+
+__all__ = ["arrays", "convert"]
+
+_DEFAULT_SHARD_BYTES = 2 * 10**9
+
+
+def arrays(
+    source: PathLike,
+    params: PathLike | None = None,
+    *,
+    chunk_size: int | str = "128MiB",
+    dtype: TypeLike | None = None,
+    **open_options: Any,
+) -> dict[str, Any]:
+    """Every tensor as a Dask array, cut along its first axis into chunks of about `chunk_size` bytes.
+
+    `dtype` converts the floating tensors while they are read. The other arguments are those of `paddleio.open`.
+    """
+    dask_array = require_extra("dask.array", "dask", "paddleio.dask")
+    floating, limit = floating_code(dtype), shards.byte_count(chunk_size, "chunk_size")
+    with _opening.open(source, params, **{"mmap": False, **open_options}) as model:
+        address, index = pickle.dumps(model), model._contents.index
+        return {
+            name: dask_array.Array(*_chunked(address, name, index[name].converted(floating), limit)) for name in index
+        }
+
+
+def _chunked(address: bytes, name: str, entry: Entry, limit: int) -> tuple[Any, ...]:
+    """The graph, key, chunks and dtype of one array."""
+    read = functools.partial(_read, address, name, entry.code)
+    key = "paddleio-" + hashlib.sha256(address + repr((name, entry.code, limit)).encode()).hexdigest()[:32]
+    if not entry.shape:
+        return {(key,): (functools.partial(read, 0, ()),)}, key, (), entry.code.dtype
+    height, *rest = entry.shape
+    step = max(1, limit * height // entry.nbytes if entry.nbytes else height)
+    heights = tuple(min(step, height - top) for top in range(0, height or 1, step))
+    graph = {
+        (key, block, *[0] * len(rest)): (functools.partial(read, block * step * math.prod(rest), (rows, *rest)),)
+        for block, rows in enumerate(heights)
+    }
+    return graph, key, (heights, *((size,) for size in rest)), entry.code.dtype
+
+
+@functools.lru_cache(maxsize=4)
+def _model_at(address: bytes) -> Model:
+    """A worker checks the index once, not once for each task. The address is one that `pickle.dumps` gave us."""
+    model: Model = pickle.loads(address)
+    return model
+
+
+def _read(address: bytes, name: str, code: VarType, first: int, shape: Shape) -> Array:
+    return _model_at(address).read(name, dtype=code, seek=first, shape=shape)
+
+
+def convert(
+    source: PathLike,
+    target: PathLike,
+    *,
+    dtype: TypeLike | None = None,
+    max_shard_size: int | str | None = None,
+    durable: bool = True,
+    **open_options: Any,
+) -> None:
+    """Write `.pdparams` or `.safetensors` shards and their index, one task for each shard, on the current scheduler.
+
+    The shards are the source's own, unless `max_shard_size` is given. All are written in full before any is renamed
+    into place, so a task can be repeated when its worker dies.
+    """
+    dask = require_extra("dask", "dask", "paddleio.dask")
+    path = os.fsdecode(target).removesuffix(shards.INDEX_SUFFIX)
+    path = path if is_url(path) else os.path.abspath(path)
+    chosen, floating = choose_target(path, None), floating_code(dtype)
+    if "max_shard_size" not in chosen.options:
+        raise UnsupportedError("only .pdparams and .safetensors come in shards; use paddleio.convert", path)
+    scratch = f"{os.path.dirname(path)}/.paddleio-{os.urandom(8).hex()}"
+    system, scratch_path = file_system(scratch)
+
+    with _opening.open(source, **{"mmap": False, **open_options}) as model, Stage(durable=durable) as stage:
+        address, whole = pickle.dumps(model), _saving.cargo_of(model)
+        tensors = {name: entry.converted(floating) for name, entry in whole.items()}
+        if max_shard_size is None and model._contents.shards:
+            groups = [{name: tensors[name] for name in names} for names in model._contents.shards]
+        else:
+            limit = shards.byte_count(max_shard_size or _DEFAULT_SHARD_BYTES)
+            groups = [dict(group) for group in shards.in_shards(tensors.items(), limit)]
+        tasks: dict[str, Any] = {}
+
+        def plan(_: Stage, shard: str, part: Cargo, __: WriteOptions) -> None:
+            name, names = os.path.basename(shard), [name for name, _ in part.items()]
+            write = functools.partial(_write, address, names, not tasks, f"{scratch}/{name}", chosen, floating, durable)
+            tasks[name] = dask.delayed(write, name=f"paddleio-{os.urandom(16).hex()}")()
+
+        shards.write_shards(plan, stage, path, whole, groups, len(groups))
+        try:
+            dask.compute(*tasks.values())
+            for name in tasks:
+                system.mv(f"{scratch_path}/{name}", f"{scratch_path.rpartition('/')[0]}/{name}")
+        finally:
+            if system.exists(scratch_path):
+                system.rm(scratch_path, recursive=True)
+
+
+def _write(
+    address: bytes, names: list[str], is_first: bool, path: str, target: Target, floating: VarType | None, durable: bool
+) -> None:
+    model = _model_at(address)
+    tensors, extras = {name: model._entry(name) for name in names}, model.extras if is_first else {}
+    training_names = {internal: name for internal, name in model.structured_names.items() if name in tensors}
+    cargo = Cargo(tensors, extras, arranged(model._contents.tree, extras, path), training_names.copy)
+    with Stage(durable=durable) as stage:
+        _saving.write(stage, path, target, cargo, floating, WriteOptions())
