@@ -8,7 +8,7 @@
 
 static const pio_cast_kernels *active_kernels(void) {
 #if defined(PIO_X86)
-    if (pio_active_level == PIO_AVX2) return &pio_cast_avx2;
+    if (pio_active_level >= PIO_AVX2) return &pio_cast_avx2;
 #elif defined(PIO_ARM)
     if (pio_active_level == PIO_NEON) return &pio_cast_neon;
 #endif
@@ -22,7 +22,12 @@ static pio_kernel choose(const pio_cast_kernels *kernels, int from, int to, bool
 
 /* One of the two types is float32. */
 static void step(const uint8_t *source, int from, uint8_t *target, int to, size_t count, bool last_step) {
-    size_t done = choose(active_kernels(), from, to, last_step)(source, target, count);
+    pio_kernel kernel = choose(active_kernels(), from, to, last_step);
+#if defined(PIO_X86)
+    pio_kernel widest = choose(&pio_cast_avx512, from, to, last_step);
+    if (widest && pio_active_level == PIO_AVX512) kernel = widest;
+#endif
+    size_t done = kernel(source, target, count);
     pio_kernel rest = choose(&pio_cast_scalar, from, to, last_step);
     rest(source + done * pio_width(from), target + done * pio_width(to), count - done);
 }

@@ -4,7 +4,6 @@
 #include <immintrin.h>
 
 #define STEP static inline PIO_TARGET_AVX2
-#define PREFETCH_BYTES 2048
 
 STEP __m256i load(const uint8_t *p) { return _mm256_loadu_si256((const __m256i *)p); }
 STEP __m128i load_half(const uint8_t *p) { return _mm_loadu_si128((const __m128i *)p); }
@@ -96,7 +95,7 @@ STEP void f64_to_odd(const uint8_t *in, uint8_t *out) {
     static PIO_TARGET_AVX2 size_t all_##step(const uint8_t *source, uint8_t *target, size_t count) {  \
         size_t done = 0;                                                                               \
         for (; done + 16 <= count; done += 16) {                                                       \
-            _mm_prefetch((const char *)((uintptr_t)source + done * from + PREFETCH_BYTES), _MM_HINT_T0); \
+            _mm_prefetch((const char *)((uintptr_t)source + done * from + PIO_PREFETCH_BYTES), _MM_HINT_T0); \
             for (size_t i = 0; i < 16; i += lanes) step(source + (done + i) * from, target + (done + i) * to); \
         }                                                                                              \
         return done;                                                                                   \

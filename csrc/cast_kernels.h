@@ -16,7 +16,7 @@ typedef struct {
     pio_kernel round_to_odd;
 } pio_cast_kernels;
 
-extern const pio_cast_kernels pio_cast_scalar, pio_cast_avx2, pio_cast_neon;
+extern const pio_cast_kernels pio_cast_scalar, pio_cast_avx2, pio_cast_avx512, pio_cast_neon;
 
 /* Each instruction set gives its kernels the same names. */
 #define PIO_CAST_TABLE                                                                                      \
@@ -26,6 +26,7 @@ extern const pio_cast_kernels pio_cast_scalar, pio_cast_avx2, pio_cast_neon;
       [PIO_E5M2] = all_f32_to_e5m2, [PIO_FLOAT64] = all_f32_to_f64},                                       \
      all_f64_to_odd}
 
+#define PIO_PREFETCH_BYTES 2048
 #define PIO_STICKY_BITS ((UINT64_C(1) << 40) - 1)
 #define PIO_F32_INFINITY 0x7f800000
 #define PIO_F32_MAGNITUDE 0x7fffffff

@@ -30,11 +30,20 @@ static bool has_avx2(void) {
     cpuid(7, registers);
     return registers[1] & avx2;
 }
+
+static bool has_avx512(void) {
+    const uint32_t avx512f = 1u << 16, masks_and_zmm = 0xe0;
+    uint32_t registers[4];
+    if (!has_avx2() || (saved_registers() & masks_and_zmm) != masks_and_zmm) return false;
+    cpuid(7, registers);
+    return registers[1] & avx512f;
+}
 #endif
 
 bool pio_level_supported(pio_level level) {
 #if defined(PIO_X86)
     if (level == PIO_AVX2) return has_avx2();
+    if (level == PIO_AVX512) return has_avx512();
 #elif defined(PIO_ARM)
     if (level == PIO_NEON) return true;
 #endif

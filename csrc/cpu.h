@@ -13,11 +13,14 @@
 /* Per-function targets keep the rest of the library runnable on any x86-64. */
 #if defined(__GNUC__) || defined(__clang__)
 #define PIO_TARGET_AVX2 __attribute__((target("avx2,f16c")))
+#define PIO_TARGET_AVX512 __attribute__((target("avx512f")))
 #else
 #define PIO_TARGET_AVX2
+#define PIO_TARGET_AVX512
 #endif
 
-typedef enum { PIO_SCALAR, PIO_AVX2, PIO_NEON, PIO_LEVEL_COUNT } pio_level;
+/* AVX-512 includes AVX2. */
+typedef enum { PIO_SCALAR, PIO_AVX2, PIO_AVX512, PIO_NEON, PIO_LEVEL_COUNT } pio_level;
 
 /* Slow under a hypervisor: ask once. */
 bool pio_level_supported(pio_level level);

@@ -12,7 +12,7 @@
 static inline const pio_quant8_kernels *kernels_for(size_t count) {
     if (count < PIO_QUANT8_LANES) return NULL;
 #if defined(PIO_X86)
-    if (pio_active_level == PIO_AVX2) return &pio_quant8_avx2;
+    if (pio_active_level >= PIO_AVX2) return &pio_quant8_avx2;
 #elif defined(PIO_ARM)
     if (pio_active_level == PIO_NEON) return &pio_quant8_neon;
 #endif

@@ -6,7 +6,7 @@ cdef extern from "cpu.h":
     bint pio_level_supported(pio_level level)
     pio_level pio_active_level
 
-cdef tuple LEVEL_NAMES = ("scalar", "avx2", "neon")
+cdef tuple LEVEL_NAMES = ("scalar", "avx2", "avx512", "neon")
 SIMD_LEVELS = tuple([name for level, name in enumerate(LEVEL_NAMES) if pio_level_supported(<pio_level><int>level)])
 
 
