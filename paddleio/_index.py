@@ -68,6 +68,8 @@ class Contents:
     structured_names: Callable[[], dict[str, str]] = dict  # called on first use
     notes: list[str] = field(default_factory=list)  # what `check` should mention
     shards: list[list[str]] = field(default_factory=list)  # the tensors of each, if there are shards
+    name_table: dict[str, str] = field(default_factory=dict)  # a checkpoint's keys to internal names, tied ones too
+    info: bytes | None = None  # a model's .info file as it is stored: Paddle needs more of it than the names
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from ._dtypes import type_name
 from ._entry import Entry
 from ._errors import PaddleIOError, UnsupportedError, listing, warn
 from ._folders import LocalFolder, OpenFiles
+from ._formats.pairing import FOLDER_INFO
 from ._formats.targets import TARGETS, Target, choose_target, names_a_folder
 from ._formats.weights import fits
 from ._model import Model
@@ -26,7 +27,6 @@ from ._sources import Source
 from ._staging import Stage
 from ._storage import FileStorage
 from ._tensor import Vocab
-from ._training_names import FOLDER_INFO, stored_info
 
 _SUFFIXES = {"protobuf": ".pdmodel", "JSON": ".json"}
 _FOLDER_PROGRAMS = {"protobuf": "__model__", "JSON": "__model__.json"}
@@ -38,7 +38,7 @@ def plan_files(path: str, format: str | None, model: Model) -> ModelFiles:
     if names_a_folder(path):
         return ModelFiles(model, choose_target(path, format), path, format == "combined")
     forms = [form for form, end in _SUFFIXES.items() if name.lower().endswith(end) or name == _FOLDER_PROGRAMS[form]]
-    if not forms or format not in (None, "combined"):
+    if not forms or name.lower().endswith(".index.json") or format not in (None, "combined"):
         return ModelFiles(model, choose_target(path, format), path)
     if (form := program_of(model, path).form) not in forms:
         fix = f"use {_SUFFIXES[form]} or .onnx" if form in _SUFFIXES else "use .onnx, or a format of tensors"
@@ -124,7 +124,7 @@ class ModelFiles:
             file.write(program.data)
 
         info_path = os.path.join(weights, FOLDER_INFO) if self._separate else weights + ".info"
-        if info := stored_info(self._model):
+        if info := self._model._contents.info:
             with stage.create(info_path) as file:
                 file.write(info)
         elif _kind_at(info_path) is Kind.PICKLE and not ((old := _program_at(path)) and old.data == program.data):

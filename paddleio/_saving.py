@@ -58,7 +58,7 @@ def write(
 ) -> None:
     """Convert the tensors, say what the format cannot hold, and run its writer."""
     refuse_options(vars(options), target.options, target.name)
-    extras = {key: value for key, value in cargo.extras.items() if _holds(target, value)}
+    extras = {key: value for key, value in cargo.extras.items() if _holds(target, key, value)}
     dropped = [key for key in cargo.extras if key not in extras]
     with_lod: list[str] = []
 
@@ -85,7 +85,9 @@ def refuse_options(given: Mapping[str, object], accepted: Container[str], format
             raise ValueError(f"{option} does not apply to the format {format!r}")
 
 
-def _holds(target: Target, extra: Any) -> bool:
+def _holds(target: Target, name: str, extra: Any) -> bool:
+    if target.text_prefix and name.startswith(target.text_prefix):
+        return isinstance(extra, str)
     return target.extras or (target.records and isinstance(extra, Vocab))
 
 
@@ -101,7 +103,7 @@ def _user_cargo(tensors: Mapping[Any, Any] | Iterable[tuple[str, Any]], target: 
         return isinstance(value, SelectedRows) or is_foreign_tensor(value)
 
     flat = flatten(tensors, is_tensor, path)
-    if unfit := [name for name, value in flat.extras.items() if not _holds(target, value)]:
+    if unfit := [name for name, value in flat.extras.items() if not _holds(target, name, value)]:
         problem = f"the format {target.name!r} holds only tensors; make arrays of {listing(unfit)}, or leave them out"
         raise UnsupportedError(problem, path)
     return Cargo({name: entry_for(value, name) for name, value in flat.tensors.items()}, flat.extras, flat.tree)

@@ -2,60 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-import os
-
-from ._comparing import compare_entries
 from ._errors import FormatError, listing
 from ._model import Model
-
-FOLDER_INFO = "__params__.info"  # beside the `__model__` of separate weights
-_SAMPLE_VALUES = 1 << 14
-
-
-def stored_info(model: Model) -> bytes | None:
-    """The model's `.info` file as it is stored. Paddle needs more of it than the names."""
-    from ._formats import info_file
-
-    program, table = model._contents.program, model._contents.structured_names
-    if isinstance(table, functools.partial) and table.func is info_file.structured_names:
-        return bytes(table.args[0])
-    if program and os.path.basename(program.name).startswith("__model__"):
-        path = os.path.join(os.path.dirname(program.name), FOLDER_INFO)
-        if os.path.isfile(path):
-            with open(path, "rb") as file:
-                return file.read(info_file.MAX_INFO_BYTES)
-    return None
 
 
 def name_table(model: Model) -> dict[str, str]:
     """Training name to internal name. Tied weights share their internal name."""
-    from ._formats import info_file
-
-    names = model.structured_names
-    if not names and (info := stored_info(model)):
-        names = info_file.structured_names(info, FOLDER_INFO, model)
-    table = {training: internal for internal, training in names.items()}
-    return table if model._contents.program or not table else table | _tied(model, table)
-
-
-def _tied(checkpoint: Model, table: dict[str, str]) -> dict[str, str]:
-    """`structured_names` has only one key of a tied weight. The others hold the values of that key, and of no other."""
-    index = checkpoint._contents.index
-    named = {name for name in index if table.get(name, name) != name}
-    shapes = {index[name].shape for name in index if name not in named}
-    groups: dict[object, list[str]] = {}
-    for name, entry in index.items():
-        if named and entry.shape in shapes:
-            sample = entry.read(name, None, 0, (min(entry.size, _SAMPLE_VALUES),)).tobytes()
-            groups.setdefault((entry.code, entry.shape, hash(sample)), []).append(name)
-    tied = {}
-    for group in groups.values():
-        if len(first := [name for name in group if name in named]) == 1:
-            for name in group:
-                if name not in named and not compare_entries(name, index[name], index[first[0]]).differs:
-                    tied[name] = table[first[0]]
-    return tied
+    return model._contents.name_table or {training: internal for internal, training in model.structured_names.items()}
 
 
 def training_names(model: Model, reference: Model | None) -> dict[str, list[str]]:

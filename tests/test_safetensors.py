@@ -154,3 +154,20 @@ def test_what_one_side_cannot_express_is_named(path):
         with pytest.raises(UnsupportedError):
             paddleio.save(path, {name: np.ones(1, dtype)})
     assert not list(path.parent.iterdir())
+
+
+def test_metadata_survives_a_conversion(tmp_path):
+    safetensors.numpy.save_file({"w": np.ones(2)}, tmp_path / "a.safetensors", {"step": "7"})
+    paddleio.convert(tmp_path / "a.safetensors", tmp_path / "b.safetensors", dtype="float16")
+    with safetensors.safe_open(tmp_path / "b.safetensors", "numpy") as file:
+        assert file.metadata() == {"step": "7"}
+
+
+def test_a_target_may_name_the_index(tmp_path):
+    paddleio.convert(paddleio.dumps(np.ones(2)), tmp_path / "m.safetensors.index.json")
+    assert safetensors.numpy.load_file(tmp_path / "m-00001-of-00001.safetensors")["0"].tolist() == [1, 1]
+
+
+def test_a_fold_is_not_silently_ignored():
+    with pytest.raises(paddleio.FormatError, match="leave the option out"):
+        paddleio.open(safetensors.numpy.save({"w": np.ones(2)}), quantization_fold=4)

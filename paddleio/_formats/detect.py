@@ -39,6 +39,15 @@ def function_named(name: str) -> Any:
 
 
 def read(source: File | Folder, params: File | Folder | None, options: ReadOptions) -> Contents:
+    contents = _read(source, params, options)
+    if options.quantization_fold is not None and contents.index and "8-bit" not in contents.format:
+        from .mobile import refuse_fold
+
+        refuse_fold(options, source.name if isinstance(source, Folder) else source.storage.name, contents.format)
+    return contents
+
+
+def _read(source: File | Folder, params: File | Folder | None, options: ReadOptions) -> Contents:
     while isinstance(params, File) and (kind := kind_of(params.storage)) in _ARCHIVES:
         if isinstance(inside := _open_archive(params, kind), Contents):
             raise wrong_file(kind, params.storage.name, "weights")

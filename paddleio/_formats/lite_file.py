@@ -20,14 +20,13 @@ from .._sources import File
 from .._storage import Storage
 from .lite_params import naive_param, read_params
 from .lite_scales import dequantized
-from .mobile import refuse_fold
 from .wrong_file import wrong_file
 
 _PROGRAM_NAME, _PARAMS_NAME = "__model__.nb", "param.nb"
 # Neither file of the old form has a header. A program: the number of blocks, block 0 and its parent; or a cut in that.
 _OLD_PROGRAM = re.compile(rb"[^\0]\0{11}(\xff{4}|\0{4})|[^\0](\0{,15}|\0{11}\xff{1,3})\Z")
 # Parameters: their number, the length of the first name, that name and the version 0.
-_OLD_PARAMS = re.compile(rb"(?s)(?!\0\0)..\0{6}[^\0]\0{7}[^\0-\x1f]+\0{4}")
+_OLD_PARAMS = re.compile(rb"(?s)(?!\0\0)..\0{6}[^\0]\0{7}[^\0-\x1f]+\0{4}([\0-\x08]{16}|[\0-\x08]*\Z)")
 
 
 def _program_bytes(storage: Storage, size: int) -> bytes:
@@ -37,7 +36,6 @@ def _program_bytes(storage: Storage, size: int) -> bytes:
 
 
 def _contents(form: str, program: ProgramFile, stored: dict[str, Entry], file: str, options: ReadOptions) -> Contents:
-    refuse_fold(options, program.name, Kind.LITE.value)
     if absent := {weight.name for weight in program.weights} - stored.keys():
         ops = [op for block in read_blocks(program.data, program.name)[0] for op in block.ops]
         needed = {name for op in ops for name in op.reads()} - {name for op in ops for name in op.writes()}
@@ -70,7 +68,6 @@ def read_old_form(file: File, params: File | Folder | None, options: ReadOptions
         return None
     if folder and folder.has(_PROGRAM_NAME) and _OLD_PROGRAM.match(folder.head(_PROGRAM_NAME, HEAD_SIZE)):
         return _read_pair(File.inside(folder, _PROGRAM_NAME), file, options)
-    refuse_fold(options, file.storage.name, Kind.LITE.value)
     return Contents("Paddle-Lite parameters (old folder form)", Index(read_params(file.storage, 0, 0)))
 
 

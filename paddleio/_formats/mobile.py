@@ -29,7 +29,7 @@ def _fold(options: ReadOptions) -> int | Literal["auto"] | None:
 def refuse_fold(options: ReadOptions, file: str, what: str) -> None:
     """For the formats that cannot be 8-bit weights. "auto" only asks whether they are."""
     if isinstance(_fold(options), int):
-        problem = f"quantization_fold is for paddle-mobile's 8-bit weights, but this is {what}; leave the option out"
+        problem = f"quantization_fold is for paddle-mobile's 8-bit weights, not for: {what}; leave the option out"
         raise FormatError(problem, file)
 
 

@@ -18,6 +18,7 @@ from .wrong_file import EXPORT_IT, wrong_file
 
 # Past this many files only the usual names are sure to be tried, so that opening each file of a folder stays linear.
 MAX_NEIGHBOURS = 1000
+FOLDER_INFO = "__params__.info"  # beside the `__model__` of separate weights
 _FLUID_PROGRAMS = ("__model__", "model", "__model__.json")
 _FLUID_WEIGHTS = ("__params__", "params")
 _NO_SIGN_OF_A_PROGRAM = frozenset({Kind.RECORDS, Kind.JSON, Kind.YAML})
@@ -41,21 +42,26 @@ def _neighbours(folder: Folder, name: str) -> list[str]:
     return [other for other in folder.files(most=MAX_NEIGHBOURS) if other != name]
 
 
-def _contents(program: ProgramFile, weights: Weights, weights_file: File | None = None) -> Contents:
+def _contents(program: ProgramFile, weights: Weights, folder: Folder | None = None, info_name: str = "") -> Contents:
     description = f"inference model ({program.form} program, {weights.layout} weights)"
     contents = Contents(description, weights.tensors, program.writer, program, weights.extras)
-    if weights_file and weights_file.folder and weights_file.folder.has(info_name := weights_file.name + ".info"):
+    if folder and folder.has(info_name):
         from . import info_file
 
-        storage = weights_file.folder.open(info_name)
+        storage = folder.open(info_name)
+        contents.info = storage.head(info_file.MAX_INFO_BYTES)
         contents.structured_names = functools.partial(
-            info_file.structured_names, storage.head(info_file.MAX_INFO_BYTES), storage.name, weights.tensors
+            info_file.structured_names, contents.info, storage.name, weights.tensors
         )
     return contents
 
 
 def _combined(program: ProgramFile, file: File, options: ReadOptions) -> Contents:
-    return _contents(program, read_combined(program, file.storage, options), file)
+    return _contents(program, read_combined(program, file.storage, options), file.folder, file.name + ".info")
+
+
+def _separate(program: ProgramFile, folder: Folder, options: ReadOptions) -> Contents:
+    return _contents(program, read_separate(program, folder, options), folder, FOLDER_INFO)
 
 
 def _old_lite_form(kind: Kind, file: File, params: File | Folder | None, options: ReadOptions) -> Contents | None:
@@ -101,7 +107,7 @@ def _find_weights(
 
     present = sum(folder.has(name) for name in declared)
     if present == len(declared):
-        return _contents(program, read_separate(program, folder, options))
+        return _separate(program, folder, options)
 
     kinds = {name: kind_in(folder, name) for name in _neighbours(folder, program_name)}
     possible = {Kind.RECORDS, Kind.UNKNOWN} if program.weights[0].kind is VarType.VOCAB else {Kind.RECORDS}
@@ -121,7 +127,7 @@ def _find_weights(
     if matches:
         return matches.popitem()[1]
     if present and not usual:
-        return _contents(program, read_separate(program, folder, options))  # says which files are missing
+        return _separate(program, folder, options)  # says which files are missing
     if errors and (usual or len(errors) == 1):
         raise errors[0]
     raise _no_weights(program, folder, kinds, program_name)

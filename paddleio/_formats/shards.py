@@ -97,7 +97,8 @@ def read_shards(file: File, options: ReadOptions) -> Contents:
         [name for name in shard.index if weight_map.get(name, file_name) == file_name]
         for file_name, shard in shards.items()
     ]
-    return Contents(description, Index(tensors), None, None, extras, tree, structured_names, list(notes), groups)
+    table = {name: internal for shard in shards.values() for name, internal in shard.name_table.items()}
+    return Contents(description, Index(tensors), None, None, extras, tree, structured_names, list(notes), groups, table)
 
 
 def read_sharded_folder(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> Contents | None:

@@ -15,6 +15,7 @@ class Target(NamedTuple):
     options: tuple[str, ...] = ()  # the fields of WriteOptions that it acts on
     records: bool = False  # holds LoD, row indices and vocabs
     extras: bool = False  # holds nesting and plain values
+    text_prefix: str | None = None  # holds the strings whose names start with this
 
 
 _RECORD_OPTIONS = ("align", "quantize_fold")
@@ -24,7 +25,13 @@ TARGETS = {
         Target("combined", "record_writers.write_combined", (".pdiparams",), _RECORD_OPTIONS, records=True),
         Target("separate", "record_writers.write_separate", (), _RECORD_OPTIONS, records=True),
         Target("pdparams", "shards.write_pickles", (".pdparams", ".pdopt"), ("max_shard_size",), extras=True),
-        Target("safetensors", "shards.write_safetensors", (".safetensors",), ("max_shard_size",)),
+        Target(
+            "safetensors",
+            "shards.write_safetensors",
+            (".safetensors",),
+            ("max_shard_size",),
+            text_prefix="__metadata__.",
+        ),
         Target("npz", "npz.write_npz", (".npz",)),
     )
 }
@@ -48,7 +55,8 @@ def choose_target(path: str, format: str | None) -> Target:
     if names_a_folder(path):
         return TARGETS["separate"]
     for target in TARGETS.values():
-        if path.lower().endswith(target.suffixes):
+        sharded = "max_shard_size" in target.options
+        if path.lower().removesuffix(".index.json" if sharded else "").endswith(target.suffixes):
             return target
     if path.lower().endswith(_OTHER_SUFFIXES):
         suffixes = ", ".join(suffix for target in TARGETS.values() for suffix in target.suffixes)

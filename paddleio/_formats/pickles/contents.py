@@ -131,13 +131,14 @@ def checkpoint_contents(pickle: Pickle, storage: Storage) -> Contents:
     if sum(entry.nbytes for entry in tensors.values()) > _ALWAYS_ALLOWED + MAX_REPETITION * storage.size:
         raise FormatError(f"its arrays repeat to more than {MAX_REPETITION} times the size of the file", storage.name)
 
+    recorded = {str(key): internal for key, internal in table.items()}
+    internal_names = {name: recorded.get(name) or settler.internal_names.get(entry) for name, entry in tensors.items()}
+    name_table = {name: internal for name, internal in internal_names.items() if internal and isinstance(internal, str)}
+
     def structured_names() -> dict[str, str]:
         names: dict[str, str] = {}
-        recorded = {str(key): internal for key, internal in table.items()}
-        for name, entry in tensors.items():
-            internal = recorded.get(name) or settler.internal_names.get(entry)
-            if internal and isinstance(internal, str):
-                names.setdefault(internal, name)  # a tied weight goes by its first key
+        for name, internal in name_table.items():
+            names.setdefault(internal, name)  # a tied weight goes by its first key
         return names
 
     notes = [f"{name} is not imported or called; it is read as inert data" for name in settler.unknown]
@@ -151,4 +152,4 @@ def checkpoint_contents(pickle: Pickle, storage: Storage) -> Contents:
     for loss in losses:
         warn(f"{storage.name}: {loss}")
     description = f"checkpoint (pickle protocol {pickle.protocol})"
-    return Contents(description, Index(tensors), None, None, extras, tree, structured_names, notes)
+    return Contents(description, Index(tensors), None, None, extras, tree, structured_names, notes, [], name_table)
