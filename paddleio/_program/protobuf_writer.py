@@ -12,11 +12,14 @@ from .protobuf_file import variable_of
 from .protobuf_graph import LIST_TYPES, VALUE_FIELDS
 from .schema import ProgramDesc
 
-# Paddle has dropped these attributes, but Paddle-Lite still reads them and has no default.
+# Paddle leaves these attributes out, but Paddle-Lite still reads them and has no default.
 _STATED_FOR_LITE: dict[str, dict[str, Any]] = {
     "swish": {"beta": 1.0},
     "relu6": {"threshold": 6.0},
     "hard_swish": {"threshold": 6.0, "scale": 6.0, "offset": 3.0},
+    **{
+        name: {"force_cpu": False} for name in "equal not_equal less_than less_equal greater_than greater_equal".split()
+    },
 }
 _HOLDER_KINDS = {"feed": VarType.FEED_MINIBATCH, "fetch": VarType.FETCH_LIST}
 

@@ -10,7 +10,7 @@ from ..._dtypes import VarType
 from ..declarations import ProgramFile
 from ..ir import Block, Graph
 from ..json_file import damage_reported, parse
-from . import control, creation, detection, indexing, layers, maths, shapes  # noqa: F401  (they fill RULES)
+from . import control, creation, detection, gathers, indexing, layers, maths, shapes  # noqa: F401  (they fill RULES)
 from .builder import Builder, Untranslatable, flattened
 from .document import Document, Node, Value
 from .rules import RULES, Rule
@@ -47,6 +47,7 @@ def _translate(b: Builder, node: Node) -> None:
         _keep(b, node, "")
     else:
         _apply(b, rule, node)
+    gathers.note_signs(node)
     if node.changed and node.outputs[0].home:
         _record_change(b, node.changed, node.outputs[0])
 

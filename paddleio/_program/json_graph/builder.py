@@ -117,8 +117,11 @@ class Builder:
         self.block.ops.append(op)
         return op
 
-    def reference(self, value: Value) -> VarRef:
-        return VarRef(self.declare(value))
+    def reference(self, value: Value, is_list: bool) -> VarRef | list[VarRef]:
+        """The value of an attribute that a variable supplies."""
+        if is_list and pieces(value) is not None:
+            return [VarRef(self.declare(tensor)) for tensor in self.tensors(self.scalars(value))]
+        return VarRef(self.declare(self.reshape(value, (-1,)) if len(value.dims) > 1 else value))
 
     def unary(self, op_type: str, x: Value, out: Value | None = None, /, **attrs: Any) -> Value:
         out = out or like(x)
@@ -171,10 +174,10 @@ class Builder:
         self.emit("shape", {"Input": x}, {"Out": out})
         return out
 
-    def item(self, vector: Value, index: int) -> Value:
-        """One element, with shape [1]."""
-        out = Value(vector.data_type, (1,))
-        bounds = {"axes": [0], "starts": [index], "ends": [index + 1], "infer_flags": [1], "decrease_axis": []}
+    def item(self, vector: Value, index: int, count: int = 1) -> Value:
+        """Elements of a vector, as a vector."""
+        out = Value(vector.data_type, (count,))
+        bounds = {"axes": [0], "starts": [index], "ends": [index + count], "infer_flags": [1], "decrease_axis": []}
         self.emit("slice", {"Input": vector}, {"Out": out}, **bounds)
         return out
 
@@ -186,23 +189,31 @@ class Builder:
         self.emit("expand_v2", {"X": x, "Shape": shape}, {"Out": out}, shape=[])
         return out
 
-    def scalars(self, value: Value) -> list[Value | int]:
+    def scalars(self, value: Value, count: int = -1) -> list[Value | int]:
         """The elements of a list of integers: numbers where they are known, and otherwise tensors."""
+        value = unwrapped(value)
         if value.constant is not None:
             return [int(number) for number in value.constant]
         if (parts := pieces(value)) is not None:
             return [part if part.constant is None else int(part.constant[0]) for part in parts]
-        if math.prod(value.dims) == 1 and len(value.dims) <= 1:
-            return [value]
-        if len(value.dims) != 1 or not 0 <= value.dims[0] <= 64:
+        count = count if -1 in value.dims else math.prod(value.dims)
+        if not 0 <= count <= 64:
             raise Untranslatable("a list of integers whose length is not known")
-        return [self.item(value.narrow or value, index) for index in range(value.dims[0])]
+        if count == 1 and len(value.dims) <= 1:
+            return [value]
+        flat = value.narrow or value if len(value.dims) == 1 else self.reshape(value, (count,))
+        return [self.item(flat, index) for index in range(count)]
 
     def tensors(self, scalars: Sequence[Value | int], data_type: VarType = VarType.INT32) -> list[Value]:
         return [
             self.cast(scalar, data_type) if isinstance(scalar, Value) else self.full(clamped(scalar), data_type)
             for scalar in scalars
         ]
+
+
+def unwrapped(value: Value) -> Value:
+    """Where a list of integers is wanted, a vector of one tensor stands for all of that tensor's elements."""
+    return value.items[0] if value.items and len(value.items) == 1 and value.items[0].shape else value
 
 
 def pieces(value: Value) -> list[Value] | None:

@@ -60,10 +60,12 @@ def _distribute_fpn_proposals(b: Builder, node: Node) -> None:
 
 
 def _linear_quantisation(b: Builder, node: Node) -> None:
-    """Paddle 2 takes the range from the number of bits."""
-    half = 1 << min(node.attrs["bit_length"] - 1, 32)
-    require(node, "qmin", -half)
-    require(node, "qmax", half - 1)
+    """Paddle 3 takes the range from `qmax`, and Paddle 2 from the number of bits."""
+    if "qmax" in node.attrs:
+        node.attrs["bit_length"] = node.attrs["qmax"].bit_length() + 1
+        half = 1 << (node.attrs["bit_length"] - 1)
+        require(node, "qmax", half - 1)
+        require(node, "qmin", -half)
     require(node, "is_test", True)
     signature = f"X Scale ZeroPoint - - > Y | {_ROUNDED} quant_axis:int only_observer:bool is_test=True"
     rename(node.type.removeprefix("pd_op.").rstrip("_"), signature, b, node)

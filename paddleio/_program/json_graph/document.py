@@ -41,6 +41,7 @@ class Value:
         # What is known of the contents of a value that never changes:
         self.constant: list[Any] | None = None  # its elements, if it has few
         self.parts: list[Value] | None = None  # the scalars that it was stacked from
+        self.is_natural = False  # no element is negative
         self.narrow: Value | None = None  # the same sizes as int32
 
     @property

@@ -1,4 +1,4 @@
-"""Slices, gathers, scatters and searches."""
+"""Slices, masks, sorts and searches."""
 
 from __future__ import annotations
 
@@ -14,17 +14,9 @@ from .rules import rename, table, take, translates, typed
 from .shapes import widen
 
 table("""
-gather  X Index axis:int/Axis > Out
-gather_nd  X Index > Out
 gather_tree  Ids Parents > Out
-index_select  X Index > Out | axis>dim:int
 index_sample  X Index > Out
-index_add  X Index AddValue > Out | axis:int
 index_put  x indices value > out | accumulate:bool
-take_along_axis  Input Index > Result | axis>Axis:int
-put_along_axis  Input Index Value! > Result | axis>Axis:int reduce>Reduce:str include_self>Include_self:bool
-scatter  X Ids Updates > Out | overwrite:bool
-scatter_nd_add  X Index Updates > Out
 masked_select  X Mask > Y
 multiplex  X Ids > Out
 where  Condition X! Y! > Out
@@ -56,11 +48,19 @@ def _bound_slots(b: Builder, **bounds: Bounds) -> tuple[dict[str, list[Value]], 
 
 
 def _slice(b: Builder, op_type: str, x: Value, out: Value, axes: Any, decrease: Any, **bounds: Bounds) -> None:
+    if all(isinstance(stride, int) for stride in bounds.get("strides", ())):  # Paddle 2 refuses an end before the start
+        bounds["ends"] = [_not_before(*pair) for pair in zip(bounds["starts"], bounds["ends"], strict=True)]
     inputs, attrs = _bound_slots(b, **bounds)
     columns = zip(axes, *bounds.values(), strict=True)
     flags = [-1 if any(isinstance(scalar, Value) for scalar in column) else 1 for column in columns]
     others = {"axes": typed("ints", axes), "infer_flags": flags, "decrease_axis": typed("ints", decrease)}
     b.emit(op_type, {"Input": x, **inputs}, {"Out": out}, **attrs, **others)
+
+
+def _not_before(start: Value | int, end: Value | int) -> Value | int:
+    if isinstance(start, Value) or isinstance(end, Value) or (start < 0) != (end < 0):
+        return end
+    return max(start, end)
 
 
 def _axes(x: Value, axes: Sequence[int]) -> list[int]:
@@ -73,7 +73,16 @@ def _plain_slice(b: Builder, node: Node) -> None:
     node.attrs.pop("infer_flags", None)
     made = like(out, VarType.INT32) if x.narrow else out
     axes, decrease = _axes(x, take(node, "axes")), _axes(x, take(node, "decrease_axis"))
-    _slice(b, "slice", x.narrow or x, made, axes, decrease, starts=b.scalars(starts), ends=b.scalars(ends))
+    _slice(
+        b,
+        "slice",
+        x.narrow or x,
+        made,
+        axes,
+        decrease,
+        starts=b.scalars(starts, len(axes)),
+        ends=b.scalars(ends, len(axes)),
+    )
     if made is not out:
         widen(b, made, out)
 
@@ -88,7 +97,7 @@ def _slice_array(b: Builder, node: Node) -> None:
 def _strided_slice(b: Builder, node: Node) -> None:
     """Going backwards, Paddle 3 follows Python and Paddle 2 does not. So flip the axis, and go forwards."""
     x, axes = node.inputs[0], _axes(node.inputs[0], take(node, "axes"))
-    starts, ends, strides = map(b.scalars, node.inputs[1:])
+    starts, ends, strides = (b.scalars(value, len(axes)) for value in node.inputs[1:])
     flipped = []
     for index, (axis, stride) in enumerate(zip(axes, strides, strict=True)):
         if isinstance(stride, Value):
@@ -119,7 +128,7 @@ def _end_for_either_direction(b: Builder, x: Value, axis: int, end: Value | int,
 def _set_value(b: Builder, node: Node) -> None:
     x, *tensor = node.inputs[:-3]
     axes = take(node, "axes")
-    starts, ends, steps = map(b.scalars, node.inputs[-3:])
+    starts, ends, steps = (b.scalars(value, len(axes)) for value in node.inputs[-3:])
     for index, (axis, step) in enumerate(zip(axes, steps, strict=True)):
         end = ends[index]
         if isinstance(step, Value) or (step < 0 and (isinstance(end, Value) or end == -1)):

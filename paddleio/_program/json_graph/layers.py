@@ -9,14 +9,14 @@ from .builder import Builder, Untranslatable, constant_of, like, single
 from .creation import fill_like
 from .document import Node, Value
 from .maths import matmul
-from .rules import rename, same_form, table, take, translates, typed
+from .rules import rename, require, same_form, table, take, translates, typed
 
 _CONV = "strides:ints paddings:ints padding_algorithm:str dilations:ints groups:int data_format:str"
 _POOL = (
     "strides:ints paddings:ints ceil_mode:bool exclusive:bool data_format:str pooling_type:str global_pooling:bool "
     "adaptive:bool padding_algorithm:str"
 )
-same_form("relu relu6 sigmoid silu swish logsigmoid softsign tanh_shrink sequence_softmax", "X! > Out")
+same_form("relu relu6 sigmoid swish logsigmoid softsign tanh_shrink sequence_softmax", "X! > Out")
 same_form("conv2d depthwise_conv2d conv3d", f"Input Filter > Output | {_CONV}")
 same_form(
     "conv2d_transpose depthwise_conv2d_transpose",
@@ -28,6 +28,7 @@ same_form(
     "ceil_mode==False",
 )
 table(f"""
+silu>swish  X! > Out
 hardswish>hard_swish  X > Out | threshold=6.0 scale=6.0 offset=3.0
 hardsigmoid>hard_sigmoid  X > Out | slope:float offset:float
 hardshrink>hard_shrink  X > Out | threshold:float
@@ -92,13 +93,13 @@ def _thresholded_relu(b: Builder, node: Node) -> None:
         rename("thresholded_relu", "X > Out | threshold:float", b, node)
 
 
-@translates("swiglu", "silu elementwise_mul")
+@translates("swiglu", "swish elementwise_mul")
 def _swiglu(b: Builder, node: Node) -> None:
     (gate, value), (out,) = node.inputs, node.outputs
     if value is None:
         both, gate, value = gate, like(out), like(out)
         b.emit("split", {"X": both}, {"Out": [gate, value]}, num=2, sections=[], axis=len(both.dims) - 1)
-    b.binary("elementwise_mul", b.unary("silu", gate), value, out)
+    b.binary("elementwise_mul", b.unary("swish", gate), value, out)
 
 
 @translates("linear_v2", "matmul_v2 elementwise_add")
@@ -146,14 +147,24 @@ def _rms_norm(b: Builder, node: Node) -> None:
 
 @translates("lp_pool2d", "pool2d pow")
 def _lp_pool(b: Builder, node: Node) -> None:
+    """The sum of each window is its average, once padding has made every window whole."""
     (x, *operand), (out,) = node.inputs, node.outputs
     power, window = take(node, "norm_type"), constant_of(operand[0]) if operand else take(node, "kernel_size")
-    if window is None or not math.isfinite(power) or not power or node.attrs["adaptive"]:
-        raise Untranslatable("this window or norm")
-    if node.attrs["ceil_mode"] and any(size < 0 for size in x.dims[1:]):
-        raise Untranslatable("ceil_mode with sizes that are not known")
-    node.attrs |= {"pooling_type": "avg", "exclusive": False}
-    node.inputs, node.outputs = [b.unary("pow", x, factor=single(power))], [like(out)]
+    if window is None or not math.isfinite(power) or not power:
+        raise Untranslatable(f"norm_type={power}" if window else "a window given as a tensor")
+    for name, value in {"adaptive": False, "global_pooling": False, "padding_algorithm": "EXPLICIT"}.items():
+        require(node, name, value)
+        node.attrs[name] = value
+    paddings = node.attrs["paddings"]
+    sides = list(paddings) if len(paddings) == 4 else [size for size in paddings for _ in range(2)]
+    if node.attrs["ceil_mode"]:
+        sides[1::2] = [size + stride - 1 for size, stride in zip(sides[1::2], node.attrs["strides"], strict=True)]
+    powers = b.unary("pow", x, factor=single(power))
+    if any(sides):
+        sides = [0, 0, *sides, 0, 0] if node.attrs["data_format"] == "NHWC" else [0, 0, 0, 0, *sides]
+        powers = b.unary("pad", powers, paddings=sides, pad_value=0.0)
+    node.attrs |= {"pooling_type": "avg", "ceil_mode": False, "paddings": [0, 0]}
+    node.inputs, node.outputs = [powers], [like(out)]
     rename("pool2d", f"X > Out | {_POOL}", b, node, ksize=typed("ints", window))
     b.unary("pow", b.scale(node.outputs[0], math.prod(window)), out, factor=single(1 / power))
 

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ..._dtypes import FLOATS, WIDTHS, VarType
-from .builder import Builder, Untranslatable, constant_of, flattened, like, single
+from .builder import Builder, Untranslatable, constant_of, flattened, like, single, unwrapped
 from .creation import fill_like
 from .document import Node, Value
 from .rules import rename, require, same_form, table, take, translates, typed
@@ -211,14 +211,12 @@ def _copysign(b: Builder, node: Node) -> None:
 
 def _reduction(b: Builder, node: Node, axes_type: str = "ints") -> dict[str, Any]:
     """The attributes of a reduce operator. The axes are an operand or an attribute; none means all."""
-    x, *operand = node.inputs
+    x, operand = node.inputs[0], [*map(unwrapped, node.inputs[1:])]
     axes = constant_of(operand[0]) if operand else take(node, "axis")
     keep = typed("bool", take(node, "keep_dim" if "keep_dim" in node.attrs else "keepdim"))
     is_all = bool(node.attrs.pop("reduce_all", False))
     if axes is None:
-        is_vector = operand[0].items is not None
-        dim: Any = [*map(b.reference, b.tensors(operand[0].items))] if is_vector else b.reference(operand[0])
-        return {"dim": dim, "keep_dim": keep, "reduce_all": is_all}
+        return {"dim": b.reference(operand[0], True), "keep_dim": keep, "reduce_all": is_all}
     is_all = is_all or len(axes) in (0, len(x.dims))
     return {"dim": typed(axes_type, [int(axis) for axis in axes]), "keep_dim": keep, "reduce_all": is_all}
 

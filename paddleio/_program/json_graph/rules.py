@@ -8,7 +8,8 @@ Operands and results are listed in their JSON order, each by the slot that it go
     Slot#                 an operand that is first cast to int32
     Slot?                 an operand that may be left out
     name:type/One/Many    an operand that becomes the attribute `name` if it is constant. If not, it goes to the slot
-                          for one tensor, or the slot for a list of scalars; with no slots the attribute refers to it
+                          for one tensor, or the slot for a list of scalars; with no slots the attribute refers to it.
+                          One! is cast as above
     -                     an operand that does not matter, or a result that nothing may read
     +Slot                 an output that only the protobuf form has
 
@@ -29,7 +30,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ..._dtypes import VarType
 from ..ir import AttrType
-from .builder import INT32_MAX, Builder, Typed, Untranslatable, constant_of, pieces, shape_record, single
+from .builder import INT32_MAX, Builder, Typed, Untranslatable, constant_of, pieces, shape_record, single, unwrapped
 from .document import Node, Value, type_code
 
 Translation: TypeAlias = Callable[[Builder, Node], None]
@@ -166,26 +167,26 @@ def _operand_attribute(
     is_list, is_integral = type_name.endswith("s"), type_name.startswith(("int", "long"))
     if value is None:
         raise Untranslatable(f"a form without the operand {name}")
+    value = unwrapped(value)
     if (constant := constant_of(value)) is not None:
         numbers = [int(number) for number in constant] if is_integral else constant
         attrs[name] = typed(type_name, numbers if is_list else numbers[0])
-    elif is_list and (many or not one) and (pieces(value) is not None or (many and not one)):
+    elif many and (pieces(value) is not None or not one):
         scalars = b.scalars(value)
-        if many:
-            inputs[many] = b.tensors(scalars)
-            attrs[name] = typed(type_name, [-1 if isinstance(scalar, Value) else scalar for scalar in scalars])
-        else:
-            attrs[name] = [b.reference(tensor) for tensor in b.tensors(scalars)]
+        inputs[many] = b.tensors(scalars)
+        attrs[name] = typed(type_name, [-1 if isinstance(scalar, Value) else scalar for scalar in scalars])
     elif one:
         inputs[one.rstrip("!")] = _one_tensor(
             b, value, VarType.INT32 if is_integral else node.outputs[0].data_type, one
         )
         attrs[name] = typed(type_name, [] if is_list else 0)
     else:
-        attrs[name] = b.reference(value)
+        attrs[name] = b.reference(value, is_list)
 
 
 def _one_tensor(b: Builder, value: Value, data_type: VarType | None, slot: str) -> Value:
+    if value.items is None and len(value.dims) > 1:
+        value = b.reshape(value, (-1,))
     if value.items is not None:
         joined = Value(VarType.INT32, (len(value.items),))
         b.emit("concat", {"X": [b.reshape(item, (1,)) for item in b.tensors(value.items)]}, {"Out": joined}, axis=0)

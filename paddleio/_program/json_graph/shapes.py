@@ -70,7 +70,7 @@ def widen(b: Builder, sizes: Value, out: Value) -> None:
 def _stack(b: Builder, node: Node) -> None:
     items, out = flattened(node.inputs[0]), node.outputs[0]
     rename("stack", "X > Y | axis:int", b, node)
-    if out.is_final and all(item.shape == () and not item.root.changes for item in items):
+    if out.is_final and all(item.shape in ((), (1,)) and not item.root.changes for item in items):
         out.parts = list(items)
         out.constant = constant_of(out)
 
