@@ -5,7 +5,7 @@ BIN := .venv/bin
 NATIVE := setup.py paddleio/_core.pyx $(wildcard paddleio/_bindings/*.pxi csrc/*.c csrc/*.h)
 CONFORM := --step read --kind dense --kind selected_rows --kind model $(SHARED)/corpus/paddle $(SHARED)/corpus/public
 
-.PHONY: build demo test lint conform test-c oracle bench bench-check clean
+.PHONY: build demo test lint conform test-c oracle bench bench-check dist test-install test-ports fuzz clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -32,7 +32,7 @@ lint: build
 	$(BIN)/mypy
 	for file in csrc/*.c; do $(CC) -std=c11 -O2 -Wall -Wextra -Werror -c $$file -o /dev/null || exit 1; done
 
-# The C tests under the sanitizers. For NEON: make test-c CC=aarch64-linux-gnu-gcc CTEST_FLAGS=-static RUN=qemu-aarch64
+# The C tests, under the sanitizers.
 CTEST_FLAGS ?= -fsanitize=address,undefined -fno-sanitize-recover=all
 
 test-c:
@@ -75,6 +75,26 @@ bench: build .envs/paddle3/installed
 
 bench-check: build
 	$(BIN)/python benchmarks/regression.py
+
+.envs/release/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet build abi3audit auditwheel patchelf cibuildwheel
+	touch $@
+
+RELEASE_TOOLS := PATH="$(CURDIR)/.envs/release/bin:$$PATH"
+
+dist: .envs/release/installed
+	$(RELEASE_TOOLS) release/build_dist.sh
+
+# The oldest Python first: make test-install PYTHONS="python3.11 python3.14"
+PYTHONS ?= $(PYTHON)
+
+test-install: dist
+	release/check_install.sh $(PYTHONS)
+
+test-ports: .envs/release/installed
+	.envs/release/bin/python -m pip install --quiet ziglang
+	$(RELEASE_TOOLS) release/check_ports.sh
 
 clean:
 	rm -rf .venv .envs build dist *.egg-info paddleio/*.so

@@ -11,6 +11,10 @@ from abc import ABC, abstractmethod
 from ._errors import FormatError
 from ._storage import READ_FLAGS, FileStorage, Storage
 
+ON_WINDOWS = os.name == "nt"
+# Some of these fail; the others silently mean a drive, a device or another file.
+_ILLEGAL_ON_WINDOWS = r'(?i)[<>:"|?*\x01-\x1f]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)'
+
 MAX_FILES = 250_000
 _MOST_DESCRIPTORS = 16
 _MOST_MAPPINGS = 16_384  # Linux allows a process 65,530
@@ -21,10 +25,12 @@ def is_url(path: str) -> bool:
 
 
 def check_inside(name: str, named_by: str) -> str:
-    """`name`, if it is a relative path with `/` separators that stays inside its folder on every platform."""
+    """`name`, if it is a relative path with `/` separators that stays inside its folder."""
     parts = name.replace("\\", "/").split("/")
-    if "\0" in name or {"", ".", ".."}.intersection(parts) or (os.name == "nt" and ":" in name):
+    if "\0" in name or {"", ".", ".."}.intersection(parts):
         raise FormatError(f"the name {name!r} is not a plain path inside the folder, so it is refused", named_by)
+    if ON_WINDOWS and any(re.search(_ILLEGAL_ON_WINDOWS, part) for part in parts):
+        raise FormatError(f"Windows cannot have a file called {name!r}; use a combined file instead", named_by)
     return name
 
 

@@ -7,10 +7,11 @@ import errno
 import io
 import os
 import stat
+import unicodedata
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
-from ._folders import is_url
+from ._folders import ON_WINDOWS, is_url
 
 if TYPE_CHECKING:
     from ._uploads import Uploads
@@ -110,18 +111,35 @@ class Stage:
                 with contextlib.suppress(OSError):
                     os.rmdir(folder)
 
-    def _commit(self) -> None:
-        for target in self._renames:
+    def _refuse_clashes(self) -> None:
+        spellings: dict[str, str] = {}
+        for target, temporary in self._renames.items():
             if os.path.isdir(target):  # made for another file of this stage
                 raise IsADirectoryError(errno.EISDIR, "one name is needed both as a file and as a folder", target)
+            first = spellings.setdefault(unicodedata.normalize("NFC", target).casefold(), target)
+            if first != target and _ignores_case(temporary):
+                problem = f"this file system does not tell it from {os.path.basename(first)}; use a combined file"
+                raise FileExistsError(errno.EEXIST, problem, target)
+
+    def _commit(self) -> None:
+        self._refuse_clashes()
         for target, temporary in self._renames.items():
-            os.replace(temporary, target)
+            try:
+                os.replace(temporary, target)
+            except PermissionError as error:
+                advice = "; on Windows, first close any Model of this file and drop its arrays" if ON_WINDOWS else ""
+                raise PermissionError(error.errno, f"{error.strerror}{advice}", target) from None
         self._temporaries = list(set(self._temporaries) - set(self._renames.values()))
         changed = {os.path.dirname(path) for path in (*self._renames, *self._new_folders)}
         self._new_folders = []
         if self._durable:
             for folder in changed:
                 _sync_folder(folder)
+
+
+def _ignores_case(existing: str) -> bool:
+    folder, name = os.path.split(existing)
+    return os.path.exists(os.path.join(folder, name.upper()))
 
 
 def _copy_permissions(old: os.stat_result, path: str) -> None:

@@ -1,0 +1,158 @@
+"""Saves that are killed or run out of room, threads, signals and leaks."""
+
+import errno
+import gc
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from cases import Case, digest, without_details
+
+import paddleio
+
+TARGETS = ["w.pdiparams", "w.pdparams", "w.safetensors", "w.npz"]
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, rlimits or /proc")
+
+
+def run(script, *arguments):
+    command = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.split()
+
+
+@linux_only
+@pytest.mark.parametrize("name", TARGETS)
+def test_a_save_killed_at_any_system_call_leaves_the_old_file_or_the_new(tmp_path, name):
+    script = """
+        import itertools, os, signal, sys, numpy as np, paddleio
+        path = sys.argv[1]
+        old, new = ({str(i): np.full(100_000, value) for i in range(3)} for value in (0, 1))
+        for fatal in itertools.count():
+            paddleio.save(path, old, durable=False)
+            if (child := os.fork()) == 0:
+                calls = itertools.count()
+                def watch(frame, event, function):
+                    touches_files = function.__module__ == "posix" or function.__name__ in ("write", "flush", "close")
+                    if touches_files and next(calls) == fatal:
+                        os.kill(os.getpid(), signal.SIGKILL)
+                sys.setprofile(lambda frame, event, function: event == "c_call" and watch(frame, event, function))
+                paddleio.save(path, new)
+                os._exit(0)
+            status = os.waitpid(child, 0)[1]
+            print(sum(int(array.sum()) for array in paddleio.load(path).values()))
+            if status == 0:
+                break
+            assert os.WTERMSIG(status) == signal.SIGKILL
+    """
+    sums = run(script, tmp_path / name)
+    assert set(sums) == {"0", "300000"} and sums == sorted(sums) and len(sums) > 10
+
+
+@linux_only
+@pytest.mark.parametrize("name", [*TARGETS, "separate/"])
+def test_a_save_that_runs_out_of_room_changes_nothing(tmp_path, name):
+    script = """
+        import resource, sys, numpy as np, paddleio
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        try:
+            paddleio.save(sys.argv[1], {"0": np.zeros(9), "1": np.zeros(100_000)})
+        except OSError as error:
+            print(error.errno, error.filename.startswith(sys.argv[1]))
+    """
+    paddleio.save(f"{tmp_path}/{name}", {"0": np.ones(2)})
+    before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+    assert run(script, f"{tmp_path}/{name}") == [str(errno.EFBIG), "True"]
+    assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
+
+
+@pytest.mark.parametrize("mmap", [True, False])
+@pytest.mark.parametrize("name", ["paddle/v2_convnet", "paddle/v2_nested_protocol2", "lite/conv_x86_v2_12_int8"])
+def test_many_threads_on_one_model(name, mmap):
+    case = Case(name)
+    expected = case.tensors | without_details(case.expected.get("dequantized", {}))
+    with paddleio.open(*case.paths, mmap=mmap) as model, ThreadPoolExecutor(8) as pool:
+        names = list(model) * 30
+        assert list(pool.map(lambda name: digest(model[name]), names)) == [expected[name] for name in names]
+
+
+def test_many_threads_on_one_compressed_file(tmp_path):
+    arrays = {str(i): np.arange(200_000) * i for i in range(4)}
+    np.savez_compressed(tmp_path / "w.npz", **arrays)
+    with paddleio.open(tmp_path / "w.npz") as model, ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(lambda name: np.array_equal(model[name], arrays[name]), sorted(list(arrays) * 8)))
+
+
+@pytest.mark.parametrize("mmap", [True, False])
+def test_closing_during_a_read_gives_the_values_or_an_error(tmp_path, mmap):
+    paddleio.save(tmp_path / "ones", {"0": np.ones(1 << 20, "f4")})
+    paddleio.save(tmp_path / "zeros", {"0": np.zeros(1 << 20, "f4")})
+
+    def read_until_closed(model, started):
+        with pytest.raises(ValueError, match="closed"):
+            while True:
+                assert model.read("0", dtype="float16").all() and model["0"].all()
+                started.set()
+
+    with ThreadPoolExecutor(3) as pool:
+        for _ in range(5):
+            model, started = paddleio.open(tmp_path / "ones", mmap=mmap), threading.Event()
+            readers = [pool.submit(read_until_closed, model, started) for _ in range(3)]
+            started.wait(60)
+            model.close()
+            with paddleio.open(tmp_path / "zeros"):  # would take over a descriptor that was closed too soon
+                for reader in readers:
+                    reader.result()
+
+
+@linux_only
+def test_ctrl_c_stops_a_long_load(tmp_path):
+    """Shown by how little of the file was read, not by a clock."""
+    script = """
+        import os, re, signal, sys, threading, time, paddleio
+        def bytes_read():
+            return int(re.search(r"rchar: (\\d+)", open("/proc/self/io").read())[1])
+        def interrupt():
+            while bytes_read() < 64 << 20:
+                time.sleep(0.001)
+            os.kill(os.getpid(), signal.SIGINT)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        paddleio.set_num_threads(1)
+        threading.Thread(target=interrupt, daemon=True).start()
+        try:
+            paddleio.load(sys.argv[1])
+        except KeyboardInterrupt:
+            print(bytes_read())
+    """
+    with (tmp_path / "sparse").open("wb") as file:
+        file.write(bytes(16) + b"\x08\0\0\0\x08\x14\x10\x80\x80\x80\x80\x08")  # the header of uint8[2^31]
+        file.truncate(file.tell() + (1 << 31))
+    assert int(run(script, tmp_path / "sparse")[0]) < 1 << 30
+
+
+@linux_only
+def test_ten_thousand_opens_leak_nothing(tmp_path):
+    arrays = {"0": np.ones(100), "1": np.ones(3)}
+    for name in TARGETS[:3]:
+        paddleio.save(tmp_path / name, arrays)
+    (tmp_path / "cut").write_bytes((tmp_path / TARGETS[0]).read_bytes()[:-1])
+
+    def usage_after(rounds):
+        for _ in range(rounds):
+            for name in TARGETS[:3]:
+                with paddleio.open(tmp_path / name) as model:
+                    model["0"], model.read("1", dtype="float16")
+            with pytest.raises(paddleio.TruncatedError):
+                paddleio.open(tmp_path / "cut")
+        gc.collect()
+        with open("/proc/self/maps") as maps, open("/proc/self/statm") as memory:
+            mapped, pages = maps.read().count(str(tmp_path)), int(memory.read().split()[1])
+        return len(os.listdir("/proc/self/fd")), mapped, pages * os.sysconf("SC_PAGESIZE")
+
+    before, after = usage_after(100), usage_after(2500)
+    assert after[0] <= before[0] and after[1] == 0 and after[2] - before[2] < 2 << 20
