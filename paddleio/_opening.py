@@ -21,6 +21,7 @@ def open(
     params: Source | None = None,
     *,
     mmap: bool = True,
+    optimize: bool = False,
     quantization_fold: int | Literal["auto"] | None = None,
     dequantize: bool = True,
     raw_bits: bool = False,
@@ -29,7 +30,7 @@ def open(
 
     `source` is a file, a folder, a prefix such as `out/model`, an fsspec URL, a bytes-like object or a binary file.
     `params` is the weights, in the same forms, when they do not lie beside the program. With `mmap=False`
-    every array is a copy.
+    every array is a copy. `optimize=True` gives the optimised model: the rewritten program and its folded weights.
 
     `quantization_fold` reads paddle-mobile's 8-bit weights. `dequantize=False` gives the weights of a Lite file as
     stored. `raw_bits=True` gives a checkpoint's uint16 arrays as they are, where Paddle means bfloat16 by them.
@@ -40,12 +41,16 @@ def open(
         found = resolve(source, opened)
         weights = None if params is None else resolve(params, opened, "params")
         contents = detect.read(found, weights, options)
+        name = found.name if isinstance(found, Folder) else found.storage.name
+        if optimize:
+            from ._passes.contents import optimised_contents
+
+            contents = optimised_contents(contents, name)
     except BaseException:
         opened.close()
         raise
-    name = found.name if isinstance(found, Folder) else found.storage.name
     addresses = [_address(given) for given in (source, params) if given is not None]
-    reopen = functools.partial(_reopen, addresses, {"mmap": mmap, **vars(options)})
+    reopen = functools.partial(_reopen, addresses, {"mmap": mmap, "optimize": optimize, **vars(options)})
     return Model(contents, name, opened, reopen if all(addresses) else None)
 
 

@@ -19,6 +19,8 @@ from ._lower.session import Session, import_runtime, providers_for
 from ._lower.value import LodNeededError, ShapeNeededError
 from ._model import Model
 from ._opening import open as open_model
+from ._passes import optimize as optimize_graph
+from ._passes.branches import has_parallel_branches
 from ._program import read_graph
 from ._program.ir import Graph
 from ._sources import Source
@@ -31,8 +33,8 @@ _Key: TypeAlias = tuple[tuple[InputType, ...], tuple[str, ...]]
 class Predictor:
     """Runs a model. `source`, `params` and further options are those of `open`; `source` may also be a `Model`.
 
-    `threads` limits the threads of one run, and `device` is "cpu", "cuda" or "cuda:N". Several threads may call `run`
-    at once.
+    `threads` limits the threads of one run, and `device` is "cpu", "cuda" or "cuda:N". With `parallel_branches`, those
+    threads take independent branches of the program at the same time. Several threads may call `run` at once.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Predictor:
         threads: int | None = None,
         device: str = "cpu",
         optimize: bool = True,
+        parallel_branches: bool = False,
         **open_options: Any,
     ) -> None:
         if threads is not None and operator.index(threads) < 1:
@@ -62,6 +65,7 @@ class Predictor:
         self._outputs = tuple(self._source_graph.outputs)
         check_outputs(self._source_graph, self._outputs)
         self._graph = self._optimised(self._source_graph)
+        self._parallel = parallel_branches and device == "cpu" and has_parallel_branches(self._graph)
         self._lock = threading.Lock()
         self._sessions: dict[_Key, Session] = {}
         self._need_sizes: set[_Key] = set()
@@ -73,7 +77,7 @@ class Predictor:
 
     def _optimised(self, graph: Graph) -> Graph:
         """The graph that gives the program's own outputs. Other variables are fetched from `graph`, which must stay."""
-        return graph
+        return optimize_graph(graph) if self._optimize else graph
 
     @property
     def input_names(self) -> list[str]:
@@ -115,7 +119,9 @@ class Predictor:
                 graph = self._graph if outputs == self._outputs else self._source_graph
                 inputs = dict(zip(self._declared, types, strict=True))
                 try:
-                    self._sessions[key] = Session(graph, inputs, outputs, self._providers, self._threads)
+                    self._sessions[key] = Session(
+                        graph, inputs, outputs, self._providers, self._threads, self._parallel
+                    )
                 except ShapeNeededError:
                     self._need_sizes.add(key)
                     raise

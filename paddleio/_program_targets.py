@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from ._errors import UnsupportedError
@@ -37,8 +37,7 @@ class ProgramTarget(NamedTuple):
 def _write_onnx(stage: Stage, path: str, graph: Graph, options: ProgramOptions) -> None:
     from ._lower import export
 
-    outputs = [options.outputs] if isinstance(options.outputs, str) else options.outputs
-    names = None if outputs is None else list(outputs)
+    names = None if options.outputs is None else list(options.outputs)
     export(stage, path, graph, opset=options.opset, input_shapes=options.input_shapes, outputs=names)
 
 
@@ -61,13 +60,17 @@ def program_of(model: Model, target: str) -> ProgramFile:
     return program
 
 
-def _graph_to_write(model: Model, path: str, optimize: bool) -> Graph:
-    """There are no passes, so the optimised graph is the graph as it was read."""
-    return read_graph(program_of(model, path), model._contents.index)
+def _graph_to_write(model: Model, path: str, optimize: bool, keep: Iterable[str]) -> Graph:
+    from . import _passes
+
+    graph = read_graph(program_of(model, path), model._contents.index)
+    return _passes.optimize(graph, keep=keep) if optimize else graph
 
 
 def write_program(
     stage: Stage, path: str, target: ProgramTarget, model: Model, options: ProgramOptions, optimize: bool | None
 ) -> None:
-    graph = _graph_to_write(model, path, target.optimized if optimize is None else optimize)
+    keep = [options.outputs] if isinstance(options.outputs, str) else list(options.outputs or ())
+    options = options if options.outputs is None else replace(options, outputs=keep)
+    graph = _graph_to_write(model, path, target.optimized if optimize is None else optimize, keep)
     target.writer(stage, path, graph, options)

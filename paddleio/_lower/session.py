@@ -45,6 +45,7 @@ class Session:
         outputs: Sequence[str],
         providers: list[Any],
         threads: int | None,
+        parallel: bool = False,
     ) -> None:
         runtime = import_runtime()
         main = lower(graph, inputs, outputs, _OPSET, running=True)
@@ -55,6 +56,9 @@ class Session:
         options = runtime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
         options.intra_op_num_threads = threads or 0
+        if parallel:
+            options.execution_mode = runtime.ExecutionMode.ORT_PARALLEL
+            options.inter_op_num_threads = threads or 0
         self._weights = []  # the runtime borrows them
         for name, entry in model.large.items():
             view = entry.view()
@@ -86,6 +90,7 @@ class Session:
         offsets, outputs = iter(results[len(self._lod_levels) :]), []
         for data, count in zip(results, self._lod_levels, strict=False):
             lod = tuple(tuple(next(offsets).tolist()) for _ in range(count))
-            fits = lod and lod[-1][-1:] == np.shape(data)[:1]  # else an operator changed the first axis
+            # An operator may have changed the first axis. One row of -1 stands for sequences that are all empty.
+            fits = lod and lod[-1][-1:] in (np.shape(data)[:1], (0,))
             outputs.append(dense_as_stored(data, lod if fits else ()))
         return outputs

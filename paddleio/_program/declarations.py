@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._dtypes import Shape, VarType, type_name
+
+if TYPE_CHECKING:
+    from .ir import Graph
 
 STORED_KINDS = frozenset({VarType.DENSE_TENSOR, VarType.SELECTED_ROWS, VarType.VOCAB})
 
@@ -34,9 +38,10 @@ def declared_type(variable: Variable) -> str:
 @dataclass(frozen=True)
 class ProgramFile:
     name: str  # for messages
-    form: str  # "protobuf", "JSON" or "Lite"
+    form: str  # "protobuf", "JSON", "Lite" or "rewritten"
     data: bytes  # the program as it is stored
     writer: str | None
     inputs: tuple[Variable, ...]
     outputs: tuple[Variable, ...]
     weights: tuple[Variable, ...]  # sorted by name, which is the order of a combined file
+    make_graph: Callable[[], Graph] | None = None  # of a rewritten program, which has no `data`

@@ -31,6 +31,8 @@ def read_program(storage: Storage) -> ProgramFile:
 
 def read_graph(file: ProgramFile, weights: Mapping[str, Entry]) -> Graph:
     """A new Graph, which the caller may rewrite."""
+    if file.make_graph:
+        return file.make_graph()
     graph: Graph = importlib.import_module(_GRAPH_READERS[file.form], __package__).read_graph(file)
     graph.weights = {**weights, **graph.weights}
     return graph

@@ -12,7 +12,7 @@ How to add an operator:
 - An attribute that a variable supplies arrives as Python numbers if it is a constant. Otherwise it is refused, unless
   it is annotated `Ints`, `Operand` or with `Value`.
 - Any other attribute or filled slot is refused, except those in `ignores` (harmless), in `reads` (read through `g.op`),
-  in `only` (a name and its allowed values) and in `registry.IGNORED`.
+  in `only` (a name and its allowed values) and in `_program/attributes.py`.
 - Return a Value, a list for a slot of several variables, or a tuple of those in the order of `outputs`. None leaves an
   output out, and reading it is then refused. Unused nodes are dropped, and `g.wants(slot)` says if a result is read.
 - Results take the LoD of the first operand that has one. `lod=False` stops that, for an operator that changes the

@@ -1,0 +1,141 @@
+"""Paddle-Lite's fused forms as plain Paddle 2.6 operators."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._errors import UnsupportedError
+from .._program.ir import Block, Graph, Op, Var
+from .cleaning import is_lite_move
+from .editor import Names, copy_of, only
+from .fusing import CONV_ACTIVATIONS
+from .ranks import CONVS, TRANSPOSED_CONVS
+
+_KERNEL = "__@kernel_type_attr@__"
+_ON_CONVS = (
+    *("with_act", "act_type", "fuse_relu", "prelu_mode", "fuse_elementwise_op_type", "scale_activation_type"),
+    *(fused for settings in CONV_ACTIVATIONS.values() for fused, _ in settings.values()),
+)
+
+
+class _Chain:
+    """An operator, and those that are appended to work on its result. The last one writes the original name."""
+
+    def __init__(self, op: Op, slot: str, block: Block, names: Names, graph: Graph) -> None:
+        self.ops, self._slot, self._block, self._names, self._graph = [op], slot, block, names, graph
+
+    def append(self, op_type: str, inputs: dict[str, str] | None = None, **attrs: Any) -> None:
+        last = self.ops[-1]
+        result = only(last.outputs, self._slot)
+        declared = self._block.vars.get(result) or self._graph.main.vars.get(result) or Var(result)
+        between = self._names.fresh(self._block, f"{result}.before_{op_type}", declared)
+        last.outputs[self._slot], self._slot = [between], "Out"
+        slots = {"X": [between], **{slot: [name] for slot, name in (inputs or {}).items()}}
+        self.ops.append(Op(op_type, slots, {"Out": [result]}, attrs))
+
+    def activate(self, kind: str, settings: dict[str, Any], slopes: str = "", layout: str = "NCHW") -> None:
+        """`settings` are spelt as on a convolution."""
+        if kind == "prelu" and slopes:
+            self.append("prelu", {"Alpha": slopes}, mode=settings.get("prelu_mode", "channel"), data_format=layout)
+            return
+        if kind not in (*CONV_ACTIVATIONS, "", "gelu", "exp", "sqrt"):
+            raise UnsupportedError(f"{self.ops[0].type} has the unknown fused activation {kind}", self._graph.name)
+        attrs = {name: settings.get(*fused) for name, fused in CONV_ACTIVATIONS.get(kind, {}).items()}
+        # Paddle 2.6 ignores these attributes of relu6, swish and hard_swish.
+        if kind == "relu6" and attrs["threshold"] != 6:
+            self.append("clip", min=0.0, max=attrs["threshold"])
+        elif kind == "swish" and attrs["beta"] != 1:
+            self._gate("sigmoid", attrs["beta"])
+        elif kind == "hard_swish" and attrs != {"threshold": 6, "scale": 6, "offset": 3}:
+            cap = attrs["threshold"]
+            self._gate("hard_sigmoid", 1.0, slope=1 / cap, offset=attrs["offset"] / cap)
+            self.append("scale", scale=cap / attrs["scale"], bias=0.0, bias_after_scale=True)
+        elif kind:
+            self.append(kind, **attrs)
+
+    def _gate(self, op_type: str, factor: float, **attrs: Any) -> None:
+        """x * op_type(x * factor)"""
+        self.append("scale", scale=factor, bias=0.0, bias_after_scale=True)
+        x = only(self.ops[-1].inputs, "X")
+        self.append(op_type, **attrs)
+        self.append("elementwise_mul", {"Y": x}, axis=-1)
+
+
+def _take(op: Op, *names: str) -> dict[str, Any]:
+    return {name: op.attrs.pop(name) for name in names if name in op.attrs}
+
+
+def _take_input(op: Op, slot: str) -> str:
+    return next(iter(op.inputs.pop(slot, ())), "")
+
+
+def _with_alpha(settings: dict[str, Any]) -> dict[str, Any]:
+    alpha = settings.get("alpha", 6.0)
+    return {**settings, "fuse_brelu_threshold": alpha, "leaky_relu_alpha": alpha}
+
+
+def _conv(op: Op, chain: _Chain, from_lite: bool) -> None:
+    layout = "NHWC" if op.attrs.get("data_format") in ("NHWC", "NDHWC") else "NCHW"
+    bias, addend, slopes = (only(op.inputs, slot) for slot in ("Bias", "SecondInput", "Prelu_alpha"))
+    if not (from_lite or bias or addend or op.attrs.get("with_act")):
+        return
+    settings = _take(op, *_ON_CONVS)
+    op.inputs = {slot: names for slot, names in op.inputs.items() if slot not in ("Bias", "SecondInput", "Prelu_alpha")}
+    if bias:
+        chain.append("elementwise_add", {"Y": bias}, axis=-1 if layout == "NHWC" else 1)
+    if addend:
+        chain.append("elementwise_add", {"Y": addend}, axis=-1)
+    relu = settings.get("fuse_relu") and (from_lite or op.attrs.get("use_mkldnn"))
+    kind = settings.get("act_type", "") if settings.get("with_act") else "relu" if relu else ""
+    chain.activate(kind, settings, slopes, layout)
+
+
+def _fc(op: Op, chain: _Chain) -> None:
+    settings, bias, slopes = op.attrs, _take_input(op, "Bias"), _take_input(op, "Alpha")
+    op.type, op.inputs = "mul", {"X": op.inputs.get("Input", []), "Y": op.inputs.get("W", [])}
+    op.attrs = {"x_num_col_dims": settings.get("in_num_col_dims", 1), "y_num_col_dims": 1}
+    if bias:
+        chain.append("elementwise_add", {"Y": bias}, axis=-1)
+    chain.activate(settings.get("activation_type", ""), _with_alpha(settings), slopes)
+
+
+def _expand(op: Op, block: Block, names: Names, graph: Graph) -> list[Op]:
+    if is_lite_move(op):
+        return [Op("assign", {"X": op.inputs.get("Input", [])}, {"Out": op.outputs.get("Out", [])})]
+    int8 = op.attrs.get("enable_int8") or "int8" in str(op.attrs.get(_KERNEL, ""))
+    if _KERNEL in op.attrs and int8:
+        raise UnsupportedError(f"Paddle has no int8 arithmetic for {op.type}, as this Lite program uses", graph.name)
+    for unknown in ("fuse_scale", "scale_activation_type", "padding_weights"):
+        if op.attrs.get(unknown):
+            raise UnsupportedError(f"Paddle has no form for {op.type} with {unknown}", graph.name)
+    if from_lite := bool(_take(op, _KERNEL)):
+        stale = [name for name in op.attrs if name.endswith(("_quant_scale", "_fp16"))]
+        _take(op, "quantization_type", "quantize_weight_bits", *stale)
+    slot = next((slot for slot in ("Output", "Y") if slot in op.outputs), "Out")
+    chain = _Chain(op, slot, block, names, graph)
+    if op.type in CONVS or op.type in TRANSPOSED_CONVS:
+        _conv(op, chain, from_lite)
+    elif op.type == "fc":
+        _fc(op, chain)
+    elif op.type.startswith("fusion_elementwise_") and op.type.endswith("_activation"):
+        op.type = op.type.removeprefix("fusion_").removesuffix("_activation")
+        chain.activate(op.attrs.pop("act_type", ""), {})
+    elif op.type in ("scale", "instance_norm"):
+        settings = _take(op, "activation_type", "alpha", "fuse_relu", "fuse_scaleact", "scale1", "bias1")
+        chain.activate(settings.get("activation_type", ""), _with_alpha(settings))
+        if settings.get("fuse_scaleact"):
+            factor, shift = settings.get("scale1", 1.0), settings.get("bias1", 0.0)
+            chain.append("scale", scale=factor, bias=shift, bias_after_scale=True)
+    elif op.type == "matmul_v2" and (alpha := op.attrs.pop("alpha", 1.0)) != 1:
+        chain.append("scale", scale=alpha, bias=0.0, bias_after_scale=True)
+    op.attr_types = {name: kind for name, kind in op.attr_types.items() if name in op.attrs}
+    return chain.ops
+
+
+def unfuse(graph: Graph) -> Graph:
+    """A copy in which no block has an operator, an input or an attribute that only Paddle-Lite knows."""
+    graph = copy_of(graph)
+    names = Names(graph)
+    for block in graph.blocks():
+        block.ops = [plain for op in block.ops for plain in _expand(op, block, names, graph)]
+    return graph
