@@ -12,10 +12,10 @@ from typing import NoReturn
 
 from .. import __version__
 from .._errors import PaddleIOError, printable
-from . import check, convert, diff, inspect
+from . import check, convert, diff, inspect, run
 from .common import describe_error
 
-_COMMANDS = {"inspect": inspect, "check": check, "diff": diff, "convert": convert}
+_COMMANDS = {"inspect": inspect, "check": check, "diff": diff, "convert": convert, "run": run}
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 

@@ -8,13 +8,15 @@ import json
 import sys
 import unicodedata
 from collections.abc import Callable, Container, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from .._errors import PaddleIOError, printable
 from .._index import ReadOptions
 from .._model import Model
 from .._opening import open as open_model
 from .._sources import Source
+
+_T = TypeVar("_T")
 
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +42,24 @@ def _fold(text: str) -> int | str:
     if text != "auto" and not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a positive number or auto; got {text!r}")
     return text if text == "auto" else int(text)
+
+
+def input_shape(text: str) -> tuple[str, list[int]]:
+    name, _, dims = text.rpartition("=")
+    try:
+        if name:
+            return name, [int(dim) for dim in dims.split(",")] if dims else []
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a name and dims, as in x=1,3,-1,-1; got {text!r}")
+
+
+def mapping_of(pairs: list[tuple[str, _T]], flag: str) -> dict[str, _T] | None:
+    mapping: dict[str, _T] = {}
+    for name, value in pairs:
+        if mapping.setdefault(name, value) != value:
+            raise ValueError(f"{flag} is given twice for {name}")
+    return mapping or None
 
 
 def open_options(arguments: argparse.Namespace) -> dict[str, Any]:

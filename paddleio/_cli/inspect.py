@@ -1,19 +1,27 @@
-"""Show a file's format, writer, inputs, outputs and tensors."""
+"""Show a file's format, writer, inputs, outputs, operators and tensors."""
 
 from __future__ import annotations
 
 import argparse
 import collections
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from .._dtypes import type_name
 from .._entry import Entry
-from .._errors import listing, plural
+from .._errors import PaddleIOError, listing, plural, printable
 from .._model import Model
-from .._program import Variable
+from .._program import Variable, read_graph
 from .common import add_source_arguments, human_size, open_source, print_json, print_table
 
-add_arguments = add_source_arguments
+if TYPE_CHECKING:
+    from .._program.ir import Block, Graph
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source_arguments(parser)
+    parser.add_argument("--optimize", action="store_true", help="show the operators before and after optimising")
+    parser.add_argument("--program", action="store_true", help="list every operator, in running order")
 
 
 def _port(variable: Variable) -> dict[str, Any]:
@@ -55,6 +63,66 @@ def _report(model: Model) -> dict[str, Any]:
     }
 
 
+def _steps(block: Block) -> list[dict[str, Any]]:
+    return [
+        {"type": op.type, "inputs": op.reads(), "outputs": op.writes(), "blocks": list(map(_steps, op.blocks))}
+        for op in block.ops
+        if op.type not in ("feed", "fetch")
+    ]
+
+
+def _operators(graph: Graph, listed: bool) -> dict[str, Any]:
+    counts = collections.Counter(op.type for op in graph.main.walk() if op.type not in ("feed", "fetch"))
+    return {"operators": dict(counts.most_common()), **({"program": _steps(graph.main)} if listed else {})}
+
+
+def _program_report(model: Model, arguments: argparse.Namespace) -> dict[str, Any]:
+    """A program whose operators cannot be read still has weights to list."""
+    if not arguments.optimize and model._contents.program is None:
+        return {}
+    from .._lower import unsupported
+    from .._program_targets import program_of
+
+    try:
+        graph = read_graph(program_of(model, "an optimised program"), model._contents.index)
+        report = {**_operators(graph, arguments.program), "unsupported": unsupported(graph)}
+    except PaddleIOError as error:
+        if arguments.optimize:
+            raise
+        return {"program_error": str(error)}
+    if arguments.optimize:
+        from .._passes import optimize
+
+        report["optimized"] = _operators(optimize(graph), arguments.program)
+    return report
+
+
+def _lines(steps: list[dict[str, Any]], indent: str = "  ") -> Iterator[str]:
+    for step in steps:
+        yield f"{indent}{', '.join(step['outputs'])} = {step['type']}({', '.join(step['inputs'])})"
+        for block in step["blocks"]:
+            yield from _lines(block, indent + "    ")
+
+
+def _print_operators(report: dict[str, Any]) -> None:
+    forms = {"before": report, "after": report["optimized"]} if "optimized" in report else {"count": report}
+    for label, form in forms.items():
+        if "program" in form:
+            print("\nprogram" if len(forms) == 1 else f"\nprogram {label} optimising")
+            for line in _lines(form["program"]):
+                print(printable(line))
+    counts = [form["operators"] for form in forms.values()]
+    types = dict.fromkeys(name for each in counts for name in each)
+    rows = [(name, *(f"{each.get(name, 0):,}" for each in counts)) for name in types]
+    print()
+    print_table([("operator", *forms), *rows, ("total", *(f"{sum(each.values()):,}" for each in counts))], {1, 2})
+    print()
+    for reason in report["unsupported"]:
+        print(printable(f"cannot run: {reason}"))
+    if not report["unsupported"]:
+        print("all operators are supported")
+
+
 def _remarks(tensor: dict[str, Any]) -> str:
     remarks = [tensor.get("structured_name")]
     if "lod" in tensor:
@@ -83,9 +151,13 @@ def _print(report: dict[str, Any]) -> None:
     dtypes = ", ".join(f"{count:,} {name}" for name, count in totals["dtypes"].most_common())
     tensors = plural(totals["tensors"], "tensor") + (f" ({dtypes})" if dtypes else "")
     print(f"\n{tensors}, {plural(totals['values'], 'value')}, {human_size(totals['nbytes'])}")
+    if "operators" in report:
+        _print_operators(report)
+    elif "program_error" in report:
+        print(printable(f"\nthe operators cannot be read: {report['program_error']}"))
 
 
 def run(arguments: argparse.Namespace) -> int:
     with open_source(arguments) as model:
-        (print_json if arguments.json else _print)(_report(model))
+        (print_json if arguments.json else _print)(_report(model) | _program_report(model, arguments))
     return 0

@@ -1,0 +1,148 @@
+"""Run a model on given or random inputs, and report its outputs and latency."""
+
+from __future__ import annotations
+
+import argparse
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._errors import plural
+from .._saving import save
+from .._staging import Stage
+from .._tensor import DenseTensor
+from .common import add_open_arguments, input_shape, mapping_of, open_options, print_json, print_table, source_of
+
+_DEFAULT_RUNS, _DEFAULT_SECONDS = 20, 2.0
+_VALUES_SHOWN = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", help="a model's folder, program or weights; - for stdin")
+    add("inputs", nargs="*", metavar="INPUT", help="x.npy in order, NAME=x.npy, or x.npz by name (default: random)")
+    add("--params", metavar="PATH", help="the weights, if they do not lie beside the program")
+    add("--input-shape", action="append", type=input_shape, metavar="NAME=1,3,48,320", help="a random input's dims")
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="of the random inputs")
+    add("-o", "--save", metavar="PATH", help="write the outputs: x.npz, x.safetensors, or x.npy for a single one")
+    add("--repeat", type=_at_least(0), metavar="N", help="timed runs after the first (default: 20, or 2 seconds)")
+    add("--json", action="store_true", help="print the report as JSON")
+    add = parser.add_argument_group("running").add_argument
+    add("--threads", type=_at_least(1), metavar="N", help="default: one for each core")
+    add("--device", default="cpu", help="cpu, cuda or cuda:N")
+    add("--no-optimize", dest="optimized", action="store_false", help="run the operators as they are stored")
+    add("--parallel-branches", action="store_true", help="run independent branches at the same time")
+    add_open_arguments(parser)
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"expected a whole number from {least} up; got {text!r}")
+        return int(text)
+
+    return count
+
+
+def _described(name: str, tensor: DenseTensor) -> dict[str, Any]:
+    lod = {"lod": tensor.lod} if tensor.lod else {}
+    return {"name": name, "dtype": tensor.dtype.name, "shape": list(tensor.shape), **lod}
+
+
+def _summary(data: np.ndarray[Any, Any]) -> dict[str, Any]:
+    """Of the finite values, since JSON has no others."""
+    numbers = np.abs(data) if data.dtype.kind == "c" else data.astype(np.float64)
+    finite = numbers[np.isfinite(numbers)]
+    summary: dict[str, Any] = dict.fromkeys(("min", "max", "mean"))
+    if finite.size:
+        summary = {"min": float(finite.min()), "max": float(finite.max()), "mean": float((finite / finite.size).sum())}
+    if data.size <= _VALUES_SHOWN and finite.size == data.size:
+        summary["values"] = (data if data.dtype.kind in "biu" else numbers).ravel().tolist()
+    return {**summary, "nonfinite": data.size - finite.size}
+
+
+def _latency(run_once: Callable[[], object], repeat: int | None) -> dict[str, Any] | None:
+    seconds: list[float] = []
+    while len(seconds) < (_DEFAULT_RUNS if repeat is None else repeat):
+        start = time.perf_counter()
+        run_once()
+        seconds.append(time.perf_counter() - start)
+        if repeat is None and sum(seconds) > _DEFAULT_SECONDS:
+            break
+    if not seconds:
+        return None
+    times = 1000 * np.array(seconds)
+    return {"runs": len(times), "median_ms": np.median(times), "min_ms": times.min(), "max_ms": times.max()}
+
+
+def _save(path: str, names: Sequence[str], outputs: Sequence[DenseTensor]) -> None:
+    from .._samples import flattened
+
+    arrays = flattened(dict(zip(names, outputs, strict=True)))
+    if not path.lower().endswith(".npy"):
+        save(path, arrays)
+    elif len(arrays) == 1:
+        with Stage() as stage, stage.create(path) as file:
+            np.save(file, outputs[0].data)
+    else:
+        raise ValueError(f"a .npy file holds one array, but the outputs and their LoD are {len(arrays)}; use .npz")
+
+
+def _remarks(output: dict[str, Any]) -> str:
+    if "values" in output:
+        return "  ".join(f"{value:.4g}" if isinstance(value, float) else str(value) for value in output["values"])
+    remarks = [f"{key} {output[key]:.4g}" for key in ("min", "max", "mean") if output[key] is not None]
+    return ", ".join([*remarks, f"{output['nonfinite']:,} NaN or infinite"] if output["nonfinite"] else remarks)
+
+
+def _row(side: str, tensor: dict[str, Any], remarks: str) -> list[str]:
+    lod = f" in {plural(len(tensor['lod'][-1]) - 1, 'sequence')}" if "lod" in tensor else ""
+    return [side, tensor["name"], f"{tensor['dtype']}{tensor['shape']}{lod}", remarks]
+
+
+def _print(report: dict[str, Any]) -> None:
+    inputs = [_row("input", each, "random" if each["random"] else "") for each in report["inputs"]]
+    print_table([*inputs, *(_row("output", each, _remarks(each)) for each in report["outputs"])])
+    print(f"\nloaded in {report['load_ms']:.1f} ms, first result after {report['first_run_ms']:.1f} ms more")
+    if times := report["latency"]:
+        spread = f"from {times['min_ms']:.2f} to {times['max_ms']:.2f}"
+        print(f"latency {times['median_ms']:.2f} ms (median of {plural(times['runs'], 'run')}, {spread})")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from .._predictor import Predictor
+    from .._samples import first_run, read_inputs
+
+    shapes = mapping_of(arguments.input_shape or [], "--input-shape") or {}
+    start = time.perf_counter()
+    predictor = Predictor(
+        source_of(arguments.source),
+        arguments.params,
+        threads=arguments.threads,
+        device=arguments.device,
+        optimize=arguments.optimized,
+        parallel_branches=arguments.parallel_branches,
+        **open_options(arguments),
+    )
+    loaded = time.perf_counter()
+    given = read_inputs(arguments.inputs, predictor.input_names)
+    if both := shapes.keys() & given.keys():
+        raise ValueError(f"--input-shape is for random inputs, but {min(both)} comes from a file")
+    fed = time.perf_counter()
+    inputs, outputs = first_run(predictor, given, shapes, arguments.seed)
+    finished = time.perf_counter()
+    if arguments.save:
+        _save(arguments.save, predictor.output_names, outputs)
+    named = zip(predictor.output_names, outputs, strict=True)
+    report = {
+        "source": predictor._source_graph.name,
+        "inputs": [{**_described(name, tensor), "random": name not in given} for name, tensor in inputs.items()],
+        "outputs": [{**_described(name, tensor), **_summary(tensor.data)} for name, tensor in named],
+        "load_ms": 1000 * (loaded - start),
+        "first_run_ms": 1000 * (finished - fed),
+        "latency": _latency(lambda: predictor.run(inputs), arguments.repeat),
+    }
+    (print_json if arguments.json else _print)(report)
+    return 0

@@ -1,0 +1,18 @@
+import runpy
+from pathlib import Path
+
+from paddleio._lower.registry import lowerings
+from paddleio._program.json_graph import translations
+
+GENERATOR = runpy.run_path(Path(__file__).parents[1] / "docs" / "make_operators.py")
+
+
+def test_the_page_is_current():
+    current = GENERATOR["PAGE"].read_text(encoding="utf-8") == GENERATOR["page"]()
+    assert current, "run: python docs/make_operators.py"
+
+
+def test_the_page_names_every_operator():
+    page = GENERATOR["page"]()
+    assert [name for name in (*lowerings(), *translations()) if f"`{name}`" not in page] == []
+    assert "| `matmul_v2` | " in page and "`matmul`" in page.partition("| `matmul_v2` | ")[2].partition("\n")[0]
