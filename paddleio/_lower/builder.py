@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import VarType
+from .._dtypes import FLOATS, VarType
 from .._entry import ArrayEntry
 from .._errors import FormatError, PaddleIOError, UnsupportedError
-from .._program.ir import Block, Graph, Op, VarRef
+from .._program.ir import Block, Graph, Op, Var, VarRef
 from .._tensor import SelectedRows
 from .registry import Lowering, Parameter, key, lowerings
 from .tensors import TensorOps
@@ -33,6 +33,8 @@ class Builder(TensorOps):
         self.op = Op("feed")  # the one being lowered
         self._scope: ChainMap[str, Value | str] = ChainMap()  # a string says why there is no value
         self._weights: dict[str, Value] = {}
+        self.ports = ports
+        self.loop_types: dict[Op, dict[str, Value]] = {}  # what each loop's body was found to give its variables
         self._read_names = ports.union(*(op.reads() for op in graph.main.walk() if op.type != "feed"))
 
     def lookup(self, name: str) -> Value | None:
@@ -46,7 +48,10 @@ class Builder(TensorOps):
         entry = self.graph.weights[name]
         if entry.rows is not None:
             entry = ArrayEntry(SelectedRows(entry.rows, entry.height or 0, entry.read(name)).to_dense())
-        return self.weight(name, entry).with_lod([self.const(level, INT64) for level in entry.lod])
+        value, var = self.weight(name, entry), self.variables.get(name)
+        if var and var.data_type in FLOATS and entry.code in FLOATS:  # weights may be stored with less precision
+            value = self.cast(value, var.data_type)
+        return value.with_lod([self.const(level, INT64) for level in entry.lod])
 
     def read(self, name: str) -> Value:
         """The present value of a variable. A tensor array starts empty."""
@@ -75,19 +80,44 @@ class Builder(TensorOps):
                 names.update(op.reads())
         return names
 
+    @functools.cached_property
+    def readers(self) -> dict[str, list[Op]]:
+        found: dict[str, list[Op]] = {}
+        for op in self.graph.main.walk():
+            for name in operands(op):
+                found.setdefault(name, []).append(op)
+        return found
+
     def before(self, major: int, minor: int = 0) -> bool:
         """Whether the program is older than this Paddle. One with no version is."""
         return self.graph.version < major * 1_000_000 + minor * 1_000
 
+    def declared(self, slot: str = "Out") -> Var:
+        """The declaration of an output of the present operator, which may say nothing."""
+        name = next(iter(self.op.outputs.get(slot, ())), "")
+        return self.variables.get(name) or Var(name)
+
+    def dated(self, y: Value) -> Value:
+        """A result as the program's Paddle shaped it: before 2.5, one of rank 0 was a vector."""
+        if y.shape != () or not self.before(2, 5):
+            return y
+        var = self.declared()  # development builds of every age write the version 0
+        return y if not self.graph.version and var.stored and var.shape == () else self.reshape(y, [1])
+
     @contextlib.contextmanager
-    def body(self) -> Iterator[Body]:
+    def body(self, resumed: Body | None = None) -> Iterator[Body]:
         """A sub-graph: set its `outputs` before leaving. It sees outer values, and what it assigns stays inside."""
         outer = self._body, self._scope
-        body = self._body = Body()
+        body = self._body = resumed or Body()
         self._scope = self._scope.new_child()
         try:
             yield body
-            body.outputs = [self.named(value, self.fresh_name("result")) for value in body.outputs]
+            arrays = {value.name for node in body.nodes for value in node.outputs if value.sequence}
+            for at, value in enumerate(body.outputs):
+                if value.name in arrays:  # the runtime's Identity would copy every element
+                    arrays.remove(value.name)
+                else:
+                    body.outputs[at] = self.named(value, self.fresh_name("result"))
         finally:
             self._body, self._scope = outer
 
@@ -137,9 +167,9 @@ class Builder(TensorOps):
             return
         returned = lowering.function(self, **slots, **attrs)
         results = dict(zip(lowering.outputs, returned if isinstance(returned, tuple) else (returned,), strict=False))
-        operands = (slots.get(parameter.name) for parameter in lowering.slots.values() if lowering.keeps_lod)
-        firsts = (x[0] if isinstance(x, list) and x else x for x in operands)
-        source = next((x for x in firsts if isinstance(x, Value) and x.lod), None)
+        inputs = (slots.get(parameter.name) for parameter in lowering.slots.values() if lowering.keeps_lod)
+        firsts = (x[0] if isinstance(x, list) and x else x for x in inputs)
+        source = next((x for x in firsts if isinstance(x, Value) and x.lod and not x.sequence), None)
         for slot, names in op.outputs.items():
             result = results.get(slot)
             if result is None:  # statistics that are updated in place keep their values
@@ -169,6 +199,15 @@ class Builder(TensorOps):
             return operand
         items = self.known(operand, parameter.name)
         return items if parameter.many else items[0]
+
+
+def operands(op: Op) -> list[str]:
+    """What the operator itself reads: not what it lists on behalf of its block, but also an array that it changes."""
+    if op.type == "while":
+        return op.inputs.get("Condition", [])
+    if op.attrs.get("is_scalar_condition"):
+        return op.inputs.get("Cond", [])
+    return op.reads() + (op.writes() if op.type == "write_to_array" else [])
 
 
 def _with_lod_of(source: Value, result: Value) -> Value:

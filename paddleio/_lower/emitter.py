@@ -12,6 +12,7 @@ import numpy as np
 from .._entry import ArrayEntry, Entry
 from .._errors import UnsupportedError
 from .folding import fold
+from .kernels import stand_in
 from .shapes import REDUCTIONS
 from .typing_rules import SAME_DTYPE, result_types
 from .value import FLOAT32, INT64, MAX_TRACKED, Body, Node, Operand, Value
@@ -84,6 +85,8 @@ class Emitter:
         if self.opset < _SINCE.get(op_type, 0):
             raise UnsupportedError(f"an opset below {_SINCE[op_type]}")
         types = result_types(op_type, inputs, attrs, 2 if op_type == "TopK" else results)
+        if (widened := self._in_other_type(op_type, inputs, attrs, results)) is not None:
+            return [y if y.dtype == to else self.Cast(y, to=to) for y, (to, _, _) in zip(widened, types, strict=True)]
         outputs = [Value(self.fresh_name(op_type), dtype, shape, sequence=many) for dtype, shape, many in types]
         if op_type == "SequenceEmpty":
             outputs[0].empty = True
@@ -107,6 +110,13 @@ class Emitter:
         while inputs and inputs[-1] is None:
             inputs.pop()
         return inputs
+
+    def _in_other_type(self, op_type: str, inputs: list[Any], attrs: dict[str, Any], count: int) -> list[Value] | None:
+        shared = range(len(inputs))[SAME_DTYPE.get(op_type, slice(1))]
+        if not shared or (dtype := stand_in(op_type, inputs[shared[0]].dtype)) is None:
+            return None
+        operands = [self.Cast(x, to=dtype) if x and at in shared else x for at, x in enumerate(inputs)]
+        return self.node(op_type, *operands, results=count, **attrs)
 
     def _composed(self, op_type: str, inputs: list[Any], attrs: dict[str, Any]) -> Value | None:
         """An operator that is later than the opset, made of earlier ones."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._dtypes import VarType
 from .emitter import Emitter
-from .value import BOOL, END, INT32, INT64, Ints, Operand, ShapeNeededError, Value
+from .value import END, INT64, Ints, Operand, ShapeNeededError, Value
 
 
 class TensorOps(Emitter):
@@ -134,14 +134,14 @@ class TensorOps(Emitter):
         return self.Range(0, self.scalar(count, INT64), 1)
 
     def where(self, condition: Value, a: Operand, b: Operand) -> Value:
-        """Where, also for the narrow types that ONNX Runtime has no kernel for."""
-        dtype = next((x.dtype for x in (a, b) if isinstance(x, Value)), None)
-        if dtype is not None and dtype.kind in "biu" and dtype.itemsize < 4:
-            return self.cast(self.Where(condition, self.cast(a, INT32), self.cast(b, INT32)), dtype)
         return self.Where(condition, a, b)
 
     def reduce(self, kind: str, x: Value, axes: Sequence[int] | None = None, *, keep: bool = False) -> Value:
-        """`kind` is Sum, Mean, Max, Min, Prod, L2... No `axes` means all. Booleans go through int32."""
-        wide = self.cast(x, INT32) if x.dtype == BOOL else x
-        result = self.node(f"Reduce{kind}", wide, axes=list(map(x.axis, axes)) if axes else None, keepdims=int(keep))
-        return self.cast(result[0], x.dtype)
+        """`kind` is Sum, Mean, Max, Min, Prod, L2... No `axes` means all."""
+        named = sorted(set(map(x.axis, axes))) if axes and x.shape != () else None
+        return self.node(f"Reduce{kind}", x, axes=named, keepdims=int(keep))[0]
+
+    def elements(self, vector: Value) -> list[Value | int]:
+        """Each element of a short vector: a number if it is known, and if not a tensor of rank 0."""
+        items = vector.items or [None] * vector.static(0)
+        return [self.Gather(vector, at) if item is None else item for at, item in enumerate(items)]

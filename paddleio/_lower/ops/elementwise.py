@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._errors import UnsupportedError
 from ..builder import Builder
 from ..registry import lowers
-from ..value import Value
+from ..value import FLOAT64, Value
 from .activations import fused
+from .functions import is_integral, trunc
 
 ARITHMETIC = {"add": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "max": "Max", "min": "Min", "pow": "Pow"}
 
 
 def aligned(g: Builder, x: Value, y: Value, axis: int) -> tuple[Value, Value]:
     """The operands, ready for NumPy's broadcasting. In Paddle the shorter one starts at `axis` of the longer."""
+    y = g.cast(y, x.dtype)
     if axis == -1 or x.rank == y.rank:
         return x, y
     short, long = sorted((x, y), key=lambda value: value.rank)
@@ -31,6 +40,107 @@ def arithmetic(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
 @lowers(*(f"fusion_elementwise_{name}_activation" for name in ARITHMETIC))
 def arithmetic_then_activation(g: Builder, x: Value, y: Value, *, axis: int = -1, act_type: str) -> Value:
     return fused(g, g.node(ARITHMETIC[g.op.type.split("_")[2]], *aligned(g, x, y, axis))[0], act_type)
+
+
+def _remainder(g: Builder, x: Value, y: Value) -> Value:
+    """With the sign of `y`, as in Python."""
+    if is_integral(x):
+        return g.Mod(x, y)
+    rest = g.Mod(x, y, fmod=1)
+    return g.Where(g.Less(g.Mul(rest, g.Sign(y)), 0), g.Add(rest, y), rest)
+
+
+@lowers("elementwise_mod")
+def mod(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+    x, y = aligned(g, x, y, axis)
+    return g.Sub(x, g.Mul(g.Div(x, y), y)) if is_integral(x) and g.before(2) else _remainder(g, x, y)
+
+
+@lowers("elementwise_floordiv")
+def floordiv(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+    """In spite of its name, it rounds towards zero before Paddle 2.6."""
+    x, y = aligned(g, x, y, axis)
+    if g.before(2, 6):
+        return trunc(g, g.Div(x, y))
+    quotient = g.Div(g.Sub(x, _remainder(g, x, y)), y)
+    return quotient if is_integral(x) else g.Round(quotient)
+
+
+@lowers("elementwise_fmax", "elementwise_fmin")
+def extreme_of_numbers(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+    x, y = aligned(g, x, y, axis)
+    wins = g.Greater(x, y) if g.op.type.endswith("max") else g.Less(x, y)
+    return g.Where(wins if is_integral(x) else g.Or(wins, g.IsNaN(y)), x, y)
+
+
+@lowers("elementwise_heaviside")
+def heaviside(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+    x, y = aligned(g, x, y, axis)
+    return g.Where(g.Equal(x, 0), y, g.cast(g.Greater(x, 0), x.dtype))
+
+
+@lowers("minus")
+def minus(g: Builder, x: Value, y: Value) -> Value:
+    return g.Sub(x, y)
+
+
+@lowers("sum", ignores="inplace")
+def add_all(g: Builder, x: Sequence[Value]) -> Value:
+    if any(each.sequence for each in x):
+        raise UnsupportedError("a tensor array")
+    return functools.reduce(g.Add, x)
+
+
+@lowers("lerp")
+def lerp(g: Builder, x: Value, y: Value, weight: Value) -> Value:
+    return g.Add(x, g.Mul(weight, g.Sub(y, x)))
+
+
+@lowers("atan2")
+def atan2(g: Builder, x1: Value, x2: Value) -> Value:
+    y, x = (g.cast(each, FLOAT64) if is_integral(each) else each for each in (x1, x2))
+    # The reciprocal tells the two zeros apart.
+    below, behind = (g.Less(g.Add(each, g.Reciprocal(each)), 0) for each in (y, x))
+    tangent = g.Where(g.Equal(g.Abs(y), g.Abs(x)), g.Abs(g.Sign(y)), g.Abs(g.Div(y, x)))
+    angle = g.Atan(tangent)
+    angle = g.Where(behind, g.Sub(math.pi, angle), angle)
+    return g.Where(below, g.Neg(angle), angle)
+
+
+@lowers("pow")
+def power(g: Builder, x: Value, factor_tensor: Value | None = None, *, factor: Value | float = 1.0) -> Value:
+    return g.Pow(x, g.scalar(factor_tensor or factor, x.dtype))
+
+
+@lowers("clip")
+def clip(
+    g: Builder,
+    x: Value,
+    min_: Value | None = None,
+    max_: Value | None = None,
+    *,
+    min: Value | float = -math.inf,
+    max: Value | float = math.inf,
+) -> Value:
+    return g.Clip(x, _limit(g, min_ or min, x), _limit(g, max_ or max, x))
+
+
+def _limit(g: Builder, limit: Value | float, x: Value) -> Value:
+    if x.dtype.kind in "iu" and not isinstance(limit, Value):  # as a float, the largest integer is out of range
+        span = np.iinfo(x.dtype)
+        limit = int(max(span.min, min(limit, span.max)))
+    return g.scalar(limit, x.dtype)
+
+
+@lowers("increment")
+def increment(g: Builder, x: Value, *, step: float = 1.0) -> Value:
+    return g.Add(x, step)
+
+
+@lowers("label_smooth")
+def label_smooth(g: Builder, x: Value, prior_dist: Value | None = None, *, epsilon: float = 0.0) -> Value:
+    prior = g.flatten(prior_dist) if prior_dist else g.Reciprocal(g.cast(g.dim(x, -1), x.dtype))
+    return g.Add(g.Mul(x, 1 - epsilon), g.Mul(prior, epsilon))
 
 
 def affine(g: Builder, x: Value, factor: Value | float, shift: float = 0.0) -> Value:
@@ -60,7 +170,7 @@ def scale(
     return affine(g, y, scale1, bias1) if fuse_scaleact else y
 
 
-@lowers("dropout", ignores="fix_seed seed Seed")
+@lowers("dropout", "dropout_nd", ignores="fix_seed seed Seed axis")
 def dropout(
     g: Builder, x: Value, *, dropout_prob: float = 0.5, dropout_implementation: str = "downgrade_in_infer"
 ) -> Value:

@@ -1,0 +1,70 @@
+"""Functions of one number that ONNX has no operator for."""
+
+from __future__ import annotations
+
+import math
+
+from ..builder import Builder
+from ..registry import lowers
+from ..value import FLOAT32, Value
+
+
+def is_integral(x: Value) -> bool:
+    return x.dtype.kind in "biu"
+
+
+def _floating(g: Builder, x: Value) -> Value:
+    return g.cast(x, FLOAT32) if is_integral(x) else x
+
+
+@lowers("square")
+def square(g: Builder, x: Value) -> Value:
+    return g.Mul(x, x)
+
+
+@lowers("rsqrt")
+def rsqrt(g: Builder, x: Value) -> Value:
+    return g.Reciprocal(g.Sqrt(x))
+
+
+@lowers("log2", "log10")
+def logarithm(g: Builder, x: Value) -> Value:
+    return g.Div(g.Log(_floating(g, x)), math.log(int(g.op.type.removeprefix("log"))))
+
+
+@lowers("log1p")
+def log1p(g: Builder, x: Value) -> Value:
+    """Corrects for the rounding of 1 + x, which would swamp a small x."""
+    x = _floating(g, x)
+    rounded = g.Add(x, 1)
+    correction = g.Div(g.Sub(g.Sub(rounded, 1), x), rounded)
+    return g.Sub(g.Log(rounded), g.Where(g.IsNaN(correction), 0, correction))
+
+
+@lowers("expm1")
+def expm1(g: Builder, x: Value) -> Value:
+    x = _floating(g, x)
+    grown = g.Exp(x)
+    return g.Where(g.Less(g.Abs(x), 0.5), g.Mul(g.Tanh(g.Mul(x, 0.5)), g.Add(grown, 1)), g.Sub(grown, 1))
+
+
+@lowers("logit")
+def logit(g: Builder, x: Value, *, eps: float = 1e-6) -> Value:
+    x = g.Clip(x, eps, 1 - eps) if eps else x
+    return g.Log(g.Div(x, g.Sub(1, x)))
+
+
+@lowers("trunc")
+def trunc(g: Builder, x: Value) -> Value:
+    return x if is_integral(x) else g.Mul(g.Sign(x), g.Floor(g.Abs(x)))
+
+
+@lowers("round", only={"decimals": (0,)})
+def round_(g: Builder, x: Value) -> Value:
+    """Halves go away from zero before Paddle 3, and to the even neighbour since."""
+    if is_integral(x):
+        return x
+    even = g.Round(x)
+    if not g.before(3):
+        return even
+    return g.Where(g.Equal(g.Abs(g.Sub(x, even)), 0.5), g.Add(x, g.Mul(g.Sign(x), 0.5)), even)

@@ -1,0 +1,126 @@
+"""Comparisons, and operators on truth values and bits."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..builder import Builder
+from ..registry import lowers
+from ..value import BOOL, FLOAT64, INT64, Value
+from .elementwise import aligned
+from .reductions import all_of
+
+_COMPARISONS = {
+    "equal": "Equal",
+    "not_equal": "Equal",
+    "less_than": "Less",
+    "less_equal": "LessOrEqual",
+    "greater_than": "Greater",
+    "greater_equal": "GreaterOrEqual",
+}
+_CONNECTIVES = ("and", "or", "xor")
+_EQUAL_WITHIN = 1e-8  # Paddle's own margin for floats
+
+
+def _equal(g: Builder, x: Value, y: Value) -> Value:
+    if x.dtype.kind != "f":
+        return g.Equal(x, y)
+    return g.Or(g.Equal(x, y), g.Less(g.Abs(g.Sub(x, y)), _EQUAL_WITHIN))
+
+
+@lowers(*_COMPARISONS)
+def compare(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+    kind, operands = _COMPARISONS[g.op.type], aligned(g, x, y, axis)
+    result = _equal(g, *operands) if kind == "Equal" else g.node(kind, *operands)[0]
+    return g.Not(result) if g.op.type == "not_equal" else result
+
+
+@lowers("equal_all", ignores="axis", lod=False)
+def equal_all(g: Builder, x: Value, y: Value) -> Value:
+    if x.rank != y.rank:
+        return g.dated(g.const(False))
+    count = g.Min(g.Size(x), g.Size(y))
+    first, second = (g.slice(g.flatten(g.cast(each, x.dtype)), 0, 0, count) for each in (x, y))
+    return g.dated(all_of(g, g.concat([g.Equal(g.shape(x), g.shape(y)), _equal(g, first, second)], 0)))
+
+
+@lowers("isclose", "allclose")
+def isclose(
+    g: Builder,
+    input: Value,
+    other: Value,
+    rtol_: Value | None = None,
+    atol_: Value | None = None,
+    *,
+    rtol: str | float = 1e-5,
+    atol: str | float = 1e-8,
+    equal_nan: bool = False,
+) -> Value:
+    x, y = g.cast(input, FLOAT64), g.cast(other, FLOAT64)
+    margin = g.Add(g.Mul(g.Abs(y), g.scalar(rtol_ or float(rtol), FLOAT64)), g.scalar(atol_ or float(atol), FLOAT64))
+    close = g.Or(g.Equal(x, y), g.LessOrEqual(g.Abs(g.Sub(x, y)), margin))
+    if equal_nan:
+        close = g.Or(close, g.And(g.IsNaN(x), g.IsNaN(y)))
+    return g.dated(all_of(g, close)) if g.op.type == "allclose" else close
+
+
+@lowers("isnan_v2")
+def isnan(g: Builder, x: Value) -> Value:
+    return g.IsNaN(x)
+
+
+@lowers("isinf_v2")
+def isinf(g: Builder, x: Value) -> Value:
+    return g.IsInf(x)
+
+
+@lowers("isfinite_v2")
+def isfinite(g: Builder, x: Value) -> Value:
+    return g.Not(g.Or(g.IsNaN(x), g.IsInf(x)))
+
+
+@lowers("is_empty", lod=False)
+def is_empty(g: Builder, x: Value) -> Value:
+    return g.dated(g.Equal(g.Size(x), 0))
+
+
+@lowers(*(f"logical_{name}" for name in _CONNECTIVES))
+def logical(g: Builder, x: Value, y: Value) -> Value:
+    return g.node(g.op.type.partition("_")[2].title(), g.cast(x, BOOL), g.cast(y, BOOL))[0]
+
+
+@lowers("logical_not")
+def logical_not(g: Builder, x: Value) -> Value:
+    return g.Not(g.cast(x, BOOL))
+
+
+def _shared_bits(g: Builder, x: Value, y: Value) -> Value:
+    """x & y for the opsets that have no operator for it."""
+    places = np.arange(8 * x.dtype.itemsize, dtype=np.uint64)
+    shifted = (g.BitShift(g.unsqueeze(g.cast(each, np.uint64), -1), places, direction="RIGHT") for each in (x, y))
+    bits = g.Mul(*(g.cast(g.Mod(each, 2), INT64) for each in shifted))
+    weights = (np.uint64(1) << places).view(INT64)
+    return g.cast(g.squeeze(g.MatMul(bits, weights[:, None]), -1), x.dtype)
+
+
+@lowers(*(f"bitwise_{name}" for name in _CONNECTIVES))
+def bitwise(g: Builder, x: Value, y: Value) -> Value:
+    if x.dtype == BOOL:
+        return logical(g, x, y)
+    kind, y = g.op.type.partition("_")[2].title(), g.cast(y, x.dtype)
+    if g.opset >= 18:
+        return g.node(f"Bitwise{kind}", x, y)[0]
+    both = _shared_bits(g, x, y)
+    if kind == "And":
+        return both
+    return g.Add(g.Sub(x, both), y if kind == "Or" else g.Sub(y, both))
+
+
+@lowers("bitwise_not")
+def bitwise_not(g: Builder, x: Value) -> Value:
+    return g.Not(x) if x.dtype == BOOL else g.Sub(-1, x)
+
+
+@lowers("where")
+def where(g: Builder, x: Value, y: Value, condition: Value) -> Value:
+    return g.Where(g.cast(condition, BOOL), x, g.cast(y, x.dtype))
