@@ -1,4 +1,4 @@
-"""Read, check and convert PaddlePaddle tensors and models without PaddlePaddle."""
+"""Read, check, convert and run PaddlePaddle tensors and models without PaddlePaddle."""
 
 import importlib as _importlib
 import typing as _typing
@@ -7,11 +7,6 @@ from ._cast import cast
 from ._core import get_simd_level, set_simd_level
 from ._dtypes import TensorDesc, VarType
 from ._errors import FormatError, PaddleIOError, PaddleIOWarning, TruncatedError, UnsupportedError
-from ._model import Model
-from ._opening import load, open
-from ._program import Program, Variable
-from ._saving import save
-from ._stream import dumps, iter_tensors, loads, read_selected_rows, read_tensor, write_tensor
 from ._tensor import DenseTensor, SelectedRows, TensorInfo
 from ._threads import get_num_threads, set_num_threads
 
@@ -20,7 +15,12 @@ if _typing.TYPE_CHECKING:
     from . import dask as dask
     from . import lite as lite
     from ._converting import convert
+    from ._model import Model
+    from ._opening import load, open
     from ._predictor import Predictor
+    from ._program import Program, Variable
+    from ._saving import save
+    from ._stream import dumps, iter_tensors, loads, read_selected_rows, read_tensor, write_tensor
 
 __version__ = "0.1.0"
 
@@ -57,12 +57,33 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> object:
-    """The larger parts are imported on first use."""
-    if name in ("cuv", "dask", "lite"):
-        return _importlib.import_module(f".{name}", __name__)
-    if name == "convert":
-        return _importlib.import_module("._converting", __name__).convert
-    if name == "Predictor":
-        return _importlib.import_module("._predictor", __name__).Predictor
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# A program pays for the parts that it uses: each of these is imported when it is first named.
+_SUBMODULES = ("cuv", "dask", "lite")
+_HOMES = {
+    "convert": "_converting",
+    "Model": "_model",
+    "Predictor": "_predictor",
+    "save": "_saving",
+    **dict.fromkeys(("load", "open"), "_opening"),
+    **dict.fromkeys(("Program", "Variable"), "_program"),
+    **dict.fromkeys(("dumps", "iter_tensors", "loads", "read_selected_rows", "read_tensor", "write_tensor"), "_stream"),
+}
+
+if not _typing.TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBMODULES:
+            return _importlib.import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(_importlib.import_module(f".{_HOMES[name]}", __name__), name))
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES, "__version__"]
+
+
+# Tracebacks and pickles then name these by their public path.
+for _name in __all__:
+    if isinstance(globals().get(_name), type):
+        globals()[_name].__module__ = __name__
