@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import contextlib
 import json
 import operator
@@ -69,7 +70,7 @@ def variable_of(name: str, value_type: Any) -> Variable:
     if value_type["#"] not in _KINDS:
         return Variable(name, None, None, VarType.RAW)
     element, dims = value_type["D"][:2]
-    return Variable(name, _ELEMENT_TYPES.get(element["#"]), tuple(map(operator.index, dims)), _KINDS[value_type["#"]])
+    return Variable(name, _ELEMENT_TYPES.get(element["#"]), tuple(array.array("q", dims)), _KINDS[value_type["#"]])
 
 
 def _ops(owner: Any) -> Iterator[Any]:

@@ -66,6 +66,7 @@ class _Writer:
         self._graph = graph
         self._program = program
         self._keep_callstack = keep_callstack
+        self._persistable = {name for name, var in graph.main.vars.items() if var.persistable}
         self._blocks = _in_stored_order(graph)
         self._index = {block: index for index, block in enumerate(self._blocks)}
         self._encoders: dict[str, Callable[[Any], Any]] = {
@@ -111,6 +112,9 @@ class _Writer:
         desc.type = op.type
         for slots, side in ((op.inputs, desc.inputs), (op.outputs, desc.outputs)):
             for slot, names in slots.items():
+                if (op.type, slot) == ("conditional_block", "Input") and not op.blocks[0].stored:
+                    # Every block sees the weights anyway, and OpenVINO fails on a branch that lists one.
+                    names = [name for name in names if name not in self._persistable]
                 side.add(parameter=slot, arguments=names)
         stated = {name: value for name, value in _STATED_FOR_LITE.get(op.type, {}).items() if name not in op.attrs}
         for name, value in (op.attrs | stated).items():

@@ -14,6 +14,7 @@ from .rules import rename, table, take, translates
 table("""
 array_length>lod_array_length  X > Out
 lod_array_length  X > Out
+write_to_array  I X > Out
 assign_array>assign  X > Out
 array_to_tensor>tensor_array_to_tensor  X > Out OutIndex | axis:int use_stack:bool
 assert  Cond Data? > | summarize:long
@@ -116,6 +117,12 @@ def _if(b: Builder, node: Node) -> None:
     mask = b.cast(condition, VarType.INT32)
     for if_false, if_true, result in zip(others, chosen, node.outputs, strict=True):
         b.emit("select_input", {"X": [if_false, if_true], "Mask": mask}, {"Out": result})
+
+
+@translates("select_input", "select_input")
+def _select_input(b: Builder, node: Node) -> None:
+    mask, *choices = node.inputs
+    b.emit("select_input", {"X": choices, "Mask": b.cast(mask, VarType.INT32)}, {"Out": node.outputs[0]})
 
 
 @translates("while", "while")

@@ -103,6 +103,8 @@ def type_code(name: str) -> int:
 def _value(value_type: Any) -> Value:
     declared = variable_of("", value_type)
     value = Value(declared.data_type, declared.shape, VarType.DENSE_TENSOR if declared.shape is None else declared.kind)
+    if not all(-(2**63) <= size < 2**63 for size in declared.shape or ()):
+        raise ValueError("a size needs more than 64 bits")
     if value_type["#"] == "0.t_vec":
         value.items = [_value(item) for item in value_type["D"]]
     return value
@@ -140,8 +142,13 @@ class Document:
         return self._values[operand["%"]]
 
     def _named(self, value: Value, name: str, op: Any) -> None:
-        value.name, value.persistable = name, is_stored(op)
+        value.name, value.persistable = self._reserved(name), is_stored(op)
+
+    def _reserved(self, name: str) -> str:
+        if not name.encode():
+            raise ValueError("a name is empty")
         self.names.add(name)
+        return name
 
     def _node(self, op: Any) -> Node | None:
         if op["#"] == "p":
@@ -165,7 +172,7 @@ class Document:
         if node.type in ("pd_op.data", "pd_op.feed"):
             self._named(node.outputs[0], attrs["name"], op if name == "data" else {"#": op["#"]})
         elif node.type == "pd_op.fetch":
-            self.names.add(attrs["name"])
+            self._reserved(attrs["name"])
         position = _CHANGED_OPERAND.get(name, 0 if name.endswith("_") else None)
         if dialect == "1" and position is not None and inputs and node.outputs and (changed := inputs[position]):
             node.changed = node.outputs[0].root = changed.root

@@ -32,7 +32,7 @@ silu>swish  X! > Out
 hardswish>hard_swish  X > Out | threshold=6.0 scale=6.0 offset=3.0
 hardsigmoid>hard_sigmoid  X > Out | slope:float offset:float
 hardshrink>hard_shrink  X > Out | threshold:float
-hardtanh>brelu  X > Out | t_min:float t_max:float
+hardtanh>clip  X > Out | t_min>min:float t_max>max:float
 softshrink  X > Out | threshold>lambda:float
 leaky_relu  X > Out | negative_slope>alpha:float
 elu  X > Out | alpha:float

@@ -30,7 +30,7 @@ same_form(
 )
 same_form(
     "fmax>elementwise_fmax fmin>elementwise_fmin heaviside>elementwise_heaviside bitwise_and bitwise_or bitwise_xor "
-    "logical_and logical_or logical_xor bmm dot kron",
+    "logical_and logical_or logical_xor dot kron",
     "X! Y! > Out",
 )
 same_form("allclose isclose", "Input Other rtol:text/Rtol atol:text/Atol > Out | equal_nan:bool")
@@ -54,6 +54,7 @@ trace  Input > Out | offset:int axis1:int axis2:int
 matmul>matmul_v2  X! Y! > Out | transpose_x>trans_x:bool transpose_y>trans_y:bool
 legacy_matmul>matmul  X Y > Out | transpose_x>transpose_X:bool transpose_y>transpose_Y:bool alpha:float
 matmul_with_flatten>mul  X Y > Out | x_num_col_dims:int y_num_col_dims:int
+bmm>matmul_v2  X Y > Out | trans_x=False trans_y=False
 mv  X Vec > Out
 addmm  Input X Y > Out | beta>Beta:float alpha>Alpha:float
 cross  X Y > Out | axis>dim:int
@@ -98,14 +99,16 @@ def _is_exact(number: float, x: Value) -> bool:
 @translates("scale", "scale")
 def _scale(b: Builder, node: Node) -> None:
     (x, factor), (out,) = node.inputs, node.outputs
-    bias = node.attrs["bias"]
-    if _is_exact(bias, out) and (not factor.constant or _is_exact(factor.constant[0], out)):
-        rename("scale", "X! scale:float/ScaleTensor > Out | bias:float bias_after_scale:bool", b, node)
+    if factor.constant and _is_exact(factor.constant[0], out) and _is_exact(node.attrs["bias"], out):
+        rename("scale", "X! scale:float > Out | bias:float bias_after_scale:bool", b, node)
         return
-    x, factor = b.cast(x, out.data_type), factor.constant[0] if factor.constant else b.cast(factor, out.data_type)
+    if factor.constant:
+        factor = factor.constant[0]
+    else:
+        factor = b.cast(b.reshape(factor, ()) if len(factor.dims) > len(x.dims) else factor, out.data_type)
     steps = [("elementwise_mul", factor), ("elementwise_add", take(node, "bias"))]
     first, second = steps if take(node, "bias_after_scale") else reversed(steps)
-    b.binary(second[0], b.binary(first[0], x, first[1]), second[1], out)
+    b.binary(second[0], b.binary(first[0], b.cast(x, out.data_type), first[1]), second[1], out)
 
 
 @translates("clip", "clip")
@@ -209,7 +212,7 @@ def _copysign(b: Builder, node: Node) -> None:
     b.binary("elementwise_mul", b.unary("abs", x), b.scale(b.cast(is_negative, out.data_type), -2, 1), out)
 
 
-def _reduction(b: Builder, node: Node, axes_type: str = "ints") -> dict[str, Any]:
+def _reduction(b: Builder, node: Node) -> dict[str, Any]:
     """The attributes of a reduce operator. The axes are an operand or an attribute; none means all."""
     x, operand = node.inputs[0], [*map(unwrapped, node.inputs[1:])]
     axes = constant_of(operand[0]) if operand else take(node, "axis")
@@ -218,13 +221,13 @@ def _reduction(b: Builder, node: Node, axes_type: str = "ints") -> dict[str, Any
     if axes is None:
         return {"dim": b.reference(operand[0], True), "keep_dim": keep, "reduce_all": is_all}
     is_all = is_all or len(axes) in (0, len(x.dims))
-    return {"dim": typed(axes_type, [int(axis) for axis in axes]), "keep_dim": keep, "reduce_all": is_all}
+    return {"dim": typed("ints", [int(axis) for axis in axes]), "keep_dim": keep, "reduce_all": is_all}
 
 
 def _reduce(b: Builder, node: Node) -> None:
     name, out = node.type.removeprefix("pd_op."), node.outputs[0]
     node.attrs.pop("dtype", None)
-    attrs = _reduction(b, node, "longs" if name in ("all", "any", "amax", "amin") else "ints")
+    attrs = _reduction(b, node)
     b.unary(f"reduce_{name}", b.cast(node.inputs[0], out.data_type), out, **attrs)
 
 

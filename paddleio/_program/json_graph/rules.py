@@ -128,7 +128,7 @@ def rename(legacy_type: str, signature: str, b: Builder, node: Node, /, **attrs:
             _operand_attribute(b, node, token, value, inputs, attrs)
         elif value is None:
             if token[-1] not in "?-":
-                raise ValueError(f"{node.type} lacks its operand {token.rstrip('!#')}")
+                raise Untranslatable(f"a form without the operand {token.rstrip('!#')}")
         elif token != "-":
             if "!" in token or "#" in token:
                 value = b.cast(value, node.outputs[0].data_type if "!" in token else VarType.INT32)

@@ -9,6 +9,7 @@ from .rules import rename, require, table, take, translates
 
 table("""
 reshape>reshape2  X shape:ints/Shape/ShapeTensor > Out +XShape
+legacy_reshape>reshape2  X shape:ints/Shape/ShapeTensor > Out +XShape
 flatten>flatten_contiguous_range  X > Out +XShape | start_axis:int stop_axis:int
 squeeze>squeeze2  X axes:ints > Out +XShape
 unsqueeze>unsqueeze2  X axes:ints/AxesTensor/AxesTensorList > Out +XShape

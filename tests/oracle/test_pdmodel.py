@@ -1,0 +1,143 @@
+"""JSON programs, written as `.pdmodel`, give in Paddle 2.6.2 and OpenVINO what Paddle 3 gave, and suit Paddle-Lite."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cases import DATA
+from differential import difference
+from real_programs import ROOT, python_of, run_in
+
+import paddleio
+from paddleio._program import read_graph
+from paddleio._program.ir import AttrType
+from paddleio._program.json_graph import translations
+from paddleio._program.protobuf_writer import encode_program
+
+HERE = Path(__file__).parent
+EXPORTS, OWN_EXPORTS = ROOT / "build" / "differential" / "3.3", ROOT / "build" / "json_cases"
+PUBLIC = ROOT.parent / "shared" / "corpus" / "public"
+VARIABLES = {**os.environ, "CI": "true", "OMP_NUM_THREADS": "1"}
+
+subprocess.run([sys.executable, HERE / "exports", "--version", "3.3"], check=False)
+subprocess.run([python_of("paddle3"), HERE / "json_cases.py", OWN_EXPORTS], env=VARIABLES, check=True)
+
+MODELS = {
+    folder.name: folder
+    for folder in sorted((*DATA.glob("paddle/v3_*"), *PUBLIC.glob("ppocr_v5_*"), *EXPORTS.glob("networks/*")))
+    if (folder / "run.npz").exists()
+}
+CASES = MODELS | {
+    f"{folder.parent.name}-{folder.name}": folder
+    for folder in sorted((*EXPORTS.glob("*/*"), *OWN_EXPORTS.iterdir()))
+    if folder not in MODELS.values()
+}
+# What each program lacks, whoever writes the model.
+BEYOND = {
+    "executor": {},
+    "predictor": {"v3_mixed_dtypes": "float16 and bfloat16 weights together"},
+    "openvino": {"v3_lstm_gru": "GRU", "greedy_decoder": "joining a tensor array along axis 1"},
+    "lite": {"v3_mixed_dtypes": "bfloat16"},
+}
+
+
+def names_for(engine):
+    return [name for name in (CASES if engine in ("executor", "predictor") else MODELS) if name not in BEYOND[engine]]
+
+
+def expected_of(folder):
+    assert not (folder / "error.log").exists(), (folder / "error.log").read_text(errors="replace")[-3000:]
+    return json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+
+
+def open_case(folder):
+    return paddleio.open(*(folder / name for name in expected_of(folder)["open"]))
+
+
+def write_case(source, target):
+    run = expected_of(source)["run"]
+    target.mkdir()
+    with open_case(source) as model, np.load(source / run["file"]) as arrays:
+        (target / "model.pdmodel").write_bytes(encode_program(read_graph(model._contents.program, {})))
+        if model:
+            paddleio.save(target / "model.pdiparams", model)
+        np.savez(target / "inputs.npz", *(arrays[f"in_{index}"] for index in range(len(run["inputs"]))))
+    (target / "inputs.json").write_text(json.dumps([run["inputs"], run.get("input_lod", {})]))
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    root = tmp_path_factory.mktemp("pdmodel")
+    for name, source in CASES.items():
+        try:
+            write_case(source, root / name)
+        except (paddleio.PaddleIOError, AssertionError) as error:  # it fails its own tests only
+            (root / f"{name}.log").write_text(str(error))
+    workers = []
+    for engine in BEYOND:
+        folders = [root / name for name in names_for(engine) if not (root / f"{name}.log").exists()]
+        python = python_of("paddle1" if engine == "lite" else "paddle2")
+        workers.append(subprocess.Popen([python, HERE / "pdmodel_worker.py", engine, *folders], env=VARIABLES))
+    assert [worker.wait() for worker in workers] == [0] * len(workers)
+    return root
+
+
+def outputs_of(results, name, engine):
+    refusal, folder = results / f"{name}.log", results / name
+    assert not refusal.exists(), refusal.read_text()
+    assert (folder / f"{engine}.npz").exists(), (folder / f"{engine}.log").read_text(errors="replace")[-3000:]
+    with np.load(folder / f"{engine}.npz") as arrays:
+        return list(arrays.values())
+
+
+@pytest.mark.parametrize(
+    ("engine", "name"), [(engine, name) for engine in BEYOND if engine != "lite" for name in names_for(engine)]
+)
+def test_outputs_are_those_of_paddle_3(results, engine, name):
+    found, run = outputs_of(results, name, engine), expected_of(CASES[name])["run"]
+    assert len(found) == run["n_outputs"]
+    with np.load(CASES[name] / run["file"]) as expected:
+        faults = {index: difference(output, expected[f"out_{index}"]) for index, output in enumerate(found)}
+    assert {index: fault for index, fault in faults.items() if fault} == {}
+
+
+@pytest.mark.parametrize("name", names_for("lite"))
+def test_paddle_lite_converts_it(results, name):
+    outputs_of(results, name, "lite")
+    with paddleio.open(results / name / "converted.nb") as converted, open_case(CASES[name]) as source:
+        assert bool(converted) == bool(source)
+
+
+def test_slots_and_attribute_types_are_those_of_paddle_2():
+    script = """
+        import json
+        from paddle.base import core, framework
+        print(json.dumps({
+            name: {
+                "slots": {slot.name: slot.dispensable for slot in (*proto.inputs, *proto.outputs)},
+                "attrs": {**dict.fromkeys(core.get_op_extra_attrs(name)), **{a.name: a.type for a in proto.attrs}},
+            }
+            for name, proto in framework.OpProtoHolder.instance().op_proto_map.items()
+        }))
+    """
+    protos = json.loads(run_in("paddle2", script))
+    assert {legacy for types in translations().values() for legacy in types} <= protos.keys()
+    for name in ("all", "any", "amax", "amin"):  # declared as LONGS, but Paddle takes INTS and Paddle-Lite needs them
+        protos[f"reduce_{name}"]["attrs"]["dim"] = AttrType.INTS
+    faults = set()
+    for folder in CASES.values():
+        with open_case(folder) as model:
+            graph = read_graph(model._contents.program, {})
+        for op in graph.main.walk():
+            slots, attrs = protos[op.type]["slots"], protos[op.type]["attrs"]
+            given = {*op.inputs, *op.outputs}
+            required = {slot for slot, is_optional in slots.items() if not is_optional}
+            faults.update(f"{op.type} slot {slot}" for slot in (given - slots.keys()) | (required - given))
+            for name, attr_type in op.attr_types.items():
+                if name not in attrs or (attrs[name] not in (None, attr_type) and "VAR" not in attr_type.name):
+                    faults.add(f"{op.type} attribute {name} {attr_type.name}")
+    assert sorted(faults) == []
