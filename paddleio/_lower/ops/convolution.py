@@ -11,8 +11,8 @@ from ..value import Ints, Value
 from .activations import fused
 
 PADDING_ALGORITHMS = {"padding_algorithm": ("EXPLICIT", "SAME", "VALID", "")}
-_FUSED = """with_act act_type fuse_relu fuse_brelu_threshold leaky_relu_alpha hard_swish_threshold hard_swish_scale
-hard_swish_offset slope offset swish_scale prelu_mode"""
+FUSED_ATTRIBUTES = """with_act act_type fuse_relu fuse_brelu_threshold leaky_relu_alpha hard_swish_threshold
+hard_swish_scale hard_swish_offset slope offset swish_scale prelu_mode"""
 _ONLY: dict[str, Any] = {
     **PADDING_ALGORITHMS,
     "scale_activation_type": ("",),
@@ -38,7 +38,7 @@ def same_pads(g: Builder, x: Value, kernel: Sequence[int], strides: Sequence[int
     return g.concat([before, g.Sub(total, before)], 0)
 
 
-def _finish(g: Builder, y: Value, layout: str, slopes: Value | None, addend: Value | None = None) -> Value:
+def finish(g: Builder, y: Value, layout: str, slopes: Value | None, addend: Value | None = None) -> Value:
     get = g.op.attrs.get
     from_lite = "__@kernel_type_attr@__" in g.op.attrs or get("use_mkldnn")
     kind = get("act_type", "") if get("with_act") else "relu" if get("fuse_relu") and from_lite else ""
@@ -47,7 +47,7 @@ def _finish(g: Builder, y: Value, layout: str, slopes: Value | None, addend: Val
     return fused(g, g.Add(y, addend) if addend else y, kind, alpha, slopes)
 
 
-@lowers("conv2d", "depthwise_conv2d", "conv3d", outputs="Output", reads=_FUSED, only=_ONLY)
+@lowers("conv2d", "depthwise_conv2d", "conv3d", outputs="Output", reads=FUSED_ATTRIBUTES, only=_ONLY)
 def conv(
     g: Builder,
     input: Value,
@@ -78,11 +78,16 @@ def conv(
     elif padding_algorithm != "VALID" and paddings:
         pads = explicit_pads(paddings, count)
     y = g.Conv(x, filter, bias and g.flatten(bias), strides=strides, pads=pads, dilations=dilations, group=groups or 1)
-    return _finish(g, y, data_format, prelu_alpha, second_input)
+    return finish(g, y, data_format, prelu_alpha, second_input)
 
 
 @lowers(
-    "conv2d_transpose", "depthwise_conv2d_transpose", "conv3d_transpose", outputs="Output", reads=_FUSED, only=_ONLY
+    "conv2d_transpose",
+    "depthwise_conv2d_transpose",
+    "conv3d_transpose",
+    outputs="Output",
+    reads=FUSED_ATTRIBUTES,
+    only=_ONLY,
 )
 def conv_transpose(
     g: Builder,
@@ -113,4 +118,4 @@ def conv_transpose(
     y = g.ConvTranspose(x, filter, bias and g.flatten(bias), **attrs)
     if output_size:  # cut from the largest that is allowed
         y = g.slice(y, range(2, 2 + count), [0] * count, output_size)
-    return _finish(g, y, data_format, prelu_alpha)
+    return finish(g, y, data_format, prelu_alpha)
