@@ -59,3 +59,34 @@ def test_names_cannot_drive_the_terminal(tmp_path, capsys, command):
 def test_exit_status_and_one_line(arguments, status):
     result = subprocess.run([sys.executable, "-m", "paddleio", *arguments], capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (status, "", 1)
+
+
+def test_inspect_counts_operators_before_and_after_optimising(capsys):
+    assert main(["inspect", "--json", "--optimize", "--program", str(CONVNET.folder)]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert (report["operators"]["batch_norm"], report["unsupported"]) == (2, [])
+    assert report["program"][0]["type"] == "conv2d" and "image" in report["program"][0]["inputs"]
+    assert "batch_norm" not in report["optimized"]["operators"]
+    assert main(["inspect", "--optimize", "--program", str(CONVNET.folder)]) == 0
+    text = capsys.readouterr().out
+    assert ["batch_norm", "2", "0"] in map(str.split, text.splitlines())
+    assert text.count(" = softmax(") == 2 and "all operators are supported" in text
+
+
+def test_inspect_names_what_cannot_run(tmp_path, capsys):
+    program = CONVNET.copy_to(tmp_path) / "inference.pdmodel"
+    program.write_bytes(program.read_bytes().replace(b"\x1a\x07softmax", b"\x1a\x07softmin"))
+    assert main(["inspect", str(tmp_path)]) == 0
+    assert "cannot run: softmin" in capsys.readouterr().out
+
+
+def test_inspect_lists_the_weights_of_a_program_that_cannot_be_read(tmp_path, capsys):
+    case = Case("paddle/v3_convnet")
+    path = case.copy_to(tmp_path) / "inference.json"
+    document = json.loads(path.read_text())
+    ops = document["program"]["regions"][0]["blocks"][0]["ops"]
+    next(op for op in ops if op["#"] == "1.conv2d")["I"][0]["%"] = 10**6
+    path.write_text(json.dumps(document))
+    assert main(["inspect", "--json", str(tmp_path)]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert len(report["tensors"]) == len(case.tensors) and "inference.json" in report["program_error"]

@@ -5,13 +5,12 @@ from __future__ import annotations
 import argparse
 import json
 import os
-from typing import TypeVar
 
 from .._converting import FORMATS, convert
 from .._editing import LAYOUTS
-from .common import add_name_arguments, add_open_arguments, open_options, progress_callback, source_of
+from .common import add_name_arguments, add_open_arguments, input_shape, mapping_of, open_options, progress_callback
+from .verifying import add_verify_arguments, verified_source
 
-_T = TypeVar("_T")
 _PASSED_ON = (
     "params format dtype optimize opset outputs names names_from include exclude layout transpose align durable "
     "quantize_fold max_shard_size"
@@ -41,24 +40,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("ONNX").add_argument
     add("--opset", type=int, metavar="N", help="the version of the operator set")
-    add("--input-shape", action="append", type=_input_shape, metavar="NAME=1,3,-1,-1", help="an input's dims; -1: any")
+    add("--input-shape", action="append", type=input_shape, metavar="NAME=1,3,-1,-1", help="an input's dims; -1: any")
     add("--output", dest="outputs", action="append", metavar="NAME", help="a variable to give as an output")
     add("--optimize", action=argparse.BooleanOptionalAction, help="fold and fuse operators (default: on)")
+    add_verify_arguments(parser)
     add_open_arguments(parser)
 
 
 def _size(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
-
-
-def _input_shape(text: str) -> tuple[str, list[int]]:
-    name, _, dims = text.rpartition("=")
-    try:
-        if name:
-            return name, [int(dim) for dim in dims.split(",")] if dims else []
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"expected a name and dims, as in x=1,3,-1,-1; got {text!r}")
 
 
 def _rename_pairs(text: str) -> list[tuple[str, str]]:
@@ -74,26 +64,17 @@ def _rename_pairs(text: str) -> list[tuple[str, str]]:
         raise ValueError(f'--rename: {text} must hold one JSON object, as in {{"old": "new"}}') from None
 
 
-def _mapping(pairs: list[tuple[str, _T]], flag: str) -> dict[str, _T] | None:
-    mapping: dict[str, _T] = {}
-    for name, value in pairs:
-        if mapping.setdefault(name, value) != value:
-            raise ValueError(f"{flag} is given twice for {name}")
-    return mapping or None
-
-
 def run(arguments: argparse.Namespace) -> int:
     if arguments.target == "-":
         raise ValueError("the target must be a file or a folder, not standard output")
-    rename = _mapping([pair for text in arguments.rename or () for pair in _rename_pairs(text)], "--rename")
+    rename = mapping_of([pair for text in arguments.rename or () for pair in _rename_pairs(text)], "--rename")
+    options = {
+        "rename": rename,
+        "input_shapes": mapping_of(arguments.input_shape or [], "--input-shape"),
+        **{option: getattr(arguments, option) for option in _PASSED_ON},
+        **open_options(arguments),
+    }
+    source = verified_source(arguments, options)
     with progress_callback() as progress:
-        convert(
-            source_of(arguments.source),
-            arguments.target,
-            rename=rename,
-            input_shapes=_mapping(arguments.input_shape or [], "--input-shape"),
-            progress=progress,
-            **{option: getattr(arguments, option) for option in _PASSED_ON},
-            **open_options(arguments),
-        )
+        convert(source, arguments.target, progress=progress, **options)
     return 0

@@ -1,0 +1,131 @@
+"""paddleio run."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+from cases import Case
+
+import paddleio
+from paddleio._cli import main
+
+CONVNET, TWO_INPUTS, SEQUENCES = Case("paddle/v2_convnet"), Case("paddle/v1_no_params"), Case("paddle/v1_lod_sequence")
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def stored(case):
+    with np.load(case.folder / "run.npz") as file:
+        return dict(file)
+
+
+def report_of(capsys, case, *more):
+    assert main(["run", str(case.folder), *more, "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def assert_saved(case):
+    found, expected = paddleio.load("out.npz"), stored(case)
+    for at, name in enumerate(paddleio.Predictor(case.folder).output_names):
+        np.testing.assert_allclose(found[name], expected[f"out_{at}"], atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize(
+    "inputs", [["b.npy", "a.npy"], ["a=a.npy", "b=b.npy"], ["a.npy", "b=b.npy"], ["named.npz"], ["unnamed.npz"]]
+)
+def test_inputs_from_files(capsys, inputs):
+    b, a = (stored(TWO_INPUTS)[f"in_{at}"] for at in range(2))
+    np.save("a.npy", a)
+    np.save("b.npy", b)
+    np.savez("named.npz", a=a, b=b)
+    np.savez("unnamed.npz", b, a)
+    report = report_of(capsys, TWO_INPUTS, *inputs, "--save", "out.npz", "--repeat", "3")
+    assert_saved(TWO_INPUTS)
+    expected = stored(TWO_INPUTS)["out_0"]
+    summary = [report["outputs"][0][key] for key in ("min", "max", "mean")]
+    assert summary == pytest.approx([expected.min(), expected.max(), expected.mean()], abs=1e-5)
+    assert [(each["name"], each["random"]) for each in report["inputs"]] == [("b", False), ("a", False)]
+    assert report["latency"]["runs"] == 3 and 0 < report["latency"]["min_ms"] <= report["latency"]["median_ms"]
+
+
+@pytest.mark.parametrize("flags", [["--no-optimize"], ["--parallel-branches", "--threads", "2"]])
+def test_ways_of_running(capsys, flags):
+    np.save("x.npy", stored(CONVNET)["in_0"])
+    assert main(["run", str(CONVNET.folder), "x.npy", "-o", "out.npz", *flags]) == 0
+    assert_saved(CONVNET)
+    assert "latency" in capsys.readouterr().out
+
+
+def test_lod_from_a_file(capsys):
+    lod = SEQUENCES.expected["run"]["input_lod"]["words"]
+    np.savez("in.npz", **{"words": stored(SEQUENCES)["in_0"], "words.lod0": lod[0]})
+    assert report_of(capsys, SEQUENCES, "in.npz", "--save", "out.npz")["inputs"][0]["lod"] == lod
+    assert_saved(SEQUENCES)
+
+
+@pytest.mark.parametrize(
+    "name",
+    "paddle/v1_lod_sequence paddle/v1_transformer paddle/v3_lstm_gru paddle/v3_control_flow lite/seq_x86_v2_12_lod "
+    "lite/conv_arm_v2_6_meta0 lite/mlp_x86_v2_6_folder".split(),
+)
+def test_random_inputs_suit_the_model(capsys, name):
+    case = Case(name)
+    report = report_of(capsys, case, "--repeat", "0")
+    real = [stored(case)[f"in_{at}"] for at in range(len(report["inputs"]))]
+    assert [(each["dtype"], len(each["shape"])) for each in report["inputs"]] == [(x.dtype, x.ndim) for x in real]
+    assert [each["nonfinite"] for each in report["outputs"]] == [0] * case.expected["run"]["n_outputs"]
+    assert report["latency"] is None
+
+
+def test_random_inputs_follow_the_seed_and_the_shape(capsys):
+    flags = ["--input-shape", "image=2,3,8,-1", "--repeat", "0", "--seed"]
+    first, again, other = (report_of(capsys, CONVNET, *flags, seed) for seed in "112")
+    assert first["inputs"][0]["shape"][:3] == [2, 3, 8]
+    assert first["outputs"] == again["outputs"] != other["outputs"]
+
+
+def test_a_single_output_as_npy(capsys):
+    case = Case("paddle/v2_names")
+    np.save("x.npy", stored(case)["in_0"])
+    report_of(capsys, case, "x.npy", "--save", "y.npy")
+    np.testing.assert_allclose(np.load("y.npy"), stored(case)["out_0"], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("case", "more", "status", "words"),
+    [
+        (CONVNET, ["double.npy"], 1, "must be float32[-1, 3, -1, -1], but is float64"),
+        (CONVNET, ["double.npy", "double.npy"], 1, "the model takes image"),
+        (CONVNET, ["cut.npy"], 1, "cut.npy: is not a whole .npy file"),
+        (CONVNET, ["objects.npy"], 1, "objects.npy: is not a whole .npy file of numbers"),
+        (CONVNET, ["absent.npy"], 1, "absent.npy"),
+        (CONVNET, ["--input-shape", "x=1"], 1, "the inputs are image"),
+        (CONVNET, ["--input-shape", "image=1,2,8,8"], 1, "the program failed on image [1, 2, 8, 8]"),
+        (CONVNET, ["--device", "tpu"], 2, "device must be"),
+        (CONVNET, ["--save", "y.npy"], 2, "use .npz"),
+        (TWO_INPUTS, ["a=double.npy"], 1, "takes 2 inputs"),
+        (TWO_INPUTS, ["a=double.npy", "a=double.npy"], 2, "given twice"),
+        (SEQUENCES, ["lengths.npz"], 1, "offsets, not lengths"),
+        (Case("paddle/v2_pdparams_protocol4"), [], 1, "no program"),
+    ],
+)
+def test_bad_input_gets_one_line(tmp_path, capsys, case, more, status, words):
+    np.save("double.npy", np.zeros((1, 3, 8, 8)))
+    np.save("objects.npy", np.array([None]))
+    np.savez("lengths.npz", **{"words": np.zeros((4, 1), "int64"), "words.lod0": [1, 3]})
+    (tmp_path / "cut.npy").write_bytes((tmp_path / "double.npy").read_bytes()[:-1])
+    assert main(["run", str(case.paths[0]), *more]) == status
+    out, err = capsys.readouterr()
+    assert words in err and (out, err.count("\n")) == ("", 1)
+
+
+def test_without_onnx_runtime(capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert main(["run", str(CONVNET.folder)]) == 1
+    err = capsys.readouterr().err
+    assert "pip install 'paddleio[run]'" in err and err.count("\n") == 1
+    assert main(["inspect", "--optimize", str(CONVNET.folder)]) == 0
