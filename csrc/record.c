@@ -97,12 +97,12 @@ static pio_status tensor_desc(cursor *c, size_t end, pio_record *record) {
 
 /* NumPy limits the product of the non-zero dims, even for an empty array. */
 static pio_status count_elements(cursor *c, pio_record *record) {
-    uint64_t bytes = pio_width(record->type);
+    uint64_t product = 1;
     record->count = 1;
     for (int axis = 0; axis < record->rank; axis++) {
         uint64_t size = (uint64_t)record->dims[axis];
-        if (size && (size | bytes) >> 31 && bytes > INT64_MAX / size) return fail(c, PIO_TOO_LARGE, size);
-        bytes *= size ? size : 1;
+        if (size && (size | product) >> 29 && product > PIO_MAX_ELEMENTS / size) return fail(c, PIO_TOO_LARGE, size);
+        product *= size ? size : 1;
         record->count *= size;
     }
     return PIO_OK;

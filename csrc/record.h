@@ -7,6 +7,7 @@
 #define PIO_MAX_RANK 9
 #define PIO_MAX_LOD_LEVELS 64
 #define PIO_MAX_ROWS UINT32_MAX
+#define PIO_MAX_ELEMENTS (UINT64_C(1) << 58) /* they fit an array of any type */
 #define PIO_MAX_DESC_BYTES 65536
 
 typedef enum {

@@ -30,7 +30,7 @@ _FAULTS = {
     "type": "type code {value} is not an element type that Paddle writes",
     "rank": f"the tensor has more than {_core.MAX_RANK} dims, which Paddle does not allow",
     "dim": "the tensor has the negative dim {signed}",
-    "too_large": "the tensor's dims, among them {value}, multiply to more than 2^63 bytes",
+    "too_large": "the tensor's dims, among them {value}, multiply to more than 2^58 elements",
 }
 
 

@@ -169,7 +169,7 @@ def test_descriptors_that_paddle_accepts(desc):
         (record(b"\x08\x07", bytes(8)), "type code 7"),
         (record(b"\x08\x05\x10" + b"\xff" * 9 + b"\x01"), "negative dim -1"),
         (record(b"\x08\x05" + b"\x10\x01" * 10, b"abcd"), "more than 9 dims"),
-        (record(b"\x08\x05" + b"\x10\x80\x80\x80\x80\x10" * 2), r"more than 2\^63"),
+        (record(b"\x08\x05" + b"\x10\x80\x80\x80\x80\x10" * 2), r"more than 2\^58"),
         (record(b"\x08\x05\x7a\x09"), "not valid protobuf"),
         (bytes(16) + b"\xff" * 4 + bytes(40), "descriptor claims 4294967295 bytes"),
         (bytes(4) + b"\xff" * 40, "LoD levels"),

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._array_limits import check_shape
 from .._dtypes import Array, Shape, TensorDesc
-from .._formats.array_limits import check_shape
 from .fields import FieldReader
 
 SHAPE_TYPE = np.dtype(np.uint32)

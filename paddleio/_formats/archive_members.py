@@ -22,6 +22,7 @@ from .._storage import SlicedStorage, Storage
 from .decompression import Allowance, BlockCache, Codec, DecompressedStorage, raw_lzma
 
 MAX_TAR_HEADER_BYTES = 64 << 10
+MAX_ZIP_DIRECTORY_BYTES = 128 << 20
 _MOST_LINK_BYTES = 4096
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature, and the sizes of the name and the extra field
 _ENCRYPTED = 1
@@ -120,7 +121,7 @@ def _tar_content(archive: Storage, info: tarfile.TarInfo) -> Storage | str | Non
 
 def zip_members(archive: Storage, allowance: Allowance) -> Iterator[Member]:
     try:
-        with zipfile.ZipFile(_StorageFile(archive, archive.size)) as directory:
+        with zipfile.ZipFile(_StorageFile(archive, MAX_ZIP_DIRECTORY_BYTES)) as directory:
             infos, directory_start = directory.infolist(), directory.start_dir
     except PaddleIOError:
         raise

@@ -60,14 +60,14 @@ def _read(source: File | Folder, params: File | Folder | None, options: ReadOpti
             return read(inside, params, options)
         if params is None:
             return inside
+    if kind in (Kind.TEXT, Kind.UNKNOWN) and source.storage.size <= _LONGEST_STUB:
+        problem = f"holds only {plural(source.storage.size, 'byte')}, too few for any format, so it is cut short"
+        raise TruncatedError(f"{problem}: {FETCH_AGAIN}", source.storage.name)
     if params is not None or kind in PROGRAMS:
         return read_model(source, params, options)
     if kind in _FILE_READERS:
         contents: Contents = function_named(_FILE_READERS[kind])(source, options)
         return contents
-    if kind in (Kind.TEXT, Kind.UNKNOWN) and source.storage.size <= _LONGEST_STUB:
-        problem = f"holds only {plural(source.storage.size, 'byte')}, too few for any format, so it is cut short"
-        raise TruncatedError(f"{problem}: {FETCH_AGAIN}", source.storage.name)
     if kind in (Kind.RECORDS, Kind.EMPTY, Kind.UNKNOWN):  # weights that start with a vocab look like nothing
         return read_weights_file(source, options)
     raise wrong_file(kind, source.storage.name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 
+from .._array_limits import MAX_AXES, MAX_ELEMENTS
 from .._cursor import Cursor
 from .._dtypes import CODE_BY_NUMBER, WIDTHS, Shape, VarType, describe
 from .._entry import Entry, StoredEntry
@@ -14,7 +15,6 @@ from .._program.lite_naive import NaiveCursor
 from .._program.lite_tables import DENSE_PARAM, ParamField, ParamsField, ParamTensorField
 from .._storage import Storage
 
-_MOST_DIMS = 32  # NumPy 1's limit
 _WHAT = "the list of parameters"
 Param = tuple[str, Entry]
 
@@ -28,7 +28,7 @@ def _entry(storage: Storage, name: str, code: VarType | None, dims: Shape, offse
         raise damaged("its type code is not that of an element type")
     if not dims and not size:  # a tensor that was never filled
         dims = (0,)
-    if len(dims) > _MOST_DIMS or min(dims, default=0) < 0 or math.prod(filter(None, dims)) * WIDTHS[code] >= 2**63:
+    if len(dims) > MAX_AXES or min(dims, default=0) < 0 or math.prod(filter(None, dims)) > MAX_ELEMENTS:
         raise damaged(f"no tensor can have its {len(dims)} dims, which start {list(dims[:8])}")
     entry = StoredEntry(code, dims, storage, offset)
     if entry.nbytes != size:

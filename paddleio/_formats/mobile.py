@@ -14,7 +14,7 @@ from .._records import header_at
 from .._storage import Storage
 from .folds import fitting_folds, looks_quantized
 from .quant8 import Quant8Entry, checked_fold, payload_bytes, step_of
-from .record_index import MAX_TENSORS
+from .record_index import MAX_TENSORS, too_many_tensors
 
 Result = TypeVar("Result")
 
@@ -46,6 +46,8 @@ class Records:
         for file in self.files:
             offset = 0
             while offset < file.size or offset == 0:
+                if len(entries) == MAX_TENSORS:
+                    raise too_many_tensors(file.name)
                 name = self.names[len(entries)] if len(entries) < len(self.names) else str(len(entries))
                 entries.append(_entry_at(file, offset, name, fold))
                 offset = entries[-1].end

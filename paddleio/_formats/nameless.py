@@ -13,7 +13,7 @@ from .._records import entry_at, only_entry
 from .._sniff import HEAD_SIZE, starts_as_record
 from .._storage import Storage
 from .mobile import Records, read_weights
-from .record_index import MAX_TENSORS, RecordIndex
+from .record_index import MAX_TENSORS, RecordIndex, too_many_tensors
 
 
 def read_records(storage: Storage, options: ReadOptions) -> Contents:
@@ -29,7 +29,7 @@ def _read_records(storage: Storage) -> Contents:
     if end == storage.size and len(table) > 1:
         return Contents("combined tensor records", RecordIndex(storage, table, list(map(str, range(len(table))))))
     if len(table) == MAX_TENSORS:
-        raise FormatError(f"holds more than {MAX_TENSORS:,} tensors, which is the limit", storage.name)
+        raise too_many_tensors(storage.name)
     try:
         entry = only_entry(storage, "0")
     except FormatError:

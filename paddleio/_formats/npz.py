@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import io
+import itertools
 import math
+import operator
 import struct
 import tokenize
 import zipfile
@@ -13,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
+from .._array_limits import check_shape
 from .._cargo import Cargo, WriteOptions
 from .._dtypes import CODE_BY_NAME, FROM_ML_DTYPES, Shape, code_of, type_name
 from .._entry import Entry, StoredEntry
@@ -21,8 +24,8 @@ from .._index import Contents, Index
 from .._staging import Stage
 from .._storage import Storage
 from .._stream import write_payload
+from .._tree import MAX_VALUES
 from .archive_members import Member
-from .array_limits import check_shape
 from .pickles.entries import PermutedEntry, RecastEntry
 
 MAX_TEXT_BYTES = 64 << 20  # of all string arrays together, which are read on opening
@@ -41,7 +44,7 @@ def is_npz(files: list[Member]) -> bool:
 def read_npz(files: list[Member], archive: str) -> Contents:
     entries: dict[str, Entry] = {}
     extras: dict[str, Any] = {}
-    text_bytes = 0
+    text_bytes = text_values = 0
     for member, storage in files:
         assert isinstance(storage, Storage)
         name = _check_name(member.removesuffix(_SUFFIX), archive)
@@ -49,9 +52,11 @@ def read_npz(files: list[Member], archive: str) -> Contents:
             raise FormatError("two arrays have this one name; save the file again with one of them", archive, name)
         shape, fortran, dtype, start = _read_header(storage, name)
         if dtype.kind in "SU":
-            text_bytes += math.prod(filter(None, shape)) * max(dtype.itemsize, 1)
-            if text_bytes > MAX_TEXT_BYTES:
-                raise FormatError(f"the limit for arrays of strings is {MAX_TEXT_BYTES:,} bytes", archive, name)
+            text_bytes += math.prod(filter(None, shape)) * dtype.itemsize
+            text_values += sum(itertools.accumulate(shape, operator.mul))  # the lists count, even with nothing in them
+            if text_bytes > MAX_TEXT_BYTES or text_values > MAX_VALUES:
+                limits = f"{MAX_TEXT_BYTES:,} bytes and {MAX_VALUES:,} values"
+                raise FormatError(f"the limit for arrays of strings is {limits}", archive, name)
             extras[name] = _strings(storage, start, shape, fortran, dtype, name)
             continue
         stored = StoredEntry(code_of(dtype), shape[::-1] if fortran else shape, storage, start)

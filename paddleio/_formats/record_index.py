@@ -9,11 +9,16 @@ from .. import _core
 from .._batch import Batch
 from .._dtypes import CODE_BY_NUMBER, Array, VarType
 from .._entry import Entry, StoredEntry
+from .._errors import FormatError
 from .._index import Index
 from .._records import entry_at
 from .._storage import Storage
 
 MAX_TENSORS = 10_000_000
+
+
+def too_many_tensors(file: str) -> FormatError:
+    return FormatError(f"holds more than {MAX_TENSORS:,} tensors, which is the limit", file)
 
 
 class RecordIndex(Index):

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from .._array_limits import check_shape
 from .._cargo import Cargo, WriteOptions
 from .._cursor import Cursor
 from .._dtypes import WIDTHS, Shape, VarType, describe, type_name
@@ -19,7 +20,6 @@ from .._sources import File
 from .._staging import Stage
 from .._storage import FileStorage, Storage
 from .._stream import write_payload
-from .array_limits import check_shape
 from .packed_index import PackedIndex, Row
 
 MAX_HEADER_BYTES = 100_000_000  # as in the safetensors library

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._array_limits import MAX_AXES
 from .._dtypes import Shape, VarType, type_name
+from .._errors import FormatError
 
 if TYPE_CHECKING:
     from .ir import Graph
@@ -45,3 +47,9 @@ class ProgramFile:
     outputs: tuple[Variable, ...]
     weights: tuple[Variable, ...]  # sorted by name, which is the order of a combined file
     make_graph: Callable[[], Graph] | None = None  # of a rewritten program, which has no `data`
+
+    def __post_init__(self) -> None:
+        for variable in (*self.inputs, *self.outputs, *self.weights):
+            if variable.shape and len(variable.shape) > MAX_AXES:
+                problem = f"is declared with {len(variable.shape):,} axes, and the limit is {MAX_AXES}"
+                raise FormatError(problem, self.name, variable.name)

@@ -13,10 +13,9 @@ from .._errors import FETCH_AGAIN, FormatError, TruncatedError
 from .._storage import MemoryStorage
 from . import lite_flat, lite_naive
 from .declarations import ProgramFile, Variable
-from .ir import AttrType, Block, Graph, Op, Var
+from .ir import MAX_BLOCK_DEPTH, AttrType, Block, Graph, Op, Var
 from .lite_tables import FILE_HEADER
 
-MAX_BLOCK_DEPTH = 64
 _PORTS = ("feed", "fetch")
 
 

@@ -72,8 +72,18 @@ def _writer(version: int) -> str | None:
     return f"Paddle {version // 10**6}.{version // 1000 % 1000}.{version % 1000}" if version > 1000 else None
 
 
+def _require_blocks(program: Any, name: str) -> None:
+    """A file that ends between two blocks still parses."""
+    attrs = (attr for block in program.blocks for op in block.ops for attr in op.attrs)
+    last = max((max([attr.block_idx, *attr.blocks_idx]) for attr in attrs), default=0)
+    if last >= len(program.blocks):
+        raise TruncatedError(f"block {last} is missing, so the program is cut short; {FETCH_AGAIN}", name)
+
+
 def read_declarations(data: bytes, name: str) -> ProgramFile:
     program = parse(data, name)
+    if not program.HasField("version"):  # it follows the blocks
+        _require_blocks(program, name)
     main = program.blocks[0]
     variables = {var.name: var for var in main.vars}
     inputs, outputs = _ports(main, variables, "feed"), _ports(main, variables, "fetch")

@@ -12,6 +12,7 @@ from .calls import Builder
 from .objects import Global, NdArray, Span
 
 MAX_STRUCTURE_BYTES = 64 << 20  # everything but payloads and long strings
+MAX_MEMO_VALUES = 10_000_000  # one byte adds one, and a tensor takes about eight
 _MAX_MARKS = 10_000
 _MAX_INTEGER_BYTES = 1024
 _MAX_LINE = 1024
@@ -53,6 +54,12 @@ def unpickle(storage: Storage, *, raw_bits: bool = False) -> Pickle:
     return _Machine(storage, raw_bits).run()
 
 
+def _step_size(window: bytes, at: int) -> int:
+    """Of the opcode at `at`, its operand and, if it is a short string, that too."""
+    text = sum(window[at + 1 : at + 2]) if window[at] in _SHORT_STRINGS else 0
+    return 1 + _OPERAND_SIZES[window[at]] + text
+
+
 class _Machine:
     def __init__(self, storage: Storage, raw_bits: bool) -> None:
         self._storage = storage
@@ -67,13 +74,15 @@ class _Machine:
         """The opcodes that every tensor repeats are spelt out here, most frequent first: this loop is `open`'s time."""
         stack, marks, memo, builder = self._stack, self._marks, self._memo, self._builder
         push, pop = stack.append, stack.pop
-        window, base, at, refill_at = b"", 0, 0, -1
+        window, base, at, refill_at, last_size = b"", 0, 0, -1, 0
         try:
             while True:
-                if at > refill_at:
+                # The last window stays in use up to its end, or each of its opcodes would cost a read.
+                if at > refill_at and (at >= last_size or at + _step_size(window, at) > last_size):
                     base, at = base + at, 0
                     window = self._window(base)
                     refill_at = len(window) - _LONGEST_STEP
+                    last_size = len(window) if len(window) < _WINDOW else 0
                 opcode = window[at]
                 at += 1
                 if opcode == 0x94:  # MEMOIZE
@@ -139,17 +148,17 @@ class _Machine:
             raise cut_short(what, size, self._storage.size - position, self._storage.name, None, position)
 
     def _window(self, position: int) -> bytes:
-        """Bytes that hold at least the next opcode, its operand and, if it is a short string, that too."""
+        """Bytes that hold at least the next step."""
         if position - self._skipped > MAX_STRUCTURE_BYTES or len(self._stack) > MAX_VALUES:
             limits = f"{MAX_STRUCTURE_BYTES >> 20} MiB and {MAX_VALUES:,} values"
             raise FormatError(f"apart from its arrays, a pickle is limited to {limits}", self._storage.name)
+        if len(self._memo) > MAX_MEMO_VALUES:
+            raise FormatError(f"a pickle is limited to {MAX_MEMO_VALUES:,} values in its memo", self._storage.name)
         if len(self._marks) > _MAX_MARKS:
             raise FormatError("the pickle is nested far deeper than any checkpoint", self._storage.name)
         self._require("the rest of the pickle", position, 1)
         window = bytes(self._storage.read(position, min(_WINDOW, self._storage.size - position)))
-        if len(window) < _LONGEST_STEP:
-            text = sum(window[1:2]) if window[0] in _SHORT_STRINGS else 0
-            self._require("the next value", position, 1 + _OPERAND_SIZES[window[0]] + text)
+        self._require("the next value", position, _step_size(window, 0))
         return window
 
     def _string(self, kind: _Kind, position: int, size: int) -> Any:

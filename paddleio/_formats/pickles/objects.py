@@ -7,10 +7,9 @@ import operator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..._array_limits import MAX_AXES, MAX_ELEMENTS
 from ..._dtypes import Shape
 from ..._storage import Storage
-
-MAX_RANK = 32
 
 
 @dataclass(frozen=True)
@@ -77,9 +76,9 @@ def fetched(value: Any) -> Any:
 
 
 def checked_shape(dims: Any) -> Shape:
-    if not isinstance(dims, tuple | list) or len(dims) > MAX_RANK:
-        raise ValueError(f"a shape is not a list of at most {MAX_RANK} sizes")
+    if not isinstance(dims, tuple | list) or len(dims) > MAX_AXES:
+        raise ValueError(f"a shape is not a list of at most {MAX_AXES} sizes")
     shape = tuple(map(operator.index, dims))
-    if shape and (min(shape) < 0 or math.prod(filter(None, shape)) >= 2**58):
+    if shape and (min(shape) < 0 or math.prod(filter(None, shape)) > MAX_ELEMENTS):
         raise ValueError("a shape has a negative or impossibly large size")
     return shape

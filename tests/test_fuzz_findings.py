@@ -1,0 +1,52 @@
+"""Bad files of the kinds that once got past the checks, or raised something other than our errors."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+from cases import Case
+from lite_builder import lite_file
+
+import paddleio
+from paddleio import FormatError, TruncatedError, VarType
+from paddleio._program.schema import ProgramDesc
+from paddleio._storage import MemoryStorage
+
+
+def empty_record(size):
+    return paddleio.dumps(np.empty((0, size), "f2"))
+
+
+def empty_lite_file(size):
+    return lite_file([[]], [("0", VarType.FP16, [0, size], np.zeros(0, "f2"))])
+
+
+@pytest.mark.parametrize("file", [empty_record, empty_lite_file])
+def test_an_empty_tensor_that_opens_can_be_widened(file):
+    assert paddleio.open(file(2**58)).read("0", dtype="complex128").shape == (0, 2**58)
+    with pytest.raises(FormatError):
+        paddleio.open(file(2**58 + 1))
+
+
+def test_a_declared_size_has_64_bits():
+    document = json.loads((Case("paddle/v3_separate_params").folder / "__model__.json").read_text())
+    document["program"]["regions"][0]["blocks"][0]["ops"][0]["O"]["TT"]["D"][1] = [10**4000] * 2
+    with pytest.raises(FormatError, match="not a well-formed"):
+        paddleio.open(json.dumps(document).encode(), b"")
+
+
+def test_a_program_that_ends_between_two_blocks_is_cut():
+    data, weights = (path.read_bytes() for path in Case("paddle/v2_control_flow").paths)
+    blocks = ProgramDesc.FromString(data).blocks
+    for count in range(1, len(blocks)):
+        with pytest.raises(TruncatedError, match="is missing"):
+            paddleio.open(data[: ProgramDesc(blocks=blocks[:count]).ByteSize()], weights)
+    assert paddleio.open(data[: ProgramDesc(blocks=blocks).ByteSize()], weights).program.ops
+
+
+def test_the_end_of_a_pickle_is_not_read_once_for_each_opcode(monkeypatch):
+    reads, read = [], MemoryStorage.read
+    monkeypatch.setattr(MemoryStorage, "read", lambda *arguments: reads.append(arguments) or read(*arguments))
+    assert len(paddleio.open(pickle.dumps(list(range(200)))).extras) == 200
+    assert len(reads) < 5
