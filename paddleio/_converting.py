@@ -12,10 +12,20 @@ from . import _opening
 from ._cargo import WriteOptions
 from ._dtypes import TypeLike, floating_code
 from ._editing import Edits, Patterns, edited_cargo
+from ._errors import UnsupportedError
 from ._formats.targets import TARGETS
 from ._model import Model
-from ._model_files import plan_files
-from ._program_targets import PROGRAM_TARGETS, ProgramOptions, choose_program_target, write_program
+from ._model_files import form_asked, keeps_program, plan_files
+from ._program_targets import (
+    PROGRAM_TARGETS,
+    GraphEdits,
+    ProgramOptions,
+    as_protobuf,
+    choose_program_target,
+    graph_to_write,
+    name_list,
+    program_of,
+)
 from ._saving import refuse_options
 from ._sources import PathLike, Source
 from ._staging import Stage
@@ -33,7 +43,11 @@ def convert(
     optimize: bool | None = None,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     opset: int | None = None,
+    inputs: Iterable[str] | None = None,
     outputs: Iterable[str] | None = None,
+    targets: Literal["x86", "arm"] | None = None,
+    quantize: Literal["int8", "int16"] | None = None,
+    keep_callstack: bool = True,
     names: Literal["training"] | None = None,
     names_from: Source | Model | None = None,
     include: Patterns | None = None,
@@ -51,7 +65,11 @@ def convert(
     """Write a file, a folder or an open `Model` in another format, atomically and through a fixed buffer.
 
     The format follows the suffix, as in `save`. Paddle's own layouts keep the program: `x.pdiparams`, `x.pdmodel` and
-    `x.json` each mean both files. `x.onnx` takes `opset`, `input_shapes` and `outputs`.
+    `x.json` each mean both files, and any program can become `x.pdmodel`, `x.onnx` or `x.nb`.
+
+    A program is cut at the variables `inputs` and `outputs`, then takes `input_shapes`, and then `rename` gives its
+    inputs and outputs new names. `optimize` defaults to on for ONNX and `.nb`. `x.onnx` takes `opset`; `x.nb` takes
+    `targets` (default "x86") and `quantize`. `keep_callstack=False` drops the exporter's stacks from a `.pdmodel`.
 
     Tensors go through these steps, each of which sees the names that the one before left:
 
@@ -72,26 +90,55 @@ def convert(
     if names_from is not None and names is None and layout is None:
         raise ValueError("names_from serves names='training' or a layout; give one of them")
     write_options = WriteOptions(align, quantize_fold, max_shard_size)
-    program_options = ProgramOptions(opset, input_shapes, outputs)
+    program_options = ProgramOptions(opset, targets, quantize)
+    graph_edits = GraphEdits(name_list(inputs), name_list(outputs), input_shapes, rename)
     meter = _Meter(progress)
 
     # The sources close before the files are renamed, since Windows cannot replace an open file.
     with Stage(durable=durable, on_write=meter.advance) as stage, contextlib.ExitStack() as sources:
         model = sources.enter_context(opened(source, params, **open_options))
         if program_target := choose_program_target(path, format):
-            given = {"dtype": dtype, **vars(edits), **vars(write_options), **vars(program_options)}
+            given = {"dtype": dtype, **vars(edits), "rename": None, **vars(write_options), **vars(program_options)}
             refuse_options(given, program_target.options, program_target.name)
-            meter.total = sum(entry.nbytes for entry in model._contents.index.values())
-            write_program(stage, path, program_target, model, program_options, optimize)
+            graph = graph_to_write(model, path, graph_edits, optimize=optimize is None or optimize)
+            meter.total = sum(entry.nbytes for entry in graph.weights.values())
+            program_target.writer(stage, path, graph, program_options)
             return
-        files = plan_files(path, format, model)
-        refuse_options({**vars(program_options), "optimize": optimize or None}, (), files.target.name)
+        if keeps_program(path, format) and model._contents.program:
+            stored = {old: new for old, new in (rename or {}).items() if names or _is_stored(model, old)}
+            ports = {old: new for old, new in (rename or {}).items() if old not in stored}
+            edits = dataclasses.replace(edits, rename=stored or None)
+            graph_edits = dataclasses.replace(graph_edits, rename=ports or None)
+            model = _with_program_for(path, model, graph_edits, bool(optimize), keep_callstack)
+            files = plan_files(path, format, model)
+        else:
+            files = plan_files(path, format, model)
+            given = {**vars(graph_edits), "rename": None, "optimize": optimize or None}
+            if files.target.records and any(given.values()):
+                program_of(model, path)
+            refuse_options(given, (), files.target.name)
+        refuse_options(vars(program_options), (), files.target.name)
         reference = None if names_from is None else sources.enter_context(opened(names_from))
         cargo, transposed = edited_cargo(model, edits, reference, path)
         tensors = {name: entry.converted(floating) for name, entry in cargo.items()}
         meter.total = sum(entry.size if quantize_fold else entry.nbytes for entry in tensors.values())
         files.write(stage, dataclasses.replace(cargo, tensors=tensors), write_options, transposed)
     files.remove_stale()
+
+
+def _is_stored(model: Model, name: str) -> bool:
+    return name in model or name in model.extras
+
+
+def _with_program_for(path: str, model: Model, edits: GraphEdits, optimize: bool, keep_callstack: bool) -> Model:
+    """A program is copied where that will do. Otherwise it is written anew, which is always as protobuf."""
+    form, asked = program_of(model, path).form, form_asked(path)
+    changed = optimize or form == "rewritten" or any(value is not None for value in vars(edits).values())
+    if asked == "JSON" and changed:
+        raise UnsupportedError("a program that has been changed cannot be written as JSON; use .pdmodel", path)
+    if changed or (form == "protobuf" and not keep_callstack) or (asked == "protobuf" != form):
+        return as_protobuf(model, graph_to_write(model, path, edits, optimize=optimize), keep_callstack=keep_callstack)
+    return model
 
 
 @contextlib.contextmanager

@@ -33,16 +33,28 @@ _FOLDER_PROGRAMS = {"protobuf": "__model__", "JSON": "__model__.json"}
 _FOLDER_WEIGHTS = ("__params__", "params")
 
 
+def form_asked(path: str) -> str | None:
+    """The form of program that a target's name promises."""
+    name = "" if names_a_folder(path) or path.lower().endswith(".index.json") else os.path.basename(path)
+    forms = (form for form, end in _SUFFIXES.items() if name.lower().endswith(end) or name == _FOLDER_PROGRAMS[form])
+    return next(forms, None)
+
+
+def _names_a_program(path: str, format: str | None) -> bool:
+    return format in (None, "combined") and form_asked(path) is not None
+
+
+def keeps_program(path: str, format: str | None) -> bool:
+    """Whether the target is one of Paddle's own layouts."""
+    return _names_a_program(path, format) or choose_target(path, format).records
+
+
 def plan_files(path: str, format: str | None, model: Model) -> ModelFiles:
     folder, name = os.path.split(path)
-    if names_a_folder(path):
-        return ModelFiles(model, choose_target(path, format), path, format == "combined")
-    forms = [form for form, end in _SUFFIXES.items() if name.lower().endswith(end) or name == _FOLDER_PROGRAMS[form]]
-    if not forms or name.lower().endswith(".index.json") or format not in (None, "combined"):
-        return ModelFiles(model, choose_target(path, format), path)
-    if (form := program_of(model, path).form) not in forms:
-        fix = f"use {_SUFFIXES[form]} or .onnx" if form in _SUFFIXES else "use .onnx, or a format of tensors"
-        raise UnsupportedError(f"a {form} program cannot be written as a {forms[0]} one; {fix}", path)
+    if not _names_a_program(path, format):
+        return ModelFiles(model, choose_target(path, format), path, names_a_folder(path) and format == "combined")
+    if (form := program_of(model, path).form) != form_asked(path):
+        raise UnsupportedError(f"a {form} program cannot be written as JSON; use .pdmodel, .onnx or .nb", path)
     weights = "__params__" if name in _FOLDER_PROGRAMS.values() else os.path.splitext(name)[0] + ".pdiparams"
     return ModelFiles(model, TARGETS["combined"], os.path.join(folder, weights), program_path=path)
 

@@ -1,4 +1,4 @@
-"""The formats that are written from a model's graph."""
+"""The formats that are written from a model's graph, and the edits that all of them take."""
 
 from __future__ import annotations
 
@@ -7,43 +7,68 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from ._dtypes import VarType
 from ._errors import UnsupportedError
 from ._formats.wrong_file import EXPORT_IT
+from ._index import Index
 from ._model import Model
-from ._program import ProgramFile, read_graph
+from ._program import ProgramFile, read_graph, read_program
 from ._staging import Stage
+from ._storage import MemoryStorage
 
 if TYPE_CHECKING:
     from ._program.ir import Graph
 
+_HALVES = (VarType.FP16, VarType.BF16)
+_UNCHECKED_FEED = b"\x20\x00"  # a VarDesc with need_check_feed off
+
+
+@dataclass(frozen=True)
+class GraphEdits:
+    """The options of `convert` that change a program's inputs and outputs. None means not given."""
+
+    inputs: Sequence[str] | None = None
+    outputs: Sequence[str] | None = None
+    input_shapes: Mapping[str, Sequence[int]] | None = None
+    rename: Mapping[str, str] | None = None
+
 
 @dataclass(frozen=True)
 class ProgramOptions:
-    """The options of `convert` that act on a graph. None means not given."""
+    """The options of `convert` that one of the writers acts on. None means not given."""
 
     opset: int | None = None
-    input_shapes: Mapping[str, Sequence[int]] | None = None
-    outputs: Iterable[str] | None = None
+    targets: str | None = None
+    quantize: str | None = None
 
 
 class ProgramTarget(NamedTuple):
     name: str
     writer: Callable[[Stage, str, Graph, ProgramOptions], None]
     suffixes: tuple[str, ...]
-    options: tuple[str, ...]  # the arguments of `convert` that it acts on
-    optimized: bool  # what optimize=None means
+    options: tuple[str, ...]  # the fields of ProgramOptions that it acts on
 
 
 def _write_onnx(stage: Stage, path: str, graph: Graph, options: ProgramOptions) -> None:
     from ._lower import export
 
-    names = None if options.outputs is None else list(options.outputs)
-    export(stage, path, graph, opset=options.opset, input_shapes=options.input_shapes, outputs=names)
+    export(stage, path, graph, opset=options.opset)
+
+
+def _write_nb(stage: Stage, path: str, graph: Graph, options: ProgramOptions) -> None:
+    from ._lite_export import for_lite, write_nb
+
+    graph = for_lite(graph, options.targets, options.quantize)
+    with stage.create(path) as file:
+        write_nb(file, graph)
 
 
 PROGRAM_TARGETS = {
     target.name: target
-    for target in (ProgramTarget("onnx", _write_onnx, (".onnx",), ("opset", "input_shapes", "outputs"), True),)
+    for target in (
+        ProgramTarget("onnx", _write_onnx, (".onnx",), ("opset",)),
+        ProgramTarget("nb", _write_nb, (".nb",), ("targets", "quantize")),
+    )
 }
 
 
@@ -53,6 +78,10 @@ def choose_program_target(path: str, format: str | None) -> ProgramTarget | None
     return next((target for target in PROGRAM_TARGETS.values() if path.lower().endswith(target.suffixes)), None)
 
 
+def name_list(names: str | Iterable[str] | None) -> list[str] | None:
+    return None if names is None else [names] if isinstance(names, str) else list(names)
+
+
 def program_of(model: Model, target: str) -> ProgramFile:
     if (program := model._contents.program) is None:
         problem = f"has no program, only tensors, so it cannot become {os.path.basename(target)}; {EXPORT_IT}"
@@ -60,17 +89,56 @@ def program_of(model: Model, target: str) -> ProgramFile:
     return program
 
 
-def _graph_to_write(model: Model, path: str, optimize: bool, keep: Iterable[str]) -> Graph:
+def graph_to_write(model: Model, path: str, edits: GraphEdits, *, optimize: bool = False) -> Graph:
+    """The model's graph, cut, reshaped and renamed in that order, with weights of the dtypes that it computes in."""
     from . import _passes
+    from ._passes import ports
 
     graph = read_graph(program_of(model, path), model._contents.index)
-    return _passes.optimize(graph, keep=keep) if optimize else graph
+    for name, var in graph.variables().items():
+        entry = graph.weights.get(name)
+        if entry and entry.code in _HALVES and var.data_type is VarType.FP32:
+            graph.weights[name] = entry.converted(VarType.FP32)
+    if edits.inputs is not None or edits.outputs is not None:
+        graph = ports.cut(graph, edits.inputs, edits.outputs)
+    if edits.input_shapes:
+        graph = ports.with_input_shapes(graph, edits.input_shapes)
+    if edits.rename:
+        graph = ports.with_port_names(graph, edits.rename)
+    return _passes.optimize(graph) if optimize else graph
 
 
-def write_program(
-    stage: Stage, path: str, target: ProgramTarget, model: Model, options: ProgramOptions, optimize: bool | None
-) -> None:
-    keep = [options.outputs] if isinstance(options.outputs, str) else list(options.outputs or ())
-    options = options if options.outputs is None else replace(options, outputs=keep)
-    graph = _graph_to_write(model, path, target.optimized if optimize is None else optimize, keep)
-    target.writer(stage, path, graph, options)
+def as_protobuf(model: Model, graph: Graph, *, keep_callstack: bool) -> Model:
+    """`model` with `graph` as a program that Paddle 2.6 runs. It shares the files of `model`, and is not closed."""
+    from . import _passes
+    from ._passes.ports import is_from_lite
+    from ._program.protobuf_writer import encode_program
+
+    if is_from_lite(graph):
+        graph = _passes.single_assignment(graph)
+        _redeclare(graph)
+    data = encode_program(_passes.unfuse(graph), keep_callstack=keep_callstack)
+    program, old = read_program(MemoryStorage(data, graph.name)), model._contents
+    declared = [variable.name for variable in program.weights]
+    index = Index({name: graph.weights[name] for name in declared if name in graph.weights})
+    extras = {name: old.extras[name] for name in declared if name in old.extras}
+    # Paddle looks every weight up in the .info file.
+    info = old.info if all(name in old.index for name in index) and old.program and old.program.data else None
+    contents = replace(old, index=index, program=program, extras=extras, info=info)
+    return Model(contents, model._name, model._opened, None)
+
+
+def _redeclare(graph: Graph) -> None:
+    """Lite's optimiser leaves stale declarations behind, and Paddle believes them."""
+    inputs = graph.inputs
+    for block in graph.blocks():
+        for name, var in block.vars.items():
+            if entry := graph.weights.get(name):
+                var = replace(var, data_type=entry.code, shape=entry.shape, persistable=True)
+            elif name in inputs:
+                var = var if var.shape else replace(var, stored=_UNCHECKED_FEED)
+            elif var.kind is VarType.DENSE_TENSOR:
+                var = replace(var, shape=None, persistable=False)
+            block.vars[name] = var
+    for holder in ("feed", "fetch"):
+        graph.main.vars.pop(holder, None)

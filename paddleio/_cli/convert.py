@@ -13,14 +13,14 @@ from .verifying import add_verify_arguments, verified_source
 
 _PASSED_ON = (
     "params format dtype optimize opset outputs names names_from include exclude layout transpose align durable "
-    "quantize_fold max_shard_size"
+    "quantize_fold max_shard_size inputs targets quantize keep_callstack"
 ).split()
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("source", help="a model's folder, program or weights, or any file of tensors; - for stdin")
-    add("target", help="x.safetensors, x.pdparams, x.npz, x.pdiparams, x.pdmodel, x.json, x.onnx or folder/")
+    add("target", help="x.safetensors, x.pdparams, x.npz, x.pdiparams, x.pdmodel, x.json, x.onnx, x.nb or folder/")
     add("--params", metavar="PATH", help="the source's weights, if they do not lie beside its program")
     add("--format", choices=FORMATS, help="the target's format, if its name does not tell")
     add("--no-fsync", dest="durable", action="store_false", help="do not wait for the disk")
@@ -38,11 +38,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--quantize-fold", type=int, metavar="N", help="write paddle-mobile's 8-bit weights")
     add("--max-shard-size", type=_size, metavar="SIZE", help="write shards with an index, for example of 2GB")
 
-    add = parser.add_argument_group("ONNX").add_argument
-    add("--opset", type=int, metavar="N", help="the version of the operator set")
+    about = "For .pdmodel, .onnx and .nb. Names are those of the source; --rename also renames inputs and outputs."
+    add = parser.add_argument_group("programs", about).add_argument
+    add("--input", dest="inputs", action="append", metavar="NAME", help="start the program at this variable")
+    add("--output", dest="outputs", action="append", metavar="NAME", help="end the program at this variable")
     add("--input-shape", action="append", type=input_shape, metavar="NAME=1,3,-1,-1", help="an input's dims; -1: any")
-    add("--output", dest="outputs", action="append", metavar="NAME", help="a variable to give as an output")
-    add("--optimize", action=argparse.BooleanOptionalAction, help="fold and fuse operators (default: on)")
+    add("--opset", type=int, metavar="N", help=".onnx: the version of the operator set")
+    add("--targets", choices=("x86", "arm"), help=".nb: the processor that will run it (default: x86)")
+    add("--quantize", choices=("int8", "int16"), help=".nb: store the weights as integers")
+    add("--drop-callstack", dest="keep_callstack", action="store_false", help=".pdmodel: omit the exporter's stacks")
+    add("--optimize", action=argparse.BooleanOptionalAction, help="fold and fuse (default: on for .onnx and .nb)")
     add_verify_arguments(parser)
     add_open_arguments(parser)
 

@@ -1,0 +1,23 @@
+"""Any program as a `.nb` file that Paddle-Lite 2.12 runs: `write_nb(file, for_lite(graph))`."""
+
+from __future__ import annotations
+
+from .._program.ir import Graph
+from . import arithmetic, layers, tensors  # noqa: F401  (they fill RULES)
+from .kernels import KERNELS
+from .nb_file import write_nb
+from .quantising import INTEGERS, quantise_weights
+from .rewriter import rewritten
+
+__all__ = ["for_lite", "write_nb"]
+
+
+def for_lite(graph: Graph, targets: str | None = None, quantize: str | None = None) -> Graph:
+    """A copy in which each operator names its kernel, and has just the slots and attributes that the kernel reads."""
+    for option, value, choices in (("targets", targets, KERNELS), ("quantize", quantize, INTEGERS)):
+        if value is not None and value not in list(choices):
+            raise ValueError(f"{option} must be one of {', '.join(choices)}; got {value!r}")
+    graph = rewritten(graph, targets or "x86", quantising=quantize is not None)
+    if quantize:
+        quantise_weights(graph, INTEGERS[quantize])
+    return graph

@@ -1,0 +1,314 @@
+"""Turning each operator into ones that a Lite kernel computes correctly.
+
+An operator with a rule goes through it; `Rewriter.native` then fits what is left to a signature and a kernel. Lite has
+no 0-d tensors, so a value of rank 0 is held with the shape [1], and the rules allow for that.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._dtypes import Array, Shape, VarType, type_name
+from .._entry import ArrayEntry
+from .._errors import FormatError, PaddleIOError, UnsupportedError
+from .._passes.editor import Editor, Names, assigned, copy_of
+from .._passes.ports import cut, drop_unused, is_from_lite
+from .._passes.ranks import infer_ranks
+from .._program.attributes import is_harmless
+from .._program.ir import Block, Graph, Op, Var, VarRef
+from .._program.lite_tables import KERNEL_ATTRIBUTE
+from .._tensor import SelectedRows
+from .kernels import DTYPES, KERNELS
+from .signatures import SIGNATURES, Attribute, Signature
+
+Rule: TypeAlias = Callable[["Rewriter", Op], str | None]  # the name of the first result, or None if all are written
+RULES: dict[str, Rule] = {}
+
+_ZERO_D_VERSION = 2_005_000  # the first Paddle with 0-d tensors
+_LETTERS = {code: letter for letter, code in DTYPES.items()}
+# The dtypes that hold every value of another, for when that one has no kernel.
+_WIDER = {VarType.INT32: "l", **dict.fromkeys((VarType.BOOL, VarType.INT8, VarType.UINT8), "ilf")}
+_PLAIN = Signature(SIGNATURES["elementwise_add"].inputs, SIGNATURES["relu"].outputs, {}, {}, frozenset())
+_MAY_OVERWRITE = ("increment", "while", "conditional_block", "write_to_array")
+_MOST_INLINED = 64  # elements
+
+
+class Refusal(Exception):
+    """What about an operator Lite cannot do, to follow "with"; empty if it lacks the operator altogether."""
+
+
+def rule(op_types: str) -> Callable[[Rule], Rule]:
+    def register(function: Rule) -> Rule:
+        RULES.update(dict.fromkeys(op_types.split(), function))
+        return function
+
+    return register
+
+
+def operand(op: Op, slot: str = "X") -> str:
+    return next(iter(op.inputs.get(slot, ())), "")
+
+
+def first_result(op: Op) -> str:
+    slots = [*SIGNATURES.get(op.type, _PLAIN).outputs, "Out", "Output", "Y", *op.outputs]
+    return next(op.outputs[slot][0] for slot in slots if op.outputs.get(slot))
+
+
+class Rewriter:
+    def __init__(self, graph: Graph, target: str, quantising: bool) -> None:
+        self.graph, self.target, self.quantising = graph, target, quantising
+        self.refusals: set[str] = set()
+        self.vars = graph.variables()  # with the dtype that each has at this point of the program
+        self.declared = {} if is_from_lite(graph) else dict(self.vars)
+        self.read = {name for op in graph.main.walk() for name in op.reads()}
+        self.values: dict[str, Array] = {}  # of the small results that are known
+        self._kernels, self._names = KERNELS[target], Names(graph)
+        self._writers = Counter(name for op in graph.main.walk() if not op.blocks for name in assigned(op))
+        self._ops: list[Op] = []
+        self._block = graph.main
+        self._trust_declarations()
+
+    def _trust_declarations(self) -> None:
+        graph, inputs = self.graph, set(self.graph.inputs)
+        editor = Editor(graph)
+        if not self.declared:
+            infer_ranks(editor)
+        for name, var in self.vars.items():
+            if not self.declared and name not in inputs:
+                self.vars[name] = replace(var, shape=(-1,) * editor.ranks.get(name, 0) or None)
+            elif var.shape == () and graph.version < _ZERO_D_VERSION:
+                self.vars[name] = replace(var, shape=None)
+        for name, entry in graph.weights.items():
+            self.vars[name] = Var(name, entry.code, entry.shape, persistable=True)
+            if entry.rows is not None:
+                dense = SelectedRows(entry.rows, entry.height or 0, entry.read(name)).to_dense()
+                graph.weights[name], self.vars[name].shape = ArrayEntry(dense), dense.shape
+            elif entry.lod:
+                self.refusals.add("a weight with LoD")
+
+    def var(self, name: str) -> Var:
+        return self.vars.get(name) or Var(name)
+
+    def dtype(self, name: str) -> VarType:
+        return VarType.FP32 if (code := self.var(name).data_type) is None else code
+
+    def shape(self, name: str) -> Shape:
+        if (shape := self.var(name).shape) is None:
+            raise Refusal("an operand of unknown rank")
+        return shape
+
+    def rank(self, name: str) -> int:
+        return len(self.shape(name))
+
+    def is_scalar(self, name: str) -> bool:
+        return self.var(name).shape == ()
+
+    def has(self, op_type: str, dtype: VarType = VarType.FP32) -> bool:
+        return not self._kernels.get(op_type, {}).keys().isdisjoint(("*", _LETTERS.get(dtype)))
+
+    def is_steady(self, name: str) -> bool:
+        return self._writers[name] <= (name not in self.graph.weights)
+
+    def constant(self, name: str, most: int = _MOST_INLINED) -> Array | None:
+        entry = self.graph.weights.get(name)
+        if not self.is_steady(name):
+            return None
+        return entry.read(name) if entry and entry.size <= most else self.values.get(name)
+
+    def fresh(self, stem: str, code: VarType | None = None, shape: Shape | None = None) -> str:
+        name = self._names.fresh(self._block, stem)
+        self.vars[name] = Var(name, code, shape)
+        return name
+
+    def const(self, value: Any, code: VarType) -> str:
+        entry = ArrayEntry(np.array(value, code.dtype, order="C"))
+        name = self.fresh("constant", code, entry.shape)
+        self.graph.weights[name] = entry
+        return name
+
+    def make(self, op_type: str, *operands: Any, rank: int | None = None, **attrs: Any) -> str:
+        """Add an operator, whose operands are names, lists of names or numbers. Its result has their rank or `rank`."""
+        signature = SIGNATURES.get(op_type, _PLAIN)
+        inputs: dict[str, list[str]] = {slot: attrs.pop(slot) for slot in signature.inputs if slot in attrs}
+        for slot, given in zip(signature.inputs, operands, strict=False):
+            if not isinstance(given, str | list):
+                given = self.const(given, self.dtype(operands[0]))
+            inputs[slot] = [given] if isinstance(given, str) else given
+        shapes = [self.var(name).shape for names in inputs.values() for name in names]
+        if rank is None and None not in shapes:
+            rank = max(len(shape or ()) for shape in shapes)
+        result = self.fresh(op_type, None, None if rank is None else (-1,) * rank)
+        self.apply(Op(op_type, inputs, {next(iter(signature.outputs)): [result]}, attrs))
+        return result
+
+    def cast(self, name: str, code: VarType) -> str:
+        if self.dtype(name) is code:
+            return name
+        result = self.make("cast", name, out_dtype=code)
+        self.vars[result].shape = self.var(name).shape
+        return result
+
+    def aside(self, op: Op, shape: Shape | None = None) -> str:
+        """Give `op` a new variable for its first result, so that more can follow."""
+        old = first_result(op)
+        new = self.fresh(old, None, self.var(old).shape if shape is None else shape)
+        op.outputs = {slot: [new if name == old else name for name in names] for slot, names in op.outputs.items()}
+        return new
+
+    def rewrite(self, block: Block) -> None:
+        outer = self._ops, self._block
+        ops, block.ops = block.ops, []
+        self._ops, self._block = block.ops, block
+        for op in ops:
+            op_type, result = op.type, next(iter(op.writes()), "nothing")
+            try:
+                if op.obstacle or op.attrs.get("enable_int8") or "int8" in op.attrs.get(KERNEL_ATTRIBUTE, ""):
+                    raise Refusal(op.obstacle or "int8 arithmetic")
+                self._inline(op)
+                self.apply(op)
+            except Refusal as reason:
+                self.refusals.add(f"{op_type} with {reason}" if str(reason) else op_type)
+            except PaddleIOError:
+                raise
+            except (ArithmeticError, LookupError, StopIteration, TypeError, ValueError) as error:
+                raise FormatError(
+                    f"the {op_type} that makes {result} is not valid: {error}", self.graph.name
+                ) from error
+        self._ops, self._block = outer
+
+    def _inline(self, op: Op) -> None:
+        """Constant operands become attributes again, since Lite ignores many of them as tensors."""
+        for name, value in op.attrs.items():
+            given = value if isinstance(value, list) else [value]
+            if given and isinstance(given[0], VarRef):
+                if (values := self.numbers(given)) is None:
+                    raise Refusal(f"a tensor for {name}")
+                op.attrs[name] = values
+        signature = SIGNATURES.get(op.type, _PLAIN)
+        for slot, (_, mark, attribute) in signature.inputs.items():
+            if attribute and op.inputs.get(slot):
+                if (values := self.numbers(op.inputs[slot])) is not None:
+                    op.attrs[attribute] = values if signature.attrs[attribute].is_list else values[0]
+                    del op.inputs[slot]
+                elif mark and op.type not in ("scale", "pow"):
+                    raise Refusal(f"a tensor for {attribute}")
+
+    def numbers(self, names: list[str]) -> list[Any] | None:
+        arrays = [array for name in names if (array := self.constant(name)) is not None]
+        return [item for array in arrays for item in array.ravel().tolist()] if len(arrays) == len(names) else None
+
+    def apply(self, op: Op) -> None:
+        if op.type not in RULES:
+            self.native(op)
+            return
+        wanted, start = first_result(op) if op.writes() else "", len(self._ops)
+        if (found := RULES[op.type](self, op)) is None:
+            return
+        last = self._ops[-1] if len(self._ops) > start else Op("")
+        if last.writes()[:1] == [found] and found not in self.read and wanted not in last.reads():
+            next(iter(last.outputs.values()))[0] = wanted
+            self._assign(wanted, self.dtype(found))
+        else:
+            self.native(Op("assign", {"X": [found]}, {"Out": [wanted]}))
+
+    def _assign(self, name: str, code: VarType) -> None:
+        self.vars[name] = replace(self.var(name), data_type=code)
+
+    def native(self, op: Op, code: VarType | None = None) -> None:
+        """Add `op` as the Lite operator of the same name. `code` is the dtype of its result, if the slot lacks one."""
+        if op.type not in self._kernels:
+            raise Refusal("")
+        signature, kernels = SIGNATURES[op.type], self._kernels[op.type]
+        if unknown := [slot for slot, names in op.inputs.items() if names and slot not in signature.inputs]:
+            raise Refusal(f"the input {unknown[0]}")
+        if lost := [
+            slot for slot, names in op.outputs.items() if slot not in signature.outputs and self.read & {*names}
+        ]:
+            raise Refusal(f"a use of its output {lost[0]}")
+        slot, first = next(iter(signature.inputs.items()))
+        given = DTYPES.get(first.dtype, self.dtype(operand(op, slot)))
+        letters = ["a"] * (self.var(operand(op, slot)).kind is VarType.DENSE_TENSOR_ARRAY)
+        letters += ["*", _LETTERS.get(given, ""), *_WIDER.get(given, "")]
+        if not (letter := next((letter for letter in letters if letter in kernels), "")):
+            raise Refusal(f"{type_name(given)} data")
+        working = DTYPES.get(letter, given)
+        done = Op(op.type, attrs=_attributes(op, signature))
+        done.attr_types = {name: signature.attrs[name].type for name in done.attrs}
+        done.attrs[KERNEL_ATTRIBUTE], done.attr_types[KERNEL_ATTRIBUTE] = (
+            kernels[letter],
+            Attribute("s", False, "").type,
+        )
+        for slot, (dtype, _, _) in signature.inputs.items():
+            if (names := op.inputs.get(slot)) or dtype == "*":
+                wanted = DTYPES.get(dtype, working)
+                done.inputs[slot] = [name if dtype == "*" else self.cast(name, wanted) for name in names or ()]
+        self._add(done, op, given if code is None else code, working if code is None else code)
+
+    def _add(self, done: Op, op: Op, given: VarType, working: VarType) -> None:
+        """Results that were computed in a wider dtype, or would overwrite an operand, pass through a variable."""
+        moves, read = [], () if op.type in _MAY_OVERWRITE else done.reads()
+        for slot, (dtype, mark, _) in SIGNATURES[op.type].outputs.items():
+            names = op.outputs.get(slot) or ([] if mark or slot == "Out" else [self.fresh(slot)])
+            if names or not mark:
+                done.outputs[slot] = list(names)
+            for at, name in enumerate(names if dtype != "*" else ()):
+                if name in read or (not dtype and working is not given and name in op.writes()):
+                    done.outputs[slot][at] = self.fresh(name, None, self.var(name).shape)
+                    moves.append((done.outputs[slot][at], name, DTYPES.get(dtype, given)))
+                self._assign(done.outputs[slot][at], DTYPES.get(dtype, working))
+        self._ops.append(done)
+        for source, name, code in moves:
+            self.apply(Op("cast", {"X": [source]}, {"Out": [name]}, {"out_dtype": code}))
+
+
+def _attributes(op: Op, signature: Signature) -> dict[str, Any]:
+    attrs = {name: each.default for name, each in signature.attrs.items() if each.default is not None}
+    for name, value in op.attrs.items():
+        if name in signature.attrs:
+            attrs[name] = value if isinstance(value, Block) else signature.attrs[name].converted(value)
+            if signature.attrs[name].code == "i" and isinstance(value, list):  # bounds may be "to the end"
+                limited = np.clip(attrs[name], -(2**31) + 1, 2**31 - 1)
+                attrs[name] = limited.astype(int).tolist()
+        elif signature.fixed.get(name, value) != value:
+            raise Refusal(f"{name}={value}")
+        elif not (name in signature.fixed or name in signature.ignored or is_harmless(op, name)):
+            raise Refusal(f"the attribute {name}")
+    return attrs
+
+
+def rewritten(graph: Graph, target: str, *, quantising: bool) -> Graph:
+    if not graph.outputs:
+        problem = "the program has no outputs, as in a training checkpoint; export the model for inference"
+        raise FormatError(problem, graph.name)
+    rewriter = Rewriter(cut(copy_of(graph), graph.inputs), target, quantising)
+    rewriter.rewrite(rewriter.graph.main)
+    if reasons := sorted(rewriter.refusals):
+        raise UnsupportedError(f"Paddle-Lite on {target} has no correct kernel for {'; '.join(reasons)}", graph.name)
+    ports = {op.type: op for op in rewriter.graph.main.ops}
+    graph = cut(rewriter.graph, graph.inputs)  # again, for the constants that became attributes
+    for op in graph.main.ops:
+        if op.type in ("feed", "fetch"):
+            op.attr_types = ports[op.type].attr_types
+    _declare(graph, rewriter)
+    return replace(graph, version=min(graph.version, _ZERO_D_VERSION - 1000))
+
+
+def _declare(graph: Graph, rewriter: Rewriter) -> None:
+    """Lite keeps the variables of all blocks in one scope."""
+    drop_unused(graph)
+    for block in graph.blocks():
+        for name in (name for op in block.ops for name in (*op.reads(), *op.writes())):
+            if name not in block.vars and name not in graph.main.vars:
+                graph.main.vars[name] = Var(name)
+    holders = {"feed": VarType.FEED_MINIBATCH, "fetch": VarType.FETCH_LIST}
+    for block in graph.blocks():
+        for name, var in block.vars.items():
+            var = rewriter.vars.get(name, var)
+            stored = name in graph.weights or name in holders
+            shape = (1,) if var.shape == () else var.shape
+            block.vars[name] = replace(var, shape=shape, persistable=stored, kind=holders.get(name, var.kind))
