@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import fnmatch
-import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from ._cargo import Cargo
 from ._errors import listing, printable, warn
 from ._index import Leaf
 from ._model import Model
+from ._names import Origins, Patterns, matching, similar_names, unique
 from ._saving import cargo_of
+from ._torch_layout import change_layout
 from ._training_names import name_table, no_training_names, training_names
-
-Patterns: TypeAlias = str | Iterable[str]
-Origins: TypeAlias = dict[str, str]  # the name in the result, to the name in the source
+from ._transposed import TransposedEntry
 
 LAYOUTS = ("torch", "paddle")
 
@@ -61,9 +59,6 @@ def edited_cargo(model: Model, edits: Edits, reference: Model | None, path: str)
 
     replaced = {}
     if edits.layout:
-        from ._torch_layout import change_layout
-        from ._transposed import TransposedEntry
-
         origins, matrices = change_layout(model, origins, edits.layout, edits.transpose, reference)
         replaced = {name: TransposedEntry(index[origins[name]], name, path) for name in matrices}
     if internal:
@@ -79,35 +74,6 @@ def edited_cargo(model: Model, edits: Edits, reference: Model | None, path: str)
     return Cargo(tensors, extras, _edited_tree(cargo.tree, origins), structured_names, cargo.program), list(replaced)
 
 
-def unique(pairs: Iterable[tuple[str, str]]) -> Origins:
-    origins: Origins = {}
-    for new, old in pairs:
-        if origins.setdefault(new, old) != old:
-            raise ValueError(printable(f"{origins[new]} and {old} would both be called {new}; rename or exclude one"))
-    return origins
-
-
-def pattern_list(patterns: Patterns) -> list[str]:
-    return [patterns] if isinstance(patterns, str) else list(patterns)
-
-
-def matching(patterns: Patterns, names: Collection[str], option: str, what: str = "name") -> set[str]:
-    """A name always matches itself, whatever brackets it has."""
-    found: set[str] = set()
-    for pattern in pattern_list(patterns):
-        matches = [pattern] if pattern in names else list(filter(re.compile(fnmatch.translate(pattern)).match, names))
-        if not matches:
-            raise ValueError(printable(f"{option}: no {what} matches {pattern!r}; {_similar(pattern, names)}"))
-        found.update(matches)
-    return found
-
-
-def _similar(name: str, names: Collection[str]) -> str:
-    import difflib
-
-    return f"there are {listing(difflib.get_close_matches(name, names) or list(names)) or 'none'}"
-
-
 def _chosen(origins: Origins, edits: Edits) -> Origins:
     wanted = set(origins) if edits.include is None else matching(edits.include, origins, "include")
     wanted -= matching(edits.exclude or (), origins, "exclude")
@@ -121,7 +87,7 @@ def _renamed(origins: Origins, rename: Mapping[str, str]) -> Origins:
         if not (isinstance(old, str) and isinstance(new, str) and new):
             raise ValueError(f"rename maps names to names; got {old!r}: {new!r}")
         if old not in origins:
-            raise ValueError(printable(f"rename: nothing is called {old}; {_similar(old, origins)}"))
+            raise ValueError(printable(f"rename: nothing is called {old}; {similar_names(old, origins)}"))
     current = unique((rename.get(name, name), name) for name in origins)
     return {new: origins[name] for new, name in current.items()}
 

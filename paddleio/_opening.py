@@ -13,6 +13,7 @@ from ._folders import Folder, OpenFiles, is_url
 from ._formats import detect
 from ._index import Index, ReadOptions
 from ._model import Model
+from ._names import similar_names
 from ._sources import Source, resolve
 
 
@@ -110,8 +111,5 @@ def _known_names(names: Iterable[str], index: Index, file: str) -> list[str]:
     wanted = [names] if isinstance(names, str) else list(dict.fromkeys(names))
     for name in wanted:
         if name not in index:
-            import difflib
-
-            similar = difflib.get_close_matches(str(name), index) or list(index)
-            raise KeyError(printable(f"{file} has no tensor {name}; it has {listing(similar) or 'none'}"))
+            raise KeyError(printable(f"{file} has no tensor {name}; {similar_names(str(name), index)}"))
     return wanted

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ._dtypes import FLOATS, VarType
-from ._editing import Origins, Patterns, matching, pattern_list, unique
 from ._entry import Entry
 from ._errors import UnsupportedError, listing
 from ._model import Model
+from ._names import Origins, Patterns, matching, pattern_list, unique
 from ._program import read_graph
 from ._training_names import name_table
 

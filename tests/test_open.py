@@ -91,7 +91,7 @@ def test_load_converts_floats_only_and_picks_names(simd_level):
     assert digests(paddleio.load(case.folder, dtype="float16")) == digests(expected)
     names = list(stored)[::-2]
     assert list(digests(paddleio.load(case.folder, names=names)).items()) == [(n, case.tensors[n]) for n in names]
-    with pytest.raises(KeyError, match=r"no tensor conv2d_0.w; it has conv2d_0.w_0"):
+    with pytest.raises(KeyError, match=r"no tensor conv2d_0.w; there are conv2d_0.w_0"):
         paddleio.load(CONVNET.folder, names=["conv2d_0.w"])
     with pytest.raises(ValueError, match="must be one of"):
         paddleio.load(case.folder, dtype="int8")
