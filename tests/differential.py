@@ -71,13 +71,16 @@ class Export:
             paddleio.convert(model, target, opset=opset)
             onnx.checker.check_model(target, full_check=True)
             session = onnxruntime.InferenceSession(target, options, providers=["CPUExecutionProvider"])
-            self.compare(f"opset {opset}", session.run(None, self.inputs))
+            feeds = dict(self.inputs)
+            for name, lod in self.run.get("input_lod", {}).items():
+                feeds.update({f"{name}.lod{at}": np.array(level, np.int64) for at, level in enumerate(lod)})
+            found = session.run(None, {port.name: feeds[port.name] for port in session.get_inputs()})
+            self.compare(f"opset {opset}", found)
 
 
 def check(folder):
     export = Export(Path(folder))
     for optimize in (False, True):
         export.check_predictor(optimize)
-    if "input_lod" not in export.run:  # plain ONNX has no place for LoD
-        for opset in (min(OPSETS), max(OPSETS)):
-            export.check_onnx(opset)
+    for opset in (min(OPSETS), max(OPSETS)):
+        export.check_onnx(opset)

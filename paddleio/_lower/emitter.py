@@ -113,7 +113,7 @@ class Emitter:
 
     def _in_other_type(self, op_type: str, inputs: list[Any], attrs: dict[str, Any], count: int) -> list[Value] | None:
         shared = range(len(inputs))[SAME_DTYPE.get(op_type, slice(1))]
-        if not shared or (dtype := stand_in(op_type, inputs[shared[0]].dtype)) is None:
+        if not shared or not inputs[shared[0]] or (dtype := stand_in(op_type, inputs[shared[0]].dtype)) is None:
             return None
         operands = [self.Cast(x, to=dtype) if x and at in shared else x for at, x in enumerate(inputs)]
         return self.node(op_type, *operands, results=count, **attrs)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from ..._dtypes import VarType
 from ..builder import Builder
 from ..registry import lowers
-from ..value import BOOL, END, INT64, Ints, Value
+from ..value import END, Ints, Value
+from .arrays import slice_array
 from .creation import VALUE_LISTS, listed_values
 
 Bound: TypeAlias = Value | int
@@ -34,17 +34,6 @@ def _end_of_index(g: Builder, start: Bound, end: Bound) -> Bound:
     return _if_equal(g, start, -1, END, end)
 
 
-def _slice_array(g: Builder, array: Value, start: Bound, end: Bound) -> Value:
-    if g.declared().kind is not VarType.DENSE_TENSOR_ARRAY:
-        return g.SequenceAt(array, start)
-    places = g.slice(g.arange(g.SequenceLength(array)), 0, start, end)
-    with g.body() as body:
-        step, going = g.parameter(INT64, ()), g.parameter(BOOL, ())
-        so_far = g.parameter(array.dtype, array.shape, sequence=True)
-        body.outputs = [going, g.SequenceInsert(so_far, g.SequenceAt(array, g.Gather(places, step)))]
-    return g.Loop(g.Size(places), True, g.SequenceEmpty(dtype=array.dtype), body=body)
-
-
 @lowers("slice", ignores="infer_flags")
 def slice_(
     g: Builder,
@@ -62,7 +51,7 @@ def slice_(
     first = _bounds(g, len(axes), starts_tensor, starts_tensor_list, starts)
     last = _bounds(g, len(axes), ends_tensor, ends_tensor_list, ends)
     if input.sequence:
-        return _slice_array(g, input, first[0], last[0])
+        return slice_array(g, input, g.const(first[0]), g.const(last[0]))
     if list(axes) == list(decrease_axis) == [0]:
         return g.dated(g.Gather(input, first[0]))
     for at, axis in enumerate(axes):
