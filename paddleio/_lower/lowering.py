@@ -9,6 +9,7 @@ from .._errors import FormatError, UnsupportedError, listing
 from .._program.ir import Graph, Op
 from .builder import Builder
 from .registry import objections
+from .tuning import tune
 from .value import FLOAT32, INT64, Body, Dims, DType, LodNeededError, ShapeNeededError, Value
 
 
@@ -115,4 +116,6 @@ def lower(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str],
         used.add(name)
     if running:
         g.main.outputs += [g.named(level, g.fresh_name("lod")) for value in g.main.outputs for level in value.lod]
+    if graph.optimised:
+        tune(g)
     return g.main

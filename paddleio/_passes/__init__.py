@@ -41,6 +41,7 @@ def optimize(graph: Graph, *, keep: Iterable[str] = ()) -> Graph:
                 remove_dead_code(editor)
         fuse_into_layers(editor)
         fuse_relu(editor)
+        graph.optimised = True
     remove_unused_variables(editor)
     editor.settle()
     return graph

@@ -111,6 +111,7 @@ class Graph:
     weights: dict[str, Entry] = field(default_factory=dict)  # never written to: they may be mapped
     version: int = 0  # of the Paddle whose operator semantics apply, as 2006002 for 2.6.2; 0 if unknown
     stored: bytes = b""  # the ProgramDesc that it was read from, less its blocks
+    optimised: bool = False  # whether the passes made it, so that a writer may rearrange its arithmetic too
 
     def _ports(self, op_type: str) -> list[Op]:
         return sorted((op for op in self.main.ops if op.type == op_type), key=lambda op: op.attrs.get("col", 0))
