@@ -80,13 +80,18 @@ VALUE_LISTS = "values bool_values int32_values int64_values fp16_values fp32_val
 
 def listed_values(g: Builder, shape: Sequence[int], dtype: Any) -> Value:
     """The elements in whichever of the VALUE_LISTS the present operator fills."""
-    values = next(filter(None, map(g.op.attrs.get, VALUE_LISTS.split())), [])
+    values: Sequence[float] = next(filter(None, map(g.op.attrs.get, VALUE_LISTS.split())), [])
     return g.cast(np.array(values).reshape(shape), dtype)
 
 
 @lowers("assign_value", reads=VALUE_LISTS)
 def assign_value(g: Builder, *, shape: Sequence[int] = (), dtype: int = VarType.FP32) -> Value:
     return listed_values(g, shape, dtype)
+
+
+@lowers("fill")
+def fill(g: Builder, *, value: Sequence[float], shape: Sequence[int], dtype: int = VarType.FP32) -> Value:
+    return g.cast(np.reshape(value, shape), dtype)
 
 
 @lowers("size", lod=False)

@@ -51,8 +51,9 @@ def diagonal(g: Builder, input: Value, *, offset: int = 0, axis1: int = 0, axis2
     return g.Gather(g.flatten(x, -2), g.Add(g.Mul(g.Add(steps, top), columns), g.Add(steps, left)), axis=-1)
 
 
-@lowers("trace", lod=False)
+@lowers("trace", reads="dim1 dim2", lod=False)
 def trace(g: Builder, input: Value, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
+    axis1, axis2 = g.op.attrs.get("dim1", axis1), g.op.attrs.get("dim2", axis2)  # their names in Paddle 1
     return g.dated(g.reduce("Sum", diagonal(g, input, offset=offset, axis1=axis1, axis2=axis2), [-1]))
 
 

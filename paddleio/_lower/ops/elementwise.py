@@ -32,20 +32,36 @@ def aligned(g: Builder, x: Value, y: Value, axis: int) -> tuple[Value, Value]:
     return (short, y) if long is y else (x, short)
 
 
+def _may_trap(y: Value) -> bool:
+    """Dividing the lowest integer by -1 stops the whole process."""
+    return y.dtype.kind == "i" and (y.const is None or -1 in y.const)
+
+
+def _divide(g: Builder, x: Value, y: Value) -> Value:
+    if not _may_trap(y):
+        return g.Div(x, y)
+    sign = g.Where(g.Equal(y, -1), y, 1)
+    return g.Mul(g.Div(x, g.Mul(y, sign)), sign)
+
+
+def _apply(g: Builder, name: str, x: Value, y: Value) -> Value:
+    return _divide(g, x, y) if name == "div" else g.node(ARITHMETIC[name], x, y)[0]
+
+
 @lowers(*(f"elementwise_{name}" for name in ARITHMETIC), only={"fuse_scale": (False,)})
 def arithmetic(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
-    return g.node(ARITHMETIC[g.op.type.removeprefix("elementwise_")], *aligned(g, x, y, axis))[0]
+    return _apply(g, g.op.type.removeprefix("elementwise_"), *aligned(g, x, y, axis))
 
 
 @lowers(*(f"fusion_elementwise_{name}_activation" for name in ARITHMETIC))
 def arithmetic_then_activation(g: Builder, x: Value, y: Value, *, axis: int = -1, act_type: str) -> Value:
-    return fused(g, g.node(ARITHMETIC[g.op.type.split("_")[2]], *aligned(g, x, y, axis))[0], act_type)
+    return fused(g, _apply(g, g.op.type.split("_")[2], *aligned(g, x, y, axis)), act_type)
 
 
 def _remainder(g: Builder, x: Value, y: Value) -> Value:
     """With the sign of `y`, as in Python."""
     if is_integral(x):
-        return g.Mod(x, y)
+        return g.Mod(x, g.Where(g.Equal(y, -1), 1, y) if _may_trap(y) else y)
     rest = g.Mod(x, y, fmod=1)
     return g.Where(g.Less(g.Mul(rest, g.Sign(y)), 0), g.Add(rest, y), rest)
 
@@ -53,7 +69,7 @@ def _remainder(g: Builder, x: Value, y: Value) -> Value:
 @lowers("elementwise_mod")
 def mod(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
     x, y = aligned(g, x, y, axis)
-    return g.Sub(x, g.Mul(g.Div(x, y), y)) if is_integral(x) and g.before(2) else _remainder(g, x, y)
+    return g.Sub(x, g.Mul(_divide(g, x, y), y)) if is_integral(x) and g.before(2) else _remainder(g, x, y)
 
 
 @lowers("elementwise_floordiv")
@@ -61,8 +77,8 @@ def floordiv(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
     """In spite of its name, it rounds towards zero before Paddle 2.6."""
     x, y = aligned(g, x, y, axis)
     if g.before(2, 6):
-        return trunc(g, g.Div(x, y))
-    quotient = g.Div(g.Sub(x, _remainder(g, x, y)), y)
+        return trunc(g, _divide(g, x, y))
+    quotient = _divide(g, g.Sub(x, _remainder(g, x, y)), y)
     return quotient if is_integral(x) else g.Round(quotient)
 
 

@@ -19,11 +19,11 @@ _COMPARISONS = {
     "greater_equal": "GreaterOrEqual",
 }
 _CONNECTIVES = ("and", "or", "xor")
-_EQUAL_WITHIN = 1e-8  # Paddle's own margin for floats
+_EQUAL_WITHIN = 1e-8  # the margin for floats before Paddle 3
 
 
 def _equal(g: Builder, x: Value, y: Value) -> Value:
-    if x.dtype.kind != "f":
+    if x.dtype.kind != "f" or not (g.before(3) and g.declared().stored):  # a JSON program is Paddle 3's
         return g.Equal(x, y)
     return g.Or(g.Equal(x, y), g.Less(g.Abs(g.Sub(x, y)), _EQUAL_WITHIN))
 
@@ -77,6 +77,13 @@ def isinf(g: Builder, x: Value) -> Value:
 @lowers("isfinite_v2")
 def isfinite(g: Builder, x: Value) -> Value:
     return g.Not(g.Or(g.IsNaN(x), g.IsInf(x)))
+
+
+@lowers("isnan", "isinf", "isfinite", lod=False)
+def classify_whole_tensor(g: Builder, x: Value) -> Value:
+    if g.op.type == "isfinite":
+        return g.dated(all_of(g, isfinite(g, x)))
+    return g.dated(g.Not(all_of(g, g.Not(g.IsNaN(x) if g.op.type == "isnan" else g.IsInf(x)))))
 
 
 @lowers("is_empty", lod=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -87,6 +88,13 @@ def normalise(g: Builder, x: Value, *, axis: int = 1, epsilon: float = 1e-10) ->
     return g.Div(x, length), length
 
 
+@lowers("cos_sim")
+def cosine_similarity(g: Builder, x: Value, y: Value) -> Value:
+    x, y = g.Flatten(x, axis=1), g.Flatten(y, axis=1)
+    lengths = g.Mul(*(g.reduce("L2", each, [1], keep=True) for each in (x, y)))
+    return g.Div(g.reduce("Sum", g.Mul(x, y), [1], keep=True), lengths)
+
+
 @lowers("clip_by_norm")
 def clip_by_norm(g: Builder, x: Value, *, max_norm: float) -> Value:
     return g.Mul(x, g.Div(max_norm, g.Max(g.reduce("L2", x), max_norm)))
@@ -130,7 +138,7 @@ def _running(
         so_far, row = (g.parameter(x.dtype, rows.dims[1:]) for _ in range(2))
         combined = combine(so_far, row)
         body.outputs = [combined, so_far if exclusive else combined]
-    directions = dict.fromkeys(("scan_input_directions", "scan_output_directions"), (int(reverse),))
+    directions: dict[str, Any] = {f"scan_{side}_directions": [int(reverse)] for side in ("input", "output")}
     _, y = g.node("Scan", g.full(g.shape(rows, 1), start, x.dtype), rows, body=body, num_scan_inputs=1, **directions)
     return g.move_axis(y.typed(rows.shape), 0, axis) if x.rank else g.scalar(y)
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from ..builder import Builder
 from ..registry import lowers
 from ..value import END, INT64, Ints, Value
-from .arrays import slice_array
 
 
 @lowers("reshape2", "reshape", ignores="inplace")
@@ -216,7 +215,7 @@ def roll(
     return y if axes else g.reshape_like(y, x)
 
 
-@lowers("repeat_interleave", lod=False)
+@lowers("repeat_interleave", ignores="output_size", lod=False)
 def repeat_interleave(
     g: Builder, x: Value, repeats_tensor: Value | None = None, *, repeats: int = 0, dim: int = 0
 ) -> Value:
@@ -231,3 +230,14 @@ def repeat_interleave(
 @lowers("pad")
 def pad(g: Builder, x: Value, *, paddings: Sequence[int], pad_value: Value | float = 0.0) -> Value:
     return g.Pad(x, [*paddings[::2], *paddings[1::2]], g.scalar(pad_value, x.dtype))
+
+
+@lowers("pad_constant_like")
+def pad_like(g: Builder, x: Value, y: Value, *, pad_value: float = 0.0) -> Value:
+    return g.Pad(y, g.ints([*[0] * y.rank, g.Sub(g.shape(x), g.shape(y))]), pad_value)
+
+
+@lowers("partial_concat", "partial_sum")
+def join_columns(g: Builder, x: Sequence[Value], *, start_index: int = 0, length: int = -1) -> Value:
+    parts = [g.slice(g.slice(each, 1, start_index), 1, 0, END if length < 0 else length) for each in x]
+    return g.concat(parts, 1) if g.op.type == "partial_concat" else g.Sum(*parts)

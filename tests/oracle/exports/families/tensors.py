@@ -1,12 +1,10 @@
-"""Reshaping, slicing, indexing, joining and making tensors."""
+"""Reshaping, joining and repeating tensors."""
 
-import numpy as np
 import paddle
-from building import VERSION, api, booleans, feed, floats, grid, int32, int64, integers, op, raw, weight
+from building import api, floats, grid, int32, int64, integers, op, raw
 
 NEW = "2.6 3.3"
 SHAPED = "Out -XShape"
-END = 2**31 - 1
 
 
 def sizes(*values):
@@ -75,121 +73,6 @@ def flatten_contiguous_range():
 
 
 @raw()
-def shape():
-    return op("shape", "Out:int32", Input=floats(-2, 3, -4))
-
-
-@raw()
-def assign():
-    return op("assign", X=floats(-2, 3))
-
-
-@raw("2.6")
-def share_data():
-    return op("share_data", X=floats(-2, 3))
-
-
-@raw("1.8 2.6")
-def assign_value():
-    x, kinds = floats(3), [("float32", 5, "fp32_values"), ("int32", 2, "int32_values"), ("int64", 3, "int64_values")]
-    values = {"float32": [0.5, 1.0, -2.0, 4.0], "int32": [1, -2, 3, 4], "int64": [1, -2, 2**40, 4]}
-    return op("relu", X=x), [
-        op("assign_value", "Out:" + d, shape=[2, 2], dtype=c, **{k: values[d]}) for d, c, k in kinds
-    ]
-
-
-@api()
-def assign_arrays():
-    arrays = [np.array([[0.5, -2], [0, 7]], dtype) for dtype in ("float32", "int32", "int64", "bool")]
-    return floats(-2, 2) + paddle.assign(arrays[0]), [paddle.assign(array) for array in arrays]
-
-
-@api("3.3")
-def set_value_in_place():
-    x, i = floats(-3, 4) * 2, int64(1)
-    before = x + 1
-    x = paddle._C_ops.set_value_with_tensor_(x, floats(-3), [i], [i + 1], [1], [1], [1], [])
-    between = x * 3
-    return before, between, paddle._C_ops.set_value_(x, [0], [2], [1], [0], [], [], [1], [7.5])
-
-
-@raw()
-def slice_():
-    x = floats(-3, 4, -5)
-    cuts = [([1], [1], [3]), ([0, 2], [-2, 1], [END, -1]), ([2], [-99], [99]), ([2, 0], [0, 1], [2, 2])]
-    outputs = [op("slice", Input=x, axes=a, starts=s, ends=e, infer_flags=[1] * len(a)) for a, s, e in cuts]
-    picks = [([1], [2], [3]), ([0, 2], [1, -1], [2, END]), ([0, 1, 2], [0, 1, 2], [1, 2, 3])]
-    return outputs, [
-        op("slice", Input=x, axes=a, starts=s, ends=e, infer_flags=[1] * len(a), decrease_axis=a) for a, s, e in picks
-    ]
-
-
-@raw()
-def slice_by_tensors():
-    common = {"Input": floats(-3, 4, -5), "axes": [0, 2], "infer_flags": [-1, -1]}
-    return (
-        op("slice", StartsTensor=int32(1, -3), EndsTensor=int32(3, 99), **common),
-        op("slice", StartsTensorList=sizes(0, 2), starts=[-1, -1], ends=[2, 4], **common),
-        op("slice", EndsTensorList=sizes(2, -1), starts=[1, 1], ends=[-1, -1], decrease_axis=[0], **common),
-    )
-
-
-@raw()
-def strided_slice():
-    x = floats(-5, 6)
-    cuts = [([1], [0], [6], [2]), ([0, 1], [1, -1], [5, 0], [3, -2]), ([1], [-5], [-1], [3])]
-    if VERSION != "1.8":  # which does not clamp the ends
-        cuts += [([0, 1], [1, -1], [99, 1], [3, -2]), ([0], [4], [-99], [-1]), ([0], [-1], [-1], [-1])]
-    return [
-        op("strided_slice", Input=x, axes=a, starts=s, ends=e, strides=t, infer_flags=[1] * len(a))
-        for a, s, e, t in cuts
-    ]
-
-
-@raw()
-def strided_slice_by_tensors():
-    common = {"Input": floats(-5, 6), "axes": [0, 1], "infer_flags": [-1, -1]}
-    whole = op("strided_slice", StartsTensor=int32(0, 5), EndsTensor=int32(4, 0), StridesTensor=int32(2, -2), **common)
-    lists = {"StartsTensorList": sizes(1, 0), "EndsTensorList": sizes(5, 5), "StridesTensorList": sizes(1, 3)}
-    return whole, op("strided_slice", starts=[-1, -1], ends=[-1, -1], strides=[-1, -1], **lists, **common)
-
-
-@api()
-def python_slices():
-    x = floats(-3, 4, -5)
-    return x[1], x[-1], x[:, 1:3], x[..., ::2], x[:, ::-2], x[::-1], x[:, None, 0], x[0, 1, 2], x[:, 2:2], x[1, ::2, -1]
-
-
-@api()
-def python_indices_from_tensors():
-    x, i = floats(-3, 4, 2), feed(1, "int32")
-    return x[i], x[:, i:], x[:, : paddle.shape(x)[0]], x[int64(2, 0)], x[:, int64(3, 3, 1)], x[int64(0, 1), int64(2, 3)]
-
-
-@api()
-def python_mask():
-    x = floats(-3, 4)
-    return x[x > 0], floats(3, 2)[feed([True, False, True])], paddle.masked_select(x, x < 0)
-
-
-@api()
-def set_value_constant():
-    x, s = floats(-3, 4, 2), slice
-    places = [1, (s(None), -1), (s(0, 2), s(1, 4, 2)), (..., 0), (s(None), s(None, None, -2)), (0, 1, 1), (None, 1)]
-    return [paddle.static.setitem(x * 1.5, place, 7.5) for place in places], paddle.static.setitem(
-        integers(0, 9, 4) + 1, 2, -3
-    )
-
-
-@api()
-def set_value_tensor():
-    x, s, i = floats(-3, 4, 2), slice, feed(1, "int32")
-    values = [(1, (4, 2)), ((s(None), 2), (-3, 2)), ((s(None), s(0, 4, 2)), (2,)), ((s(None), i), (-3, 2))]
-    values += [((s(i, None), s(None, None, -1)), (4, 1)), ((s(None), s(1, 2)), ())]
-    return [paddle.static.setitem(x * 1.5, place, floats(*shape)) for place, shape in values]
-
-
-@raw()
 def concat():
     x, y = floats(-2, 3), floats(-2, 3)
     axis = op("fill_constant", "Out:int32", shape=[1], value=1.0, dtype=2)
@@ -220,66 +103,6 @@ def stack():
 @raw()
 def unstack():
     return op("unstack", "Y*3", X=floats(-2, 3, 2), axis=1, num=3)
-
-
-@raw()
-def gather():
-    x = floats(-4, 3)
-    outputs = [op("gather", X=x, Index=index) for index in (int64(3, 0, 0), int32(1), feed([[2], [1]]))]
-    return outputs, [op("gather", X=x, Index=int64(2, 0), axis=1)] if VERSION != "1.8" else []
-
-
-@api()
-def gather_other_indices():
-    x = floats(-4, 3)
-    axis = paddle.full([1], 1, "int32")
-    return paddle.gather(x, feed(2), 1), paddle.gather(x, int64(1, 0), axis), paddle.index_select(x, int32(2, 2), 1)
-
-
-@raw()
-def gather_nd():
-    x = floats(-3, 3, 3)
-    return [
-        op("gather_nd", X=x, Index=integers(0, 3, *s, dtype=d))
-        for s, d in (((2, 1), "i4"), ((2, 2, 2), "i8"), ((-4, 3), "i8"))
-    ]
-
-
-@raw()
-def scatter():
-    x, updates = floats(-4, 2), floats(3, 2)
-    summed = op("scatter", X=x, Ids=int64(2, 0, 2), Updates=updates, overwrite=False)
-    return op("scatter", X=x, Ids=int32(3, 0, 1), Updates=updates, overwrite=True), summed
-
-
-@raw()
-def scatter_nd_add():
-    return op("scatter_nd_add", X=floats(-3, 2), Index=feed([[1], [2], [1]]), Updates=floats(3, 2))
-
-
-@api()
-def take_along_axis():
-    return paddle.take_along_axis(floats(3, 4), integers(0, 4, 3, 2), 1)
-
-
-@raw()
-def where():
-    mask = booleans(-3, 4)
-    return op("where", "Out:float32", Condition=mask, X=floats(-3, 4), Y=floats(-3, 4)), op(
-        "where", "Out:int64", Condition=mask, X=integers(0, 9, -3, 4), Y=integers(0, 9, -3, 4)
-    )
-
-
-@api()
-def where_broadcast():
-    x = floats(-3, 4)
-    return paddle.where(x > 0, x, floats(4)), paddle.where(booleans(4), x, floats(-3, 1))
-
-
-@raw()
-def where_index():
-    nothing = [feed([False, False])] if VERSION != "1.8" else []  # 1.8 cannot fetch an empty tensor
-    return [op("where_index", "Out:int64", Condition=c) for c in (booleans(-3, 4), booleans(6), *nothing)]
 
 
 @raw(NEW)
@@ -316,120 +139,6 @@ def expand_as():
     return paddle.expand_as(floats(3, 1), floats(2, 3, 4))
 
 
-@raw()
-def range_():
-    bounds = [(0, 7, 2, "i8"), (5, -2, -3, "i4"), (0.5, 2.1, 0.25, "f4")]
-    return [op("range", Start=feed([a], d), End=feed([b], d), Step=feed([c], d)) for a, b, c, d in bounds]
-
-
-@api()
-def arange():
-    n = paddle.shape(floats(-5))[0]
-    return (
-        paddle.arange(n),
-        paddle.arange(1, n, 2, "float32"),
-        paddle.arange(4),
-        paddle.arange(0, 1, 0.3, "float32"),
-        paddle.linspace(0, 1, 5),
-    )
-
-
-@raw()
-def fill_constant():
-    kinds = [("float32", 5, 1.5), ("int32", 2, -3.0), ("int64", 3, 7.0), ("bool", 0, 1.0)]
-    outputs = [op("fill_constant", "Out:" + d, shape=[2, 1], dtype=code, value=value) for d, code, value in kinds]
-    return outputs, (
-        op("fill_constant", "Out:int64", shape=[1], dtype=3, value=float(2**40), str_value=str(2**40 + 1)),
-        op("fill_constant", "Out:float32", ShapeTensor=int32(2, 3), shape=[], dtype=5, value=2.0),
-        op("fill_constant", "Out:float32", ShapeTensorList=sizes(3, 1), shape=[-1, -1], dtype=5, value=2.0),
-        op("fill_constant", "Out:float32", ValueTensor=floats(1), shape=[2, 2], dtype=5),
-    )
-
-
-@api()
-def full():
-    x = floats(-2, 3)
-    outputs = (
-        paddle.full([paddle.shape(x)[0], 2], float("-inf")),
-        paddle.full([], 3, "int64"),
-        paddle.zeros(paddle.shape(x)),
-    )
-    return outputs, paddle.full([2], floats()), paddle.ones_like(x, "int32"), paddle.eye(2, 3), paddle.numel(x)
-
-
-@raw()
-def fill_constant_batch_size_like():
-    common = {"Input": floats(-2, -5), "value": 2.0}
-    first = op("fill_constant_batch_size_like", shape=[-1, 3], dtype=5, **common)
-    return first, op(
-        "fill_constant_batch_size_like",
-        "Out:int64",
-        shape=[2, -1],
-        dtype=3,
-        input_dim_idx=1,
-        output_dim_idx=1,
-        **common,
-    )
-
-
-@raw()
-def fill_any_like():
-    x = floats(-2, 3)
-    return op("fill_any_like", X=x, value=1.5), [
-        op("fill_any_like", "Out:int64", X=x, value=3.0, dtype=3)
-    ] if VERSION != "1.8" else []
-
-
-@raw("1.8 2.6")
-def fill_zeros_like():
-    return op("fill_zeros_like", X=floats(-2, 3))
-
-
-@raw("1.8")
-def one_hot():
-    return op("one_hot", "Out:float32", X=integers(0, 4, -3, 1), depth=4)
-
-
-@raw()
-def one_hot_v2():
-    outputs = [
-        op("one_hot_v2", "Out:float32", X=x, depth=4) for x in (integers(0, 4, -3, 1), integers(0, 4, 2, dtype="i4"))
-    ]
-    return outputs, op("one_hot_v2", "Out:float32", X=integers(0, 4, -3), depth_tensor=int32(5))
-
-
-@raw("1.8 2.6")
-def top_k():
-    x = floats(-2, 6)
-    return op("top_k", "Out Indices:int64", X=x, k=2), op("top_k", "Out Indices:int64", X=x, K=int32(3))
-
-
-@raw(NEW)
-def top_k_v2():
-    x, slots = floats(-3, 5), "Out Indices:int64"
-    outputs = [op("top_k_v2", slots, X=x, k=2, **a) for a in grid(axis=[0, -1], largest=[True, False])]
-    return outputs, op("top_k_v2", slots, X=x, K=int32(3), axis=1), op("top_k_v2", slots, X=feed([4, 9, -1, 7]), k=2)
-
-
-@raw()
-def argsort():
-    return [
-        op("argsort", "Out Indices:int64", X=floats(-3, 4), **a) for a in grid(axis=[0, -1], descending=[False, True])
-    ]
-
-
-@raw()
-def arg_max():
-    x = integers(0, 3, -3, 4, dtype="float32")
-    return [op(kind, "Out:int64", X=x, axis=axis) for kind in ("arg_max", "arg_min") for axis in (0, -1)]
-
-
-@api()
-def arg_max_options():
-    x = floats(-3, 4, 2)
-    return [paddle.argmax(x, **a) for a in grid(axis=[None, 1], keepdim=[False, True], dtype=["int32", "int64"])]
-
-
 @api()
 def roll():
     x = floats(-3, -4)
@@ -455,18 +164,6 @@ def meshgrid():
     return op("meshgrid", "Out*2", X=[floats(-2), floats(3)]), op(
         "meshgrid", "Out*3", X=[int64(1, 2), int64(3), int64(4, 5)]
     )
-
-
-@raw()
-def lookup_table():
-    ids, table = feed([[0], [3], [4], [3]], dims=[-1, 1]), weight(5, 3)
-    return [op("lookup_table", "Out:float32", Ids=ids, W=table, padding_idx=index) for index in (-1, 3)]
-
-
-@raw()
-def lookup_table_v2():
-    ids, table = feed([[0, 3], [4, 3]], dims=[-1, -1]), weight(5, 3)
-    return [op("lookup_table_v2", "Out:float32", Ids=ids, W=table, padding_idx=index) for index in (-1, 0, 3)]
 
 
 @raw()
@@ -502,3 +199,68 @@ def zero_dimensional_tensors():
         floats(1).reshape([]),
         s.astype("int32"),
     )
+
+
+@raw("1.8")
+def first_generation_repeats():
+    x = floats(-2, 3)
+    return op("expand_as", X=x, target_tensor=floats(-4, 3)), op("reverse", X=x, axis=[0, 1])
+
+
+@raw("1.8 2.6")
+def concat_with_lod():
+    return op("concat", X=[floats(5, 2, lod=[[0, 2, 5]]), floats(3, 2, lod=[[0, 1, 3]])], axis=0)
+
+
+@api()
+def broadcast_tensors():
+    return paddle.broadcast_tensors([floats(-2, 1, 3), floats(4, 1), floats(1, 3)])
+
+
+@api()
+def repeat_interleave():
+    x = floats(-3, 2)
+    counted = [paddle.repeat_interleave(x, 2, axis) for axis in (0, 1, None)]
+    return counted, paddle.repeat_interleave(x, int32(2, 0, 3), 0), paddle.repeat_interleave(x, int64(0, 2), 1)
+
+
+@api()
+def diagonals():
+    x, v = floats(-3, 4, -5), floats(-3)
+    outputs = [paddle.diagonal(x, *a) for a in ((0, 0, 1), (1, 2, 0), (-2, -2, -1))]
+    outputs += [paddle.diag(v, offset, 0.5) for offset in (0, 2, -1)]
+    outputs += [paddle.nn.functional.diag_embed(floats(-2, 3), *a) for a in ((0, -2, -1), (1, 2, 0), (-1, 0, 1))]
+    return outputs, paddle.diag(floats(3, 4), 1), paddle.trace(x, 1, 1, 2), paddle.trace(floats(3, 3))
+
+
+@raw("1.8")
+def diag():
+    return op("diag", Diagonal=floats(3))
+
+
+@raw(NEW)
+def fill_diagonal():
+    outputs = [op("fill_diagonal", X=floats(7, 3), value=9.0, **a) for a in grid(offset=[0, 1, -1], wrap=[False, True])]
+    return outputs, op("fill_diagonal", X=floats(3, 3, 3), value=9.0, wrap=True)
+
+
+@raw("2.6")
+def fill_diagonal_tensor():
+    x = floats(3, 2, 4)
+    return [op("fill_diagonal_tensor", X=x, Y=floats(2, n), offset=k, dim1=0, dim2=2) for k, n in ((1, 3), (-1, 2))]
+
+
+@raw(NEW)
+def frames():
+    framed = [op("frame", X=floats(-9, -9), frame_length=4, hop_length=2, axis=axis) for axis in (0, -1)]
+    added = [op("overlap_add", X=floats(3, 4, 5), hop_length=2, axis=axis) for axis in (0, -1)]
+    return framed, added, [op("frame", X=floats(9), frame_length=4, hop_length=3, axis=axis) for axis in (0, -1)]
+
+
+@api()
+def moves_of_other_types():
+    outputs = []
+    for dtype in ("bool", "int32", "float64"):
+        x = integers(0, 2, -2, 3, dtype=dtype)
+        outputs += [paddle.tile(x, [2]), x.expand([2, 2, 3]), paddle.tril(x), paddle.flip(x, 0), paddle.concat([x, x])]
+    return outputs
