@@ -66,10 +66,10 @@ class Document:
         self.ops = outer
         return block
 
-    def graph(self, *outputs):
+    def graph(self, *outputs, version=4):
         for column, output in enumerate(outputs):
             self.op("fetch", output, name=f"out{column}", col=column)
-        return translate({"program": {"regions": [{"blocks": [{"ops": self.ops}]}]}})
+        return translate({"base_code": {"version": version}, "program": {"regions": [{"blocks": [{"ops": self.ops}]}]}})
 
 
 def translate(document):
@@ -167,6 +167,12 @@ def test_non_finite_constants(doc, spelling, text):
     (op,) = inner_ops(doc.graph(doc.full({"#": "0.a_f64", "VD": spelling})))
     assert op.attrs["str_value"] == text
     assert not math.isfinite(op.attrs["value"])
+
+
+@pytest.mark.parametrize(("version", "last"), [(1, "round"), (2, "where"), (4, "where")])
+def test_only_paddle_3_0_rounds_halves_as_paddle_2_does(doc, version, last):
+    graph = doc.graph(doc.op("round", doc.data(), decimals=0), version=version)
+    assert inner_ops(graph)[-1].type == last
 
 
 def test_mixed_operands_are_cast(doc):

@@ -191,6 +191,26 @@ CASES = {
         *(paddle.assign(np.array([[1, 2], [3, 4]], dtype)) for dtype in ("f4", "f8", "i4", "i8", "?")),
         *(paddle.full([2], 0.1, "float64"), paddle.full_like(x, float("inf")), paddle.tril_indices(3, 3)),
     ],
+    "kernels": lambda x, row, cube, image: [
+        *(
+            ops.nansum(x, [1], x.dtype, False),
+            ops.linear_v2(x, cube[0], row, False),
+            ops.linear_v2(x, x, row[:3], True),
+        ),
+        *(ops.var(x, [1], False, True, 1.0), ops.std(x, [], False, False, 0.0), ops.reverse(x, [1]), x.gammaln()),
+        *(
+            ops.shuffle_channel(image[:1].reshape([1, 4, 7, 10]), 2),
+            ops.affine_channel(x, row, row, "NCHW"),
+            paddle.linalg.matrix_power(cube[0], 2),
+        ),
+    ],
+    "fourier": lambda x: [paddle.fft.rfft(x).real(), paddle.fft.irfft(paddle.fft.rfft(x) * 2), paddle.fft.fft(x).abs()],
+    "sampling": lambda cube, image: [
+        F.affine_grid(cube[:, :2, :3], [2, 1, 3, 4]),
+        F.affine_grid(cube[:, :2, :3], paddle.shape(image), align_corners=False),
+        paddle.vision.ops.roi_pool(image, cube[0].abs().cumsum(1), paddle.full([2], 2, "int32"), 2),
+        paddle.vision.ops.psroi_pool(image, cube[0].abs().cumsum(1), paddle.full([2], 2, "int32"), 1),
+    ],
     "attention": lambda image: F.scaled_dot_product_attention(image, image, image, is_causal=True, training=False),
 }
 

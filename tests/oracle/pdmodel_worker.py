@@ -63,10 +63,9 @@ def openvino(inputs, lods):
 
 
 def lite(inputs, lods):
-    open("model.pdiparams", "ab").close()  # it wants the file even if there are no weights
     converter = paddle_lite.Opt()
     converter.set_model_file("model.pdmodel")
-    converter.set_param_file(params_file())
+    converter.set_param_file(params_file() or os.devnull)  # it wants one even if there are no weights
     converter.set_valid_places("arm")
     converter.set_model_type("naive_buffer")
     converter.set_optimize_out("converted")

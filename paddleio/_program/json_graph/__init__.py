@@ -23,7 +23,7 @@ _SCAFFOLDING = frozenset({"fill_constant", "assign_value", "stack", "cast", "sli
 def read_graph(file: ProgramFile) -> Graph:
     with damage_reported(file.name):
         document = Document(parse(file.data, file.name))
-        builder = Builder(document.names, _translate)
+        builder = Builder(document.names, document.version, _translate)
         control.translate_main(builder, document.main)
     graph = Graph(file.name, builder.main, version=PADDLE_VERSION)
     _drop_scaffolding(graph)

@@ -73,8 +73,9 @@ def flattened(values: Value | Sequence[Value] | None) -> Sequence[Value]:
 
 
 class Builder:
-    def __init__(self, taken: set[str], translate: Callable[[Builder, Any], None]) -> None:
+    def __init__(self, taken: set[str], json_version: int, translate: Callable[[Builder, Any], None]) -> None:
         self.main = self.block = Block()
+        self.json_version = json_version
         self.stem = "tmp"  # of new names
         self._taken = taken
         self._count = 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -112,6 +113,7 @@ def _value(value_type: Any) -> Value:
 
 class Document:
     def __init__(self, document: Any) -> None:
+        self.version = operator.index(document["base_code"]["version"])
         self.names: set[str] = set()  # those that the model chose
         self._values: dict[int, Value | None] = {0: None}
         self._depth = 0
