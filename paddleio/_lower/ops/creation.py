@@ -13,7 +13,7 @@ from ..registry import lowers
 from ..value import FLOAT64, INT32, INT64, Ints, Value
 
 
-@lowers("assign", "share_data", "memcpy", "memcpy_d2h", "memcpy_h2d", ignores="dst_place_type")
+@lowers("assign", "share_data", "memcpy", ignores="dst_place_type")
 def assign(g: Builder, x: Value) -> Value:
     return x
 

@@ -1,4 +1,4 @@
-"""Functions of one number that ONNX has no operator for."""
+"""Functions of one tensor that ONNX has no operator for."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 
 from ..builder import Builder
 from ..registry import lowers
-from ..value import FLOAT32, Value
+from ..value import FLOAT32, FLOAT64, Value
 
 
 def is_integral(x: Value) -> bool:
@@ -68,3 +68,16 @@ def round_(g: Builder, x: Value) -> Value:
     if not g.before(3):
         return even
     return g.Where(g.Equal(g.Abs(g.Sub(x, even)), 0.5), g.Add(x, g.Mul(g.Sign(x), 0.5)), even)
+
+
+@lowers("add_position_encoding")
+def add_position_encoding(g: Builder, x: Value, *, alpha: float = 1.0, beta: float = 1.0) -> Value:
+    places = g.unsqueeze(g.arange(g.dim(x, -2)), 1)
+    if x.lod:
+        starts = g.Where(g.LessOrEqual(x.offsets(), places), x.offsets(), 0)
+        places = g.Sub(places, g.reduce("Max", starts, [1], keep=True))
+    half = x.static(-1) // 2
+    exponents = g.Div(g.cast(g.arange(half), FLOAT64), half - 1) if half > 1 else g.const([1], FLOAT64)
+    angles = g.Div(g.cast(places, FLOAT64), g.Pow(10000, exponents))
+    waves = g.cast(g.concat([g.Sin(angles), g.Cos(angles)], 1), x.dtype)
+    return g.Add(g.Mul(x, alpha), g.Mul(waves, beta))

@@ -100,3 +100,10 @@ def multinomial(g: Builder, x: Value, *, num_samples: int = 1, replacement: bool
         return g.node("TopK", g.Div(weights, g.Neg(g.Log(_unit(g, g.shape(x))))), [num_samples])[1]
     drawn = g.Multinomial(g.Log(g.Flatten(weights, axis=x.rank - 1)), sample_size=num_samples, dtype=INT64)
     return g.flatten(drawn) if x.rank == 1 else drawn
+
+
+@lowers("gumbel_softmax")
+def gumbel_softmax(g: Builder, x: Value, *, temperature: float = 1.0, hard: bool = False, axis: int = -1) -> Value:
+    noise = g.Log(g.Neg(g.Log(g.Max(_unit(g, g.shape(x)), 1e-20))))
+    scores = g.Div(g.Sub(g.cast(x, FLOAT32), noise), temperature)
+    return g.cast(g.Hardmax(scores, axis=axis) if hard else g.Softmax(scores, axis=axis), x.dtype)

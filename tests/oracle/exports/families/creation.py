@@ -164,3 +164,9 @@ def multinomial():
 def uniform_random_batch_size_like():
     drawn = op("uniform_random_batch_size_like", Input=floats(-3, 2), shape=[-1, 4], min=2.1, max=2.9, dtype=5)
     return op("floor", X=drawn)
+
+
+@api()
+def gumbel_softmax():
+    scores, draw = paddle.log(feed([[1, 3]], "f4")).tile([50000, 1]), paddle.nn.functional.gumbel_softmax
+    return paddle.round(draw(scores, hard=True).mean(0) * 8), paddle.round(draw(scores, 50.0).mean(0) * 8)

@@ -174,13 +174,13 @@ def solve():
     return paddle.linalg.solve(x, y), paddle.linalg.solve(x, floats(4)), triangular
 
 
-@api()
+@api("3.3")
 def maths_of_empty_tensors():
-    """As when a detector finds nothing."""
+    """As when a detector finds nothing. Paddle 2.6 refuses most of these."""
     x = floats(-3, 4)
     places = paddle.nonzero(x[:, 0] > 99)
     none = paddle.gather(x, places)
-    outputs = none * 2, paddle.concat([none, x]), none[:, 1], none[:, 1:3], none.unsqueeze(1)
+    outputs = none * 2 + x[0], none.sum(1), paddle.concat([none, x]), none[:, 1], none[:, 1:3], none.unsqueeze(1)
     return outputs, paddle.stack([none, none], -1), paddle.gather_nd(x, places), paddle.split(none, 2, 1), none > 0
 
 
@@ -218,3 +218,13 @@ def half_precision():
         low = x.astype(dtype)
         outputs += [paddle.concat([low, low]).transpose([1, 0]), paddle.full([2], 1.5, dtype), low[:, 1:]]
     return [each.astype("float32") for each in outputs], x.astype("float16") > x[0].astype("float16")
+
+
+@raw()
+def add_position_encoding():
+    return [op("add_position_encoding", X=floats(-2, 3, width), alpha=0.5, beta=2.0) for width in (2, 6)]
+
+
+@raw("1.8 2.6")
+def add_position_encoding_by_sequence():
+    return op("add_position_encoding", X=floats(5, 4, lod=[[0, 2, 5]]), alpha=0.5, beta=2.0)
