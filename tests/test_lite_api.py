@@ -175,3 +175,15 @@ def test_opt_quantises_a_set_of_models(tmp_path):
     assert np.dtype("int16") in {array.dtype for array in paddleio.load(path, dequantize=False).values()}
     assert b"conv2d/def/4/1/1" in path.read_bytes()
     assert_runs(light(path), CONVNET, 5e-4)
+
+
+def test_opt_lists_operators_and_checks_a_model(tmp_path, capsys):
+    opt = lite.Opt()
+    opt.set_model_dir(CONVNET.copy_to(tmp_path))
+    for show in (opt.print_all_ops, opt.print_supported_ops, opt.check_if_model_supported):
+        show()
+        assert "conv2d" in capsys.readouterr().out.splitlines()
+    program = tmp_path / "inference.pdmodel"
+    program.write_bytes(program.read_bytes().replace(b"\x1a\x07softmax", b"\x1a\x07softmin"))
+    with pytest.raises(paddleio.UnsupportedError, match="softmin"):
+        opt.check_if_model_supported(False)

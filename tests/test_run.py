@@ -55,7 +55,7 @@ def test_inputs_from_files(capsys, inputs):
 @pytest.mark.parametrize("flags", [["--no-optimize"], ["--parallel-branches", "--threads", "2"]])
 def test_ways_of_running(capsys, flags):
     np.save("x.npy", stored(CONVNET)["in_0"])
-    assert main(["run", str(CONVNET.folder), "x.npy", "-o", "out.npz", *flags]) == 0
+    assert main(["run", *map(str, CONVNET.paths), "-o", "out.npz", *flags, "x.npy"]) == 0
     assert_saved(CONVNET)
     assert "latency" in capsys.readouterr().out
 

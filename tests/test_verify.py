@@ -114,10 +114,12 @@ def test_given_inputs_and_a_source_on_stdin(tmp_path, capsys, monkeypatch):
     onnx.checker.check_model(tmp_path / "m.onnx")
 
 
-@pytest.mark.parametrize("target", ["m.onnx", "m.pdmodel"])
+@pytest.mark.parametrize("target", ["m.onnx", "m.pdmodel", "m.nb"])
 def test_a_part_of_a_program(tmp_path, capsys, target):
-    assert verify(Case("paddle/v2_convnet").folder, tmp_path / target, "--output", "pool2d_0.tmp_0") == 0
-    assert "pool2d_0.tmp_0" in capsys.readouterr().out
+    cuts = "--input relu_0.tmp_0 --output pool2d_0.tmp_0 --input-shape relu_0.tmp_0=2,6,4,4 --rename relu_0.tmp_0=x"
+    assert verify(Case("paddle/v2_convnet").folder, tmp_path / target, *cuts.split()) == 0
+    out = capsys.readouterr().out
+    assert "relu_0.tmp_0 float32[2, 6, 4, 4]" in out and "\npool2d_0.tmp_0" in out
 
 
 def test_a_target_without_a_program_is_wrong_usage(tmp_path, capsys):

@@ -25,13 +25,16 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {printable(message)} (see {self.prog} --help)\n")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="paddleio", description="Work with PaddlePaddle files without PaddlePaddle.")
     parser.add_argument("--version", action="version", version=f"paddleio {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
         module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
-    return parser
+    arguments, rest = parser.parse_known_args(argv)
+    if rest and argv[0] == arguments.command:  # optional files after an option, which need the subcommand's own parser
+        return commands.choices[argv[0]].parse_intermixed_args(argv[1:], argparse.Namespace(command=argv[0]))
+    return parser.parse_args(argv) if rest else arguments
 
 
 def _say(message: str) -> None:
@@ -41,7 +44,7 @@ def _say(message: str) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 for success, 1 for a bad file or a difference, and 2 for wrong usage."""
-    arguments = _parser().parse_args(argv)
+    arguments = _parse(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese name on a Western console
     with warnings.catch_warnings():

@@ -116,6 +116,8 @@ def run(arguments: argparse.Namespace) -> int:
     from .._samples import first_run, read_inputs
 
     shapes = mapping_of(arguments.input_shape or [], "--input-shape") or {}
+    if not arguments.params and arguments.inputs and arguments.inputs[0].endswith((".pdiparams", "__params__")):
+        arguments.params = arguments.inputs.pop(0)  # as `inspect` and `check` take it
     start = time.perf_counter()
     predictor = Predictor(
         source_of(arguments.source),

@@ -6,6 +6,7 @@ import inspect
 import os
 import tempfile
 from collections.abc import Iterable
+from typing import Literal
 
 from .._converting import convert
 from .._errors import FormatError, UnsupportedError, listing, printable, warn
@@ -19,21 +20,21 @@ from .._sources import PathLike
 from .._staging import Stage
 from .configs import CxxConfig
 
+Cpu = Literal["x86", "arm"]
 VERSION = "v2.12"
-_QUANTIZATIONS = {"QUANT_INT8": "int8", "QUANT_INT16": "int16"}
+_QUANTIZATIONS: dict[str, Literal["int8", "int16"]] = {"QUANT_INT8": "int8", "QUANT_INT16": "int16"}
 _MODEL_TYPES = ("naive_buffer", "protobuf")
 # The CPU whose kernels Lite uses for whatever the accelerator lacks.
-_CPU_OF = {"arm": "arm", "opencl": "arm", "arm_metal": "arm", "x86": "x86", "x86_opencl": "x86", "x86_metal": "x86"}
+_CPU_OF: dict[str, Cpu] = {"arm": "arm", "opencl": "arm", "arm_metal": "arm"}
+_CPU_OF |= {"x86": "x86", "x86_opencl": "x86", "x86_metal": "x86"}
 
 
-def write_nb(model: Model, prefix: str, target: str, quantize: str | None = None) -> None:
+def write_nb(model: Model, prefix: str, target: Cpu, quantize: Literal["int8", "int16"] | None = None) -> None:
     convert(model, f"{prefix}.nb", format="nb", targets=target, quantize=quantize)
 
 
 def write_protobuf(model: Model, folder: str) -> None:
-    with tempfile.TemporaryDirectory(prefix="paddleio-") as scratch:
-        convert(model, program := os.path.join(scratch, "model.pdmodel"), optimize=True, durable=False)
-        convert(program, os.path.join(folder, "params"), format="combined")
+    convert(model, os.path.join(folder, "params"), format="combined", optimize=True)
 
 
 def _one_of(value: str, choices: Iterable[str], what: str) -> str:
@@ -53,7 +54,7 @@ class Opt:
     def __init__(self) -> None:
         self._config = CxxConfig()
         self._model_set = self._out = ""
-        self._target = "arm"
+        self._target: Cpu = "arm"
         self._model_type = "naive_buffer"
         self._quantized = False
         self._quant_type = "QUANT_INT16"
@@ -168,7 +169,9 @@ class Opt:
 
     def print_supported_ops(self) -> None:
         """Those that have a kernel for the valid places."""
-        print(*sorted(lowerings()), sep="\n")
+        from .._lite_export.kernels import KERNELS
+
+        print(*sorted(KERNELS[self._target]), sep="\n")
 
     executablebin_help = help
     display_kernels_info = print_supported_ops

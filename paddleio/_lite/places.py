@@ -17,8 +17,14 @@ class _Enum(enum.Enum):
         return int(self.value)
 
 
-class _IntEnum(int, enum.Enum):
-    """Equals its number, yet prints as its name."""
+class _IntEnum(_Enum):
+    """One whose members do equal their numbers in Lite."""
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or (isinstance(other, int) and other == int(self))
+
+    def __hash__(self) -> int:
+        return hash(self._value_)
 
 
 class TargetType(_Enum):

@@ -17,7 +17,7 @@ from .._program import Variable
 from .._sources import PathLike
 from .._tensor import DenseTensor, dense_as_stored
 from .configs import CxxConfig, MobileConfig
-from .opt import VERSION, write_nb, write_protobuf
+from .opt import VERSION, Cpu, write_nb, write_protobuf
 from .places import TargetType, choose_device, native_target
 from .tensors import Tensor
 
@@ -129,7 +129,7 @@ class CxxPredictor(_Predictor):
     def __init__(self, config: CxxConfig) -> None:
         super().__init__(config, choose_device(config._places()))
         targets = (place.target for place in config._places() if place.target in (TargetType.X86, TargetType.ARM))
-        self._target = next(targets, native_target()).name.lower()
+        self._target: Cpu = "arm" if next(targets, native_target()) is TargetType.ARM else "x86"
 
     def save_optimized_model(self, path: PathLike) -> None:
         """Writes `path` + ".nb", for the first of X86 and ARM among the places, else for this machine."""

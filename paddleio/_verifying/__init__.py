@@ -7,7 +7,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,14 @@ from .._converting import convert
 from .._dtypes import Array
 from .._entry import ArrayEntry
 from .._errors import FormatError, PaddleIOError, plural
+from .._folders import OpenFiles
 from .._formats.targets import names_a_folder
 from .._lower.session import import_runtime
 from .._model import Model
 from .._opening import open as open_model
+from .._passes.ports import cut
 from .._predictor import Predictor
+from .._program import read_graph
 from .._program_targets import choose_program_target
 from .._samples import Inputs, first_run, flattened, read_inputs
 from .real_paddle import NoPaddleError, run_in_paddle
@@ -98,7 +101,12 @@ def _reported_as(target: str) -> Iterator[None]:
 
 def _part_of(model: Model, options: Mapping[str, Any]) -> Model:
     """The source between the variables at which the conversion cuts it."""
-    return model
+    contents, inputs, outputs = model._contents, options.get("inputs"), options.get("outputs")
+    if contents.program is None or (inputs is None and outputs is None):
+        return model
+    part = cut(read_graph(contents.program, contents.index), inputs, outputs)
+    program = replace(contents.program, form="rewritten", data=b"", make_graph=lambda: part)
+    return Model(replace(contents, program=program), model._name, OpenFiles(mmap=False), None)
 
 
 def _load(path: str, options: Mapping[str, Any]) -> _Runner:

@@ -14,6 +14,7 @@ from .._converting import convert
 from .._dtypes import Array
 from .._lower.registry import objections
 from .._model import Model
+from .._passes.ports import is_from_lite
 from .._program.ir import Graph
 from .._samples import Inputs, flattened
 from .._saving import save
@@ -32,8 +33,10 @@ def run_in_paddle(model: Model, graph: Graph, inputs: Inputs, scratch: str) -> t
     assert file is not None
     if importlib.util.find_spec("paddle") is None:
         raise NoPaddleError("Paddle is not installed")
-    if file.form == "Lite" or any("__@kernel_type_attr@__" in op.attrs for op in graph.main.ops):
+    if file.form == "Lite" or is_from_lite(graph):
         raise NoPaddleError("Paddle does not run Paddle-Lite's programs")
+    if file.form == "rewritten":
+        raise NoPaddleError("Paddle runs only the whole program, and this is a part")
     # Paddle also runs operators that feed no output, and some of its operators write files or call code.
     if unknown := [reason for op in graph.main.walk() for reason in objections(op)]:
         raise NoPaddleError(f"the program is not given to Paddle, since it has {unknown[0]}")
