@@ -60,7 +60,8 @@ PYTHON37 ?= python3.7
 
 .envs/paddle3/installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet paddlepaddle==3.3.1 safetensors torch==2.13.0 ml_dtypes flatbuffers tqdm
+	$(@D)/bin/python -m pip install --quiet paddlepaddle==3.3.1 safetensors torch==2.13.0 flatbuffers tqdm \
+	    ml_dtypes onnxruntime
 	touch $@
 
 oracle: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed

@@ -13,9 +13,9 @@ from .._cargo import Cargo
 from .._comparing import compare_entries
 from .._converting import opened
 from .._dtypes import type_name
-from .._editing import unique
 from .._errors import FormatError, listing, plural, printable
 from .._model import Model
+from .._names import unique
 from .._saving import cargo_of
 from .._training_names import name_table, no_training_names, training_names
 from .common import (
