@@ -83,7 +83,7 @@ def ctc_align(
     kept = Ragged(g, y.offsets())
     if input_length:
         return kept.padded(y, g.dim(input, 1), padding_value), g.unsqueeze(g.cast(kept.lengths, input.dtype), 1)
-    return (choose(g, g.Equal(kept.total, 0), g.const([[-1]], y.dtype), g.unsqueeze(y, 1)).with_lod(y.lod),)
+    return (choose(g, g.Equal(kept.total, 0), g.full([1, 1], -1, y.dtype), g.unsqueeze(y, 1)).with_lod(y.lod),)
 
 
 @lowers("gather_tree")

@@ -42,12 +42,35 @@ def _regated(g: Builder, directions: Sequence[Value], order: Sequence[int]) -> V
 
 
 def _layer(
-    g: Builder, kind: str, x: Value, weights: Sequence[Value | None], lengths: Value | None, *rest: Any, **attrs: Any
+    g: Builder,
+    kind: str,
+    x: Value,
+    weights: Sequence[Value | None],
+    lengths: Value | None,
+    states: Sequence[Value | None],
+    peepholes: Value | None = None,
+    **attrs: Any,
 ) -> list[Value]:
-    """ONNX Runtime has these nodes for float32 only."""
-    before, after = ([value and g.cast(value, FLOAT32) for value in group] for group in ((x, *weights), rest))
-    counts = lengths and g.cast(g.flatten(lengths), INT32)
-    return [g.cast(y, x.dtype) for y in g.node(kind, *before, counts, *after, results=2 + (kind == "LSTM"), **attrs)]
+    """ONNX Runtime has these nodes for float32 only, and crashes on no steps or no sequences."""
+    steps, count = g.dim(x, 0), g.dim(x, 1)
+    may_be_empty = not all(x.dims[:2])
+
+    def filled(value: Value | None, *axes: int, dtype: Any = FLOAT32) -> Value | None:
+        if value is None or not (axes and may_be_empty):
+            return value and g.cast(value, dtype)
+        ends = [g.Sub(1, g.Min(g.dim(value, axis), 1)) if axis in axes else 0 for axis in range(value.rank)]
+        return g.Pad(g.cast(value, dtype), g.ints([*[0] * value.rank, *ends]))
+
+    operands = [
+        filled(x, 0, 1),
+        *map(filled, weights),
+        filled(lengths, 0, dtype=INT32),
+        *(filled(h, 1) for h in states),
+    ]
+    y, *finals = g.node(kind, *operands, filled(peepholes), results=2 + (kind == "LSTM"), **attrs)
+    if may_be_empty:
+        y, finals = g.slice(y, [0, 2], [0, 0], [steps, count]), [g.slice(h, 1, 0, count) for h in finals]
+    return [g.cast(result, x.dtype) for result in (y, *finals)]
 
 
 @lowers("rnn", outputs="Out State", ignores="dropout_prob seed input_size", reads="mode", only={"mode": _MODES})
@@ -66,7 +89,7 @@ def rnn(
     kind, order, activation = _MODES[g.op.attrs["mode"]]
     ways = 1 + is_bidirec
     matrices, biases = weight_list[: 2 * ways * num_layers], weight_list[2 * ways * num_layers :]
-    attrs = {
+    attrs: dict[str, Any] = {
         "hidden_size": hidden_size,
         "direction": "bidirectional" if is_bidirec else "forward",
         "activations": [activation] * ways if activation else None,
@@ -81,9 +104,9 @@ def rnn(
             g.slice(state, 0, ways * layer, ways * (layer + 1)) if num_layers > 1 else state
             for state in pre_state[: 1 + (kind == "LSTM")]
         ]
-        y, *states = _layer(g, kind, x, [*weights, bias], sequence_length, *starts, **attrs)
-        if sequence_length:  # the runtime zeroes the state of an empty sequence
-            empty = g.along(g.Equal(sequence_length, 0), 1, 3)
+        y, *states = _layer(g, kind, x, [*weights, bias], sequence_length, starts, **attrs)
+        if sequence_length or not x.dims[0]:  # an empty sequence keeps its state
+            empty = g.along(g.Equal(sequence_length or g.dim(x, 0), 0), 1, 3)
             states = [g.Where(empty, start, state) for start, state in zip(starts, states, strict=True)]
         finals.append(states)
         x = g.reshape(g.transpose(y, [0, 2, 1, 3]), [0, 0, ways * hidden_size]) if is_bidirec else g.squeeze(y, 1)
@@ -113,11 +136,11 @@ class _Batch:
         return [self.rows(y) for y in results[len(states) :]]
 
     def native(self, kind: str, w: Any, r: Value, *rest: Value | None, **attrs: Any) -> Value:
-        """The input is projected already, so `w` only moves its gates."""
+        """The input is projected already, so `w` only moves its gates. `rest` is the peepholes and the states."""
         g = self.g
         weights = [g.const(w[None]), g.unsqueeze(r, 0), None]
-        rest = tuple(value and g.unsqueeze(value, 0) for value in rest)
-        y = _layer(g, kind, self.x, weights, self.layout.lengths, *rest, hidden_size=r.static(1), **attrs)[0]
+        looks, *states = (value and g.unsqueeze(value, 0) for value in rest)
+        y = _layer(g, kind, self.x, weights, self.layout.lengths, states, looks, hidden_size=r.static(1), **attrs)[0]
         return self.rows(g.squeeze(y, 1))
 
 
@@ -152,7 +175,7 @@ def lstm(
         recurrence = g.Gather(g.transpose(weight, [1, 0]), _gate_rows(order, size))
         looks = g.concat([peepholes[0], peepholes[2], peepholes[1]], 0) if peepholes else None
         names = [_ACTIVATIONS[name] for name in activations]
-        return (batch.native("LSTM", moves, recurrence, h0, c0, looks, activations=names),)
+        return (batch.native("LSTM", moves, recurrence, looks, h0, c0, activations=names),)
 
     def clipped(x: Value, limit: float) -> Value:
         return g.Clip(x, -limit, limit) if limit > 0 else x
@@ -231,7 +254,9 @@ def gru(
         # ONNX has the origin mode. The other takes 1 - sigmoid(x) as its update gate, which is sigmoid(-x).
         signs = np.repeat(np.array([1 if origin_mode else -1, 1, 1], FLOAT32), size)
         recurrence = g.transpose(g.Mul(g.concat(_gru_matrices(g, weight), 1), signs), [1, 0])
-        return batch.native("GRU", np.diag(signs), recurrence, h0, activations=["Sigmoid", _ACTIVATIONS[activation]])
+        return batch.native(
+            "GRU", np.diag(signs), recurrence, None, h0, activations=["Sigmoid", _ACTIVATIONS[activation]]
+        )
 
     def cell(x: Value, h: Value) -> tuple[Value, ...]:
         return gru_unit(

@@ -1,0 +1,46 @@
+"""What the comparison with Paddle cannot show of loops and recurrent layers."""
+
+import numpy as np
+import pytest
+from cases import DATA
+from differential import Export
+
+import paddleio
+from paddleio._lower.builder import Builder
+from paddleio._lower.lowering import InputType, lower
+from paddleio._program.ir import Block, Graph, Op
+
+
+def nested_loops(depth):
+    """Each loop grows a vector that starts with one element, so that its first guess of the shape is wrong."""
+    ops = []
+    for level in range(depth):
+        vector = f"vector{level}"
+        grow = Op("concat", {"X": [vector, f"vector{max(level - 1, 0)}"]}, {"Out": [vector]})
+        loop = Op("while", {"Condition": ["going"]}, {"Out": [vector]}, {"sub_block": Block([*ops, grow])})
+        ops = [Op("fill_constant", {}, {"Out": [vector]}, {"shape": [1]}), loop]
+    return Graph("nested", Block(ops)), vector
+
+
+def test_nested_loops_are_not_lowered_exponentially_often(monkeypatch):
+    blocks, run, depth = [], Builder.run, 14
+    monkeypatch.setattr(Builder, "run", lambda g, block: (blocks.append(block), run(g, block)))
+    graph, output = nested_loops(depth)
+    main = lower(graph, {"going": InputType(np.dtype(bool), (1,))}, [output], 17, running=False)
+    assert main.outputs[0].shape == (None,)
+    assert depth < len(blocks) <= depth**2
+
+
+@pytest.mark.parametrize("case", ["v2_lstm_gru", "v3_lstm_gru", "v1_lod_sequence"])
+def test_a_batch_of_no_sequences_gives_empty_outputs(case):
+    export = Export(DATA / "paddle" / case)
+    lods = export.run.get("input_lod", {})
+    inputs = [paddleio.DenseTensor(x[:0], [[0]] if name in lods else ()) for name, x in export.inputs.items()]
+    outputs = paddleio.Predictor(*export.paths).run(*inputs)
+    assert [(y.size, y.ndim) for y in outputs] == [(0, y.ndim) for y in export.outputs]
+
+
+def test_a_sequence_model_asks_for_lod():
+    export = Export(DATA / "paddle" / "v1_lod_sequence")
+    with pytest.raises(paddleio.UnsupportedError, match="DenseTensor with its lod"):
+        paddleio.Predictor(*export.paths).run(export.inputs)
