@@ -68,7 +68,7 @@ def _linear_quantisation(b: Builder, node: Node) -> None:
         require(node, "qmin", -half)
     require(node, "is_test", True)
     signature = f"X Scale ZeroPoint - - > Y | {_ROUNDED} quant_axis:int only_observer:bool is_test=True"
-    rename(node.type.removeprefix("pd_op.").rstrip("_"), signature, b, node)
+    rename(node.name, signature, b, node)
 
 
 for _name in ("quantize_linear", "dequantize_linear"):

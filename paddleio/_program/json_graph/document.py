@@ -82,6 +82,11 @@ class Node:
     bodies: list[Body] = field(default_factory=list)
     changed: Value | None = None  # the operand that it changes in place
 
+    @property
+    def name(self) -> str:
+        """The type without Paddle's dialect, and without the mark of an in-place variant."""
+        return self.type.removeprefix("pd_op.").rstrip("_")
+
 
 def _attribute(attribute: Any) -> Any:
     if "VD" in attribute:

@@ -33,16 +33,16 @@ _ARITHMETIC = frozenset({"add", "multiply", "floor_divide", "remainder"})
 
 def note_signs(node: Node) -> None:
     """Mark the results that cannot be negative, which spares most indices the conversion."""
-    name, first = node.type.removeprefix("pd_op.").rstrip("_"), 0
+    name, first = node.name, 0
+    operands: list[Value] = []
     if name in _POSITIONS:
-        first, operands = _POSITIONS[name], []
+        first = _POSITIONS[name]
     elif name in ("full", "full_int_array", "assign_value"):
         numbers = node.attrs.get("values", node.attrs.get("value"))
         if not all(
             isinstance(n, int | float) and n >= 0 for n in (numbers if isinstance(numbers, list) else [numbers])
         ):
             return
-        operands = []
     elif name in _REARRANGING or name in _ARITHMETIC or name == "arange":
         operands = node.inputs[:1] if name in _REARRANGING else node.inputs
     else:

@@ -185,7 +185,7 @@ def _resize(b: Builder, node: Node) -> None:
     node.inputs = [x, size, sizes, scale and b.cast(scale, VarType.FP32)]
     signature = """X OutSize#? SizeTensor? Scale? > Out | data_format>data_layout:str out_d:int out_h:int out_w:int
         scale:floats interp_method:str align_corners:bool align_mode:int"""
-    rename(f"{node.type.removeprefix('pd_op.')}_v2", signature, b, node)
+    rename(f"{node.name}_v2", signature, b, node)
 
 
 for _name in ("nearest", "linear", "bilinear", "bicubic", "trilinear"):

@@ -11,17 +11,13 @@ from .creation import fill_like
 from .document import Node, Value
 from .rules import rename, require, same_form, table, take, translates, typed
 
-# Paddle 3 gives floating results for integers here, and Paddle 2 wants the cast spelt out.
-same_form(
-    "acos acosh asin asinh atan atanh cos cosh digamma erf erfinv exp expm1 lgamma gammaln>lgamma log log10 log1p log2 "
-    "reciprocal rsqrt sin sinh sqrt square tan tanh sign",
-    "X! > Out",
-)
+same_form("square sign", "X! > Out")
 same_form(
     "abs bitwise_not logical_not isfinite>isfinite_v2 isinf>isinf_v2 isnan>isnan_v2 mean_all>mean add_n>sum multi_dot "
     "angle as_complex as_real conj real imag",
     "X > Out",
 )
+same_form("gammaln>lgamma", "X! > Out")
 same_form("i0 i0e i1 i1e", "x! > out")
 same_form(
     "add>elementwise_add subtract>elementwise_sub multiply>elementwise_mul divide>elementwise_div elementwise_pow "
@@ -70,6 +66,21 @@ fft_c2r  X > Out | axes:longs normalization:str forward:bool last_dim_size:long
 """)
 
 
+def _real_function(b: Builder, node: Node) -> None:
+    """Paddle 3 gives float32 for integers, even where it declares an integer result."""
+    out = node.outputs[0]
+    if out.data_type in (VarType.INT32, VarType.INT64):
+        out.data_type = VarType.FP32
+    rename(node.name, "X! > Out", b, node)
+
+
+for _name in (
+    "acos acosh asin asinh atan atanh cos cosh digamma erf erfinv exp expm1 lgamma log log10 log1p log2 reciprocal "
+    "rsqrt sin sinh sqrt tan tanh"
+).split():
+    translates(_name, _name)(_real_function)
+
+
 def _common_type(x: Value, y: Value) -> VarType | None:
     if x.data_type is None or y.data_type is None or x.data_type is y.data_type:
         return x.data_type
@@ -80,7 +91,7 @@ def _common_type(x: Value, y: Value) -> VarType | None:
 
 def _compare(b: Builder, node: Node) -> None:
     (x, y), (out,) = node.inputs, node.outputs
-    data_type, op_type = _common_type(x, y), node.type.removeprefix("pd_op.").rstrip("_")
+    data_type, op_type = _common_type(x, y), node.name
     made = out if out.data_type is VarType.BOOL else like(out, VarType.BOOL)
     b.binary(op_type, b.cast(x, data_type), b.cast(y, data_type), made)
     if made is not out:
@@ -155,7 +166,7 @@ def _round(b: Builder, node: Node) -> None:
 def _to_whole_number(b: Builder, node: Node) -> None:
     (x,), (out,) = node.inputs, node.outputs
     if x.data_type in FLOATS:
-        b.unary(node.type.removeprefix("pd_op.").rstrip("_"), x, out)
+        b.unary(node.name, x, out)
     else:
         b.cast(x, out.data_type, out)
 
@@ -227,7 +238,7 @@ def _reduction(b: Builder, node: Node) -> dict[str, Any]:
 
 
 def _reduce(b: Builder, node: Node) -> None:
-    name, out = node.type.removeprefix("pd_op."), node.outputs[0]
+    name, out = node.name, node.outputs[0]
     node.attrs.pop("dtype", None)
     attrs = _reduction(b, node)
     b.unary(f"reduce_{name}", b.cast(node.inputs[0], out.data_type), out, **attrs)
