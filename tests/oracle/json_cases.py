@@ -4,6 +4,7 @@ Usage: json_cases.py FOLDER [CASE...]. Each case is a function of the inputs tha
 """
 
 import inspect
+import itertools
 import json
 import shutil
 import sys
@@ -210,6 +211,12 @@ CASES = {
         F.affine_grid(cube[:, :2, :3], paddle.shape(image), align_corners=False),
         paddle.vision.ops.roi_pool(image, cube[0].abs().cumsum(1), paddle.full([2], 2, "int32"), 2),
         paddle.vision.ops.psroi_pool(image, cube[0].abs().cumsum(1), paddle.full([2], 2, "int32"), 1),
+    ],
+    "between_pixels": lambda image, ints: [
+        F.grid_sample(
+            image[:, :, :5, :4], (ints.reshape([2, 1, 3, 2]) % 17 - 8).cast("float32") / 4, "nearest", *options
+        )
+        for options in itertools.product(("zeros", "border", "reflection"), (False, True))
     ],
     "attention": lambda image: F.scaled_dot_product_attention(image, image, image, is_causal=True, training=False),
 }

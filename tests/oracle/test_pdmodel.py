@@ -37,9 +37,14 @@ CASES = MODELS | {
     if folder not in MODELS.values()
 }
 # What each program lacks, whoever writes the model.
+EMPTY = {"further_maths-maths_of_empty_tensors": "arithmetic on empty tensors"}
 BEYOND = {
-    "executor": {},
-    "predictor": {"v3_mixed_dtypes": "float16 and bfloat16 weights together"},
+    "executor": EMPTY,
+    "predictor": {
+        **EMPTY,
+        "v3_mixed_dtypes": "float16 and bfloat16 weights together",
+        "further_maths-narrow_integers": "int16 inputs",
+    },
     "openvino": {"v3_lstm_gru": "GRU", "greedy_decoder": "joining a tensor array along axis 1"},
     "lite": {"v3_mixed_dtypes": "bfloat16"},
 }

@@ -133,11 +133,20 @@ class Builder:
         """Arithmetic, a comparison or a logical operator. A new result is declared with the shape of `x`."""
         if not isinstance(y, Value):
             y = self.full(y, x.data_type, () if x.shape == () else (1,))
+        if op_type in ("equal", "not_equal") and x.data_type in FLOATS:
+            return self._exactly(op_type, x, y, out or like(x, VarType.BOOL))
         is_arithmetic = op_type.startswith(("elementwise_", "bitwise_"))
         out = out or like(x, None if is_arithmetic else VarType.BOOL)
         attrs = {} if op_type.startswith(("logical_", "bitwise_")) else {"axis": -1}
         self.emit(op_type, {"X": x, "Y": y}, {"Out": out}, **attrs)
         return out
+
+    def _exactly(self, op_type: str, x: Value, y: Value, out: Value) -> Value:
+        """Paddle 2 takes floats within 1e-8 of each other for equal."""
+        at_most, at_least = (self.binary(name, x, y, like(out)) for name in ("less_equal", "greater_equal"))
+        if op_type == "equal":
+            return self.binary("logical_and", at_most, at_least, out)
+        return self.unary("logical_not", self.binary("logical_and", at_most, at_least), out)
 
     def scale(self, x: Value, factor: float, bias: float = 0, out: Value | None = None) -> Value:
         return self.unary("scale", x, out, scale=single(factor), bias=single(bias), bias_after_scale=True)

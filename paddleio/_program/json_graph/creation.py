@@ -27,7 +27,6 @@ multinomial  X num_samples:int > Out | replacement:bool
 tril_indices  > out | rows:int cols:int offset:int dtype:dtype
 triu_indices  > out | row:int col:int offset:int dtype:dtype
 one_hot>one_hot_v2  X depth:int/depth_tensor > Out | dtype=5 allow_out_of_range=False
-sequence_mask  X maxlen:int/MaxLenTensor > Y | out_dtype:dtype
 """)
 same_form(
     "assign share_data>assign memcpy>assign memcpy_d2h>assign memcpy_h2d>assign shadow_feed>assign",
@@ -130,6 +129,11 @@ def _full_batch_size_like(b: Builder, node: Node) -> None:
     attrs = fill_attrs(take(node, "value"), node.outputs[0].data_type)
     signature = "Input > Out | shape:ints input_dim_idx:int output_dim_idx:int -dtype"
     rename("fill_constant_batch_size_like", signature, b, node, **attrs)
+
+
+@translates("sequence_mask", "sequence_mask")
+def _sequence_mask(b: Builder, node: Node) -> None:
+    rename("sequence_mask", "X maxlen:int/MaxLenTensor > Y | out_dtype:dtype", b, node, maxlen=-1)
 
 
 @translates("arange", "range")

@@ -16,7 +16,6 @@ from .shapes import widen
 table("""
 gather_tree  Ids Parents > Out
 index_sample  X Index > Out
-index_put  x indices value > out | accumulate:bool
 masked_select  X Mask > Y
 multiplex  X Ids > Out
 where  Condition X! Y! > Out
@@ -147,6 +146,13 @@ def _set_value(b: Builder, node: Node) -> None:
         dtype=code(x.data_type),
         **attrs,
     )
+
+
+@translates("index_put", "index_put")
+def _index_put(b: Builder, node: Node) -> None:
+    """Paddle 2 copies `x` only while the output is still empty, which it is not in a second run."""
+    node.inputs[0] = b.assign(node.inputs[0], node.outputs[0])
+    rename("index_put", "x indices value! > out | accumulate:bool", b, node)
 
 
 @translates("masked_fill", "where")

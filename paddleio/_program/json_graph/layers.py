@@ -8,7 +8,7 @@ from ..._dtypes import VarType
 from .builder import Builder, Untranslatable, constant_of, like, single
 from .creation import fill_like
 from .document import Node, Value
-from .maths import matmul
+from .maths import matmul, nearest
 from .rules import rename, require, same_form, table, take, translates, typed
 
 _CONV = "strides:ints paddings:ints padding_algorithm:str dilations:ints groups:int data_format:str"
@@ -65,7 +65,6 @@ lrn  X > Out MidOut | n:int k:float alpha:float beta:float data_format:str
 spectral_norm  Weight U V > Out | dim:int power_iters:int eps:float
 affine_channel  X Scale Bias > Out | data_layout:str
 affine_grid  Theta output_shape:ints/OutputShape > Output | align_corners:bool
-grid_sample>grid_sampler  X Grid > Output | mode:str padding_mode:str align_corners:bool
 add_position_encoding  X > Out | alpha:float beta:float
 label_smooth  X PriorDist? > Out | epsilon:float
 gru  Input H0? Weight Bias? > BatchGate BatchResetHiddenPrev BatchHidden Hidden
@@ -190,6 +189,25 @@ def _resize(b: Builder, node: Node) -> None:
 
 for _name in ("nearest", "linear", "bilinear", "bicubic", "trilinear"):
     translates(f"{_name}_interp", f"{_name}_interp_v2")(_resize)
+
+
+@translates("grid_sample", "grid_sampler")
+def _grid_sample(b: Builder, node: Node) -> None:
+    if node.attrs["mode"] == "nearest" and b.json_version >= 3:
+        node.inputs[1] = _on_pixels(b, *node.inputs[:2], node.attrs["align_corners"], node.attrs["padding_mode"])
+    rename("grid_sampler", "X Grid > Output | mode:str padding_mode:str align_corners:bool", b, node)
+
+
+def _on_pixels(b: Builder, x: Value, grid: Value, is_aligned: bool, padding: str) -> Value:
+    """Halfway between two pixels, Paddle 3.2 and later take the even one. Leave Paddle 2 no such choice."""
+    sizes = b.unary("flip", b.cast(b.item(b.shape_of(x), 2, len(x.dims) - 2), grid.data_type), axis=[0])
+    half_span, offset = (b.scale(sizes, 0.5, -0.5), 0) if is_aligned else (b.scale(sizes, 0.5), 0.5)
+    places = b.binary("elementwise_mul", b.scale(grid, 1, 1), half_span)
+    if padding == "reflection" and not is_aligned:  # this mirror would turn an even pixel into an odd one
+        folded = b.binary("elementwise_mod", b.unary("abs", places), period := b.scale(sizes, 2))
+        places = b.binary("elementwise_min", folded, b.binary("elementwise_add", b.scale(folded, -1), period))
+    pixels = b.scale(nearest(b, b.scale(places, 1, -offset)), 1, offset)
+    return b.scale(b.binary("elementwise_div", pixels, b.binary("elementwise_max", half_span, 0.5)), 1, -1)
 
 
 @translates("rnn", "rnn")

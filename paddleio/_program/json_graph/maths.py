@@ -140,7 +140,7 @@ def _clip(b: Builder, node: Node) -> None:
     b.emit("clip", {"X": x, "Min": low, "Max": high}, {"Out": out}, min=0.0, max=0.0)
 
 
-def _nearest(b: Builder, x: Value, out: Value | None = None) -> Value:
+def nearest(b: Builder, x: Value, out: Value | None = None) -> Value:
     """Paddle 2 rounds halves away from zero, and so does 3.0. Later versions round them to even."""
     if b.json_version < 2:
         return b.unary("round", x, out)
@@ -158,9 +158,9 @@ def _round(b: Builder, node: Node) -> None:
     elif decimals := node.attrs.pop("decimals", 0):
         there, back = ("elementwise_mul", "elementwise_div")[:: 1 if decimals > 0 else -1]
         power = 10.0 ** min(abs(decimals), 308)
-        b.binary(back, _nearest(b, b.binary(there, x, power)), power, out)
+        b.binary(back, nearest(b, b.binary(there, x, power)), power, out)
     else:
-        _nearest(b, x, out)
+        nearest(b, x, out)
 
 
 def _to_whole_number(b: Builder, node: Node) -> None:

@@ -179,7 +179,7 @@ def _operand_attribute(
         inputs[one.rstrip("!")] = _one_tensor(
             b, value, VarType.INT32 if is_integral else node.outputs[0].data_type, one
         )
-        attrs[name] = typed(type_name, [] if is_list else 0)
+        attrs.setdefault(name, typed(type_name, [] if is_list else 0))
     else:
         attrs[name] = b.reference(value, is_list)
 
