@@ -28,13 +28,13 @@ def gate(net, x, channels):
     return net.op("hard_sigmoid", X=net.arithmetic("add", net.conv(hidden, 3, channels, 1), net.weight(channels), 1))
 
 
-@pytest.mark.parametrize(("size", "outputs", "shuffles"), [(2, 1, 1), (3, 1, 1), (2, 5, 2)])
+@pytest.mark.parametrize(("size", "outputs", "shuffles"), [(2, 1, 1), (3, 1, 2), (2, 5, 2)])
 def test_transposed_convs(size, outputs, shuffles):
     net = Net()
     y = net.op("relu", X=doubling(net, net.input(2, 4, 3, 5), 4, 6))
     found = tuned(net, net.op("sigmoid", X=doubling(net, y, 6, outputs, size)))
     assert not found["ConvTranspose"]
-    assert found["DepthToSpace"] == shuffles + (size == 3)
+    assert found["Transpose"] == 2 * shuffles
 
 
 @pytest.mark.parametrize(
@@ -51,13 +51,13 @@ def test_conv_of_enlarged_images(factors):
     parts = [net.input(2, 48, 4 // factor, 12 // factor) for factor in factors]
     parts = [net.enlarge(x, factor) if factor > 1 else x for x, factor in zip(parts, factors, strict=True)]
     y = net.batch_norm(net.conv(net.op("concat", X=parts, axis=1), 48 * len(parts), 5, pad=1), 5)
-    assert tuned(net, net.op("relu", X=y))["DepthToSpace"] == 1
+    assert tuned(net, net.op("relu", X=y))["Transpose"] == 2
 
 
 @pytest.mark.parametrize(("factor", "attrs"), [(3, {"pad": 1}), (2, {"pad": 0}), (2, {"pad": 1, "strides": [2, 2]})])
 def test_other_convs_of_enlarged_images_stay(factor, attrs):
     net = Net()
-    assert not tuned(net, net.conv(net.enlarge(net.input(1, 48, 3, 4), factor), 48, 5, **attrs))["DepthToSpace"]
+    assert not tuned(net, net.conv(net.enlarge(net.input(1, 48, 3, 4), factor), 48, 5, **attrs))["Transpose"]
 
 
 @pytest.mark.parametrize(("inputs", "size", "products"), [(4, 1, 1), (12, 1, 0), (4, 3, 0)])
@@ -66,6 +66,16 @@ def test_gated_residual(inputs, size, products):
     x = net.conv(net.input(2, inputs, 5, 6), inputs, 16, size)
     found = tuned(net, net.arithmetic("add", x, net.arithmetic("mul", x, gate(net, x, 16))))
     assert (found["MatMul"], found["Add"]) == (products, 1)
+
+
+@pytest.mark.parametrize("lateral", [(2, 8, 6, 10), (1, 8, 1, 10)])
+def test_pyramid_level(lateral):
+    net = Net()
+    x = net.conv(net.input(*lateral), 8, 48, 1)
+    x = net.arithmetic("add", x, net.arithmetic("mul", x, gate(net, x, 48)))
+    level = net.arithmetic("add", x, net.enlarge(net.input(2, 48, 3, 5), 2))
+    found = tuned(net, net.batch_norm(net.conv(level, 48, 5, pad=1), 5))
+    assert (found["Conv"], found["Resize"]) == (1, 0)
 
 
 def test_shift_between_convs():

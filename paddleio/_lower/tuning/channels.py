@@ -60,7 +60,8 @@ def gated_residual(m: Matcher, node: Node) -> Value | None:
                 if not conv or conv.bias.any() or m.uses[x.name] > 3:
                     return g.Mul(x, gate)
                 weight = g.Mul(g.squeeze(gate, 3), conv.weight[:, :, 0, 0])
-                y = g.MatMul(weight, g.Reshape(conv.x, [0, 0, -1]))
+                m.widened[node.outputs[0].name] = conv.x, weight
+                y = g.MatMul(weight, g.flatten(conv.x, 2))
                 return g.Reshape(y, g.ints([0, 0, g.shape(conv.x, 2)]))
     return None
 

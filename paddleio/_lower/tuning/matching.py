@@ -72,6 +72,7 @@ class Matcher:
     def __init__(self, g: TensorOps) -> None:
         self.g = g
         self.makers: dict[str, Node] = {}
+        self.widened: dict[str, tuple[Value, Value]] = {}  # a narrow image, and a matrix [batch, wide, narrow]
         self.uses = Counter(_reads(g.main))
 
     def maker(self, value: Value | None, *types: str, alone: bool = True) -> Node | None:

@@ -1,0 +1,199 @@
+"""Running and exporting models, against Paddle, paddle2onnx and OpenVINO.
+
+Arguments choose among the parts: start, export, latency, lowering and branches. The models are in $SHARED.
+"""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from harness import Report, race
+
+import paddleio
+from paddleio._dtypes import VarType
+from paddleio._entry import ArrayEntry
+from paddleio._lower import export
+from paddleio._passes import optimize
+from paddleio._program.ir import Block, Graph, Op, Var
+from paddleio._program.protobuf_writer import encode_program
+from paddleio._staging import Stage
+
+ROOT = Path(__file__).parent.parent
+MODELS = Path(os.environ.get("SHARED", ROOT.parent / "shared")) / "corpus" / "public"
+OURS, PADDLE2, PADDLE3 = (ROOT / folder / "bin" / "python" for folder in (".venv", ".envs/paddle2", ".envs/paddle3"))
+DET, REC, CLS = "1x3x640x640", "1x3x48x320", "1x3x48x192"
+# The shape, then the targets against Paddle, paddle2onnx and OpenVINO. The last two cannot read a JSON program.
+LATENCY = {
+    "ppocr_v4_det": (DET, 1.3, 1.3, 1.0),
+    "ppocr_v4_rec": (REC, 1.3, 1.3, 1.0),
+    "ppocr_cls": (CLS, 1.3, 1.0, 1.0),
+    "ppocr_v5_det": (DET, None, None, None),
+    "ppocr_v5_rec": (REC, None, None, None),
+}
+ROUNDS, TURN_SECONDS = 8, 0.4
+REST_SECONDS = 0.25  # for the last engine's threads to stop spinning
+
+
+def program_of(model):
+    return next(path for path in (MODELS / model).glob("inference.*") if path.suffix in (".pdmodel", ".json"))
+
+
+def run_quietly(*command):
+    subprocess.run(command, check=True, stdin=subprocess.DEVNULL, capture_output=True)
+
+
+def engine_command(python, engine, model, shape, result):
+    return [python, Path(__file__).with_name("engines.py"), engine, model, shape, result]
+
+
+def paddle2onnx(program, target):
+    options = {"model_dir": program.parent, "model_filename": program.name, "params_filename": "inference.pdiparams"}
+    arguments = [f"--{name}={value}" for name, value in {**options, "save_file": target}.items()]
+    run_quietly(PADDLE2.with_name("paddle2onnx"), *arguments, "--opset_version=17")
+
+
+def latencies(engines, shape, scratch):
+    """The best time of each (python, engine, model). They take turns, and their outputs have to agree."""
+    with contextlib.ExitStack() as stack:
+        workers, outputs = {}, []
+        for name, engine in engines.items():
+            command = engine_command(*engine, shape, scratch / "result.npy")
+            log = stack.enter_context(tempfile.TemporaryFile("w+"))
+            worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
+            stack.enter_context(worker)
+            if not worker.stdout.readline():
+                log.seek(0)
+                print(f"{name} cannot run {engine[2]}: {' '.join(log.read().split())[-300:]}", flush=True)
+                continue
+            workers[name] = worker
+            outputs.append(np.load(scratch / "result.npy"))
+            np.testing.assert_allclose(outputs[-1], outputs[0], atol=2e-3, err_msg=name)
+        best = dict.fromkeys(workers, float("inf"))
+        for _ in range(ROUNDS):
+            for name, worker in workers.items():
+                time.sleep(REST_SECONDS)
+                print(TURN_SECONDS, file=worker.stdin, flush=True)
+                best[name] = min(best[name], float(worker.stdout.readline()))
+    return best
+
+
+def start(report, scratch):
+    def first_result(python, engine):
+        command = engine_command(python, engine, program_of("ppocr_v4_rec"), REC, scratch / "result.npy")
+        started = time.perf_counter()
+        with subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as p:
+            assert p.stdout.readline(), f"{engine} failed"
+            return time.perf_counter() - started
+
+    rounds = [(first_result(OURS, "paddleio_predictor"), first_result(PADDLE3, "paddle_predictor")) for _ in range(8)]
+    ours, theirs = map(min, zip(*rounds, strict=True))
+    report.speedup("ppocr_v4_rec, new process to first result", ours, "Paddle", theirs, 3)
+
+
+def exporting(report, scratch):
+    program = program_of("ppocr_v4_rec")
+    script = "import sys, paddleio; paddleio.convert(*sys.argv[1:])"
+    times = race(
+        {
+            "ours": lambda: run_quietly(OURS, "-c", script, program, scratch / "ours.onnx"),
+            "theirs": lambda: paddle2onnx(program, scratch / "theirs.onnx"),
+        }
+    )
+    report.speedup("ppocr_v4_rec to ONNX, whole process", times["ours"], "paddle2onnx", times["theirs"], 1)
+
+
+def latency(report, scratch):
+    for model, (shape, *targets) in LATENCY.items():
+        if model not in os.environ.get("MODELS", model):
+            continue
+        program = program_of(model)
+        paddleio.convert(program, scratch / "ours.onnx")
+        engines = {
+            "ours": (OURS, "paddleio_predictor", program),
+            "our export": (OURS, "onnx_runtime", scratch / "ours.onnx"),
+            "Paddle with oneDNN": (PADDLE3, "paddle_onednn", program),
+        }
+        if program.suffix == ".pdmodel":
+            paddle2onnx(program, scratch / "theirs.onnx")
+            engines["paddle2onnx"] = (OURS, "onnx_runtime", scratch / "theirs.onnx")
+            engines["OpenVINO"] = (PADDLE2, "openvino_model", program)
+        times = latencies(engines, shape, scratch)
+        for rival, target in zip(("Paddle with oneDNN", "paddle2onnx", "OpenVINO"), targets, strict=True):
+            if rival in times:
+                report.speedup(f"{model} {shape}", times["ours"], rival, times[rival], target)
+            elif target:
+                report.row(f"{model} {shape}", f"no time for {rival}", f"{target}x", met=False)
+        report.speedup(f"{model}, the exported file", times["our export"], "Predictor", times["ours"])
+
+
+def towers(count, depth, channels, size):
+    """A graph that adds up `count` chains of `depth` convolutions, each with a bias and a relu."""
+    rng, ops, weights, ends = (
+        np.random.default_rng(0),
+        [Op("feed", {"X": ["feed"]}, {"Out": ["x"]}, {"col": 0})],
+        {},
+        [],
+    )
+    for tower in range(count):
+        x = "x"
+        for name in (f"{tower}.{level}" for level in range(depth)):
+            weights[f"w{name}"] = rng.standard_normal((channels, channels, 3, 3), np.float32) / (3 * channels**0.5)
+            weights[f"b{name}"] = rng.standard_normal(channels, np.float32)
+            ops += [
+                Op("conv2d", {"Input": [x], "Filter": [f"w{name}"]}, {"Output": [f"c{name}"]}, {"paddings": [1, 1]}),
+                Op("elementwise_add", {"X": [f"c{name}"], "Y": [f"b{name}"]}, {"Out": [f"a{name}"]}, {"axis": 1}),
+                Op("relu", {"X": [f"a{name}"]}, {"Out": [x := f"r{name}"]}),
+            ]
+        ends.append(x)
+    ops.append(Op("concat", {"X": ends}, {"Out": ["y"]}, {"axis": 1}))
+    ops.append(Op("fetch", {"X": ["y"]}, {"Out": ["fetch"]}, {"col": 0}))
+    block = Block(ops, {"x": Var("x", VarType.FP32, (1, channels, size, size))})
+    return Graph("towers", block, {name: ArrayEntry(array) for name, array in weights.items()}, 2006002)
+
+
+def lowering(report, scratch):
+    def write(graph):
+        with Stage(durable=False) as stage:
+            export(stage, str(scratch / "long.onnx"), graph)
+
+    small, large = towers(1, 333, 4, 8), towers(1, 3333, 4, 8)
+    for work, run in (("lowering", write), ("passes and lowering", lambda graph: write(optimize(graph)))):
+        times = race({"small": lambda run=run: run(small), "large": lambda run=run: run(large)}, rounds=2)
+        growth = times["large"] / times["small"]
+        measured = f"{growth:7.2f}x the time of 1,000 ({times['large'] * 1e3:.0f} ms)"
+        report.row(f"{work}, 10,000 operators", measured, "at most 13x", growth <= 13)
+
+
+def branches(report, scratch):
+    models = {"ppocr_v4_det": (program_of("ppocr_v4_det"), DET)}
+    for channels, size in ((16, 8), (16, 16), (64, 8), (64, 56)):
+        graph, program = towers(4, 16, channels, size), scratch / f"towers{channels}_{size}.pdmodel"
+        program.write_bytes(encode_program(graph))
+        paddleio.save(program.with_suffix(".pdiparams"), {name: entry.array for name, entry in graph.weights.items()})
+        models[f"4 towers, {channels}x{size}x{size}"] = (program, f"1x{channels}x{size}x{size}")
+    for name, (program, shape) in models.items():
+        engines = {engine: (OURS, engine, program) for engine in ("paddleio_predictor", "paddleio_parallel")}
+        times = latencies(engines, shape, scratch)
+        report.speedup(
+            f"parallel branches, {name}", times["paddleio_parallel"], "in order", times["paddleio_predictor"]
+        )
+
+
+def main():
+    parts = {"start": start, "export": exporting, "latency": latency, "lowering": lowering, "branches": branches}
+    report = Report()
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in sys.argv[1:] or parts:
+            parts[name](report, Path(scratch))
+    report.finish()
+
+
+if __name__ == "__main__":
+    main()
