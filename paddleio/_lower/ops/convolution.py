@@ -107,15 +107,19 @@ def conv_transpose(
 ) -> Value:
     x, count = g.channels_first(input, data_format), filter.rank - 2
     strides, dilations = strides or [1] * count, dilations or [1] * count
-    pads = [0] * 2 * count
+    pads, same = [0] * 2 * count, None
     if padding_algorithm == "SAME":
         dilations = [1] * count
-        pads = g.known(same_pads(g, x, [filter.static(axis + 2) for axis in range(count)], strides), "SAME padding")
+        same = same_pads(g, x, [filter.static(axis + 2) for axis in range(count)], strides)
+        if same.entry:
+            pads, same = g.known(same, "pads"), None
     elif padding_algorithm != "VALID" and paddings:
         pads = explicit_pads(paddings, count)
     extra = [stride - 1 for stride in strides] if output_size else output_padding or None
     attrs = {"strides": strides, "pads": pads, "dilations": dilations, "group": groups or 1, "output_padding": extra}
     y = g.ConvTranspose(x, filter, bias and g.flatten(bias), **attrs)
+    if same:
+        y = g.slice(y, range(2, 2 + count), g.slice(same, 0, 0, count), g.Sub(g.shape(y, 2), g.slice(same, 0, count)))
     if output_size:  # cut from the largest that is allowed
         y = g.slice(y, range(2, 2 + count), [0] * count, output_size)
     return finish(g, y, data_format, prelu_alpha)

@@ -178,7 +178,8 @@ def collect_fpn_proposals(
     post_nms_top_n: int,
 ) -> tuple[Value, Value]:
     """The best of the whole batch, ordered by image and then by score."""
-    given = multi_level_rois_num or [None] * len(multi_level_scores)
+    absent: Sequence[Value | None] = [None] * len(multi_level_scores)
+    given = multi_level_rois_num or absent
     layouts = [by_image(g, scores, counts) for scores, counts in zip(multi_level_scores, given, strict=True)]
     images = g.concat([layout.owners for layout in layouts], 0)
     places = best(g, g.flatten(g.concat(multi_level_scores, 0)), post_nms_top_n)[1]

@@ -12,6 +12,8 @@ from ..value import FLOAT32, INT64, Ints, Value
 from .convolution import FUSED_ATTRIBUTES, finish
 from .quantisation import round_half_away
 
+_SLACK = 1e-4  # of a pixel, for rounding errors in a place that is meant to lie on the edge
+
 
 def _pixel(g: Builder, place: Value, size: Value, padding: str, corners: bool) -> Value:
     """From the range -1 to 1 to an index, folded back into the image as `padding` says."""
@@ -25,12 +27,21 @@ def _pixel(g: Builder, place: Value, size: Value, padding: str, corners: bool) -
     return place if padding == "zeros" else g.Min(g.Max(place, 0), g.Sub(size, 1))
 
 
+def _nearest(g: Builder, place: Value, size: Value, rank: int) -> Value:
+    if not g.before(3):
+        return g.Round(place)
+    if rank == 5:  # in a volume, Paddle 2 checks the bounds before it rounds
+        beyond = g.Greater(g.Max(g.Neg(place), g.Sub(place, g.Sub(size, 1))), _SLACK)
+        place = g.Where(beyond, -1, place)
+    return round_half_away(g, place)
+
+
 def _gathered(g: Builder, x: Value, grid: Value, nearest: bool, padding: str, corners: bool) -> Value:
     choices = []  # for each axis, the neighbours' indices and weights
     for axis in range(2, x.rank):
         size = g.cast(g.dim(x, axis), x.dtype)
         place = _pixel(g, g.Flatten(g.Gather(grid, x.rank - 1 - axis, axis=-1)), size, padding, corners)
-        place = g.unsqueeze(round_half_away(g, place) if nearest else place, 1)
+        place = g.unsqueeze(_nearest(g, place, size, x.rank) if nearest else place, 1)
         neighbours = []
         for step in range(1 if nearest else 2):
             index = g.Add(g.Floor(place), step)

@@ -162,13 +162,7 @@ def roi_align_by_lod():
 
 @raw(NEW)
 def generate_proposals_v2():
-    given = {
-        "Scores": between(0, 1, -2, 2, 3, 4),
-        "BboxDeltas": floats(-2, 8, 3, 4, scale=0.5),
-        "ImShape": feed([[30, 40], [24, 20]], "float32", [-1, 2]),
-        "Anchors": feed(corners(3, 4, 2, size=36)),
-        "Variances": between(0.5, 1, 3, 4, 2, 4),
-    }
+    given = anchored(ImShape=feed([[30, 40], [24, 20]], "float32", [-1, 2]))
     options = grid(pre_nms_topN=[12], post_nms_topN=[5, 20], min_size=[0.1, 9.0], pixel_offset=[True, False])
     slots = "RpnRois RpnRoiProbs RpnRoisNum:int32"
     return [op("generate_proposals_v2", slots, nms_thresh=0.5, eta=1.0, **given, **a) for a in options]
@@ -181,3 +175,102 @@ def distribute_fpn_proposals():
     slots = "MultiFpnRois*4 RestoreIndex:int32 MultiLevelRoIsNum*4:int32"
     levels = {"min_level": 2, "max_level": 5, "refer_level": 4, "refer_scale": 224}
     return [op("distribute_fpn_proposals", slots, pixel_offset=offset, **given, **levels) for offset in (True, False)]
+
+
+@raw()
+def suppression_of_odd_boxes():
+    """Empty and inverted boxes, tied scores, and pixel boxes that lie less than a pixel apart."""
+    boxes = np.round(uniform(0, 1, 2, 24, 4), 1)
+    given = {"BBoxes": feed(boxes, dims=[-1, -1, 4]), "Scores": feed(np.round(uniform(0, 1, 2, 2, 24), 1))}
+    options = grid(normalized=[True, False], nms_threshold=[0.0, 0.33], keep_top_k=[-1, 5], score_threshold=[0.25])
+    return [suppress("multiclass_nms2" if VERSION == "1.8" else "multiclass_nms3", given, **a) for a in options]
+
+
+@raw(NEW)
+def suppression_of_many():
+    given = {"BBoxes": feed(corners(1, 300, size=90), dims=[-1, -1, 4]), "Scores": between(0, 1, -1, 2, -300)}
+    return [suppress(kind, given, normalized=False, keep_top_k=40) for kind in ("multiclass_nms3", "matrix_nms")]
+
+
+@raw(OLD)
+def multiclass_nms_boxes_per_class():
+    lod = [[0, 4, 9] if VERSION == "1.8" else [0, 4, 4, 9]]  # 1.8 fails on an image without boxes
+    given = {"BBoxes": feed(corners(9, 3), lod=lod), "Scores": feed(uniform(0, 1, 9, 3), lod=lod)}
+    return suppress("multiclass_nms", given, nms_top_k=3), suppress("multiclass_nms2", given, keep_top_k=3)
+
+
+@raw(NEW)
+def no_regions():
+    rois, counts = feed(np.zeros((0, 4), "float32"), dims=[-1, 4]), int32(0)
+    given = {"BBoxes": feed(np.zeros((0, 2, 4), "float32"), dims=[-1, 2, 4]), "Scores": between(0, 1, 0, 2)}
+    pooled = op("roi_align", X=floats(-1, 2, 3, 3), ROIs=rois, RoisNum=counts)
+    return pooled, suppress("multiclass_nms3", {**given, "RoisNum": counts})
+
+
+@raw()
+def box_clip():
+    info, lod = feed([[30, 40, 2], [25, 17, 2]], "float32", [-1, 3]), [[0, 1, 3]]
+    return [
+        op("box_clip", "Output", Input=feed(uniform(-5, 25, *s), lod=lod), ImInfo=info) for s in ((3, 4), (3, 2, 4))
+    ]
+
+
+@raw(OLD)
+def iou_similarity():
+    given = {"X": feed(corners(3, size=5), dims=[-1, 4]), "Y": feed(corners(4, size=9))}
+    return [op("iou_similarity", box_normalized=normalized, **given) for normalized in (True, False)]
+
+
+def regions(channels):
+    boxes = np.concatenate([corners(3, size=14), np.float32([[-4, -3, 20, 18], [3, 3, 3.2, 3.4], [30, 30, 33, 35]])])
+    rois = {"ROIs": feed(boxes, lod=[[0, 2, 6]])} if VERSION == "1.8" else {"ROIs": feed(boxes), "RoisNum": int32(2, 4)}
+    return {"X": floats(-2, channels, 6, 7), **rois, "pooled_height": 2, "pooled_width": 3, "spatial_scale": 0.5}
+
+
+@raw()
+def roi_pool():
+    return op("roi_pool", "Out -Argmax:int64", **regions(2))
+
+
+@raw()
+def psroi_pool():
+    return op("psroi_pool", output_channels=2, **regions(12))
+
+
+def anchored(**image):
+    maps = {"Scores": between(0, 1, -2, 2, 3, 4), "BboxDeltas": floats(-2, 8, 3, 4, scale=0.5)}
+    return {**maps, **image, "Anchors": feed(corners(3, 4, 2, size=36)), "Variances": between(0.5, 1, 3, 4, 2, 4)}
+
+
+@raw(OLD)
+def generate_proposals():
+    given = anchored(ImInfo=feed([[30, 40, 1.5], [24, 20, 0.8]], "float32", [-1, 3]))
+    options = grid(pre_nms_topN=[12, 100], post_nms_topN=[6], min_size=[0.1, 7.0], eta=[1.0, 0.9])
+    slots = "RpnRois RpnRoiProbs " + ("RpnRoisLod:int64" if VERSION == "1.8" else "RpnRoisNum:int32")
+    return [op("generate_proposals", slots, nms_thresh=0.7, **given, **a) for a in options]
+
+
+@raw(NEW)
+def generate_proposals_v2_of_none():
+    given = anchored(ImShape=feed([[3, 4], [24, 20]], "float32", [-1, 2]))
+    options = grid(pre_nms_topN=[-1], post_nms_topN=[-1], nms_thresh=[0.6, 0.0], min_size=[6.0], eta=[1.0])
+    return [op("generate_proposals_v2", "RpnRois RpnRoiProbs RpnRoisNum:int32", **given, **a) for a in options]
+
+
+@raw(OLD)
+def distribute_fpn_proposals_by_lod():
+    rois = feed(corners(5) * np.float32([[90], [800], [500], [60], [900]]), lod=[[0, 2, 5]])
+    levels = {"min_level": 3, "max_level": 4, "refer_level": 4, "refer_scale": 224}
+    return op("distribute_fpn_proposals", "MultiFpnRois*2 RestoreIndex:int32", FpnRois=rois, **levels)
+
+
+@raw()
+def collect_fpn_proposals():
+    lods, slots = ([[0, 2, 5]], [[0, 3, 5]]), "FpnRois"
+    given = {
+        "MultiLevelRois": [feed(corners(5), lod=lod) for lod in lods],
+        "MultiLevelScores": [feed(uniform(0, 1, 5, 1), lod=lod) for lod in lods],
+    }
+    if VERSION != "1.8":
+        given["MultiLevelRoIsNum"], slots = [int32(2, 3), int32(3, 2)], "FpnRois RoisNum:int32"
+    return [op("collect_fpn_proposals", slots, post_nms_topN=most, **given) for most in (6, 20)]

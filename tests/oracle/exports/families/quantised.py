@@ -124,3 +124,11 @@ def quantised_convolution():
     )
     kernel = linear("dequantize_linear", stored([[[[100]], [[-127]]], [[[5]], [[64]]]]), [0.5, 0.8], quant_axis=0)
     return op("conv2d", "Output", Input=x, Filter=kernel)
+
+
+@raw("2.6")
+def int8_weights():
+    kernel = op("cast", "Out:int8", X=levels(3, 4), in_dtype=5, out_dtype=21)
+    given = {"X": kernel, "Scale": stored([0.5, 1, 2, 3]), "ZeroPoint": stored([0] * 4)}
+    whole = op("dequantize_abs_max", "Out:float32", X=kernel, Scale=stored([1.7]), max_range=127.0)
+    return op("dequantize_linear", "Y:float32", quant_axis=1, **given), whole

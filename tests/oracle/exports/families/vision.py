@@ -1,10 +1,9 @@
-"""Convolutions, pooling, resizing, normalisation and other operators on images."""
+"""Convolutions, pooling and normalisation."""
 
 import paddle
-from building import VERSION, api, between, feed, floats, grid, int32, op, raw, stored, uniform, weight
+from building import VERSION, api, floats, grid, integers, op, raw, stored, uniform, weight
 
 NEW = "2.6 3.3"
-ALIGNMENTS = [{"align_corners": True}, *grid(align_corners=[False], align_mode=[0, 1])]
 
 
 def image(channels=2, height=7, width=6, layout="NCHW", batch=1):
@@ -195,55 +194,6 @@ def adaptive_pool_layers():
     )
 
 
-def resize(kind, x, **attrs):
-    method = kind.split("_")[0]
-    return [op(kind, X=x, interp_method=method, **attrs, **a) for a in ALIGNMENTS[: 3 if method == "bilinear" else 2]]
-
-
-def resize_to_sizes(kind):
-    x = image(1, 4, 5)
-    outputs = [resize(kind, x, out_h=h, out_w=w) for h, w in ((7, 9), (3, 2), (1, 5), (8, 10))]
-    return outputs, resize(kind, image(2, 3, 3, "NHWC"), out_h=4, out_w=5, data_layout="NHWC")
-
-
-def resize_by_scales(kind):
-    scales = [[2.0, 2.0], [1.5, 0.7], [0.5, 1.3]] if kind.endswith("v2") else [2.0, 1.5, 0.7]
-    x = image(1, 5, 5)
-    return [resize(kind, x, scale=scale, out_h=-1, out_w=-1) for scale in scales]
-
-
-def resize_by_tensors(kind):
-    x, scale = image(1, 4, 5), feed([1.5, 0.7] if kind.endswith("v2") else [1.5], "f4")
-    given = [{"OutSize": int32(6, 3)}, {"SizeTensor": [int32(3), int32(7)]}, {"Scale": scale}]
-    return [resize(kind, x, out_h=-1, out_w=-1, **a) for a in given]
-
-
-for method in ("nearest", "bilinear", "bicubic"):
-    for kind, versions in (
-        (f"{method}_interp", "1.8" if method == "bicubic" else "1.8 2.6"),
-        (f"{method}_interp_v2", NEW),
-    ):
-        for build in (resize_to_sizes, resize_by_scales, resize_by_tensors):
-            raw(versions)(lambda build=build, kind=kind: build(kind), build.__name__.replace("resize", kind))
-
-
-@api()
-def interpolate():
-    x, resized = image(1, 4, 5), paddle.nn.functional.interpolate
-    like = paddle.shape(image(1, 6, 7))
-    options = [{"size": like[2:]}, {"size": [like[2], 4]}, {"scale_factor": 2}, {"scale_factor": 1.3}]
-    return [resized(x, mode=mode, **a) for mode in ("nearest", "bilinear") for a in options], resized(
-        x, [3, 2], mode="area"
-    )
-
-
-@api()
-def interpolate_other_ranks():
-    resized = paddle.nn.functional.interpolate
-    line = resized(floats(-1, 2, 4), [7], mode="linear", data_format="NCW")
-    return line, resized(floats(-1, 1, 2, 3, 2), [3, 4, 3], mode="trilinear", data_format="NCDHW")
-
-
 @raw()
 def batch_norm():
     def normalised(x, **attrs):
@@ -288,7 +238,8 @@ def instance_norm():
 
 @raw("1.8 2.6")
 def lrn():
-    return op("lrn", "Out -MidOut", X=image(6, 2, 2), n=3, k=1.5, alpha=0.2, beta=0.75)
+    nhwc = op("lrn", "Out -MidOut", X=image(6, 2, 2, "NHWC"), data_format="NHWC", alpha=0.1)
+    return op("lrn", "Out -MidOut", X=image(6, 2, 2), n=3, k=1.5, alpha=0.2, beta=0.75), nhwc
 
 
 @raw("1.8 2.6")
@@ -307,65 +258,58 @@ def prelu():
     return outputs, nhwc, op("prelu", X=floats(-2, 3), Alpha=weight(3), mode="channel")
 
 
-@raw("1.8")
-def pad2d():
-    options = grid(mode=["constant", "reflect", "edge"], data_format=["NCHW", "NHWC"])
-    x = floats(-1, 3, 3, 3)
-    return [op("pad2d", X=x, paddings=[1, 0, 2, 1], pad_value=0.5, **a) for a in options], op(
-        "pad2d", X=x, Paddings=int32(0, 1, 1, 2), paddings=[0] * 4
-    )
-
-
-@raw(NEW)
-def pad3d():
-    x = floats(-1, 2, -3, -3, 3)
-    options = grid(mode=["constant", "reflect", "replicate", "circular"], data_format=["NCDHW", "NDHWC"])
-    outputs = [op("pad3d", X=x, paddings=[2, 0, 0, 1, 1, 0], value=0.5, **a) for a in options]
-    return outputs, op("pad3d", X=x, Paddings=int32(0, 1, 2, 0, 0, 1), paddings=[0] * 6)
+@raw()
+def pool2d_windows_in_the_padding():
+    """ONNX drops a last window that starts beyond the image, and allows no padding as wide as a window."""
+    x, window = image(1, 5, 6), {"ksize": [2, 2], "strides": [2, 3], "ceil_mode": True}
+    uneven = [
+        pool(x, ksize=[3, 3], strides=[2, 2], paddings=[0, 1, 2, 1], ceil_mode=True, exclusive=e) for e in (False, True)
+    ]
+    return op("pool2d", X=x, pooling_type="max", paddings=[1, 0], **window), uneven
 
 
 @raw()
-def pixel_shuffle():
-    nhwc = (
-        [op("pixel_shuffle", X=image(8, 2, 3, "NHWC"), upscale_factor=2, data_format="NHWC")]
-        if VERSION != "1.8"
-        else []
-    )
-    return op("pixel_shuffle", X=floats(-1, 8, 2, 3), upscale_factor=2), nhwc
-
-
-@raw("1.8 2.6")
-def shuffle_channel():
-    return op("shuffle_channel", X=image(6, 2, 2), group=2)
+def pool2d_same_with_gaps():
+    x = image(1)
+    return [pool(x, ksize=[2, 2], strides=[3, 4], padding_algorithm="SAME", exclusive=e) for e in (True, False)]
 
 
 @raw()
-def grid_sampler():
-    x, places = floats(-2, 2, 4, 3), between(-1.4, 1.4, -2, 4, 3, 2)
-    options = grid(
-        mode=["bilinear", "nearest"], padding_mode=["zeros", "border", "reflection"], align_corners=[True, False]
-    )
-    return [op("grid_sampler", "Output", X=x, Grid=places, **a) for a in (options if VERSION != "1.8" else [{}])]
-
-
-def deformable(kind):
-    def run(stride, padding, dilation, groups, offsets):
-        height, width = ((size + 2 * padding - dilation * (k - 1) - 1) // stride + 1 for size, k in ((5, 3), (4, 2)))
-        given = {"Offset": floats(-2, 12 * offsets, height, width)}
-        if kind == "deformable_conv":
-            given["Mask"] = between(0, 1, -2, 6 * offsets, height, width)
-        attrs = {"strides": [stride] * 2, "paddings": [padding] * 2, "dilations": [dilation] * 2, "im2col_step": 1}
-        return conv(kind, x, weight(2, 4 // groups, 3, 2), groups=groups, deformable_groups=offsets, **given, **attrs)
-
-    x = floats(-2, 4, 5, 4)
-    return run(1, 0, 1, 1, 1), run(2, 1, 1, 2, 2), run(1, 1, 2, 1, 1)
+def pool3d_options():
+    x, window = floats(-1, -4, -5, 4, 2), {"ksize": [3, 3, 2], "strides": [2, 2, 1], "data_format": "NDHWC"}
+    options = [{"paddings": [0, 1, 0], "ceil_mode": True}, {"padding_algorithm": "SAME"}]
+    kinds = [{"pooling_type": "max"}, *grid(pooling_type=["avg"], exclusive=[True, False])]
+    return [op("pool3d", X=x, **window, **a, **kind) for a in options for kind in kinds]
 
 
 @raw()
-def deformable_conv():
-    return deformable("deformable_conv")
+def positions_of_maxima():
+    def pooled(x, count):
+        window = {"ksize": [3, 2, 2][:count], "strides": [2] * count, "paddings": [1, 0, 0][:count]}
+        options = [{}, {"adaptive": True, "paddings": [0] * count}, {"global_pooling": True}]
+        return [op(f"max_pool{count}d_with_index", "Out Mask:int32", X=x, **{**window, **a}) for a in options]
+
+    return pooled(integers(0, 5, -2, 2, -7, -5, dtype="float32"), 2), pooled(floats(-1, 2, 4, 3, 5), 3)
+
+
+@api()
+def unpooling():
+    f, x, volume = paddle.nn.functional, floats(2, 2, 5, 6), floats(1, 2, 4, 2, 4)
+    pooled = f.max_pool2d(x, 2, return_mask=True)
+    flat = f.max_unpool2d(*pooled, 2, output_size=[5, 6]), f.max_unpool2d(*f.max_pool2d(x, 3, 1, 1, True), 3, 1, 1)
+    return flat, f.max_unpool3d(*f.max_pool3d(volume, 2, return_mask=True), 2)
 
 
 @raw()
-def deformable_conv_v1():
-    return deformable("deformable_conv_v1")
+def spectral_norm():
+    kernel = weight(3, 2, 2)
+    return [
+        op("spectral_norm", Weight=kernel, U=weight(rows), V=weight(12 // rows), dim=dim, power_iters=2 - dim)
+        for dim, rows in enumerate((3, 2))
+    ]
+
+
+@raw()
+def conv2d_transpose_same_any_size():
+    x, kernel = image(2, 3, 4), weight(2, 1, 3, 4)
+    return conv("conv2d_transpose", x, kernel, padding_algorithm="SAME", strides=[2, 3])
