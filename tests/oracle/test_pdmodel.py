@@ -135,6 +135,8 @@ def test_slots_and_attribute_types_are_those_of_paddle_2():
         protos[f"reduce_{name}"]["attrs"]["dim"] = AttrType.INTS
     faults = set()
     for folder in CASES.values():
+        if (folder / "error.log").exists():  # Paddle failed to export it, which its own tests report
+            continue
         with open_case(folder) as model:
             graph = read_graph(model._contents.program, {})
         for op in graph.main.walk():

@@ -58,7 +58,7 @@ pool3d  X > Out | kernel_size>ksize:ints {_POOL}
 unpool  X Indices output_size:ints > Out
     | ksize:ints strides:ints padding>paddings:ints data_format:str unpooling_type='max'
 unpool3d  X Indices > Out
-    | ksize:ints strides:ints paddings:ints output_size:ints data_format:str unpooling_type='max'
+    | ksize:ints strides:ints paddings:ints output_size:ints data_format:str
 group_norm  X Scale? Bias? > Y Mean Variance | epsilon:float groups:int data_format>data_layout:str
 instance_norm  X Scale? Bias? > Y SavedMean SavedVariance | epsilon:float
 lrn  X > Out MidOut | n:int k:float alpha:float beta:float data_format:str
@@ -194,7 +194,8 @@ for _name in ("nearest", "linear", "bilinear", "bicubic", "trilinear"):
 @translates("grid_sample", "grid_sampler")
 def _grid_sample(b: Builder, node: Node) -> None:
     if node.attrs["mode"] == "nearest" and b.json_version >= 3:
-        node.inputs[1] = _on_pixels(b, *node.inputs[:2], node.attrs["align_corners"], node.attrs["padding_mode"])
+        x, grid = node.inputs
+        node.inputs[1] = _on_pixels(b, x, grid, node.attrs["align_corners"], node.attrs["padding_mode"])
     rename("grid_sampler", "X Grid > Output | mode:str padding_mode:str align_corners:bool", b, node)
 
 
