@@ -35,6 +35,7 @@ LATENCY = {
     "ppocr_v5_det": (DET, None, None, None),
     "ppocr_v5_rec": (REC, None, None, None),
 }
+RIVALS = ("Paddle with oneDNN", "paddle2onnx", "OpenVINO", "OpenVINO, fixed shape")
 ROUNDS, TURN_SECONDS = 8, 0.4
 REST_SECONDS = 0.25  # for the last engine's threads to stop spinning
 
@@ -124,8 +125,9 @@ def latency(report, scratch):
             paddle2onnx(program, scratch / "theirs.onnx")
             engines["paddle2onnx"] = (OURS, "onnx_runtime", scratch / "theirs.onnx")
             engines["OpenVINO"] = (PADDLE2, "openvino_model", program)
+            engines["OpenVINO, fixed shape"] = (PADDLE2, "openvino_fixed", program)
         times = latencies(engines, shape, scratch)
-        for rival, target in zip(("Paddle with oneDNN", "paddle2onnx", "OpenVINO"), targets, strict=True):
+        for rival, target in zip(RIVALS, (*targets, targets[-1]), strict=True):
             if rival in times:
                 report.speedup(f"{model} {shape}", times["ours"], rival, times[rival], target)
             elif target:

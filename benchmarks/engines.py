@@ -59,17 +59,22 @@ def paddle_onednn(program, shape):
     return paddle_predictor(program, shape, onednn=True)
 
 
-def openvino_model(file, shape):
-    """With the input's shape fixed, which is its fastest form."""
+def openvino_model(file, shape, fixed=False):
     os.environ["CI"] = "true"  # no telemetry
     import openvino
 
     core = openvino.Core()
     model = core.read_model(file)
-    model.reshape(shape)
+    if fixed:
+        model.reshape(shape)
     settings = {"INFERENCE_NUM_THREADS": THREADS, "INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
     request = core.compile_model(model, "CPU", settings).create_infer_request()
     return lambda x: request.infer([x], share_inputs=True, share_outputs=True)[0]
+
+
+def openvino_fixed(file, shape):
+    """Compiled for this one shape, where the other engines take any."""
+    return openvino_model(file, shape, fixed=True)
 
 
 def main(engine, model, shape, result):

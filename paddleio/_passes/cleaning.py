@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._program.ir import Op
-from .editor import Editor, assigned, only, understood
+from .editor import Editor, assigned, only, rename_reads, understood
 
 DROPOUT = "X Seed dropout_prob dropout_implementation fix_seed seed"
 SCALE = "X scale bias bias_after_scale"
@@ -61,10 +61,17 @@ def _copied(op: Op) -> str:
     return only(op.inputs, "X") if same else ""
 
 
+def _has_few_outputs(op: Op) -> bool:
+    """Renaming each output of a wide `split` in turn would take quadratic time."""
+    return sum(map(len, op.outputs.values())) <= 64
+
+
 def remove_identities(editor: Editor) -> bool:
     """Dropout that scales at inference becomes a `scale`."""
-    changed = False
+    changed, aliases = False, dict[str, str]()
     for op in editor.ops():
+        if aliases:
+            rename_reads(op, aliases)
         source = _copied(op)
         if not (source or op.type == "dropout") or not (result := editor.result(op)):
             continue
@@ -76,8 +83,9 @@ def remove_identities(editor: Editor) -> bool:
         elif editor.steady(source) and editor.free(result):
             editor.remove(op)
             editor.redirect(result, source)
+            aliases[result] = source
             changed = True
-        elif (writer := editor.writer(source)) and editor.sole_reader(source) is op:
+        elif (writer := editor.writer(source)) and editor.sole_reader(source) is op and _has_few_outputs(writer):
             editor.absorb(writer, source, op, result)
             changed = True
     return changed

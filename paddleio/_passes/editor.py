@@ -48,15 +48,17 @@ def only(slots: dict[str, list[str]], slot: str) -> str:
     return names[0] if len(names) == 1 else ""
 
 
+def _is_fixed(value: Any) -> bool:
+    return not isinstance(value[0] if isinstance(value, list) and value else value, VarRef)
+
+
 def understood(op: Op, known: str) -> bool:
     """Whether nothing but the inputs and attributes in `known` bears on the result, and the attributes are fixed."""
     names = known.split()
     if op.obstacle or op.attrs.get("enable_int8") or "int8" in str(op.attrs.get("__@kernel_type_attr@__", "")):
         return False
-    return (
-        all(not given or (slot in names and len(given) == 1) for slot, given in op.inputs.items())
-        and all(name in names or is_harmless(op, name) for name in op.attrs)
-        and len(op.reads()) == sum(map(len, op.inputs.values()))
+    return all(not given or (slot in names and len(given) == 1) for slot, given in op.inputs.items()) and all(
+        _is_fixed(value) if name in names else is_harmless(op, name) for name, value in op.attrs.items()
     )
 
 
@@ -204,17 +206,16 @@ class Editor:
         op.inputs[slot] = [name]
         self._link(op)
 
+    def redirect(self, old: str, new: str) -> None:
+        """Count the readers of `old` as those of `new`. The caller renames their inputs, each operator's at once."""
+        self.readers[new].update(self.readers.pop(old, ()))
+
     def rewrite(self, op: Op, op_type: str, inputs: dict[str, str], result: str, **attrs: Any) -> None:
         """Make `op` another operator, with the one output `Out`."""
         self._unlink(op)
         op.type, op.attrs, op.attr_types = op_type, attrs, {}
         op.inputs, op.outputs = {slot: [name] for slot, name in inputs.items()}, {"Out": [result]}
         self._link(op)
-
-    def redirect(self, old: str, new: str) -> None:
-        for op, count in self.readers.pop(old, Counter()).items():
-            rename_reads(op, {old: new})
-            self.readers[new][op] += count
 
     def absorb(self, op: Op, name: str, follower: Op, result: str) -> None:
         """Remove `follower`, the sole reader of `op`'s output `name`, and let `op` write its `result`."""
