@@ -313,3 +313,23 @@ def spectral_norm():
 def conv2d_transpose_same_any_size():
     x, kernel = image(2, 3, 4), weight(2, 1, 3, 4)
     return conv("conv2d_transpose", x, kernel, padding_algorithm="SAME", strides=[2, 3])
+
+
+@raw("1.8")
+def chains_that_lite_fuses():
+    def convolved(kind="conv2d"):
+        y = conv(kind, x, weight(2, 2, 3, 3), paddings=[1, 1])
+        return op("elementwise_add", X=y, Y=weight(2), axis=1)
+
+    x, kinds = floats(-1, 2, 4, 3, scale=3), "relu relu6 leaky_relu hard_swish hard_sigmoid sigmoid tanh swish abs"
+    normalised = op("instance_norm", "Y -SavedMean -SavedVariance", X=x, Scale=weight(2), Bias=weight(2))
+    scaled = op("scale", X=op("relu6", X=op("scale", X=x, scale=2.0, bias=1.0)), scale=0.5, bias=0.25)
+    return (
+        [op(kind, X=convolved()) for kind in kinds.split()],
+        [op(kind, X=convolved("conv2d_transpose")) for kind in ("relu", "leaky_relu")],
+        [op("prelu", X=convolved(), Alpha=weight(n), mode=mode) for n, mode in ((1, "all"), (2, "channel"))],
+        op("elementwise_add", X=convolved(), Y=convolved()),
+        op("scale", X=convolved(), scale=2.0, bias=1.0),
+        op("relu", X=normalised),
+        op("abs", X=scaled),
+    )
