@@ -11,11 +11,12 @@ from typing import Any, Literal
 from . import _opening
 from ._cargo import WriteOptions
 from ._dtypes import TypeLike, floating_code
-from ._editing import Edits, Patterns, edited_cargo
+from ._editing import Edits, edited_cargo
 from ._errors import UnsupportedError
 from ._formats.targets import TARGETS
 from ._model import Model
 from ._model_files import form_asked, keeps_program, plan_files
+from ._names import Patterns
 from ._program_targets import (
     PROGRAM_TARGETS,
     GraphEdits,

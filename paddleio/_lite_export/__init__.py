@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 from .._program.ir import Graph
-from . import arithmetic, layers, tensors  # noqa: F401  (they fill RULES)
+from . import (  # noqa: F401  (they fill RULES)
+    arithmetic,
+    control,
+    indexing,
+    layers,
+    logic,
+    recurrent,
+    reductions,
+    resizing,
+    tensors,
+)
 from .kernels import KERNELS
 from .nb_file import write_nb
 from .quantising import INTEGERS, quantise_weights
-from .rewriter import rewritten
+from .preparing import rewritten
 
 __all__ = ["for_lite", "write_nb"]
 

@@ -1,54 +1,22 @@
-"""Rules for activations, elementwise arithmetic, casts and reductions."""
+"""Rules for activations and elementwise arithmetic."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
-from .._dtypes import VarType, type_name
-from .._passes.fusing import CONV_ACTIVATIONS
 from .._program.ir import Op
-from .rewriter import Refusal, Rewriter, first_result, operand, rule
-
-BOOL, INT32, INT64, FP32 = VarType.BOOL, VarType.INT32, VarType.INT64, VarType.FP32
-_CASTS = {
-    *((source, FP32) for source in (BOOL, INT32, INT64, VarType.UINT8, VarType.INT8)),
-    *((source, INT64) for source in (BOOL, INT32, FP32)),
-    *((source, INT32) for source in (BOOL, INT64, FP32)),
-}
-
-
-def activate(r: Rewriter, x: str, kind: str, settings: dict[str, Any], slopes: str = "") -> str:
-    """An activation that was fused, with its `settings` spelt as on a convolution."""
-    if kind == "prelu":
-        return r.make("prelu", x, slopes, mode=settings.get("prelu_mode", "channel"))
-    attrs = {name: settings.get(*fused) for name, fused in CONV_ACTIVATIONS.get(kind, {}).items()}
-    return r.make(kind, x, **attrs) if kind else x
-
-
-def with_alpha(settings: dict[str, Any]) -> dict[str, Any]:
-    return {**settings, **dict.fromkeys(("fuse_brelu_threshold", "leaky_relu_alpha"), settings.get("alpha", 6.0))}
-
-
-def take(op: Op, *names: str) -> dict[str, Any]:
-    return {name: op.attrs.pop(name) for name in names if name in op.attrs}
-
-
-def computed(r: Rewriter, op: Op) -> str:
-    """The first result of `op` as Lite's own operator, for more to follow."""
-    result = r.aside(op)
-    r.native(op)
-    return result
-
-
-def negated(r: Rewriter, x: str) -> str:
-    return r.make("scale", x, scale=-1.0)
-
-
-def _sign(r: Rewriter, x: str) -> str:
-    positive, negative = (r.cast(r.make(compare, x, 0), r.dtype(x)) for compare in ("greater_than", "less_than"))
-    return r.make("elementwise_sub", positive, negative)
+from .common import (
+    FP32,
+    activate,
+    computed,
+    negated,
+    sign,
+    take,
+    with_alpha,
+)
+from .rewriter import Rewriter, operand, rule
+from .signatures import Refusal
 
 
 def _round(r: Rewriter, x: str) -> str:
@@ -56,14 +24,25 @@ def _round(r: Rewriter, x: str) -> str:
     size = r.make("abs", x)
     whole = r.make("floor", size)
     up = r.cast(r.make("greater_equal", r.make("elementwise_sub", size, whole), 0.5), FP32)
-    return r.make("elementwise_mul", r.make("elementwise_add", whole, up), _sign(r, x))
+    return r.make("elementwise_mul", r.make("elementwise_add", whole, up), sign(r, x))
+
+
+def _erf(r: Rewriter, x: str) -> str:
+    """gelu(y) = y * (1 + erf(y / sqrt(2))) / 2"""
+    y = r.make("scale", r.make("clip", r.make("abs", x), min=1e-20, max=10.0), scale=math.sqrt(2))
+    size = r.make("scale", r.make("elementwise_div", r.make("gelu", y), y), scale=2.0, bias=-1.0)
+    return r.make("elementwise_mul", size, sign(r, x))
 
 
 _FORMULAS: dict[str, Callable[[Rewriter, str], str]] = {
     "share_data": lambda r, x: x,
+    "erf": _erf,
+    "isnan_v2": lambda r, x: r.make("logical_not", r.make("greater_equal", r.make("abs", r.cast(x, FP32)), 0)),
+    "isinf_v2": lambda r, x: r.make("greater_equal", r.make("abs", r.cast(x, FP32)), math.inf),
+    "isfinite_v2": lambda r, x: r.make("less_than", r.make("abs", r.cast(x, FP32)), math.inf),
     "silu": lambda r, x: r.make("swish", x),
     "ceil": lambda r, x: negated(r, r.make("floor", negated(r, x))),
-    "sign": _sign,
+    "sign": sign,
     "round": _round,
     "logsigmoid": lambda r, x: negated(r, r.make("softplus", negated(r, x))),
     "tanh_shrink": lambda r, x: r.make("elementwise_sub", x, r.make("tanh", x)),
@@ -77,7 +56,7 @@ _FORMULAS: dict[str, Callable[[Rewriter, str], str]] = {
 
 @rule(" ".join(_FORMULAS))
 def _formula(r: Rewriter, op: Op) -> str:
-    return _FORMULAS[op.type](r, operand(op))
+    return computed(r, op) if r.has(op.type) else _FORMULAS[op.type](r, operand(op))
 
 
 @rule("softsign")
@@ -133,9 +112,42 @@ def _scale(r: Rewriter, op: Op) -> str:
 
 @rule("pow")
 def _pow(r: Rewriter, op: Op) -> str:
-    x, factor = operand(op), operand(op, "FactorTensor")
-    if factor or r.dtype(x) is not FP32:
-        return r.make("elementwise_pow", x, factor or op.attrs.get("factor", 1.0))
+    """Lite's own goes through a logarithm, which fails for negative numbers."""
+    x, factor = operand(op), operand(op, "FactorTensor") or op.attrs.get("factor", 1.0)
+    return r.make("elementwise_mul", x, x) if factor == 2 else r.make("elementwise_pow", x, factor)
+
+
+@rule("leaky_relu")
+def _leaky_relu(r: Rewriter, op: Op) -> str:
+    """Lite takes the larger of x and alpha * x."""
+    alpha = op.attrs.get("alpha", 0.02)
+    return (
+        computed(r, op)
+        if alpha <= 1
+        else r.make("elementwise_min", operand(op), r.make("scale", operand(op), scale=alpha))
+    )
+
+
+@rule("mish")
+def _mish(r: Rewriter, op: Op) -> str:
+    """Lite also applies the threshold from below."""
+    if (threshold := op.attrs.get("threshold", 20.0)) >= 20:
+        return computed(r, op)
+    return r.make("elementwise_mul", operand(op), r.make("tanh", r.make("softplus", operand(op), threshold=threshold)))
+
+
+@rule("elementwise_mod elementwise_floordiv")
+def _divide(r: Rewriter, op: Op) -> str:
+    """Lite's remainder has the sign of the divisor, as from Paddle 2.0 on. It truncates a quotient, as up to 2.5."""
+    x, y, axis = operand(op), operand(op, "Y"), op.attrs.get("axis", -1)
+    if r.dtype(x) is FP32:
+        raise Refusal("float32 data")
+    if op.type == "elementwise_mod" and r.before(2):
+        whole = r.make("elementwise_mul", r.make("elementwise_div", x, y, axis=axis), y, axis=axis)
+        return r.make("elementwise_sub", x, whole, axis=axis)
+    if op.type == "elementwise_floordiv" and not r.before(2, 6):
+        x = r.make("elementwise_sub", x, r.make("elementwise_mod", x, y, axis=axis), axis=axis)
+        return r.make("elementwise_div", x, y, axis=axis)
     return computed(r, op)
 
 
@@ -156,56 +168,21 @@ def _fused_elementwise(r: Rewriter, op: Op) -> str:
     return activate(r, y, op.attrs["act_type"], {})
 
 
-@rule("cast")
-def _cast(r: Rewriter, op: Op) -> str | None:
-    x, wanted = operand(op), VarType(op.attrs["out_dtype"])
-    given = r.dtype(x)
-    if given is wanted:
-        return x
-    if wanted is BOOL:
-        return r.make("not_equal", x, 0)
-    if (given, wanted) in _CASTS:
-        op.attrs["in_dtype"] = given
-        r.native(op, wanted)
-        return None
-    if given in (VarType.UINT8, VarType.INT8) and (FP32, wanted) in _CASTS:
-        return r.cast(r.cast(x, FP32), wanted)
-    raise Refusal(f"{type_name(wanted if (given, FP32) in _CASTS or given is FP32 else given)} data")
-
-
-@rule("reduce_sum reduce_mean reduce_max reduce_min reduce_prod reduce_all reduce_any")
-def _reduce(r: Rewriter, op: Op) -> str:
-    x, axes = operand(op), op.attrs.get("dim", [0])
-    if op.type == "reduce_sum" and (declared := r.declared.get(first_result(op))) and declared.data_type is not None:
-        x = r.cast(x, declared.data_type)
-    if r.is_scalar(x):
-        return x
-    op.inputs["X"] = [x]
-    if op.attrs.get("reduce_all") or not axes:
-        op.attrs.update(reduce_all=True, dim=list(range(r.rank(x))))
-    elif r.var(x).shape is not None:
-        op.attrs["dim"] = sorted({axis % r.rank(x) for axis in axes})
-    return computed(r, op)
-
-
-@rule("arg_max arg_min")
-def _arg_max(r: Rewriter, op: Op) -> str:
-    x, wanted = operand(op), take(op, "dtype").get("dtype")
-    shape = r.var(first_result(op)).shape
-    if flat := take(op, "flatten").get("flatten"):
-        x, op.attrs["axis"] = r.make("reshape2", x, rank=1, shape=[-1]), 0
-    op.inputs["X"] = [x if op.type == "arg_max" else negated(r, x)]
-    op.type = "arg_max"
-    y = computed(r, op)
-    if flat and shape and len(shape) > 1:
-        y = r.make("reshape2", y, shape=[1] * len(shape))
-    return r.cast(y, INT32) if wanted == INT32 else y
-
-
-@rule("top_k top_k_v2")
-def _top_k(r: Rewriter, op: Op) -> str:
-    op.type = "top_k_v2"
-    if take(op, "largest").get("largest", True):
-        return computed(r, op)
-    op.inputs["X"] = [negated(r, operand(op))]
-    return negated(r, computed(r, op))
+@rule(
+    """fake_quantize_dequantize_moving_average_abs_max fake_quantize_dequantize_abs_max
+    fake_channel_wise_quantize_dequantize_abs_max"""
+)
+def _simulated_quantisation(r: Rewriter, op: Op) -> str:
+    if op.attrs.get("round_type", 1) != 1:
+        raise Refusal("halves rounded to even")
+    x, steps = operand(op), 2 ** (op.attrs.get("bit_length", 8) - 1) - 1
+    if limit := operand(op, "InScale"):
+        x = r.make("elementwise_min", r.make("elementwise_max", x, negated(r, limit)), limit)
+    else:
+        kept = op.attrs.get("quant_axis", 0) if "channel" in op.type else None
+        axes = [axis for axis in range(r.rank(x)) if axis != kept]
+        limit = r.make("abs", x)
+        limit = r.make("reduce_max", limit, dim=axes, keep_dim=True) if axes else limit
+    factor = r.make("scale", r.make("reciprocal", r.make("elementwise_max", limit, 1e-30)), scale=float(steps))
+    rounded = _round(r, r.make("elementwise_mul", x, factor))
+    return r.make("elementwise_div", r.make("elementwise_mul", rounded, limit), steps)

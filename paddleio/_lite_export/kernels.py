@@ -21,9 +21,8 @@ l def/1/4/2 where gather_nd expand one_hot one_hot_v2
 f def/1/4/1 increment tensor_array_to_tensor
 i def/1/4/1 increment tensor_array_to_tensor
 l def/1/4/1 increment tensor_array_to_tensor
-b def/1/1/1 reduce_all reduce_any
 f def/1/1/1 abs exp log sin cos floor elu softplus swish prelu hard_sigmoid reciprocal thresholded_relu log_softmax
-f def/1/1/1 split strided_slice pad2d pad3d pixel_shuffle shuffle_channel top_k_v2 norm p_norm unbind crf_decoding
+f def/1/1/1 split strided_slice pad2d pad3d pixel_shuffle shuffle_channel top_k_v2 norm crf_decoding
 f def/1/1/1 anchor_generator box_coder prior_box density_prior_box yolo_box roi_align matrix_nms multiclass_nms
 f def/1/1/1 multiclass_nms2 multiclass_nms3 generate_proposals_v2 distribute_fpn_proposals deformable_conv
 f def/1/1/1 sequence_expand sequence_pad sequence_softmax
@@ -39,7 +38,7 @@ i int32_def/1/1/2 stack
 l int64_def/1/1/2 stack
 f def_float/1/1/1 tile
 i def_int32/1/1/1 tile strided_slice
-l def_int64/1/1/1 tile strided_slice unbind
+l def_int64/1/1/1 tile strided_slice
 f int64int64/1/1/1 gather
 i int64int64/1/1/1 gather
 l int64int64/1/1/1 gather
@@ -56,10 +55,10 @@ f float32_int64/1/1/1 scatter_nd_add
 i int32_int64/1/1/1 scatter_nd_add
 l int64_int64/1/1/1 scatter_nd_add
 """
-_ON_BOTH = """conv2d depthwise_conv2d conv2d_transpose batch_norm layer_norm group_norm instance_norm pool2d fc mul matmul
+_ON_BOTH = """conv2d depthwise_conv2d conv2d_transpose batch_norm layer_norm group_norm instance_norm pool2d fc mul
     matmul_v2 elementwise_add elementwise_sub elementwise_mul elementwise_div elementwise_max elementwise_min
     elementwise_pow fusion_elementwise_add_activation fusion_elementwise_sub_activation
-    fusion_elementwise_mul_activation scale clip pow sqrt rsqrt square relu relu6 leaky_relu sigmoid tanh gelu mish
+    fusion_elementwise_mul_activation scale clip sqrt rsqrt square relu relu6 leaky_relu sigmoid tanh gelu mish
     hard_swish softmax reduce_sum reduce_mean reduce_max reduce_min reduce_prod slice nearest_interp bilinear_interp
     nearest_interp_v2 bilinear_interp_v2 grid_sampler rnn gru sequence_conv sequence_pool sequence_expand_as"""
 _X86_INTEGERS = """elementwise_add elementwise_sub elementwise_mul elementwise_div elementwise_max elementwise_min
@@ -67,7 +66,7 @@ _X86_INTEGERS = """elementwise_add elementwise_sub elementwise_mul elementwise_d
     sequence_reverse sequence_expand_as"""
 _X86 = f"""
 f def/2/1/1 {" ".join(_ON_BOTH.split())}
-f def/2/1/1 concat transpose2 lookup_table lookup_table_v2 softsign sequence_reverse
+f def/2/1/1 concat transpose2 lookup_table lookup_table_v2 sequence_reverse
 i int32/2/1/1 {" ".join(_X86_INTEGERS.split())}
 l int64/2/1/1 {" ".join(_X86_INTEGERS.split())} transpose2
 """

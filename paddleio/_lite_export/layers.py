@@ -9,15 +9,16 @@ import numpy as np
 from .._dtypes import VarType
 from .._passes.fusing import CONV_ACTIVATIONS
 from .._program.ir import Op
-from .arithmetic import activate, computed, take, with_alpha
-from .rewriter import RULES, Refusal, Rewriter, operand, rule
+from .common import activate, computed, part, size_of, take, with_alpha
+from .rewriter import RULES, Rewriter, operand, rule
+from .signatures import Refusal
 
 _FUSED_SETTINGS = [fused for settings in CONV_ACTIVATIONS.values() for fused, _ in settings.values()]
 _CONV_FUSES = ("relu", "relu6", "leaky_relu", "hard_swish")
 _TRANSPOSED_FUSES = ("relu",)
 
 
-def _channels_last(r: Rewriter, op: Op, slot: str = "X") -> str | None:
+def channels_last(r: Rewriter, op: Op, slot: str = "X") -> str | None:
     """Lite takes every layout for NCHW. Gives the result of an operator that has another, and None otherwise."""
     layouts = take(op, "data_format", "data_layout").values()
     if not any(layout in ("NHWC", "NDHWC", "NLC") for layout in layouts):
@@ -45,7 +46,7 @@ def _conv(r: Rewriter, op: Op) -> str:
         if fused.get("act_type") == "relu":
             return r.make("fusion_elementwise_add_activation", y, addend, act_type="relu")
         return activate(r, r.make("elementwise_add", y, addend), fused.get("act_type", ""), fused)
-    if y := _channels_last(r, op, "Input"):
+    if y := channels_last(r, op, "Input"):
         return y
     transposed = op.type.endswith("transpose")
     op.type = "conv2d_transpose" if transposed else op.type
@@ -58,7 +59,7 @@ def _conv(r: Rewriter, op: Op) -> str:
     for name in ("output_size", "output_padding"):
         if not op.attrs.get(name):
             take(op, name)
-    if kind in (_TRANSPOSED_FUSES if transposed else _CONV_FUSES):
+    if kind in (_TRANSPOSED_FUSES if transposed else _CONV_FUSES) and fused.get("leaky_relu_alpha", 0) <= 1:
         op.attrs.update({name: fused.get(name, default) for name, default in CONV_ACTIVATIONS[kind].values()})
         op.attrs.update(with_act=True, act_type=kind)
         kind = ""
@@ -69,26 +70,40 @@ def _conv(r: Rewriter, op: Op) -> str:
 def _pool(r: Rewriter, op: Op) -> str:
     if op.type != "pool2d":
         op.type, op.attrs["pooling_type"] = "pool2d", "max"
-    if y := _channels_last(r, op):
+    if y := channels_last(r, op):
         return y
     if op.attrs.get("adaptive") and op.attrs["ksize"] == [1, 1]:
         op.attrs["global_pooling"] = True
     if op.attrs.get("global_pooling"):
         op.attrs.update(adaptive=False, ksize=[1, 1], paddings=[0, 0], padding_algorithm="EXPLICIT")
-    op.attrs["paddings"] = _four_paddings(op)
+    get, paddings = op.attrs.get, _four_paddings(op)
+    if get("adaptive") and get("pooling_type") == "max":
+        sizes = [divmod(size, count) for size, count in zip(r.shape(operand(op))[2:], op.attrs["ksize"], strict=True)]
+        if any(window < 1 or rest for window, rest in sizes):
+            raise Refusal("adaptive maxima, unless the input's sizes are fixed multiples of the output's")
+        windows, paddings = [window for window, _ in sizes], [0] * 4
+        op.attrs.update(adaptive=False, ksize=windows, strides=windows, padding_algorithm="EXPLICIT")
+    uneven = get("ceil_mode") or get("padding_algorithm") == "SAME" or paddings[::2] != paddings[1::2]
+    if r.before(2) and uneven and get("pooling_type") == "avg" and not (get("exclusive", True) or get("adaptive")):
+        raise Refusal("exclusive=False and uneven padding, as Paddle 1 counts it")
+    op.attrs["paddings"] = paddings
     return computed(r, op)
 
 
-@rule("nearest_interp bilinear_interp nearest_interp_v2 bilinear_interp_v2 pixel_shuffle lrn")
+@rule("pixel_shuffle lrn")
 def _image(r: Rewriter, op: Op) -> str:
-    return _channels_last(r, op) or computed(r, op)
+    return channels_last(r, op) or computed(r, op)
 
 
 @rule("prelu")
 def _prelu(r: Rewriter, op: Op) -> str:
+    x = operand(op)
+    if op.attrs.get("mode") == "element" or r.var(x).shape is not None and r.rank(x) < 2:  # Lite reads too far
+        below = r.make("elementwise_mul", r.make("elementwise_min", x, 0), operand(op, "Alpha"))
+        return r.make("elementwise_add", r.make("relu", x), below)
     if op.attrs.get("mode") != "channel":
         take(op, "data_format")
-    return _channels_last(r, op) or computed(r, op)
+    return channels_last(r, op) or computed(r, op)
 
 
 @rule("affine_channel")
@@ -102,7 +117,7 @@ def _affine_channel(r: Rewriter, op: Op) -> str:
 def _batch_norm(r: Rewriter, op: Op) -> str:
     take(op, "is_test", "use_global_stats")
     op.type, op.outputs = "batch_norm", {"Y": op.outputs["Y"]}
-    if y := _channels_last(r, op):
+    if y := channels_last(r, op):
         return y
     _complete(r, op, r.shape(operand(op, "Mean")))
     return computed(r, op)
@@ -126,7 +141,7 @@ def _layer_norm(r: Rewriter, op: Op) -> str:
 
 @rule("group_norm instance_norm")
 def _image_norm(r: Rewriter, op: Op) -> str:
-    if y := _channels_last(r, op):
+    if y := channels_last(r, op):
         return y
     x, fused = operand(op), take(op, "activation_type", "alpha", "fuse_relu")
     if not (operand(op, "Scale") and operand(op, "Bias")):
@@ -148,6 +163,26 @@ def _fc(r: Rewriter, op: Op) -> str:
     return activate(r, computed(r, op), fused.get("activation_type", ""), with_alpha(fused), slopes)
 
 
+def _product(r: Rewriter, x: str, y: str, flip_x: bool, flip_y: bool) -> str:
+    """Lite's kernel is right for matrices, a stack with a matrix, and two stacks of one shape."""
+    shape_x, shape_y = r.var(x).shape or (-1, -1), r.var(y).shape or (-1, -1)
+    if len(shape_y) == 1:
+        product = _product(r, x, r.make("unsqueeze2", y, rank=2, axes=[1]), flip_x, False)
+        return product if len(shape_x) == 1 else r.make("squeeze2", product, axes=[-1])
+    if len(shape_x) == 1:
+        product = _product(r, r.make("unsqueeze2", x, rank=2, axes=[0]), y, False, flip_y)
+        return r.make("squeeze2", product, axes=[-2])
+    pairs = zip(shape_x[:-2], shape_y[:-2], strict=False)
+    spread = len(shape_x) != len(shape_y) or any((one == 1) != (other == 1) for one, other in pairs)
+    if spread and min(len(shape_x), len(shape_y)) > 2:
+        corners = [part(r, part(r, each, -1, 0, 1), -2, 0, 1) for each in (y, x)]
+        ones = [r.make("fill_any_like", corner, value=1.0) for corner in corners]
+        x, y = r.make("elementwise_mul", x, ones[0]), r.make("elementwise_mul", y, ones[1])
+    product = r.fresh("product", None, (-1,) * max(len(shape_x), len(shape_y)))
+    r.native(Op("matmul_v2", {"X": [x], "Y": [y]}, {"Out": [product]}, {"trans_x": flip_x, "trans_y": flip_y}))
+    return product
+
+
 @rule("matmul matmul_v2 bmm")
 def _matmul(r: Rewriter, op: Op) -> str:
     x, y = operand(op), operand(op, "Y")
@@ -157,10 +192,7 @@ def _matmul(r: Rewriter, op: Op) -> str:
     if r.quantising and is_linear:  # Lite never restores the quantised weight of a matmul
         product = r.make("mul", x, y, x_num_col_dims=r.rank(x) - 1)
     else:
-        op.type = "matmul_v2"
-        op.attrs.update(trans_x=flip_x, trans_y=flip_y)
-        take(op, "head_number")
-        product = computed(r, op)
+        product = _product(r, x, y, flip_x, flip_y)
     return r.make("scale", product, scale=flags["alpha"]) if flags.get("alpha", 1) != 1 else product
 
 
@@ -170,3 +202,35 @@ def _lookup(r: Rewriter, op: Op) -> str:
     if (r.quantising and r.var(ids).shape is not None) or r.is_scalar(ids):  # Lite restores only the old one's table
         op.type, op.inputs["Ids"] = "lookup_table", [r.make("unsqueeze2", ids, rank=r.rank(ids) + 1, axes=[-1])]
     return computed(r, op)
+
+
+@rule("grid_sampler")
+def _grid_sampler(r: Rewriter, op: Op) -> str:
+    sizes = r.shape(operand(op))[2:]
+    if r.declared and (-1 in sizes or sizes != r.shape(operand(op, "Grid"))[1:-1] or len(sizes) != 2):
+        raise Refusal("a grid whose sizes are not fixed and those of the image")
+    return computed(r, op)
+
+
+@rule("sequence_conv")
+def _sequence_conv(r: Rewriter, op: Op) -> str:
+    if not -op.attrs["contextLength"] < (start := op.attrs.get("contextStart", 0)) <= 0:
+        raise Refusal(f"contextStart={start}")
+    return computed(r, op)
+
+
+@rule("yolo_box")
+def _yolo_box(r: Rewriter, op: Op) -> str:
+    """Lite takes the grid to be square, so the boxes are stretched back, and only then clipped."""
+    if not r.declared:
+        return computed(r, op)
+    clip, op.attrs["clip_bbox"] = op.attrs.get("clip_bbox", True), False
+    height, width = (r.cast(size_of(r, operand(op), axis), VarType.FP32) for axis in (2, 3))
+    stretch = r.make("concat", [r.make("elementwise_div", height, width), r.const([1], VarType.FP32)] * 2)
+    boxes = r.make("elementwise_mul", computed(r, op), stretch)
+    if not clip:
+        return boxes
+    last = r.make("scale", r.make("flip", r.cast(operand(op, "ImgSize"), VarType.FP32), axis=[1]), bias=-1.0)
+    limits = r.make("concat", [r.make("fill_any_like", last, value=math.inf), last], axis=1)
+    boxes = r.make("elementwise_max", boxes, (0, 0, -math.inf, -math.inf))
+    return r.make("elementwise_min", boxes, r.make("unsqueeze2", limits, rank=3, axes=[1]))

@@ -14,7 +14,7 @@ from .._dtypes import VarType
 from .._entry import Entry
 from .._errors import UnsupportedError
 from .._program import lite_tables as fields
-from .._program.ir import AttrType, Block, Graph, Op, Var
+from .._program.ir import AttrType, Block, Graph, Op, Var, attr_type_of
 from .._stream import write_payload
 
 _META_VERSION, _OPTIMISER = 2, b"v2.12"
@@ -92,7 +92,15 @@ def _attr(b: _Builder, name: str, attr_type: AttrType, value: Any) -> int:
 def _op(b: _Builder, op: Op, numbers: Mapping[Block, int]) -> int:
     """Lite finds attributes and slots by binary search, and reads the number of a block as a plain integer."""
     attrs = [
-        _attr(b, name, *((AttrType.INT, numbers[value]) if isinstance(value, Block) else (op.attr_types[name], value)))
+        _attr(
+            b,
+            name,
+            *(
+                (AttrType.INT, numbers[value])
+                if isinstance(value, Block)
+                else (op.attr_types.get(name, attr_type_of(value)), value)
+            ),
+        )
         for name, value in sorted(op.attrs.items())
     ]
     field = fields.OpField

@@ -6,8 +6,9 @@ no 0-d tensors, so a value of rank 0 is held with the shape [1], and the rules a
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -15,31 +16,28 @@ import numpy as np
 
 from .._dtypes import Array, Shape, VarType, type_name
 from .._entry import ArrayEntry
-from .._errors import FormatError, PaddleIOError, UnsupportedError
-from .._passes.editor import Editor, Names, assigned, copy_of
-from .._passes.ports import cut, drop_unused, is_from_lite
+from .._errors import FormatError, PaddleIOError
+from .._passes.editor import Editor, Names, assigned
+from .._passes.ports import is_from_lite
 from .._passes.ranks import infer_ranks
-from .._program.attributes import is_harmless
 from .._program.ir import Block, Graph, Op, Var, VarRef
 from .._program.lite_tables import KERNEL_ATTRIBUTE
 from .._tensor import SelectedRows
 from .kernels import DTYPES, KERNELS
-from .signatures import SIGNATURES, Attribute, Signature
+from .lod import LodSources
+from .signatures import SIGNATURES, Refusal, Signature, attributes
 
 Rule: TypeAlias = Callable[["Rewriter", Op], str | None]  # the name of the first result, or None if all are written
 RULES: dict[str, Rule] = {}
 
 _ZERO_D_VERSION = 2_005_000  # the first Paddle with 0-d tensors
+SEMANTICS = 2_004_000  # the Paddle whose operators behave as Lite's do
 _LETTERS = {code: letter for letter, code in DTYPES.items()}
 # The dtypes that hold every value of another, for when that one has no kernel.
 _WIDER = {VarType.INT32: "l", **dict.fromkeys((VarType.BOOL, VarType.INT8, VarType.UINT8), "ilf")}
 _PLAIN = Signature(SIGNATURES["elementwise_add"].inputs, SIGNATURES["relu"].outputs, {}, {}, frozenset())
 _MAY_OVERWRITE = ("increment", "while", "conditional_block", "write_to_array")
 _MOST_INLINED = 64  # elements
-
-
-class Refusal(Exception):
-    """What about an operator Lite cannot do, to follow "with"; empty if it lacks the operator altogether."""
 
 
 def rule(op_types: str) -> Callable[[Rule], Rule]:
@@ -65,12 +63,13 @@ class Rewriter:
         self.refusals: set[str] = set()
         self.vars = graph.variables()  # with the dtype that each has at this point of the program
         self.declared = {} if is_from_lite(graph) else dict(self.vars)
-        self.read = {name for op in graph.main.walk() for name in op.reads()}
+        self.read = Counter(name for op in graph.main.walk() for name in op.reads())
+        self.ids = {name for op in graph.main.walk() for name in op.inputs.get("Ids", ())}
         self.values: dict[str, Array] = {}  # of the small results that are known
         self._kernels, self._names = KERNELS[target], Names(graph)
         self._writers = Counter(name for op in graph.main.walk() if not op.blocks for name in assigned(op))
-        self._ops: list[Op] = []
-        self._block = graph.main
+        self.block = graph.main
+        self._lod = LodSources(name for name in graph.inputs if self.var(name).lod_level)
         self._trust_declarations()
 
     def _trust_declarations(self) -> None:
@@ -121,7 +120,7 @@ class Rewriter:
         return entry.read(name) if entry and entry.size <= most else self.values.get(name)
 
     def fresh(self, stem: str, code: VarType | None = None, shape: Shape | None = None) -> str:
-        name = self._names.fresh(self._block, stem)
+        name = self._names.fresh(self.block, stem)
         self.vars[name] = Var(name, code, shape)
         return name
 
@@ -141,7 +140,7 @@ class Rewriter:
             inputs[slot] = [given] if isinstance(given, str) else given
         shapes = [self.var(name).shape for names in inputs.values() for name in names]
         if rank is None and None not in shapes:
-            rank = max(len(shape or ()) for shape in shapes)
+            rank = max((len(shape or ()) for shape in shapes), default=0)
         result = self.fresh(op_type, None, None if rank is None else (-1,) * rank)
         self.apply(Op(op_type, inputs, {next(iter(signature.outputs)): [result]}, attrs))
         return result
@@ -160,15 +159,31 @@ class Rewriter:
         op.outputs = {slot: [new if name == old else name for name in names] for slot, names in op.outputs.items()}
         return new
 
-    def rewrite(self, block: Block) -> None:
-        outer = self._ops, self._block
-        ops, block.ops = block.ops, []
-        self._ops, self._block = block.ops, block
+    def before(self, major: int, minor: int = 0) -> bool:
+        """Whether the operators mean what they did before this Paddle."""
+        return (self.graph.version if self.declared else SEMANTICS) < major * 1_000_000 + minor * 1_000
+
+    @contextlib.contextmanager
+    def inside(self, block: Block) -> Iterator[list[Op]]:
+        """Empty `block` and add operators to it. Gives those that it had."""
+        outer, ops, block.ops = self.block, block.ops, []
+        self.block = block
+        try:
+            yield ops
+        finally:
+            self.block = outer
+
+    def rewrite(self, ops: list[Op]) -> None:
         for op in ops:
             op_type, result = op.type, next(iter(op.writes()), "nothing")
             try:
                 if op.obstacle or op.attrs.get("enable_int8") or "int8" in op.attrs.get(KERNEL_ATTRIBUTE, ""):
                     raise Refusal(op.obstacle or "int8 arithmetic")
+                if (
+                    any(0 in (self.var(name).shape or ()) and self.is_steady(name) for name in op.reads())
+                    and not op.blocks
+                ):
+                    raise Refusal("an empty tensor")
                 self._inline(op)
                 self.apply(op)
             except Refusal as reason:
@@ -179,7 +194,6 @@ class Rewriter:
                 raise FormatError(
                     f"the {op_type} that makes {result} is not valid: {error}", self.graph.name
                 ) from error
-        self._ops, self._block = outer
 
     def _inline(self, op: Op) -> None:
         """Constant operands become attributes again, since Lite ignores many of them as tensors."""
@@ -195,7 +209,7 @@ class Rewriter:
                 if (values := self.numbers(op.inputs[slot])) is not None:
                     op.attrs[attribute] = values if signature.attrs[attribute].is_list else values[0]
                     del op.inputs[slot]
-                elif mark and op.type not in ("scale", "pow"):
+                elif mark == "!":
                     raise Refusal(f"a tensor for {attribute}")
 
     def numbers(self, names: list[str]) -> list[Any] | None:
@@ -206,11 +220,19 @@ class Rewriter:
         if op.type not in RULES:
             self.native(op)
             return
-        wanted, start = first_result(op) if op.writes() else "", len(self._ops)
+        wanted, start = first_result(op) if op.writes() else "", len(self.block.ops)
+        others = {name: slot for slot, names in op.outputs.items() for name in names if name != wanted}
+        others = {
+            name: others[name] for name in assigned(op) if name in others and self.read[name] > op.reads().count(name)
+        }
         if (found := RULES[op.type](self, op)) is None:
             return
-        last = self._ops[-1] if len(self._ops) > start else Op("")
-        if last.writes()[:1] == [found] and found not in self.read and wanted not in last.reads():
+        if lost := sorted(others.keys() - {name for each in self.block.ops[start:] for name in each.writes()}):
+            raise Refusal(f"a use of its output {others[lost[0]]}")
+        last = self.block.ops[-1] if len(self.block.ops) > start else Op("")
+        is_own = last.writes()[:1] == [found] and found not in self.read and not last.blocks
+        if is_own and wanted not in last.reads():
+            self._lod.renamed(found, wanted)
             next(iter(last.outputs.values()))[0] = wanted
             self._assign(wanted, self.dtype(found))
         else:
@@ -227,7 +249,7 @@ class Rewriter:
         if unknown := [slot for slot, names in op.inputs.items() if names and slot not in signature.inputs]:
             raise Refusal(f"the input {unknown[0]}")
         if lost := [
-            slot for slot, names in op.outputs.items() if slot not in signature.outputs and self.read & {*names}
+            slot for slot, names in op.outputs.items() if slot not in signature.outputs and self.read.keys() & names
         ]:
             raise Refusal(f"a use of its output {lost[0]}")
         slot, first = next(iter(signature.inputs.items()))
@@ -237,17 +259,17 @@ class Rewriter:
         if not (letter := next((letter for letter in letters if letter in kernels), "")):
             raise Refusal(f"{type_name(given)} data")
         working = DTYPES.get(letter, given)
-        done = Op(op.type, attrs=_attributes(op, signature))
+        done = Op(op.type, attrs=attributes(op, signature))
         done.attr_types = {name: signature.attrs[name].type for name in done.attrs}
-        done.attrs[KERNEL_ATTRIBUTE], done.attr_types[KERNEL_ATTRIBUTE] = (
-            kernels[letter],
-            Attribute("s", False, "").type,
-        )
-        for slot, (dtype, _, _) in signature.inputs.items():
-            if (names := op.inputs.get(slot)) or dtype == "*":
+        done.attrs[KERNEL_ATTRIBUTE] = kernels[letter]
+        for slot, (dtype, mark, _) in signature.inputs.items():
+            if (names := op.inputs.get(slot)) or mark == "?":
                 wanted = DTYPES.get(dtype, working)
                 done.inputs[slot] = [name if dtype == "*" else self.cast(name, wanted) for name in names or ()]
         self._add(done, op, given if code is None else code, working if code is None else code)
+
+    def _with_lod_of(self, name: str, source: str) -> str:
+        return self.make("lod_reset", name, source) if self.is_steady(source) else name
 
     def _add(self, done: Op, op: Op, given: VarType, working: VarType) -> None:
         """Results that were computed in a wider dtype, or would overwrite an operand, pass through a variable."""
@@ -261,54 +283,7 @@ class Rewriter:
                     done.outputs[slot][at] = self.fresh(name, None, self.var(name).shape)
                     moves.append((done.outputs[slot][at], name, DTYPES.get(dtype, given)))
                 self._assign(done.outputs[slot][at], DTYPES.get(dtype, working))
-        self._ops.append(done)
+        self._lod.follow(done, self._with_lod_of)
+        self.block.ops.append(done)
         for source, name, code in moves:
             self.apply(Op("cast", {"X": [source]}, {"Out": [name]}, {"out_dtype": code}))
-
-
-def _attributes(op: Op, signature: Signature) -> dict[str, Any]:
-    attrs = {name: each.default for name, each in signature.attrs.items() if each.default is not None}
-    for name, value in op.attrs.items():
-        if name in signature.attrs:
-            attrs[name] = value if isinstance(value, Block) else signature.attrs[name].converted(value)
-            if signature.attrs[name].code == "i" and isinstance(value, list):  # bounds may be "to the end"
-                limited = np.clip(attrs[name], -(2**31) + 1, 2**31 - 1)
-                attrs[name] = limited.astype(int).tolist()
-        elif signature.fixed.get(name, value) != value:
-            raise Refusal(f"{name}={value}")
-        elif not (name in signature.fixed or name in signature.ignored or is_harmless(op, name)):
-            raise Refusal(f"the attribute {name}")
-    return attrs
-
-
-def rewritten(graph: Graph, target: str, *, quantising: bool) -> Graph:
-    if not graph.outputs:
-        problem = "the program has no outputs, as in a training checkpoint; export the model for inference"
-        raise FormatError(problem, graph.name)
-    rewriter = Rewriter(cut(copy_of(graph), graph.inputs), target, quantising)
-    rewriter.rewrite(rewriter.graph.main)
-    if reasons := sorted(rewriter.refusals):
-        raise UnsupportedError(f"Paddle-Lite on {target} has no correct kernel for {'; '.join(reasons)}", graph.name)
-    ports = {op.type: op for op in rewriter.graph.main.ops}
-    graph = cut(rewriter.graph, graph.inputs)  # again, for the constants that became attributes
-    for op in graph.main.ops:
-        if op.type in ("feed", "fetch"):
-            op.attr_types = ports[op.type].attr_types
-    _declare(graph, rewriter)
-    return replace(graph, version=min(graph.version, _ZERO_D_VERSION - 1000))
-
-
-def _declare(graph: Graph, rewriter: Rewriter) -> None:
-    """Lite keeps the variables of all blocks in one scope."""
-    drop_unused(graph)
-    for block in graph.blocks():
-        for name in (name for op in block.ops for name in (*op.reads(), *op.writes())):
-            if name not in block.vars and name not in graph.main.vars:
-                graph.main.vars[name] = Var(name)
-    holders = {"feed": VarType.FEED_MINIBATCH, "fetch": VarType.FETCH_LIST}
-    for block in graph.blocks():
-        for name, var in block.vars.items():
-            var = rewriter.vars.get(name, var)
-            stored = name in graph.weights or name in holders
-            shape = (1,) if var.shape == () else var.shape
-            block.vars[name] = replace(var, shape=shape, persistable=stored, kind=holders.get(name, var.kind))

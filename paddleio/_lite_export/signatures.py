@@ -3,7 +3,8 @@
 A row is `operators | inputs | outputs | attributes`.
 
 - A slot `Name:l` has a fixed dtype (see `DTYPES`), `Name:*` any, and any other that of the first operand.
-  `Name>attr` becomes that attribute if it is constant; with `!` it has to be. An output with `?` is optional.
+  `Name>attr` becomes that attribute if it is constant; with `!` it has to be. `?` marks an input that
+  must be listed even if empty, and an output that need not be.
 - An attribute is `name:type` or `name:type=default`. `name==value` must have that value, and `-name` has no effect.
 """
 
@@ -12,7 +13,10 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from .._program.ir import AttrType
+import numpy as np
+
+from .._program.attributes import is_harmless
+from .._program.ir import AttrType, Block, Op
 
 _ACTIVATION = """with_act:b act_type:s fuse_brelu_threshold:f leaky_relu_alpha:f hard_swish_threshold:f
     hard_swish_scale:f hard_swish_offset:f"""
@@ -30,14 +34,14 @@ _SLICE = "axes:is starts:is= ends:is= infer_flags:is decrease_axis:is="
 _TABLE = f"""
 feed | X:* | Out | col:i=0;
 fetch | X | Out | col:i=0 -data_type;
-while | Condition:b X:* | Out:* StepScopes:* | sub_block:i;
-conditional_block | Cond:* Input:* | Out:* Scope:* | sub_block:i is_scalar_condition:b=0;
+while | Condition:b X:*? | Out:* StepScopes:* | sub_block:i;
+conditional_block | Cond:* Input:*? | Out:* Scope:* | sub_block:i is_scalar_condition:b=0;
 select_input | X:* Mask:i | Out | ;
 write_to_array read_from_array | X I:l | Out | ;
 lod_array_length | X | Out:l | ;
-tensor_array_to_tensor | X | Out OutIndex:i | axis:i=0 use_stack:b=0;
+tensor_array_to_tensor | X | Out OutIndex | axis:i=0 use_stack:b=0;
 increment | X | Out | step:f=1;
-assign abs exp log sin cos floor reciprocal sqrt rsqrt square relu sigmoid tanh softsign erf | X | Out | ;
+assign abs exp log sin cos floor reciprocal sqrt rsqrt square relu sigmoid tanh erf | X | Out | ;
 relu6 | X | Out | threshold:f=6;
 leaky_relu | X | Out | alpha:f=0.02;
 elu | X | Out | alpha:f=1;
@@ -50,9 +54,8 @@ hard_sigmoid | X | Out | slope:f=0.2 offset:f=0.5;
 hard_swish | X | Out | threshold:f=6 scale:f=6 offset:f=3;
 prelu | X Alpha | Out | mode:s=all -data_format;
 softmax log_softmax | X | Out | axis:i=-1 -data_format;
-scale | X ScaleTensor!>scale | Out | scale:f=1 bias:f=0 bias_after_scale:b=1;
+scale | X ScaleTensor>scale | Out | scale:f=1 bias:f=0 bias_after_scale:b=1;
 clip | X Min>min Max>max | Out | min:f max:f;
-pow | X FactorTensor!>factor | Out | factor:f=1;
 cast | X | Out | in_dtype:i out_dtype:i;
 elementwise_add elementwise_sub elementwise_mul elementwise_div elementwise_max elementwise_min elementwise_pow
     elementwise_mod elementwise_floordiv | X Y | Out | axis:i=-1;
@@ -61,14 +64,13 @@ fusion_elementwise_add_activation fusion_elementwise_sub_activation fusion_eleme
 equal not_equal less_than less_equal greater_than greater_equal | X Y | Out:b | axis:i=-1 force_cpu:b=0;
 logical_and logical_or logical_xor | X:b Y:b | Out:b | ;
 logical_not | X:b | Out:b | ;
-reduce_sum reduce_mean reduce_max reduce_min reduce_prod reduce_all reduce_any
+reduce_sum reduce_mean reduce_max reduce_min reduce_prod
     | X | Out | dim:is=0 keep_dim:b=0 reduce_all:b=0 -in_dtype -out_dtype;
 arg_max | X | Out:l | axis:l=0 keepdims:b=0 dtype:i=3 flatten==0;
 argsort | X | Out Indices:l | axis:i=-1 descending:b=0;
 top_k_v2 | X K:i>k | Out Indices:l | k:i=1 axis:i=-1 largest==1 -sorted;
 cumsum | X | Out | axis:i=-1 flatten:b=0 exclusive:b=0 reverse:b=0;
 norm | X | Out Norm | axis:i=1 epsilon:f=1e-10;
-p_norm | X | Out | porder:f=2 axis:i=-1 epsilon:f=1e-12 keepdim:b=0 asvector:b=0;
 conv2d depthwise_conv2d | Input Filter Bias | Output | {_CONV};
 conv2d_transpose | Input Filter Bias | Output | {_CONV} output_size:is output_padding:is;
 deformable_conv | Input Offset Mask Filter | Output | {_CONV} deformable_groups:i=1 im2col_step:i=64;
@@ -83,7 +85,6 @@ lrn | X | Out MidOut | n:i=5 k:f=2 alpha:f=1e-4 beta:f=0.75 -data_format;
 fc | Input W Bias | Out | in_num_col_dims:i=1 activation_type:s -op_type -trans_x -trans_y -transpose_X -transpose_Y
     -x_num_col_dims -y_num_col_dims -alpha -head_number padding_weights==0;
 mul | X Y | Out | x_num_col_dims:i=1 y_num_col_dims:i=1;
-matmul | X Y | Out | transpose_X:b=0 transpose_Y:b=0 alpha:f=1 head_number==1;
 matmul_v2 | X Y | Out | trans_x:b=0 trans_y:b=0;
 lookup_table lookup_table_v2 | W Ids:l | Out | {_LOOKUP};
 nearest_interp bilinear_interp | X OutSize:i SizeTensor:i Scale:f>scale | Out | scale:f=0 {_RESIZE};
@@ -93,11 +94,11 @@ pad2d | X Paddings!>paddings | Out | paddings:is mode:s=constant pad_value:f=0 d
 pad3d | X Paddings!>paddings | Out | paddings:is mode:s=constant value:f=0 data_format:s=NCDHW;
 pixel_shuffle | X | Out | upscale_factor:i=1 -data_format;
 shuffle_channel | X | Out | group:i=1;
-rnn | Input PreState WeightList SequenceLength:i | Out State DropoutState Reserve | mode:s is_bidirec:b=0
+rnn | Input PreState WeightList | Out State DropoutState Reserve | mode:s is_bidirec:b=0
     input_size:i hidden_size:i num_layers:i=1 dropout_prob:f=0 is_test:b=1 seed:i=0;
-gru | Input Weight Bias H0 | Hidden BatchGate BatchResetHiddenPrev BatchHidden | activation:s=tanh
+gru | Input Weight Bias? H0? | Hidden BatchGate BatchResetHiddenPrev BatchHidden | activation:s=tanh
     gate_activation:s=sigmoid is_reverse:b=0 origin_mode:b=0;
-lstm | Input Weight Bias H0 C0 | Hidden Cell BatchGate BatchCellPreAct | use_peepholes:b=1 is_reverse:b=0
+lstm | Input Weight Bias? H0? C0? | Hidden Cell BatchGate BatchCellPreAct | use_peepholes:b=1 is_reverse:b=0
     gate_activation:s=sigmoid cell_activation:s=tanh candidate_activation:s=tanh;
 crf_decoding | Emission Transition Label:l Length:l | ViterbiPath:l | ;
 sequence_conv | X Filter | Out | contextLength:i contextStart:i=0 contextStride:i=1 paddingTrainable==0;
@@ -120,7 +121,6 @@ transpose2 | X | Out XShape | axis:is -data_format;
 concat | X AxisTensor!>axis | Out | axis:i=0;
 stack | X | Y | axis:i=0;
 split | X AxisTensor!>axis SectionsTensorList:i>sections | Out | axis:i=0 num:i=0 sections:is=;
-unbind | X | Out | axis:i=0;
 slice | Input {_BOUNDS} | Out | {_SLICE};
 strided_slice | Input {_BOUNDS} StridesTensor!>strides StridesTensorList!>strides | Out | {_SLICE} strides:is;
 tile | X RepeatTimes:i>repeat_times repeat_times_tensor:i>repeat_times | Out | repeat_times:is=;
@@ -163,6 +163,10 @@ distribute_fpn_proposals | FpnRois RoisNum:i | MultiFpnRois RestoreIndex:i Multi
 
 _TYPES = {"i": "INT", "l": "LONG", "f": "FLOAT", "b": "BOOLEAN", "s": "STRING"}
 _CONVERTERS: dict[str, Any] = {"i": int, "l": int, "f": float, "b": lambda value: bool(int(value)), "s": str}
+
+
+class Refusal(Exception):
+    """What about an operator Lite cannot do, to follow "with"; empty if it lacks the operator altogether."""
 
 
 class Slot(NamedTuple):
@@ -216,3 +220,18 @@ SIGNATURES = {
     for signature in [_signature(*parts)]
     for op_type in op_types.split()
 }
+
+
+def attributes(op: Op, signature: Signature) -> dict[str, Any]:
+    attrs = {name: each.default for name, each in signature.attrs.items() if each.default is not None}
+    for name, value in op.attrs.items():
+        if name in signature.attrs:
+            attrs[name] = value if isinstance(value, Block) else signature.attrs[name].converted(value)
+            if signature.attrs[name].code == "i" and isinstance(value, list):  # bounds may be "to the end"
+                limited = np.clip(attrs[name], -(2**31) + 1, 2**31 - 1)
+                attrs[name] = limited.astype(int).tolist()
+        elif signature.fixed.get(name, value) != value:
+            raise Refusal(f"{name}={value}")
+        elif not (name in signature.fixed or name in signature.ignored or is_harmless(op, name)):
+            raise Refusal(f"the attribute {name}")
+    return attrs

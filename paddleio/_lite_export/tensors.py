@@ -1,54 +1,26 @@
-"""Rules for control flow, and for operators that make, reshape and pick from tensors."""
+"""Rules for operators that make, reshape and pad tensors."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+import math
 
 import numpy as np
 
 from .._dtypes import VarType, type_name
-from .._passes.cleaning import is_lite_move
 from .._program.ir import Op
-from .arithmetic import BOOL, FP32, INT32, INT64, computed, take
-from .rewriter import Refusal, Rewriter, first_result, operand, rule
-
-
-def reshaped(r: Rewriter, x: str, shape: list[int]) -> str:
-    return r.make("reshape2", x, rank=len(shape), shape=shape)
-
-
-def shape_of(r: Rewriter, x: str) -> str:
-    return r.make("shape", x, rank=1)
-
-
-@rule("feed")
-def _feed(r: Rewriter, op: Op) -> None:
-    r.native(op, r.dtype(first_result(op)))
-
-
-@rule("while conditional_block")
-def _control(r: Rewriter, op: Op) -> None:
-    r.rewrite(op.attrs["sub_block"])
-    r.native(op)
-
-
-@rule("select_input")
-def _select_input(r: Rewriter, op: Op) -> None:
-    r.native(op)
-
-
-@rule("write_to_array")
-def _write_to_array(r: Rewriter, op: Op) -> None:
-    array = first_result(op)
-    r.vars[array] = replace(r.var(array), kind=VarType.DENSE_TENSOR_ARRAY)
-    r.native(op)
-
-
-@rule("io_copy io_copy_once layout layout_once calib calib_once")
-def _move(r: Rewriter, op: Op) -> str:
-    if not is_lite_move(op):
-        raise Refusal("")
-    return operand(op, "Input")
+from .common import (
+    BOOL,
+    FP32,
+    INT32,
+    INT64,
+    computed,
+    reshaped,
+    shape_of,
+    size_of,
+    take,
+)
+from .rewriter import Rewriter, first_result, operand, rule
+from .signatures import Refusal
 
 
 @rule("reshape squeeze unsqueeze flatten transpose")
@@ -83,14 +55,6 @@ def _stack(r: Rewriter, op: Op) -> str:
     return r.make("concat", op.inputs["X"], rank=1) if r.is_scalar(operand(op)) else computed(r, op)
 
 
-@rule("unstack unbind")
-def _unstack(r: Rewriter, op: Op) -> None:
-    for at, name in enumerate(op.outputs.get("Y") or op.outputs["Out"]):
-        axes = [op.attrs.get("axis", 0) % r.rank(operand(op))]
-        attrs = {"axes": axes, "starts": [at], "ends": [at + 1], "decrease_axis": axes}
-        r.apply(Op("slice", {"Input": op.inputs["X"]}, {"Out": [name]}, attrs))
-
-
 @rule("shape")
 def _shape(r: Rewriter, op: Op) -> str:
     if r.is_scalar(operand(op, "Input")):
@@ -104,30 +68,33 @@ def _size(r: Rewriter, op: Op) -> str:
     return r.cast(shape_of(r, flat), INT64)
 
 
-@rule("slice strided_slice")
-def _slice(r: Rewriter, op: Op) -> str:
-    if r.var(operand(op, "Input")).kind is VarType.DENSE_TENSOR_ARRAY:
-        raise Refusal("a tensor array")
-    is_dynamic = any(names for slot, names in op.inputs.items() if slot != "Input")
-    op.attrs["infer_flags"] = [-1 if is_dynamic else 1] * len(op.attrs["axes"])
+@rule("roll")
+def _roll(r: Rewriter, op: Op) -> str:
+    if op.attrs.get("axis"):
+        return computed(r, op)
+    x = operand(op)
+    rolled = r.make("roll", reshaped(r, x, [-1]), shifts=op.attrs["shifts"], axis=[0])
+    return r.make("reshape2", rolled, shape_of(r, x))
+
+
+@rule("lod_reset")
+def _lod_reset(r: Rewriter, op: Op) -> str:
+    """Lite ignores the attribute."""
+    if op.attrs.get("append"):
+        raise Refusal("append=True")
+    op.inputs["Y"] = [operand(op, "Y") or r.const(op.attrs["target_lod"], INT32)]
     return computed(r, op)
 
 
-@rule("gather index_select")
-def _gather(r: Rewriter, op: Op) -> str:
-    if op.type == "index_select":
-        op.type, op.attrs = "gather", {"axis": op.attrs.get("dim", 0)}
-    x, index = operand(op), operand(op, "Index")
-    if op.attrs.get("axis", 0) < 0:
-        op.attrs["axis"] += r.rank(x)
-    if not r.is_scalar(index) or r.rank(x) == 1:
+@rule("pad3d")
+def _pad3d(r: Rewriter, op: Op) -> str:
+    """Lite pads with zeros whatever the value."""
+    value = take(op, "value").get("value")
+    if not value or op.attrs.get("mode", "constant") != "constant":
         return computed(r, op)
-    return r.make("squeeze2", computed(r, op), axes=[op.attrs.get("axis", 0)])
-
-
-@rule("masked_select")
-def _masked_select(r: Rewriter, op: Op) -> str:
-    return r.make("gather_nd", operand(op), r.make("where_index", operand(op, "Mask"), rank=2), rank=1)
+    inside = r.make("pad3d", r.make("fill_any_like", operand(op), dtype=FP32, value=1.0), **op.attrs)
+    padded = r.make("pad3d", operand(op), **op.attrs)
+    return r.make("where", padded, r.make("fill_any_like", padded, value=value), r.make("greater_than", inside, 0))
 
 
 @rule("expand_as_v2")
@@ -137,10 +104,16 @@ def _expand_as(r: Rewriter, op: Op) -> str:
     return r.make("expand_v2", operand(op), rank=len(op.attrs["target_shape"]), shape=op.attrs["target_shape"])
 
 
+def _is_placeholder(code: VarType, values: list[float]) -> bool:
+    """What Paddle gives a variable that a branch or a loop has yet to assign."""
+    return code is VarType.FP64 and len(values) == 1 and math.isclose(values[0], 1.77113e27, rel_tol=1e-6)
+
+
 @rule("assign_value")
 def _assign_value(r: Rewriter, op: Op) -> str:
     values = next((value for name, value in op.attrs.items() if name.endswith("values") and value), [])
-    return r.const(np.reshape(values, op.attrs["shape"]), VarType(op.attrs["dtype"]))
+    code = VarType(op.attrs["dtype"])
+    return r.const(np.reshape(values, op.attrs["shape"]), FP32 if _is_placeholder(code, values) else code)
 
 
 @rule("eye")
@@ -199,3 +172,22 @@ def _pad(r: Rewriter, op: Op) -> str:
         x = r.make("pad3d", r.make("transpose2", x, axis=swap), paddings=[*pairs[1], *pairs[0], 0, 0], value=value)
         x = r.make("transpose2", x, axis=swap)
     return r.make("squeeze2", x, rank=rank, axes=list(range(5 - rank))) if rank < 5 else x
+
+
+@rule("meshgrid")
+def _meshgrid(r: Rewriter, op: Op) -> None:
+    count = len(op.inputs["X"])
+    sizes = r.make("concat", [size_of(r, name, 0) for name in op.inputs["X"]])
+    for axis, (name, result) in enumerate(zip(op.inputs["X"], op.outputs["Out"], strict=True)):
+        line = reshaped(r, name, [-1 if each == axis else 1 for each in range(count)])
+        r.apply(Op("expand_v2", {"X": [line], "Shape": [sizes]}, {"Out": [result]}))
+
+
+@rule("tril_triu")
+def _triangle(r: Rewriter, op: Op) -> str:
+    x = operand(op)
+    if r.dtype(x) not in (INT32, INT64):
+        return computed(r, op)
+    return r.make(
+        "elementwise_mul", x, r.make("tril_triu", r.make("fill_any_like", x, dtype=FP32, value=1.0), **op.attrs)
+    )

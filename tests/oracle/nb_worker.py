@@ -14,6 +14,13 @@ import numpy as np
 from paddlelite import lite
 
 
+def values(tensor):
+    array = tensor.numpy()
+    if array.dtype == bool:  # Lite gives it strides of 0
+        return np.lib.stride_tricks.as_strided(array, strides=np.empty_like(array, order="C").strides)
+    return array
+
+
 def run(path):
     config = lite.MobileConfig()
     config.set_model_from_file(path)
@@ -28,7 +35,7 @@ def run(path):
             if name in lods:
                 tensor.set_lod(lods[name])
         predictor.run()
-    np.savez(path + ".npz", *(predictor.get_output(i).numpy() for i in range(len(predictor.get_output_names()))))
+    np.savez(path + ".npz", *(values(predictor.get_output(i)) for i in range(len(predictor.get_output_names()))))
 
 
 for path in sys.argv[1:]:

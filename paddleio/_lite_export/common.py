@@ -1,0 +1,63 @@
+"""What the rules build with."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._dtypes import VarType
+from .._passes.fusing import CONV_ACTIVATIONS
+from .._program.ir import Op
+from .rewriter import Rewriter
+
+BOOL, INT32, INT64, FP32 = VarType.BOOL, VarType.INT32, VarType.INT64, VarType.FP32
+
+
+def activate(r: Rewriter, x: str, kind: str, settings: dict[str, Any], slopes: str = "") -> str:
+    """An activation that was fused, with its `settings` spelt as on a convolution."""
+    if kind == "prelu":
+        return r.make("prelu", x, slopes, mode=settings.get("prelu_mode", "channel"))
+    attrs = {name: settings.get(*fused) for name, fused in CONV_ACTIVATIONS.get(kind, {}).items()}
+    return r.make(kind, x, **attrs) if kind else x
+
+
+def with_alpha(settings: dict[str, Any]) -> dict[str, Any]:
+    return {**settings, **dict.fromkeys(("fuse_brelu_threshold", "leaky_relu_alpha"), settings.get("alpha", 6.0))}
+
+
+def take(op: Op, *names: str) -> dict[str, Any]:
+    return {name: op.attrs.pop(name) for name in names if name in op.attrs}
+
+
+def computed(r: Rewriter, op: Op) -> str:
+    """The first result of `op` as Lite's own operator, for more to follow."""
+    result = r.aside(op)
+    r.native(op)
+    return result
+
+
+def negated(r: Rewriter, x: str) -> str:
+    return r.make("scale", x, scale=-1.0)
+
+
+def part(r: Rewriter, x: str, axis: int, start: int, end: int = 2**31 - 1) -> str:
+    return r.make("slice", x, axes=[axis], starts=[start], ends=[end])
+
+
+def size_of(r: Rewriter, x: str, axis: int) -> str:
+    """As an int32 of the shape [1]."""
+    size = part(r, r.make("shape", x, rank=1), 0, axis, axis + 1 or 2**31 - 1)
+    r.vars[size].shape = (1,)
+    return size
+
+
+def sign(r: Rewriter, x: str) -> str:
+    positive, negative = (r.cast(r.make(compare, x, 0), r.dtype(x)) for compare in ("greater_than", "less_than"))
+    return r.make("elementwise_sub", positive, negative)
+
+
+def reshaped(r: Rewriter, x: str, shape: list[int]) -> str:
+    return r.make("reshape2", x, rank=len(shape), shape=shape)
+
+
+def shape_of(r: Rewriter, x: str) -> str:
+    return r.make("shape", x, rank=1)

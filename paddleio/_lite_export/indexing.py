@@ -1,0 +1,143 @@
+"""Rules for operators that pick elements or replace them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._dtypes import VarType
+from .._program.ir import Op
+from .common import (
+    BOOL,
+    INT32,
+    INT64,
+    computed,
+    part,
+    reshaped,
+    shape_of,
+    size_of,
+    take,
+)
+from .rewriter import Rewriter, operand, rule
+from .signatures import Refusal
+
+
+@rule("slice strided_slice")
+def _slice(r: Rewriter, op: Op) -> str:
+    if r.var(operand(op, "Input")).kind is VarType.DENSE_TENSOR_ARRAY:
+        raise Refusal("a tensor array")
+    is_dynamic = any(names for slot, names in op.inputs.items() if slot != "Input")
+    op.attrs["infer_flags"] = [-1 if is_dynamic else 1] * len(op.attrs["axes"])
+    if not is_dynamic and any(start == end for start, end in zip(op.attrs["starts"], op.attrs["ends"], strict=True)):
+        raise Refusal("an empty result")
+    if any(axis < 0 for axis in op.attrs["axes"]):
+        op.attrs["axes"] = [axis % r.rank(operand(op, "Input")) for axis in op.attrs["axes"]]
+    if min(op.attrs.get("strides", [1])) < 0:
+        if is_dynamic:
+            raise Refusal("a negative stride and tensors for bounds")
+        _walk_forwards(r, op)
+    # The strided kernel does not keep bounds within the tensor, so it only does the stepping.
+    strides, gone = take(op, "strides").get("strides", []), op.attrs.get("decrease_axis", [])
+    op.type, pairs = "slice", zip(op.attrs["axes"], strides, strict=False)
+    steps = {axis - sum(each < axis for each in gone): step for axis, step in pairs if step > 1 and axis not in gone}
+    if not steps:
+        return computed(r, op)
+    count, y = len(steps), computed(r, op)
+    attrs = {"starts": [0] * count, "ends": [2**31 - 1] * count, "infer_flags": [1] * count}
+    attrs |= {"axes": list(steps), "strides": list(steps.values())}
+    result = r.fresh("strided", None, r.var(y).shape)
+    r.native(Op("strided_slice", {"Input": [y]}, {"Out": [result]}, attrs))
+    return result
+
+
+def _walk_forwards(r: Rewriter, op: Op) -> None:
+    """Lite misreads negative strides. Paddle takes the end -1 to include the first element, and no lower end."""
+    x = operand(op, "Input")
+    starts, ends, strides = (list(op.attrs[name]) for name in ("starts", "ends", "strides"))
+    for at, axis in enumerate(op.attrs["axes"]):
+        if strides[at] < 0:
+            size = r.shape(operand(op, "Input"))[axis]
+            if ends[at] < -1 and size < 0:
+                raise Refusal("a negative stride and end on an axis of unknown size")
+            x = r.make("flip", x, axis=[axis])
+            ends[at] = 2**31 - 1 if ends[at] == -1 else -1 - (max(ends[at], -size) if ends[at] < 0 else ends[at])
+            starts[at], strides[at] = 0 if starts[at] >= 2**31 - 1 else -1 - starts[at], -strides[at]
+    op.inputs["Input"] = [x]
+    op.attrs.update(starts=starts, ends=ends, strides=strides)
+
+
+@rule("split")
+def _split(r: Rewriter, op: Op) -> None:
+    """Lite reads no sections from tensors."""
+    if not (sections := op.inputs.get("SectionsTensorList")):
+        r.native(op)
+        return
+    axis = op.attrs.get("axis", 0)
+    sizes = r.make("concat", [r.cast(reshaped(r, name, [1]), INT32) for name in sections])
+    rest = r.make("elementwise_sub", size_of(r, operand(op), axis), r.make("reduce_sum", sizes))
+    sizes = r.make("elementwise_add", sizes, r.make("elementwise_mul", rest, r.make("less_than", sizes, 0)))
+    bounds = r.make("concat", [r.const([0], INT32), r.make("cumsum", sizes)])
+    for at, name in enumerate(op.outputs["Out"]):
+        inputs = {"StartsTensor": [part(r, bounds, 0, at, at + 1)], "EndsTensor": [part(r, bounds, 0, at + 1, at + 2)]}
+        attrs = {"axes": [axis], "starts": [0], "ends": [1]}
+        r.apply(Op("slice", {"Input": op.inputs["X"], **inputs}, {"Out": [name]}, attrs))
+
+
+@rule("unstack unbind")
+def _unstack(r: Rewriter, op: Op) -> None:
+    for at, name in enumerate(op.outputs.get("Y") or op.outputs["Out"]):
+        axes = [op.attrs.get("axis", 0) % r.rank(operand(op))]
+        attrs = {"axes": axes, "starts": [at], "ends": [at + 1], "decrease_axis": axes}
+        r.apply(Op("slice", {"Input": op.inputs["X"]}, {"Out": [name]}, attrs))
+
+
+@rule("set_value")
+def _set_value(r: Rewriter, op: Op) -> str:
+    """The same slice of the elements' numbers tells where the values go."""
+    x, attrs = operand(op, "Input"), op.attrs
+    if attrs.get("none_axes") or op.inputs.get("StepsTensorList"):
+        raise Refusal("new axes or tensors for steps")
+    flat = reshaped(r, x, [-1])
+    numbers = r.make("range", r.const([0], INT64), shape_of(r, flat), r.const([1], INT64))
+    numbers = r.make("reshape2", numbers, shape_of(r, x), rank=r.rank(x))
+    bounds = {slot: op.inputs[slot] for slot in ("StartsTensorList", "EndsTensorList") if op.inputs.get(slot)}
+    bounds |= {name: attrs.get(name, []) for name in ("axes", "starts", "ends")}
+    steps, decreased = attrs.get("steps", []), attrs.get("decrease_axes", [])
+    if set(steps) <= {1}:
+        places = r.make("slice", numbers, rank=r.rank(x), decrease_axis=decreased, **bounds)
+    else:
+        places = r.make("strided_slice", numbers, rank=r.rank(x), decrease_axis=decreased, strides=steps, **bounds)
+    stated = next((value for name, value in attrs.items() if name.endswith("values") and value), [0])
+    values = operand(op, "ValueTensor") or r.const(np.reshape(stated, attrs.get("shape") or [-1]), r.dtype(x))
+    code = INT32 if r.dtype(x) is BOOL else r.dtype(x)
+    values = reshaped(r, r.make("elementwise_add", r.make("fill_any_like", places, dtype=code), values), [-1])
+    zeros, places = r.make("fill_any_like", flat, dtype=code), reshaped(r, places, [-1, 1])
+    hits = r.make("scatter_nd_add", zeros, places, r.make("fill_any_like", values, value=1.0), rank=1)
+    spread = r.make("scatter_nd_add", zeros, places, values, rank=1)
+    merged = r.make("where", r.cast(spread, r.dtype(x)), flat, r.make("greater_than", hits, 0))
+    return r.make("reshape2", merged, shape_of(r, x))
+
+
+@rule("gather index_select")
+def _gather(r: Rewriter, op: Op) -> str:
+    if op.type == "index_select":
+        op.type, op.attrs = "gather", {"axis": op.attrs.get("dim", 0)}
+    x, index = operand(op), operand(op, "Index")
+    if op.attrs.get("axis", 0) < 0:
+        op.attrs["axis"] += r.rank(x)
+    if not r.is_scalar(index) or r.rank(x) == 1:
+        return computed(r, op)
+    return r.make("squeeze2", computed(r, op), axes=[op.attrs.get("axis", 0)])
+
+
+@rule("masked_select")
+def _masked_select(r: Rewriter, op: Op) -> str:
+    return r.make("gather_nd", operand(op), r.make("where_index", operand(op, "Mask"), rank=2), rank=1)
+
+
+@rule("scatter_nd_add")
+def _scatter_nd_add(r: Rewriter, op: Op) -> str:
+    if r.rank(operand(op)) > 1:
+        return computed(r, op)
+    for slot in ("X", "Updates"):
+        op.inputs[slot] = [r.make("unsqueeze2", operand(op, slot), rank=r.rank(operand(op, slot)) + 1, axes=[-1])]
+    return reshaped(r, computed(r, op), [-1])

@@ -1,0 +1,54 @@
+"""A whole program for Lite: rewritten, pruned and declared."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._dtypes import VarType, type_name
+from .._errors import FormatError, UnsupportedError
+from .._passes.ports import cut, drop_unused
+from .._program.ir import Graph, Var
+from .kernels import DTYPES
+from .rewriter import SEMANTICS, Rewriter, operand
+
+_STORABLE = frozenset({*DTYPES.values(), VarType.INT8, VarType.UINT8})
+
+
+def rewritten(graph: Graph, target: str, *, quantising: bool) -> Graph:
+    if not graph.outputs:
+        problem = "the program has no outputs, as in a training checkpoint; export the model for inference"
+        raise FormatError(problem, graph.name)
+    rewriter = Rewriter(cut(graph, graph.inputs), target, quantising)
+    with rewriter.inside(rewriter.graph.main) as ops:
+        rewriter.rewrite(ops)
+    if not rewriter.refusals:
+        graph = cut(rewriter.graph, graph.inputs)  # again, for the constants that became attributes
+        codes = {rewriter.dtype(name) for name in (*graph.inputs, *graph.weights)}
+        rewriter.refusals.update(f"{type_name(code)} data" for code in codes - _STORABLE)
+    if reasons := sorted(rewriter.refusals):
+        raise UnsupportedError(f"Paddle-Lite on {target} has no correct kernel for {'; '.join(reasons)}", graph.name)
+    copied = dict.fromkeys(operand(op) for op in graph.main.walk() if op.type == "assign")
+    with rewriter.inside(graph.main) as ops:
+        for name in copied:
+            if rewriter.var(name).kind is VarType.DENSE_TENSOR_ARRAY:  # Lite learns that from the first use
+                rewriter.make("lod_array_length", name, rank=1)
+    graph.main.ops += ops
+    _declare(graph, rewriter)
+    return replace(graph, version=SEMANTICS)
+
+
+def _declare(graph: Graph, rewriter: Rewriter) -> None:
+    """Lite keeps the variables of all blocks in one scope."""
+    drop_unused(graph)
+    for block in graph.blocks():
+        for name in (name for op in block.ops for name in (*op.reads(), *op.writes())):
+            if name not in block.vars and name not in graph.main.vars:
+                graph.main.vars[name] = Var(name)
+    holders = {"feed": VarType.FEED_MINIBATCH, "fetch": VarType.FETCH_LIST}
+    for block in graph.blocks():
+        for name, var in block.vars.items():
+            var = rewriter.vars.get(name, var)
+            stored = name in graph.weights or name in holders
+            shape = (1,) if var.shape == () else var.shape
+            code = var.data_type if var.data_type in _STORABLE else None
+            block.vars[name] = Var(name, code, shape, holders.get(name, var.kind), stored, var.lod_level)

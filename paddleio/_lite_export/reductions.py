@@ -1,0 +1,94 @@
+"""Rules for reductions and searches along an axis."""
+
+from __future__ import annotations
+
+import math
+
+from .._program.ir import Op
+from .common import (
+    FP32,
+    INT32,
+    INT64,
+    computed,
+    negated,
+    sign,
+    size_of,
+    take,
+)
+from .rewriter import Rewriter, first_result, operand, rule
+
+
+@rule("reduce_sum reduce_mean reduce_max reduce_min reduce_prod")
+def _reduce(r: Rewriter, op: Op) -> str:
+    x, axes = operand(op), op.attrs.get("dim", [0])
+    if op.type == "reduce_sum" and (declared := r.declared.get(first_result(op))) and declared.data_type is not None:
+        x = r.cast(x, declared.data_type)
+    if r.is_scalar(x):
+        return x
+    op.inputs["X"] = [x]
+    if op.attrs.get("reduce_all") or not axes:
+        op.attrs.update(reduce_all=True, dim=list(range(r.rank(x))))
+    elif r.var(x).shape is not None:
+        op.attrs["dim"] = axes = sorted({axis % r.rank(x) for axis in axes})
+        if r.rank(x) > 4:  # which Lite leaves uncomputed
+            for axis in axes:
+                x = _reduce_axis(r, op.type, x, axis)
+            gone = [] if op.attrs.get("keep_dim") else axes[len(axes) == r.rank(x) :]
+            return r.make("squeeze2", x, axes=gone) if gone else x
+    return computed(r, op)
+
+
+def _reduce_axis(r: Rewriter, op_type: str, x: str, axis: int) -> str:
+    """The axis stays, with the size 1."""
+    sizes, one = [size_of(r, x, each) for each in range(r.rank(x))], r.const([1], INT32)
+    outer = r.make("reduce_prod", r.make("concat", [one, *sizes[:axis]]))
+    y = r.make("reshape2", x, rank=3, ShapeTensor=[outer, sizes[axis], r.const([-1], INT32)])
+    sizes[axis] = one
+    return r.make("reshape2", r.make(op_type, y, dim=[1]), rank=len(sizes), ShapeTensor=sizes)
+
+
+@rule("reduce_all reduce_any")
+def _reduce_logically(r: Rewriter, op: Op) -> str:
+    op.type, op.inputs["X"] = "reduce_min" if op.type == "reduce_all" else "reduce_max", [r.cast(operand(op), FP32)]
+    return r.make("greater_than", _reduce(r, op), 0)
+
+
+@rule("p_norm")
+def _p_norm(r: Rewriter, op: Op) -> str:
+    order, size = op.attrs.get("porder", 2.0), r.make("abs", operand(op))
+    how = {"dim": [op.attrs.get("axis", -1)], "keep_dim": op.attrs.get("keepdim", False)}
+    how["reduce_all"] = op.attrs.get("asvector", False)
+    if math.isinf(order):
+        return r.make("reduce_max" if order > 0 else "reduce_min", size, **how)
+    if order == 0:
+        return r.make("reduce_sum", sign(r, size), **how)
+    return r.make("pow", r.make("reduce_sum", r.make("pow", size, factor=order), **how), factor=1 / order)
+
+
+@rule("arg_max arg_min")
+def _arg_max(r: Rewriter, op: Op) -> str:
+    """Of equal values Lite takes the last and Paddle the first, so the axis is searched in reverse."""
+    x, wanted, axis = operand(op), take(op, "dtype").get("dtype"), op.attrs.get("axis", 0)
+    shape = r.var(first_result(op)).shape
+    if flat := take(op, "flatten").get("flatten"):
+        x, axis = r.make("reshape2", x, rank=1, shape=[-1]), 0
+    x = x if op.type == "arg_max" else negated(r, x)
+    op.type, op.attrs["axis"] = "arg_max", axis
+    if r.declared:
+        op.inputs["X"] = [r.make("flip", x, axis=[axis])]
+        last = r.make("elementwise_sub", r.cast(size_of(r, x, axis), INT64), 1)
+        y = r.make("elementwise_sub", last, computed(r, op))
+    else:  # a Lite program means what Lite does
+        y = computed(r, op)
+    if flat and shape and len(shape) > 1:
+        y = r.make("reshape2", y, shape=[1] * len(shape))
+    return r.cast(y, INT32) if wanted == INT32 else y
+
+
+@rule("top_k top_k_v2")
+def _top_k(r: Rewriter, op: Op) -> str:
+    op.type = "top_k_v2"
+    if take(op, "largest").get("largest", True):
+        return computed(r, op)
+    op.inputs["X"] = [negated(r, operand(op))]
+    return negated(r, computed(r, op))

@@ -1,0 +1,203 @@
+"""Paddle-Lite 2.12 runs the `.nb` files that we write, and Paddle 2.6.2 what we make of Lite's.
+
+The environment variable SHARED names a folder whose corpus/public holds published models.
+"""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cases import DATA
+from real_programs import ROOT, python_of, run_in
+from runnable import runnable
+
+import paddleio
+from paddleio._program import read_graph
+from paddleio._program.lite_tables import KERNEL_ATTRIBUTE
+
+HERE = Path(__file__).parent
+PUBLIC = runnable(Path(os.environ["SHARED"]), "corpus/public/*") if "SHARED" in os.environ else []
+STORED, FROM_LITE = runnable(DATA, "paddle/*"), runnable(DATA, "lite/*")
+EXPORTS = runnable(ROOT / "build" / "differential", "*/*/*")
+NETWORKS = [case for case in EXPORTS if "/networks/" in case.name]
+REFUSED = {
+    "v1_lod_sequence": "lstm",
+    "v1_names_combined": "float16",
+    "v2_mixed_dtypes": "float16",
+    "v3_mixed_dtypes": "float16",
+}
+MODELS = [case for case in (*PUBLIC, *STORED, *FROM_LITE, *NETWORKS) if case.name.split("/")[-1] not in REFUSED]
+# Their inputs lead to empty tensors, which no conversion can foresee and Lite's kernels mishandle.
+EMPTY_AT_RUN_TIME = {
+    "generate_proposals_v2_of_none",
+    "maths_of_empty_tensors",
+    "multiclass_nms_boxes_per_class",
+    "no_regions",
+}
+OPERATORS = [case for case in EXPORTS if case not in NETWORKS and case.name.split("/")[-1] not in EMPTY_AT_RUN_TIME]
+OPTIMISE = """
+    import sys
+    from paddlelite.lite import Opt
+
+    for program, params, places, quantise, out in zip(*[iter(sys.argv[1:])] * 5):
+        opt = Opt()
+        opt.set_model_file(program)
+        opt.set_param_file(params)
+        opt.set_valid_places(places)
+        opt.set_model_type("naive_buffer")
+        opt.set_optimize_out(out)
+        if quantise:
+            opt.set_quant_model(True)
+            opt.set_quant_type("QUANT_" + quantise.upper())
+        opt.run()
+"""
+
+
+def run_in_lite(files):
+    """`files` maps each path to its case."""
+    for path, case in files.items():
+        np.savez(f"{path}.in.npz", **case.inputs)
+        Path(f"{path}.json").write_text(json.dumps(case.lods))
+    subprocess.run([python_of("paddle1"), HERE / "nb_worker.py", *files], check=True)
+
+
+def results(stem):
+    assert Path(f"{stem}.npz").exists(), Path(f"{stem}.log").read_text(errors="replace")[-2000:] or "it crashed"
+    with np.load(f"{stem}.npz") as stored:
+        return list(stored.values())
+
+
+def ops_of(path):
+    with paddleio.open(path) as model:
+        return list(read_graph(model._contents.program, {}).main.walk())
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    paths = {
+        (case, optimize): folder / f"{i}{optimize}.nb" for i, case in enumerate(MODELS) for optimize in (None, False)
+    }
+    run_in_lite({case.convert(path, optimize=optimize): case for (case, optimize), path in paths.items()})
+    return paths
+
+
+@pytest.mark.parametrize("optimize", [None, False])
+@pytest.mark.parametrize("case", MODELS, ids=repr)
+def test_lite_runs_the_model(models, case, optimize):
+    assert not case.faults(results(models[case, optimize]))
+
+
+def expressible(case, path):
+    """Writes those outputs that are not refused, and gives their numbers."""
+
+    def written(chosen):
+        try:
+            paddleio.convert(model, path, outputs=[names[i] for i in chosen], durable=False)
+        except paddleio.UnsupportedError:
+            return False
+        return True
+
+    with case.open() as model:
+        names = [output.name for output in model.program.outputs]
+        if written(chosen := range(len(names))):
+            return chosen
+        chosen = [i for i in chosen if len(names) > 1 and written([i])]
+        assert not chosen or written(chosen)
+        return chosen
+
+
+@pytest.fixture(scope="module")
+def operators(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("operators")
+    made = {case: (path := folder / f"{i}.nb", expressible(case, path)) for i, case in enumerate(OPERATORS)}
+    run_in_lite({path: case for case, (path, chosen) in made.items() if chosen})
+    return made
+
+
+@pytest.mark.parametrize("case", OPERATORS, ids=repr)
+def test_an_operator_is_right_or_refused(operators, case):
+    path, chosen = operators[case]
+    assert not case.faults(results(path), chosen) if chosen else not path.exists()
+
+
+def test_most_outputs_are_not_refused(operators):
+    written, total = sum(len(chosen) for _, chosen in operators.values()), sum(len(case.outputs) for case in OPERATORS)
+    print(f"{written} of {total} outputs")
+    assert written > 0.6 * total
+
+
+@pytest.mark.parametrize(("quantize", "tolerance"), [("int8", 0.05), ("int16", 5e-4)])
+def test_lite_restores_quantised_weights(quantize, tolerance, tmp_path):
+    cases = [case for case in STORED if case.name.endswith(("convnet", "transformer"))]
+    files = {case.convert(tmp_path / f"{i}.nb", quantize=quantize): case for i, case in enumerate(cases)}
+    run_in_lite(files)
+    for path, case in files.items():
+        for found, ours, exact in zip(results(path), case.run(path), case.outputs, strict=True):
+            np.testing.assert_allclose(found, ours, atol=1e-5, rtol=1e-4)
+            assert abs(found - exact).max() <= tolerance * max(abs(exact).max(), 1)
+
+
+@pytest.mark.parametrize("quantize", ["int8", "int16"])
+def test_weights_are_quantised_as_lite_does(quantize, tmp_path):
+    folder = DATA / "paddle/v2_convnet"
+    source = folder / "inference.pdmodel", folder / "inference.pdiparams"
+    run_in("paddle1", OPTIMISE, *source, "x86", "", "exact", *source, "x86", quantize, "theirs", cwd=tmp_path)
+    paddleio.convert(tmp_path / "exact.nb", tmp_path / "ours.nb", quantize=quantize, optimize=False)
+    for dequantize in (False, True):
+        ours, theirs = (paddleio.load(tmp_path / name, dequantize=dequantize) for name in ("ours.nb", "theirs.nb"))
+        matrices = [name for name, array in theirs.items() if array.ndim > 1]
+        assert matrices
+        for name in matrices:
+            np.testing.assert_array_equal(ours[name], theirs[name], strict=True)
+
+
+@pytest.mark.parametrize("target", ["arm", "x86"])
+def test_kernels_are_those_of_lites_converter(target, tmp_path):
+    """The converter puts casts around some integer operators, so a kernel of ours need only be among its choices."""
+    cases = [
+        case
+        for case in MODELS
+        if case.name.endswith(("ppocr_cls", "v4_det", "v4_rec", "_lite", "v2_convnet", "v2_transformer"))
+    ]
+    jobs = []
+    for i, case in enumerate(cases):
+        case.convert(tmp_path / f"{i}.pdmodel")
+        jobs += [f"{i}.pdmodel", f"{i}.pdiparams", target, "", f"theirs{i}"]
+    run_in("paddle1", OPTIMISE, *jobs, cwd=tmp_path)
+    differences = set()
+    for i, case in enumerate(cases):
+        theirs = {op.attrs[KERNEL_ATTRIBUTE] for op in ops_of(tmp_path / f"theirs{i}.nb")}
+        ours = [op for op in ops_of(case.convert(tmp_path / "ours.nb", targets=target))]
+        shared = {kernel.partition("/")[0] for kernel in theirs}
+        differences |= {
+            (op.attrs[KERNEL_ATTRIBUTE], *(k for k in theirs if k.startswith(op.type + "/")))
+            for op in ours
+            if op.type in shared and op.attrs[KERNEL_ATTRIBUTE] not in theirs
+        }
+    assert not differences
+
+
+TO_PADDLE = [
+    *((case, {}) for case in (*FROM_LITE, *PUBLIC) if "/lite" in case.name),
+    *((case, {"optimize": True, "keep_callstack": False}) for case in (*STORED, *PUBLIC) if "/lite" not in case.name),
+]
+
+
+@pytest.fixture(scope="module")
+def in_paddle(tmp_path_factory):
+    folders = {case: tmp_path_factory.mktemp("pdmodel") for case, _ in TO_PADDLE}
+    for case, options in TO_PADDLE:
+        case.convert(folders[case] / "model.pdmodel", **options)
+        np.savez(folders[case] / "inputs.npz", *case.inputs.values())
+        (folders[case] / "inputs.json").write_text(json.dumps([list(case.inputs), case.lods]))
+    subprocess.run([python_of("paddle2"), HERE / "pdmodel_worker.py", "predictor", *folders.values()], check=True)
+    return folders
+
+
+@pytest.mark.parametrize("case", [case for case, _ in TO_PADDLE], ids=repr)
+def test_paddle_runs_lite_and_optimised_programs(in_paddle, case):
+    assert not case.faults(results(in_paddle[case] / "predictor"))
