@@ -1,5 +1,6 @@
 """Bad files of the kinds that once got past the checks, or raised something other than our errors."""
 
+import io
 import json
 import pickle
 
@@ -50,3 +51,26 @@ def test_the_end_of_a_pickle_is_not_read_once_for_each_opcode(monkeypatch):
     monkeypatch.setattr(MemoryStorage, "read", lambda *arguments: reads.append(arguments) or read(*arguments))
     assert len(paddleio.open(pickle.dumps(list(range(200)))).extras) == 200
     assert len(reads) < 5
+
+
+def test_numpy_s_warnings_about_a_header_do_not_escape():
+    np.savez(file := io.BytesIO(), a=np.arange(4))
+    assert paddleio.open(file.getvalue().replace(b"(4,), }", b"(4L,),}"))["a"].tolist() == [0, 1, 2, 3]
+    with pytest.raises(FormatError, match="cannot read the array's header"):
+        paddleio.open(file.getvalue().replace(b"'descr'", b"'\\escr'"))
+
+
+def test_ports_whose_order_is_no_number(tmp_path):
+    data, weights = (path.read_bytes() for path in Case("paddle/v2_convnet").paths)
+    program = ProgramDesc.FromString(data)
+    program.blocks[0].ops.add(type="fetch").attrs.add(name="col", type=2, s=b"first")
+    with pytest.raises(FormatError, match="`col` of a fetch"):
+        paddleio.convert(program.SerializeToString(), tmp_path / "m.pdmodel", params=weights, optimize=True)
+    with pytest.raises(FormatError, match="`col` of a feed"):
+        paddleio.open(lite_file([[{0: "feed", 3: [{0: "col", 1: 2, 4: "first"}]}]]))
+
+
+def test_a_slot_whose_name_is_not_text():
+    data, weights = (path.read_bytes() for path in Case("paddle/v2_convnet").paths)
+    with pytest.raises(FormatError):
+        _ = paddleio.open(data.replace(b"\n\x06Filter", b"\n\x06\xffilter"), weights).program.ops

@@ -7,6 +7,7 @@ import io
 import itertools
 import math
 import operator
+import re
 import struct
 import tokenize
 import zipfile
@@ -33,6 +34,17 @@ _SUFFIX = ".npy"
 _MOST_HEADER_BYTES = 10_000  # as in NumPy
 _ZIP64_LOCAL_HEADER_BYTES = 50
 _PADDING_FIELD = 0xD935  # the extra field that Android's zipalign uses; readers skip it
+# NumPy evaluates a header as Python. Its warnings count, where the caller has made them errors.
+_BAD_HEADER = (
+    ValueError,
+    TypeError,
+    IndexError,
+    SyntaxError,
+    RecursionError,
+    MemoryError,
+    tokenize.TokenError,
+    Warning,
+)
 
 Header = tuple[tuple[int, ...], bool, np.dtype[Any]]  # shape, Fortran order, dtype
 
@@ -77,7 +89,7 @@ def _parse_header(header: bytes) -> Header:
     for code in FROM_ML_DTYPES:
         if type_name(code).encode() in header:
             _ = code.dtype  # NumPy knows the name once ml_dtypes is imported
-    file = io.BytesIO(header)
+    file = io.BytesIO(re.sub(rb"(?<=\d)L", b" ", header))  # NumPy warns of the long integers of Python 2
     major, _ = npy.read_magic(file)
     # Version 3 differs from 2 only in the encoding of field names, which tensors lack.
     return (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(file)
@@ -94,7 +106,7 @@ def _read_header(storage: Storage, name: str) -> tuple[Shape, bool, np.dtype[Any
     header = storage.head(start)
     try:
         dims, fortran, dtype = _parse_header(header)
-    except (ValueError, TypeError, IndexError, SyntaxError, RecursionError, MemoryError, tokenize.TokenError) as error:
+    except _BAD_HEADER as error:
         problem = f"NumPy cannot read the array's header ({error!s:.200}); save the file again"
         raise FormatError(problem, storage.name, name) from None
     if dtype.kind not in "SU" and dtype.name not in CODE_BY_NAME:

@@ -16,6 +16,7 @@ import numpy as np
 
 from .._dtypes import Shape, VarType
 from .._entry import Entry
+from .._errors import FETCH_AGAIN, FormatError
 
 MAX_BLOCK_DEPTH = 64
 
@@ -114,7 +115,12 @@ class Graph:
     optimised: bool = False  # whether the passes made it, so that a writer may rearrange its arithmetic too
 
     def _ports(self, op_type: str) -> list[Op]:
-        return sorted((op for op in self.main.ops if op.type == op_type), key=lambda op: op.attrs.get("col", 0))
+        ops = [op for op in self.main.ops if op.type == op_type]
+        if not all(isinstance(op.attrs.get("col", 0), int) for op in ops):
+            raise FormatError(
+                f"the program is damaged: the `col` of a {op_type} is no number; {FETCH_AGAIN}", self.name
+            )
+        return sorted(ops, key=lambda op: op.attrs.get("col", 0))
 
     @property
     def inputs(self) -> list[str]:

@@ -34,8 +34,7 @@ def read_blocks(data: bytes, name: str, op_types: Container[str] | None = None) 
     for op in blocks[0].ops:
         if op.type in _PORTS:
             op.attr_types.setdefault("col", AttrType.INT)
-            if not isinstance(op.attrs.setdefault("col", 0), int):
-                raise FormatError(f"the program is damaged: the `col` of a {op.type} is no number; {FETCH_AGAIN}", name)
+            op.attrs.setdefault("col", 0)
     return blocks, version
 
 

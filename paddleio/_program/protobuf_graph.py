@@ -67,7 +67,9 @@ class _Reader:
         desc.ClearField("ops")
         desc.ClearField("vars")
         block.stored = desc.SerializeToString()
-        names = [*block.vars, *(name for op in block.ops for name in (op.type, *op.attrs, *op.reads(), *op.writes()))]
+        names = [*block.vars]
+        for op in block.ops:
+            names += (op.type, *op.attrs, *op.inputs, *op.outputs, *op.reads(), *op.writes())
         if not all(isinstance(name, str) for name in names):
             raise FormatError(f"a name is not UTF-8, so the program is damaged; {FETCH_AGAIN}", self._name)
         return block
