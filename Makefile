@@ -3,9 +3,8 @@ PYTHON ?= python3
 SHARED ?= ../shared
 BIN := .venv/bin
 NATIVE := setup.py paddleio/_core.pyx $(wildcard paddleio/_bindings/*.pxi csrc/*.c csrc/*.h)
-CONFORM := --step read --kind dense --kind selected_rows --kind model $(SHARED)/corpus/paddle $(SHARED)/corpus/public
 
-.PHONY: build demo test lint conform test-c oracle bench bench-check dist test-install test-ports fuzz clean
+.PHONY: build demo test lint conform test-c oracle fixtures bench bench-check dist test-install test-ports fuzz clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -42,7 +41,7 @@ test-c:
 	        -o build/ctest && $(RUN) build/ctest || exit 1; done
 
 conform: build
-	$(BIN)/python $(SHARED)/conform.py $(CONFORM)
+	$(BIN)/python $(SHARED)/conform.py
 
 # The real programs, as oracles and rivals. Paddle 1.8.5 and Paddle-Lite need Python 3.7.
 PYTHON37 ?= python3.7
@@ -55,7 +54,7 @@ PYTHON37 ?= python3.7
 
 .envs/paddle2/installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet paddlepaddle==2.6.2 'numpy<2' setuptools
+	$(@D)/bin/python -m pip install --quiet paddlepaddle==2.6.2 'numpy<2' setuptools openvino paddle2onnx==1.3.1
 	touch $@
 
 .envs/paddle3/installed:
@@ -65,14 +64,19 @@ PYTHON37 ?= python3.7
 	touch $@
 
 oracle: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed
-	$(BIN)/python -m pytest -q tests/oracle
+	SHARED=$(SHARED) $(BIN)/python -m pytest -q tests/oracle
+
+fixtures: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed
+	$(BIN)/python tests/oracle/exports
+	$(BIN)/python tests/oracle/pack_operators.py
+	$(BIN)/python docs/make_operators.py
 
 # `make bench BENCH=core` runs one file of benchmarks/.
 BENCH ?= $(patsubst benchmarks/bench_%.py,%,$(wildcard benchmarks/bench_*.py))
 
-bench: build .envs/paddle3/installed
+bench: build .envs/paddle2/installed .envs/paddle3/installed
 	status=0; for name in $(BENCH); do \
-	    PYTHONPATH=. .envs/paddle3/bin/python benchmarks/bench_$$name.py || status=1; done; exit $$status
+	    SHARED=$(SHARED) PYTHONPATH=. .envs/paddle3/bin/python benchmarks/bench_$$name.py || status=1; done; exit $$status
 
 bench-check: build
 	$(BIN)/python benchmarks/regression.py

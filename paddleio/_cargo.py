@@ -18,6 +18,7 @@ class Cargo:
     tree: Any = None  # as in Contents
     structured_names: Callable[[], dict[str, str]] = dict
     program: ProgramFile | None = None  # the one that names these tensors
+    name_table: dict[str, str] = field(default_factory=dict)  # as in Contents; adds the further keys of tied weights
 
     def items(self) -> Iterable[tuple[str, Entry]]:
         return self.tensors.items() if isinstance(self.tensors, Mapping) else self.tensors

@@ -71,7 +71,9 @@ def edited_cargo(model: Model, edits: Edits, reference: Model | None, path: str)
         known = {new: table.get(old, old if new != old and were_internal else None) for new, old in origins.items()}
         return {internal: new for new, internal in reversed(known.items()) if internal is not None}
 
-    return Cargo(tensors, extras, _edited_tree(cargo.tree, origins), structured_names, cargo.program), list(replaced)
+    table = {new: cargo.name_table[old] for new, old in origins.items() if old in cargo.name_table}
+    tree = _edited_tree(cargo.tree, origins)
+    return Cargo(tensors, extras, tree, structured_names, cargo.program, table), list(replaced)
 
 
 def _chosen(origins: Origins, edits: Edits) -> Origins:

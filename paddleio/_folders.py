@@ -117,7 +117,7 @@ class LocalFolder(Folder):
         try:
             with os.scandir(self.name or os.curdir) as entries:
                 return list(itertools.islice(entries, most + 1))
-        except PermissionError:  # its files may still be readable by name
+        except (PermissionError, FileNotFoundError):  # the files of the first may still be readable by name
             return []
 
     def files(self, most: int = MAX_FILES) -> list[str]:

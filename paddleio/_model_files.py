@@ -14,18 +14,17 @@ from ._comparing import compare_entries
 from ._dtypes import type_name
 from ._entry import Entry
 from ._errors import PaddleIOError, UnsupportedError, listing, warn
-from ._folders import LocalFolder, OpenFiles
+from ._formats.leftovers import folder_at, kind_at, program_at, warn_of_other_weights
 from ._formats.pairing import FOLDER_INFO
 from ._formats.targets import TARGETS, Target, choose_target, names_a_folder
 from ._formats.weights import fits
 from ._model import Model
-from ._program import ProgramFile, read_program
+from ._program import ProgramFile
 from ._program_targets import program_of
 from ._saving import write
 from ._sniff import PROGRAMS, Kind, kind_in
 from ._sources import Source
 from ._staging import Stage
-from ._storage import FileStorage
 from ._tensor import Vocab
 
 _SUFFIXES = {"protobuf": ".pdmodel", "JSON": ".json"}
@@ -90,7 +89,7 @@ class ModelFiles:
         if tensors or names or not program:  # Paddle writes no weights file for a model that has none
             write(stage, self._weights_path, self.target, dataclasses.replace(cargo, program=program), None, options)
 
-        neighbours = {path: _program_at(path) for path in self._usual_programs() if path != program_path}
+        neighbours = {path: program_at(path) for path in self._usual_programs() if path != program_path}
         outdated = [path for path, other in neighbours.items() if other and _misfit(other, tensors, names, transposed)]
         named_by_neighbour = any(other and path not in outdated for path, other in neighbours.items())
         if program:
@@ -99,8 +98,13 @@ class ModelFiles:
             self._warn_of_no_program(misfit, names)
         if outdated:
             warn(f"{listing(outdated)} was already there and does not fit the new weights; remove it")
+        elif program_path and not self._asked_program_path and not self._separate and named_by_neighbour:
+            others = listing([path for path, other in neighbours.items() if other])
+            warn(f"{others} was already there and is another program for these weights; remove it if it is old")
         elif program_path and self._separate:
             self._warn_of_other_programs(program_path)
+        elif self._separate:
+            warn_of_other_weights(self._weights_path, set(names))
 
     def remove_stale(self) -> None:
         """For after the new files are in place."""
@@ -123,13 +127,13 @@ class ModelFiles:
     def _write_program(self, stage: Stage, program: ProgramFile, tensors: Mapping[str, Entry]) -> str:
         weights = self._weights_path
         if path := self._asked_program_path:
-            if tensors and os.path.lexists(weights) and not _is_model(path, weights):
+            if tensors and kind_at(weights) and not _is_model(path, weights):
                 _refuse_unless(_holds(program, weights, tensors), weights, path)
         else:
             usual = self._usual_programs(program.form)
-            path = next((each for each in usual if _kind_at(each) in PROGRAMS), usual[0])
-            if os.path.lexists(path):
-                old = _program_at(path)
+            path = next((each for each in usual if kind_at(each) in PROGRAMS), usual[0])
+            if kind_at(path):
+                old = program_at(path)
                 related = old and (self._separate or old.data == program.data or _is_model(path, weights))
                 _refuse_unless(bool(related), path, weights)
         with stage.create(path) as file:
@@ -139,7 +143,7 @@ class ModelFiles:
         if info := self._model._contents.info:
             with stage.create(info_path) as file:
                 file.write(info)
-        elif _kind_at(info_path) is Kind.PICKLE and not ((old := _program_at(path)) and old.data == program.data):
+        elif kind_at(info_path) is Kind.PICKLE and not ((old := program_at(path)) and old.data == program.data):
             self._stale.append(info_path)  # it would give these weights the names of the model that they replace
         return path
 
@@ -148,14 +152,14 @@ class ModelFiles:
         if program and (taken := {_FOLDER_PROGRAMS[program.form], FOLDER_INFO}.intersection(names)):
             raise UnsupportedError("the folder needs this name for the program; use .pdiparams", folder, taken.pop())
         for name in names:
-            if os.path.isfile(path := os.path.join(folder, name)):
-                _refuse_unless(_kind_at(path) in (Kind.RECORDS, Kind.UNKNOWN, Kind.EMPTY), path, folder)
+            if kind := kind_at(path := os.path.join(folder, name)):
+                _refuse_unless(kind in (Kind.RECORDS, Kind.UNKNOWN, Kind.EMPTY), path, folder)
         for name in _FOLDER_WEIGHTS if program else ():
-            if name not in names and _kind_at(path := os.path.join(folder, name)) is Kind.RECORDS:
+            if name not in names and kind_at(path := os.path.join(folder, name)) is Kind.RECORDS:
                 raise FileExistsError(errno.EEXIST, "would be read in place of the new weights; use a new folder", path)
 
     def _warn_of_other_programs(self, program_path: str) -> None:
-        folder = LocalFolder(self._weights_path, OpenFiles(mmap=False))
+        folder = folder_at(self._weights_path)
         names = [name for name in folder.files() if not name.startswith(".") and folder.path(name) != program_path]
         if others := [name for name in names if kind_in(folder, name) in PROGRAMS]:
             warn(f"{folder.name} also holds {listing(others)}, so open the new model as {program_path}")
@@ -206,19 +210,8 @@ def _refuse_unless(related: bool, path: str, asked: str) -> None:
         raise FileExistsError(errno.EEXIST, problem, path)
 
 
-def _kind_at(path: str) -> Kind | None:
-    return kind_in(LocalFolder("", OpenFiles(mmap=False)), path) if os.path.isfile(path) else None
-
-
-def _program_at(path: str) -> ProgramFile | None:
-    if _kind_at(path) in PROGRAMS:
-        with contextlib.suppress(PaddleIOError), contextlib.closing(FileStorage.open(path, mmap=False)) as storage:
-            return read_program(storage)
-    return None
-
-
 def _try_open(program: Source, weights: str) -> Model | None:
-    for quantized in (False, True) if os.path.isfile(weights) else ():
+    for quantized in (False, True) if kind_at(weights) else ():
         with contextlib.suppress(PaddleIOError):
             return _opening.open(program, weights, mmap=False, quantization_fold="auto" if quantized else None)
     return None
@@ -226,7 +219,7 @@ def _try_open(program: Source, weights: str) -> Model | None:
 
 def _is_model(program: str, weights: str) -> bool:
     """Whether the two files are one model, which is replaced as a whole when the user names either."""
-    if not os.path.isfile(program) or (model := _try_open(program, weights)) is None:
+    if not kind_at(program) or (model := _try_open(program, weights)) is None:
         return False
     model.close()
     return True

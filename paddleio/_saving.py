@@ -14,6 +14,7 @@ from ._dtypes import TypeLike, VarType, floating_code
 from ._entry import Entry, entry_for
 from ._errors import FormatError, UnsupportedError, listing, warn
 from ._formats.detect import function_named
+from ._formats.leftovers import warn_of_other_names, warn_of_other_weights
 from ._formats.targets import Target, choose_target
 from ._frameworks import is_foreign_tensor
 from ._model import Model
@@ -45,22 +46,31 @@ def save(
     chosen = choose_target(path, format)
     cargo = cargo_of(tensors) if isinstance(tensors, Model) else _user_cargo(tensors, chosen, path)
     with Stage(durable=durable) as stage:
-        write(stage, path, chosen, cargo, floating_code(dtype), WriteOptions(align, quantize_fold, max_shard_size))
+        options = WriteOptions(align, quantize_fold, max_shard_size)
+        names = write(stage, path, chosen, cargo, floating_code(dtype), options)
+        if chosen.name == "combined":
+            warn_of_other_names(path, names)
+        elif chosen.name == "separate":
+            warn_of_other_weights(path, set(names))
 
 
 def cargo_of(model: Model) -> Cargo:
     contents = model._open_contents()
-    return Cargo(contents.index, dict(contents.extras), contents.tree, contents.structured_names, contents.program)
+    extras = dict(contents.extras)
+    return Cargo(
+        contents.index, extras, contents.tree, contents.structured_names, contents.program, contents.name_table
+    )
 
 
 def write(
     stage: Stage, path: str, target: Target, cargo: Cargo, floating: VarType | None, options: WriteOptions
-) -> None:
-    """Convert the tensors, say what the format cannot hold, and run its writer."""
+) -> list[str]:
+    """Convert the tensors, say what the format cannot hold, and run its writer. Returns the names written."""
     refuse_options(vars(options), target.options, target.name)
     extras = {key: value for key, value in cargo.extras.items() if _holds(target, key, value)}
     dropped = [key for key in cargo.extras if key not in extras]
     with_lod: list[str] = []
+    names = list(extras)
 
     def prepared() -> Iterator[tuple[str, Entry]]:
         for name, entry in cargo.items():
@@ -69,6 +79,7 @@ def write(
                 raise UnsupportedError(problem, path, name)
             if entry.lod and not target.records:
                 with_lod.append(name)
+            names.append(name)
             yield name, entry.converted(floating)
 
     tensors = dict(prepared()) if isinstance(cargo.tensors, Mapping) else prepared()
@@ -77,6 +88,7 @@ def write(
         warn(f"{path}: the format {target.name!r} cannot hold the LoD of {listing(with_lod)}")
     if dropped:
         warn(f"{path}: the format {target.name!r} holds only tensors, so it lacks {listing(dropped)}")
+    return names
 
 
 def refuse_options(given: Mapping[str, object], accepted: Container[str], format: str) -> None:
@@ -98,7 +110,7 @@ def _user_cargo(tensors: Mapping[Any, Any] | Iterable[tuple[str, Any]], target: 
         return Cargo(_checked_pairs(tensors, path))
 
     def is_tensor(value: Any) -> bool:
-        if isinstance(value, np.generic):
+        if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.dtype.kind in "USO"):
             return not target.extras
         return isinstance(value, SelectedRows) or is_foreign_tensor(value)
 

@@ -71,7 +71,7 @@ _SIGNATURES = (
 )
 _TEXT_SIGNATURES = (
     (Kind.JSON_PROGRAM, r'\s*\{.*("base_code"\s*:|"program"\s*:\s*\{\s*"regions")'),
-    (Kind.SHARD_INDEX, r'\s*\{.*"(weight_map|total_size)"\s*:'),
+    (Kind.SHARD_INDEX, r'\s*\{.*("weight_map"|"metadata"\s*:\s*\{.*"total_size")\s*:'),
     (Kind.LFS_POINTER, r"\s*version https://git-lfs"),
     (Kind.HTML, r"\s*<[!?a-zA-Z]"),
     (Kind.JSON, r'\s*(\{|\[\s*["{\[\d\]])'),
@@ -122,6 +122,8 @@ def kind_of(storage: Storage) -> Kind:
 def kind_in(folder: Folder, name: str) -> Kind:
     """For looking around: a neighbour that cannot be read does not concern us."""
     try:
-        return identify(folder.head(name, HEAD_SIZE))
+        head = folder.head(name, HEAD_SIZE)
     except OSError:
         return Kind.UNKNOWN
+    kind = identify(head)
+    return Kind.UNKNOWN if kind is Kind.RECORDS and not starts_as_record(head) else kind  # a raw array, say

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import stat
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import IO, Any, TypeAlias
 
@@ -18,7 +19,14 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | bytes | bytearray | memoryview | IO[bytes] | io.IOBase
 
 # What a prefix such as out/model stands for, most telling first.
-_PREFIX_SUFFIXES = ((".pdmodel", ".json"), (".pdiparams",), (".pdparams",), (".nb",), (".safetensors",))
+_PREFIX_SUFFIXES = (
+    (".pdmodel", ".json"),
+    (".pdiparams",),
+    (".pdparams",),
+    (".nb",),
+    (".safetensors",),
+    (".index.json",),
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,7 @@ def resolve(source: Source, opened: OpenFiles, role: str = "source") -> File | F
     try:
         buffer = memoryview(source)  # type: ignore[arg-type]
     except TypeError:
-        if not hasattr(source, "read"):
+        if not hasattr(source, "read") or isinstance(source, Mapping):  # an open Model has a read of its own
             raise TypeError(f"{role} must be a path, bytes or a binary file, not {type(source).__name__}") from None
         return File(_file_object_storage(source, opened))
     return File(opened.keep(MemoryStorage(buffer, f"<{role} in memory>")))
@@ -115,6 +123,8 @@ def _file_object_storage(file: Any, opened: OpenFiles) -> Storage:
     """The bytes from the current position on."""
     require_binary(file)
     name, descriptor = stream_name(file), regular_descriptor(file)
+    if isinstance(file, io.BytesIO) and file.tell() >= file.getbuffer().nbytes > 0:
+        raise FormatError("the stream is at its end; call seek(0) first", name)
     if descriptor is None or not file.readable():
         return opened.keep(MemoryStorage(file.read(), name))
     file.flush()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from abc import ABC, abstractmethod
 from typing import Any, TypeAlias
@@ -119,7 +120,7 @@ class FileStorage(Storage):
         return cls(_core.Descriptor(os.open(path, READ_FLAGS)), path, mmap=mmap)
 
     def release_descriptor(self) -> None:
-        """From now on read through the mapping, or else open the file for each read: descriptors are scarce."""
+        """From now on open the file for each read: descriptors are scarce. Only a mapping outlives a replaced file."""
         self.mapped()
         self._reopen_path = os.path.abspath(self.name)
         self._file = None
@@ -130,12 +131,13 @@ class FileStorage(Storage):
             return file
         if path is None:
             raise self._closed()
-        if data is not None:
-            return data
-        file = _core.Descriptor(os.open(path, READ_FLAGS))
-        if not os.path.samestat(os.fstat(file.number), self._status):
-            raise FormatError("the file has been replaced since it was opened; open it again", self.name)
-        return file
+        with contextlib.suppress(FileNotFoundError):
+            file = _core.Descriptor(os.open(path, READ_FLAGS))
+            if os.path.samestat(os.fstat(file.number), self._status):
+                return file
+        if data is None:
+            raise FormatError("the file has been replaced or removed since it was opened; open it again", self.name)
+        return data
 
     def read(self, offset: int, size: int) -> Bytes:
         source = self._source()
@@ -147,8 +149,8 @@ class FileStorage(Storage):
             raise self.failure(error) from None
 
     def mapped(self) -> Array | None:
-        file, data = self._file, self._map
-        if file is None or not self._may_map:
+        file, data = self._source() if self._may_map else None, self._map
+        if not isinstance(file, _core.Descriptor):
             return data
         if os.fstat(file.number).st_size < self.size:  # touching the lost pages would kill the process
             return None

@@ -99,7 +99,13 @@ class _Reader:
         place = Place(self._name, tensor, self._position - len(self._head))
         if place.offset == 0 and any(self._first_bytes(4)[:4]):
             raise _not_a_record(identify(self._first_bytes(1024)), self._name)
-        header = parse_header(self._first_bytes, place, selected_rows=selected_rows)
+        try:
+            header = parse_header(self._first_bytes, place, selected_rows=selected_rows)
+        except FormatError as error:
+            if place.offset == 0:  # nothing marks a record's kind, so the caller may have guessed wrong
+                other = "a dense record, use read_tensor" if selected_rows else "a SelectedRows, use read_selected_rows"
+                error.problem += f"; or, if it is {other}"
+            raise
         self._head = b""
         return header, place
 
@@ -193,9 +199,12 @@ def write_record(file: Any, entry: Entry, name: str | None, offset: int = 0, ali
 def write_tensor(file: Stream, tensor: Any) -> None:
     """Write an array, either record class or a DLPack tensor as one record. A path is replaced atomically."""
     entry = entry_for(tensor)
-    if isinstance(file, str | os.PathLike):
-        with Stage() as stage, stage.create(os.fspath(file)) as output:
+    if isinstance(file, str | os.PathLike) and os.path.exists(file) and not os.path.isfile(file):  # a pipe
+        with open(file, "wb") as output:
             write_record(output, entry, None)
+    elif isinstance(file, str | os.PathLike):
+        with Stage() as stage, stage.create(os.fspath(file)) as staged:
+            write_record(staged, entry, None)
     else:
         require_binary(file)
         write_record(file, entry, None)

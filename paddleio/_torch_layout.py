@@ -30,7 +30,7 @@ _FLAT_NAME = re.compile(r"(.*\.|)((?:weight|bias)_(?:ih|hh|ho))_l(\d+)(_reverse|
 _RECURRENT_NAME = re.compile(r"(^|\.)weight_(ih|hh)(_l\d+(_reverse)?)?$")
 
 # An internal name starts with the class of the layer that made the weight. The last two kinds are buffers.
-_LINEAR_INTERNAL = re.compile(r"(^|[_/])(linear|fc)_\d+\.w_\d")
+_LINEAR_INTERNAL = re.compile(r"(^|[/@]|(parallel|fused|lo_ra|quantized)_)(linear|fc)_\d+\.w_\d")
 _OTHER_INTERNAL = re.compile(r"(^|[_/])(embedding|cell|norm)_\d+\.[wb]_\d|^(generated_tensor|eager_tmp)_\d")
 
 _LINEAR_SLOTS = {

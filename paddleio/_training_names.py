@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from ._entry import Entry
 from ._errors import FormatError, listing
 from ._model import Model
+
+_SAMPLE_VALUES = 256
 
 
 def name_table(model: Model) -> dict[str, str]:
@@ -21,7 +24,32 @@ def training_names(model: Model, reference: Model | None) -> dict[str, list[str]
             found[internal].append(training)
             if reference is not None:
                 _check_same_weight(model, reference, internal, training)
+    if reference is not None:
+        _check_not_shuffled(model, reference, found, table)
     return found
+
+
+def _first_values(name: str, entry: Entry) -> tuple[object, ...] | None:
+    """What tells a weight from the others, or None if it is as flat as an untrained bias."""
+    sample = entry.read(name, None, 0, (min(entry.size, _SAMPLE_VALUES),))
+    return (entry.code, entry.shape, sample.tobytes()) if (sample != sample[:1]).any() else None
+
+
+def _check_not_shuffled(model: Model, reference: Model, found: dict[str, list[str]], table: dict[str, str]) -> None:
+    """Equal shapes prove nothing. A weight that is there under another name shows that the counters differ."""
+    holders: dict[object, list[str]] = {}
+    for name, entry in reference._contents.index.items():
+        holders.setdefault(_first_values(name, entry), []).append(name)
+    holders.pop(None, None)
+    for internal, names in found.items():
+        same = holders.get(_first_values(internal, model._entry(internal)))
+        if names and same and not {internal, table.get(internal), *names}.intersection(same):
+            raise FormatError(
+                f"{reference._name} calls this {names[0]}, but has its values under {same[0]}; "
+                "give a checkpoint saved by the process that exported the model",
+                model._name,
+                internal,
+            )
 
 
 def _check_same_weight(model: Model, reference: Model, internal: str, training: str) -> None:

@@ -1,6 +1,7 @@
 import contextlib
 import io
 import json
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -331,3 +332,29 @@ def test_the_command_fails_in_one_line(checkpoint, arguments, status, capsys, mo
     assert run("convert", *arguments.split()) == status
     assert len(capsys.readouterr().err.splitlines()) == 1
     assert list(checkpoint.parent.iterdir()) == [checkpoint]
+
+
+def test_a_url_target_spares_an_unrelated_file_too(tmp_path):
+    (tmp_path / "m.json").write_text('{"a": "config"}')
+    with pytest.raises(FileExistsError, match="unrelated"):
+        paddleio.convert(Case("paddle/v3_convnet").folder, f"{tmp_path.as_uri()}/m.pdiparams")
+
+
+def test_a_checkpoint_whose_counters_differ_is_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    q, k = rng.random((2, 3, 3))
+    table = {"q.weight": "linear_0.w_0", "k.weight": "linear_1.w_0"}
+    (tmp_path / "c").write_bytes(pickle.dumps({"q.weight": q, "k.weight": k, "StructuredToParameterName@@": table}))
+    paddleio.save(tmp_path / "m.npz", {"linear_0.w_0": k, "linear_1.w_0": q})
+    with pytest.raises(paddleio.FormatError, match=r"has its values under k\.weight"):
+        paddleio.convert(tmp_path / "m.npz", tmp_path / "o.npz", names="training", names_from=tmp_path / "c")
+
+
+def test_tied_names_and_arrays_of_text_survive(tmp_path):
+    table = {"a.weight": "linear_0.w_0", "b.weight": "linear_0.w_0"}
+    state = {"a.weight": np.eye(2), "b.weight": np.eye(2), "labels": np.array(["a", "bb"])}
+    (tmp_path / "c").write_bytes(pickle.dumps({**state, "StructuredToParameterName@@": table}))
+    paddleio.convert(tmp_path / "c", tmp_path / "copy.pdparams")
+    assert pickle.loads((tmp_path / "copy.pdparams").read_bytes())["StructuredToParameterName@@"] == table
+    paddleio.save(tmp_path / "saved.pdparams", state)
+    assert main(["diff", str(tmp_path / "c"), str(tmp_path / "saved.pdparams")]) == 0

@@ -147,3 +147,12 @@ def test_more_files_than_descriptors(tmp_path):
             print(sum(int(arrays[f"w{i}"][1] == i) for i in range(400)))
     """
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path]).split() == [b"400", b"400"]
+
+
+def test_one_of_many_files_shrinks(tmp_path):
+    paddleio.save(tmp_path, {f"w{i:02}": np.ones(10_000) for i in range(30)}, durable=False)
+    with paddleio.open(tmp_path) as model:
+        os.truncate(tmp_path / "w25", 100)
+        for read in (model.read, model.__getitem__):
+            with pytest.raises(paddleio.TruncatedError):
+                read("w25")

@@ -144,3 +144,45 @@ def test_an_info_file_never_runs_code(tmp_path):
     with paddleio.open(tmp_path) as model, pytest.warns(paddleio.PaddleIOWarning, match="training names are unknown"):
         assert (model.structured_names, digests(model)) == ({}, CONVNET.tensors)
     assert not (tmp_path / "sprung").exists()
+
+
+def test_a_spoiled_namesake_is_not_replaced_by_a_backup(tmp_path):
+    weights = CONVNET.copy_to(tmp_path) / "inference.pdiparams"
+    shutil.copy(weights, tmp_path / "backup")
+    weights.write_bytes(weights.read_bytes() * 2)
+    with pytest.raises(FormatError, match="there are 30 records"):
+        paddleio.open(tmp_path)
+
+
+def test_two_models_whose_weights_have_each_others_names(tmp_path):
+    for case, program, weights in ((CONVNET, "a", "b"), (OTHER, "b", "a")):
+        shutil.copy(case.paths[0], tmp_path / f"{program}.pdmodel")
+        shutil.copy(case.paths[1], tmp_path / f"{weights}.pdiparams")
+    assert digests(paddleio.load(tmp_path / "a.pdmodel")) == CONVNET.tensors
+
+
+@pytest.mark.parametrize("stray", [bytes(400) + b"\x01" * 400, paddleio.dumps(np.ones(3))], ids=["raw", "record"])
+def test_a_stray_array_does_not_hide_the_model(tmp_path, stray):
+    CONVNET.copy_to(tmp_path / "model")
+    (tmp_path / "input.bin").write_bytes(stray)
+    assert digests(paddleio.load(tmp_path)) == CONVNET.tensors
+
+
+def test_weights_that_failed_to_download_are_mentioned(tmp_path):
+    (SEPARATE.copy_to(tmp_path) / "__model__").unlink()
+    (tmp_path / "conv2d_1.w_0").write_bytes(b"")
+    with pytest.warns(paddleio.PaddleIOWarning, match=r"conv2d_1\.w_0 may be weights that failed"):
+        assert len(paddleio.load(tmp_path)) == 13
+
+
+def test_a_servers_error_in_place_of_a_json_program(tmp_path):
+    (JSON.copy_to(tmp_path) / "inference.json").write_text('{"error": "Entry not found"}')
+    with pytest.raises(FormatError, match="expected a program, but this file is a JSON config"):
+        paddleio.open(tmp_path)
+
+
+def test_an_empty_file_is_not_blamed_on_a_neighbour(tmp_path):
+    shutil.copy(CONVNET.paths[0], tmp_path)
+    (tmp_path / "log.txt").touch()
+    with pytest.raises(TruncatedError, match="this file is empty"):
+        paddleio.open(tmp_path / "log.txt")

@@ -151,3 +151,12 @@ def test_names_that_a_file_system_takes_for_one(tmp_path, monkeypatch):
     with pytest.raises(FileExistsError, match="does not tell it from W"):
         paddleio.save(tmp_path, {"W": np.ones(1), "w": np.ones(1)})
     assert names_in(tmp_path) == []
+
+
+def test_old_files_that_would_change_the_reading_are_mentioned(tmp_path):
+    weights = paddleio.load(CONVNET.copy_to(tmp_path))
+    paddleio.save(tmp_path / "inference.pdiparams", weights)
+    with pytest.warns(paddleio.PaddleIOWarning, match="will name the tensors"):
+        paddleio.save(tmp_path / "inference.pdiparams", {f"net.{name}": array for name, array in weights.items()})
+    with pytest.warns(paddleio.PaddleIOWarning, match=r"also holds inference\.pdiparams"):
+        paddleio.save(tmp_path, weights)

@@ -9,6 +9,8 @@ import math
 import sys
 from typing import Any
 
+import numpy as np
+
 from .._cargo import Cargo
 from .._comparing import compare_entries
 from .._converting import opened
@@ -92,6 +94,8 @@ def _aliases(model: Model) -> dict[str, list[str]]:
 
 
 def _same_extra(a: Any, b: Any) -> bool:
+    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
+        a, b = (np.asarray(value, object).tolist() for value in (a, b))
     return bool(a == b) or repr(a) == repr(b)  # NaN, and placeholders
 
 

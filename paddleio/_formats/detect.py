@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import re
 from typing import Any
 
-from .._errors import FETCH_AGAIN, FormatError, TruncatedError, listing, plural
+from .._errors import FETCH_AGAIN, FormatError, TruncatedError, listing, plural, warn
 from .._folders import Folder
 from .._index import Contents, ReadOptions
 from .._sniff import PROGRAMS, Kind, kind_in, kind_of
@@ -65,6 +66,8 @@ def _read(source: File | Folder, params: File | Folder | None, options: ReadOpti
         raise TruncatedError(f"{problem}: {FETCH_AGAIN}", source.storage.name)
     if params is not None or kind in PROGRAMS:
         return read_model(source, params, options)
+    if kind is Kind.JSON and source.name.endswith(".index.json"):  # its table may start past the first bytes
+        kind = Kind.SHARD_INDEX
     if kind in _FILE_READERS:
         contents: Contents = function_named(_FILE_READERS[kind])(source, options)
         return contents
@@ -113,19 +116,25 @@ def _read_other_formats(folder: Folder, kinds: dict[str, Kind], options: ReadOpt
     return read(_only(readable, "models or checkpoints", folder), None, options) if readable else None
 
 
+def _is_lost_weight(name: str, kind: Kind) -> bool:
+    return kind in (Kind.EMPTY, Kind.ZEROS, Kind.HTML) and re.search(r"\.[wb]_\d|_(weights?|bias)$", name) is not None
+
+
 def _read_tree(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> Contents:
     """Archives unpack into a folder of their own, and a `/` in a weight's name makes one too."""
+    deeper = {name: kind_in(folder, name) for name in folder.walk() if name not in kinds}
+    if programs := [name for name, kind in deeper.items() if kind in PROGRAMS]:
+        return read_model(_only(programs, "programs", folder), None, options)
     if Kind.RECORDS not in kinds.values():
-        deeper = {name: kind_in(folder, name) for name in folder.walk() if name not in kinds}
-        if programs := [name for name, kind in deeper.items() if kind in PROGRAMS]:
-            return read_model(_only(programs, "programs", folder), None, options)
         # The files of Lite's old folder form have no signature.
         readable = [name for name, kind in deeper.items() if kind in _FILE_READERS or name.endswith(".nb")]
         if readable and Kind.RECORDS not in deeper.values():
             holders = sorted({name.partition("/")[0] for name in readable})
             return _read_folder(folder.subfolder(_one_of(holders, "folders of weights", folder)), None, options)
-        kinds = kinds | deeper
+    kinds = kinds | deeper
     if contents := read_weight_files(folder, options):
+        if broken := [name for name, kind in kinds.items() if kind is Kind.LFS_POINTER or _is_lost_weight(name, kind)]:
+            warn(f"{folder.name}: {listing(broken)} may be weights that failed to download, and are left out")
         return contents
     for name, kind in kinds.items():
         if kind in _STAND_INS:

@@ -13,7 +13,7 @@ from .._program import ProgramFile, read_program
 from .._sniff import PROGRAMS, Kind, kind_in, kind_of
 from .._sources import File
 from .nameless import read_records
-from .weights import MismatchError, Weights, read_combined, read_separate
+from .weights import Weights, read_combined, read_separate
 from .wrong_file import EXPORT_IT, wrong_file
 
 # Past this many files only the usual names are sure to be tried, so that opening each file of a folder stays linear.
@@ -21,7 +21,7 @@ MAX_NEIGHBOURS = 1000
 FOLDER_INFO = "__params__.info"  # beside the `__model__` of separate weights
 _FLUID_PROGRAMS = ("__model__", "model", "__model__.json")
 _FLUID_WEIGHTS = ("__params__", "params")
-_NO_SIGN_OF_A_PROGRAM = frozenset({Kind.RECORDS, Kind.JSON, Kind.YAML})
+_NO_SIGN_OF_A_PROGRAM = frozenset({Kind.RECORDS, Kind.YAML})
 
 
 def _stem(name: str) -> str:
@@ -32,7 +32,7 @@ def _usual_weight_names(program_name: str) -> list[str]:
     return [_stem(program_name) + ".pdiparams", *(_FLUID_WEIGHTS if program_name in _FLUID_PROGRAMS else ())]
 
 
-def _usual_program_names(weights_name: str) -> list[str]:
+def usual_program_names(weights_name: str) -> list[str]:
     if weights_name in _FLUID_WEIGHTS:
         return list(_FLUID_PROGRAMS)
     return [_stem(weights_name) + end for end in (".pdmodel", ".json")] if weights_name.endswith(".pdiparams") else []
@@ -101,7 +101,7 @@ def _find_weights(
             return _combined(program, File.inside(folder, name), options)
         except FormatError as error:
             # A damaged namesake is the user's problem. Another file of the same shapes would only hide it.
-            if not isinstance(error, MismatchError) and kind_in(folder, name) not in PROGRAMS:
+            if kind_in(folder, name) not in PROGRAMS and not _is_taken(folder, name, folder.files(), options):
                 raise
             errors.append(error)
 
@@ -114,7 +114,7 @@ def _find_weights(
     matches: dict[str, Contents] = {}
     for name in kinds:
         is_candidate = kinds[name] in possible and name not in declared and name not in usual
-        if is_candidate and (folder_was_given or not _is_taken(folder, name, options)):
+        if is_candidate and (folder_was_given or not _is_taken(folder, name, usual_program_names(name), options)):
             try:
                 matches[name] = _combined(program, File.inside(folder, name), options)
             except FormatError as error:
@@ -133,9 +133,9 @@ def _find_weights(
     raise _no_weights(program, folder, kinds, program_name)
 
 
-def _is_taken(folder: Folder, name: str, options: ReadOptions) -> bool:
-    """Whether these weights fit the program that is named after them. Two models can have the very same shapes."""
-    for program_name in _usual_program_names(name):
+def _is_taken(folder: Folder, name: str, candidates: list[str], options: ReadOptions) -> bool:
+    """Whether these weights fit one of the programs among the candidates. Two models can have the very same shapes."""
+    for program_name in candidates:
         if folder.has(program_name) and kind_in(folder, program_name) in PROGRAMS:
             try:
                 read_combined(read_program(folder.open(program_name)), folder.open(name), options)
@@ -160,7 +160,7 @@ def _no_weights(program: ProgramFile, folder: Folder, kinds: dict[str, Kind], pr
 
 def damaged_program(folder: Folder, weights_name: str) -> FormatError | None:
     """What is wrong with the file that has the name of these weights' program but is none."""
-    for name in _usual_program_names(weights_name):
+    for name in usual_program_names(weights_name):
         if folder.has(name) and (kind := kind_in(folder, name)) not in PROGRAMS | _NO_SIGN_OF_A_PROGRAM:
             return wrong_file(kind, folder.path(name), "a program")
     return None
@@ -172,8 +172,8 @@ def read_weights_file(file: File, options: ReadOptions) -> Contents:
         return contents
     folder = file.folder
     if folder is not None:
-        usual = [name for name in _usual_program_names(file.name) if folder.has(name)]
-        others = (name for name in _neighbours(folder, file.name) if name not in usual)
+        usual = [name for name in usual_program_names(file.name) if folder.has(name)]
+        others = (name for name in _neighbours(folder, file.name) if name not in usual and kind is not Kind.EMPTY)
         for is_usual, names in ((True, usual), (False, others)):
             programs = [name for name in names if kind_in(folder, name) in PROGRAMS]
             if contents := _named_by(programs, is_usual, file, folder, options):

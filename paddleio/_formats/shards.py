@@ -21,6 +21,7 @@ from .._sources import File
 from .._staging import Stage
 from .._storage import Storage
 from .._tree import arranged
+from .leftovers import folder_at, kind_at
 from .parts import folder_of, missing_parts, read_part
 from .wrong_file import wrong_file
 
@@ -154,7 +155,7 @@ def _write(write_file: _FileWriter, stage: Stage, path: str, cargo: Cargo, optio
     else:
         write_shards(write_file, stage, whole_path, cargo, groups, count)
         stale = whole_path
-    if os.path.isfile(stale):
+    if kind_at(stale):
         warn(f"{stale} is left from an earlier save and does not hold the new tensors; delete it")
 
 
@@ -181,9 +182,15 @@ def write_shards(
         shard = f"{stem}-{number:05}{f'-of-{count:05}' if count else ''}{suffix}"
         names: dict[str, str] = {}
         tensors = dict(listed(group.items(), shard, names)) if count else listed(group, shard, names)
-        part = Cargo(tensors, structured_names=names.copy if count else cargo.structured_names)
+        part = Cargo(
+            tensors, structured_names=names.copy if count else cargo.structured_names, name_table=cargo.name_table
+        )
         first = replace(part, extras=cargo.extras, tree=extras_tree)
         write_file(stage, shard, first if number == 1 else part, WriteOptions())
+    folder, pattern = folder_at(os.path.dirname(path)), rf"{re.escape(os.path.basename(stem))}-\d{{5}}(-of-\d{{5}})?"
+    found = {name for name in folder.files() if re.fullmatch(pattern + re.escape(suffix), name)}
+    if stale := sorted(found - set(weight_map.values())):
+        warn(f"{listing(stale)} beside {path} is left from an earlier save and is not in the new index; delete it")
     if cargo.extras and not weight_map:
         warn(f"{path}: an index lists only tensors and there are none, so it lacks {listing(list(cargo.extras))}")
     with stage.create(path + INDEX_SUFFIX) as file:

@@ -39,7 +39,7 @@ TARGETS = {
 # Weight files have any name, but these promise something else.
 _OTHER_SUFFIXES = (
     *(".pdmodel", ".json", ".npy", ".nb", ".onnx"),
-    *(".pt", ".pth", ".ckpt", ".pkl", ".h5", ".gguf", ".tar", ".gz", ".tgz", ".zip"),
+    *(".pt", ".pth", ".ckpt", ".pkl", ".h5", ".gguf", ".safetensor", ".pdparam", ".tar", ".gz", ".tgz", ".zip"),
 )
 
 
@@ -51,6 +51,8 @@ def choose_target(path: str, format: str | None) -> Target:
     if format is not None:
         if format not in TARGETS:
             raise ValueError(f"format must be one of {', '.join(TARGETS)}; got {format!r}")
+        if names_a_folder(path) and not TARGETS[format].records:
+            raise ValueError(f"{path} is a folder, and the format {format!r} needs the name of a file")
         return TARGETS[format]
     if names_a_folder(path):
         return TARGETS["separate"]

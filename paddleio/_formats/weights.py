@@ -32,10 +32,6 @@ class Weights(NamedTuple):
     extras: dict[str, Any]
 
 
-class MismatchError(FormatError):
-    """The records are sound, but they are another program's."""
-
-
 def fits(variable: Variable, code: int, shape: Shape) -> bool:
     # Paddle's mixed-precision converter halves the weights and leaves their declarations alone.
     if variable.data_type not in (None, code) and not (variable.data_type is VarType.FP32 and code in _HALVES):
@@ -48,9 +44,9 @@ def fits(variable: Variable, code: int, shape: Shape) -> bool:
     return len(declared) == len(shape) and all(dim in (-1, size) for dim, size in zip(declared, shape, strict=True))
 
 
-def _mismatch(program: ProgramFile, held: int, difference: str, file: str, tensor: str | None) -> MismatchError:
+def _mismatch(program: ProgramFile, held: int, difference: str, file: str, tensor: str | None) -> FormatError:
     counts = f"{program.name} declares {plural(len(program.weights), 'weight')} and there are {plural(held, 'record')}"
-    return MismatchError(f"the weights do not match the program: {counts}; {difference}; {_SAME_EXPORT}", file, tensor)
+    return FormatError(f"the weights do not match the program: {counts}; {difference}; {_SAME_EXPORT}", file, tensor)
 
 
 def _differs(variable: Variable, code: int, shape: Shape) -> str:

@@ -16,7 +16,7 @@ EXPORTS = ROOT / "build" / "differential"
 # Paddle-Lite's optimiser makes all but the last, which Paddle runs only on a GPU.
 NEVER_EXPORTED = {
     *(f"fusion_elementwise_{name}_activation" for name in "add sub mul div max min pow".split()),
-    "calib",
+    *"calib calib_once calib_inplace io_copy_once layout_once".split(),
     "fc",
     "sync_batch_norm",
 }

@@ -49,7 +49,7 @@ class _Writer:
         self._path = path
         self._cargo = cargo
         self._tensors = cargo.tensors if isinstance(cargo.tensors, Mapping) else {}
-        self._internal = {name: internal for internal, name in cargo.structured_names().items()}
+        self._internal = {name: internal for internal, name in cargo.structured_names().items()} | cargo.name_table
         self._as_pairs = False
 
     def write(self, tree: Any) -> None:

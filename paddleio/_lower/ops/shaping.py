@@ -55,7 +55,7 @@ def flatten_range(g: Builder, x: Value, *, start_axis: int = 1, stop_axis: int =
     return g.flatten(x, start_axis, stop_axis)
 
 
-@lowers("flatten2", "flatten")
+@lowers("flatten2", "flatten", ignores="inplace")
 def flatten(g: Builder, x: Value, *, axis: int = 1) -> Value:
     return g.Flatten(x, axis=axis)
 
