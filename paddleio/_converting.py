@@ -32,6 +32,7 @@ from ._sources import PathLike, Source
 from ._staging import Stage
 
 FORMATS = (*TARGETS, *PROGRAM_TARGETS)
+_LITE_MARK = b"__@kernel_type_attr@__"
 
 
 def convert(
@@ -133,7 +134,8 @@ def _is_stored(model: Model, name: str) -> bool:
 
 def _with_program_for(path: str, model: Model, edits: GraphEdits, optimize: bool, keep_callstack: bool) -> Model:
     """A program is copied where that will do. Otherwise it is written anew, which is always as protobuf."""
-    form, asked = program_of(model, path).form, form_asked(path)
+    program, asked = program_of(model, path), form_asked(path)
+    form = "Lite" if _LITE_MARK in program.data else program.form  # Lite also writes its operators as protobuf
     changed = optimize or form == "rewritten" or any(value is not None for value in vars(edits).values())
     if asked == "JSON" and changed:
         raise UnsupportedError("a program that has been changed cannot be written as JSON; use .pdmodel", path)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ._dtypes import VarType
 from ._errors import UnsupportedError
+from ._folders import OpenFiles
 from ._formats.wrong_file import EXPORT_IT
 from ._index import Index
 from ._model import Model
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from ._program.ir import Graph
 
 _HALVES = (VarType.FP16, VarType.BF16)
-_UNCHECKED_FEED = b"\x20\x00"  # a VarDesc with need_check_feed off
 
 
 @dataclass(frozen=True)
@@ -109,14 +109,13 @@ def graph_to_write(model: Model, path: str, edits: GraphEdits, *, optimize: bool
 
 
 def as_protobuf(model: Model, graph: Graph, *, keep_callstack: bool) -> Model:
-    """`model` with `graph` as a program that Paddle 2.6 runs. It shares the files of `model`, and is not closed."""
+    """`model` with `graph` as a program that Paddle 2.6 runs. It lasts as long as `model` is open."""
     from . import _passes
-    from ._passes.ports import is_from_lite
+    from ._passes.from_lite import is_from_lite, redeclared
     from ._program.protobuf_writer import encode_program
 
     if is_from_lite(graph):
-        graph = _passes.single_assignment(graph)
-        _redeclare(graph)
+        graph = redeclared(_passes.single_assignment(graph))
     data = encode_program(_passes.unfuse(graph), keep_callstack=keep_callstack)
     program, old = read_program(MemoryStorage(data, graph.name)), model._contents
     declared = [variable.name for variable in program.weights]
@@ -125,20 +124,4 @@ def as_protobuf(model: Model, graph: Graph, *, keep_callstack: bool) -> Model:
     # Paddle looks every weight up in the .info file.
     info = old.info if all(name in old.index for name in index) and old.program and old.program.data else None
     contents = replace(old, index=index, program=program, extras=extras, info=info)
-    return Model(contents, model._name, model._opened, None)
-
-
-def _redeclare(graph: Graph) -> None:
-    """Lite's optimiser leaves stale declarations behind, and Paddle believes them."""
-    inputs = graph.inputs
-    for block in graph.blocks():
-        for name, var in block.vars.items():
-            if entry := graph.weights.get(name):
-                var = replace(var, data_type=entry.code, shape=entry.shape, persistable=True)
-            elif name in inputs:
-                var = var if var.shape else replace(var, stored=_UNCHECKED_FEED)
-            elif var.kind is VarType.DENSE_TENSOR:
-                var = replace(var, shape=None, persistable=False)
-            block.vars[name] = var
-    for holder in ("feed", "fetch"):
-        graph.main.vars.pop(holder, None)
+    return Model(contents, model._name, OpenFiles(mmap=False), None)

@@ -48,8 +48,8 @@ def test_check_of_a_whole_and_a_cut_model(tmp_path, capsys):
 def test_names_cannot_drive_the_terminal(tmp_path, capsys, command):
     case = Case("paddle/v3_json_version1")
     program = case.paths[0].read_text().replace(max(case.tensors), "z\\u001b[2J\\u009b")
-    (tmp_path / "m.json").write_text(program)
     paddleio.save(tmp_path / "m.pdiparams", {name: a * np.nan for name, a in paddleio.load(case.folder).items()})
+    (tmp_path / "m.json").write_text(program)
     main([command, str(tmp_path)])
     output = "".join(capsys.readouterr())
     assert "z\\x1b[2J\\x9b" in output and not {"\x1b", "\x9b"} & set(output)

@@ -293,6 +293,13 @@ def test_memory_is_a_fixed_buffer_and_progress_reaches_the_total(tmp_path):
     assert len(steps) > 2 and steps == sorted(steps) and steps[-1] == ((tmp_path / "b.pdparams").stat().st_size,) * 2
 
 
+@pytest.mark.parametrize(("text", "problem"), [('{"a": "b", "a": "c"}', "twice for a"), ('[["a", "b"]]', "one JSON")])
+def test_a_doubtful_rename_map_is_refused(checkpoint, tmp_path, capsys, text, problem):
+    (tmp_path / "map.json").write_text(text)
+    assert run("convert", checkpoint, tmp_path / "out.npz", "--rename", tmp_path / "map.json") == 2
+    assert problem in capsys.readouterr().err
+
+
 def test_the_command_passes_its_options_on(checkpoint, tmp_path, capsys):
     (tmp_path / "map.json").write_text(json.dumps({"model.fc.bias": "b"}), encoding="utf-8-sig")
     rename = ("--rename", tmp_path / "map.json", "--rename", "model.fc.weight=w")

@@ -64,9 +64,12 @@ def _rename_pairs(text: str) -> list[tuple[str, str]]:
         return [(old, new)]
     try:
         with open(text, "rb") as file:
-            return list(json.load(file).items())
-    except (ValueError, AttributeError, RecursionError):
-        raise ValueError(f'--rename: {text} must hold one JSON object, as in {{"old": "new"}}') from None
+            pairs = json.load(file, object_pairs_hook=tuple)  # a dict would hide a repeated name
+    except (ValueError, RecursionError):
+        pairs = None
+    if not isinstance(pairs, tuple):
+        raise ValueError(f'--rename: {text} must hold one JSON object, as in {{"old": "new"}}')
+    return list(pairs)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -6,6 +6,7 @@ from .._program.ir import Graph
 from . import (  # noqa: F401  (they fill RULES)
     arithmetic,
     control,
+    detection,
     indexing,
     layers,
     logic,
@@ -16,8 +17,8 @@ from . import (  # noqa: F401  (they fill RULES)
 )
 from .kernels import KERNELS
 from .nb_file import write_nb
-from .quantising import INTEGERS, quantise_weights
 from .preparing import rewritten
+from .quantising import INTEGERS, quantise_weights
 
 __all__ = ["for_lite", "write_nb"]
 

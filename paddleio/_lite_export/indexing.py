@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .._dtypes import VarType
@@ -31,10 +33,9 @@ def _slice(r: Rewriter, op: Op) -> str:
         raise Refusal("an empty result")
     if any(axis < 0 for axis in op.attrs["axes"]):
         op.attrs["axes"] = [axis % r.rank(operand(op, "Input")) for axis in op.attrs["axes"]]
+    spares_first = op.attrs.pop("spares_first", r.before(3))
     if min(op.attrs.get("strides", [1])) < 0:
-        if is_dynamic:
-            raise Refusal("a negative stride and tensors for bounds")
-        _walk_forwards(r, op)
+        (_reverse_first if is_dynamic else _walk_forwards)(r, op, spares_first)
     # The strided kernel does not keep bounds within the tensor, so it only does the stepping.
     strides, gone = take(op, "strides").get("strides", []), op.attrs.get("decrease_axis", [])
     op.type, pairs = "slice", zip(op.attrs["axes"], strides, strict=False)
@@ -49,17 +50,39 @@ def _slice(r: Rewriter, op: Op) -> str:
     return result
 
 
-def _walk_forwards(r: Rewriter, op: Op) -> None:
-    """Lite misreads negative strides. Paddle takes the end -1 to include the first element, and no lower end."""
+def _reverse_first(r: Rewriter, op: Op, spares_first: bool) -> None:
+    """Axes with a negative stride get a slice of their own, for which their bounds must be constants."""
+    backwards = [at for at, stride in enumerate(op.attrs["strides"]) if stride < 0]
+    bounds = {}
+    for name, whole in (("starts", 0), ("ends", 2**31 - 1)):
+        tensors = op.inputs.get(slot := f"{name.title()}TensorList")
+        values = r.numbers([tensors[at] for at in backwards]) if tensors else [op.attrs[name][at] for at in backwards]
+        if values is None or op.inputs.get(f"{name.title()}Tensor"):
+            raise Refusal("a negative stride and tensors for its bounds")
+        bounds[name] = values
+        if tensors:
+            filler = r.const([whole], r.dtype(tensors[0]))
+            op.inputs[slot] = [filler if at in backwards else each for at, each in enumerate(tensors)]
+        else:
+            op.attrs[name] = [whole if at in backwards else each for at, each in enumerate(op.attrs[name])]
+    bounds |= {name: [op.attrs[name][at] for at in backwards] for name in ("axes", "strides")}
+    x = operand(op, "Input")
+    op.inputs["Input"] = [r.make("strided_slice", x, rank=r.rank(x), spares_first=spares_first, **bounds)]
+    op.attrs["strides"] = [max(stride, 1) for stride in op.attrs["strides"]]
+
+
+def _walk_forwards(r: Rewriter, op: Op, spares_first: bool) -> None:
+    """Lite misreads negative strides. `spares_first`: as before Paddle 3, only the end -1 reaches the first element."""
     x = operand(op, "Input")
     starts, ends, strides = (list(op.attrs[name]) for name in ("starts", "ends", "strides"))
     for at, axis in enumerate(op.attrs["axes"]):
         if strides[at] < 0:
-            size = r.shape(operand(op, "Input"))[axis]
-            if ends[at] < -1 and size < 0:
-                raise Refusal("a negative stride and end on an axis of unknown size")
+            if spares_first and ends[at] < -1:
+                if (size := r.shape(operand(op, "Input"))[axis]) < 0:
+                    raise Refusal("a negative stride and end on an axis of unknown size")
+                ends[at] = max(ends[at], -size) + size
             x = r.make("flip", x, axis=[axis])
-            ends[at] = 2**31 - 1 if ends[at] == -1 else -1 - (max(ends[at], -size) if ends[at] < 0 else ends[at])
+            ends[at] = 2**31 - 1 if ends[at] == -1 else min(-1 - ends[at], 2**31 - 1)
             starts[at], strides[at] = 0 if starts[at] >= 2**31 - 1 else -1 - starts[at], -strides[at]
     op.inputs["Input"] = [x]
     op.attrs.update(starts=starts, ends=ends, strides=strides)
@@ -99,13 +122,16 @@ def _set_value(r: Rewriter, op: Op) -> str:
     flat = reshaped(r, x, [-1])
     numbers = r.make("range", r.const([0], INT64), shape_of(r, flat), r.const([1], INT64))
     numbers = r.make("reshape2", numbers, shape_of(r, x), rank=r.rank(x))
-    bounds = {slot: op.inputs[slot] for slot in ("StartsTensorList", "EndsTensorList") if op.inputs.get(slot)}
+    bounds: dict[str, Any] = {
+        slot: op.inputs[slot] for slot in ("StartsTensorList", "EndsTensorList") if op.inputs.get(slot)
+    }
     bounds |= {name: attrs.get(name, []) for name in ("axes", "starts", "ends")}
     steps, decreased = attrs.get("steps", []), attrs.get("decrease_axes", [])
     if set(steps) <= {1}:
         places = r.make("slice", numbers, rank=r.rank(x), decrease_axis=decreased, **bounds)
     else:
-        places = r.make("strided_slice", numbers, rank=r.rank(x), decrease_axis=decreased, strides=steps, **bounds)
+        bounds |= {"strides": steps, "spares_first": False}
+        places = r.make("strided_slice", numbers, rank=r.rank(x), decrease_axis=decreased, **bounds)
     stated = next((value for name, value in attrs.items() if name.endswith("values") and value), [0])
     values = operand(op, "ValueTensor") or r.const(np.reshape(stated, attrs.get("shape") or [-1]), r.dtype(x))
     code = INT32 if r.dtype(x) is BOOL else r.dtype(x)

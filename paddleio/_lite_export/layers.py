@@ -9,7 +9,7 @@ import numpy as np
 from .._dtypes import VarType
 from .._passes.fusing import CONV_ACTIVATIONS
 from .._program.ir import Op
-from .common import activate, computed, part, size_of, take, with_alpha
+from .common import activate, computed, part, take, with_alpha
 from .rewriter import RULES, Rewriter, operand, rule
 from .signatures import Refusal
 
@@ -98,7 +98,7 @@ def _image(r: Rewriter, op: Op) -> str:
 @rule("prelu")
 def _prelu(r: Rewriter, op: Op) -> str:
     x = operand(op)
-    if op.attrs.get("mode") == "element" or r.var(x).shape is not None and r.rank(x) < 2:  # Lite reads too far
+    if op.attrs.get("mode") == "element" or (r.var(x).shape is not None and r.rank(x) < 2):  # Lite reads too far
         below = r.make("elementwise_mul", r.make("elementwise_min", x, 0), operand(op, "Alpha"))
         return r.make("elementwise_add", r.make("relu", x), below)
     if op.attrs.get("mode") != "channel":
@@ -204,33 +204,8 @@ def _lookup(r: Rewriter, op: Op) -> str:
     return computed(r, op)
 
 
-@rule("grid_sampler")
-def _grid_sampler(r: Rewriter, op: Op) -> str:
-    sizes = r.shape(operand(op))[2:]
-    if r.declared and (-1 in sizes or sizes != r.shape(operand(op, "Grid"))[1:-1] or len(sizes) != 2):
-        raise Refusal("a grid whose sizes are not fixed and those of the image")
-    return computed(r, op)
-
-
 @rule("sequence_conv")
 def _sequence_conv(r: Rewriter, op: Op) -> str:
     if not -op.attrs["contextLength"] < (start := op.attrs.get("contextStart", 0)) <= 0:
         raise Refusal(f"contextStart={start}")
     return computed(r, op)
-
-
-@rule("yolo_box")
-def _yolo_box(r: Rewriter, op: Op) -> str:
-    """Lite takes the grid to be square, so the boxes are stretched back, and only then clipped."""
-    if not r.declared:
-        return computed(r, op)
-    clip, op.attrs["clip_bbox"] = op.attrs.get("clip_bbox", True), False
-    height, width = (r.cast(size_of(r, operand(op), axis), VarType.FP32) for axis in (2, 3))
-    stretch = r.make("concat", [r.make("elementwise_div", height, width), r.const([1], VarType.FP32)] * 2)
-    boxes = r.make("elementwise_mul", computed(r, op), stretch)
-    if not clip:
-        return boxes
-    last = r.make("scale", r.make("flip", r.cast(operand(op, "ImgSize"), VarType.FP32), axis=[1]), bias=-1.0)
-    limits = r.make("concat", [r.make("fill_any_like", last, value=math.inf), last], axis=1)
-    boxes = r.make("elementwise_max", boxes, (0, 0, -math.inf, -math.inf))
-    return r.make("elementwise_min", boxes, r.make("unsqueeze2", limits, rank=3, axes=[1]))

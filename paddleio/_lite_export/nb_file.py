@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping, Sequence
-from enum import IntEnum
 from typing import Any, BinaryIO
 
 import flatbuffers
@@ -43,7 +42,7 @@ class _Builder:
     def strings(self, texts: Sequence[str]) -> int:
         return self.vector([self.string(text) for text in texts])
 
-    def table(self, values: Mapping[IntEnum | int, int | tuple[str, Any]]) -> int:
+    def table(self, values: Mapping[Any, int | tuple[str, Any]]) -> int:
         """A value is the offset of an object, or a `struct` code and a number."""
         self._builder.StartObject(max(values) + 1)
         for slot, value in values.items():

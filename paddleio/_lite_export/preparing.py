@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from .._dtypes import VarType, type_name
 from .._errors import FormatError, UnsupportedError
+from .._passes.from_lite import LITE_SEMANTICS
 from .._passes.ports import cut, drop_unused
 from .._program.ir import Graph, Var
 from .kernels import DTYPES
-from .rewriter import SEMANTICS, Rewriter, operand
+from .rewriter import Rewriter, operand
 
 _STORABLE = frozenset({*DTYPES.values(), VarType.INT8, VarType.UINT8})
 
@@ -34,7 +35,7 @@ def rewritten(graph: Graph, target: str, *, quantising: bool) -> Graph:
                 rewriter.make("lod_array_length", name, rank=1)
     graph.main.ops += ops
     _declare(graph, rewriter)
-    return replace(graph, version=SEMANTICS)
+    return replace(graph, version=LITE_SEMANTICS)
 
 
 def _declare(graph: Graph, rewriter: Rewriter) -> None:

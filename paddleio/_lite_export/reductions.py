@@ -8,9 +8,9 @@ from .._program.ir import Op
 from .common import (
     FP32,
     INT32,
-    INT64,
     computed,
     negated,
+    reshaped,
     sign,
     size_of,
     take,
@@ -67,21 +67,19 @@ def _p_norm(r: Rewriter, op: Op) -> str:
 
 @rule("arg_max arg_min")
 def _arg_max(r: Rewriter, op: Op) -> str:
-    """Of equal values Lite takes the last and Paddle the first, so the axis is searched in reverse."""
+    """Of equal values Lite takes the last and Paddle the first. So they are counted from the end, to leave no tie."""
     x, wanted, axis = operand(op), take(op, "dtype").get("dtype"), op.attrs.get("axis", 0)
     shape = r.var(first_result(op)).shape
     if flat := take(op, "flatten").get("flatten"):
-        x, axis = r.make("reshape2", x, rank=1, shape=[-1]), 0
+        x, axis = reshaped(r, x, [-1]), 0
     x = x if op.type == "arg_max" else negated(r, x)
-    op.type, op.attrs["axis"] = "arg_max", axis
-    if r.declared:
-        op.inputs["X"] = [r.make("flip", x, axis=[axis])]
-        last = r.make("elementwise_sub", r.cast(size_of(r, x, axis), INT64), 1)
-        y = r.make("elementwise_sub", last, computed(r, op))
-    else:  # a Lite program means what Lite does
-        y = computed(r, op)
+    if r.declared:  # a Lite program means what Lite does
+        best = r.cast(r.make("greater_equal", x, r.make("reduce_max", x, dim=[axis], keep_dim=True)), FP32)
+        x = r.make("elementwise_mul", best, r.make("cumsum", best, axis=axis, reverse=True))
+    op.type, op.inputs["X"], op.attrs["axis"] = "arg_max", [x], axis
+    y = computed(r, op)
     if flat and shape and len(shape) > 1:
-        y = r.make("reshape2", y, shape=[1] * len(shape))
+        y = reshaped(r, y, [1] * len(shape))
     return r.cast(y, INT32) if wanted == INT32 else y
 
 

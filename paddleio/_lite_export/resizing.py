@@ -63,3 +63,12 @@ def _sample(r: Rewriter, x: str, axis: int, places: str, last: str, nearest: boo
     return r.make(
         "elementwise_add", below, r.make("elementwise_mul", rise, r.make("elementwise_sub", places, whole), axis=axis)
     )
+
+
+@rule("grid_sampler")
+def _grid_sampler(r: Rewriter, op: Op) -> str:
+    if r.declared:
+        sizes = r.shape(operand(op))[2:]
+        if -1 in sizes or sizes != r.shape(operand(op, "Grid"))[1:-1] or len(sizes) != 2:
+            raise Refusal("a grid whose sizes are not fixed and those of the image")
+    return computed(r, op)

@@ -17,9 +17,8 @@ import numpy as np
 from .._dtypes import Array, Shape, VarType, type_name
 from .._entry import ArrayEntry
 from .._errors import FormatError, PaddleIOError
-from .._passes.editor import Editor, Names, assigned
-from .._passes.ports import is_from_lite
-from .._passes.ranks import infer_ranks
+from .._passes.editor import Names, assigned
+from .._passes.from_lite import LITE_SEMANTICS, inferred_shapes, is_from_lite
 from .._program.ir import Block, Graph, Op, Var, VarRef
 from .._program.lite_tables import KERNEL_ATTRIBUTE
 from .._tensor import SelectedRows
@@ -31,7 +30,6 @@ Rule: TypeAlias = Callable[["Rewriter", Op], str | None]  # the name of the firs
 RULES: dict[str, Rule] = {}
 
 _ZERO_D_VERSION = 2_005_000  # the first Paddle with 0-d tensors
-SEMANTICS = 2_004_000  # the Paddle whose operators behave as Lite's do
 _LETTERS = {code: letter for letter, code in DTYPES.items()}
 # The dtypes that hold every value of another, for when that one has no kernel.
 _WIDER = {VarType.INT32: "l", **dict.fromkeys((VarType.BOOL, VarType.INT8, VarType.UINT8), "ilf")}
@@ -74,14 +72,11 @@ class Rewriter:
 
     def _trust_declarations(self) -> None:
         graph, inputs = self.graph, set(self.graph.inputs)
-        editor = Editor(graph)
-        if not self.declared:
-            infer_ranks(editor)
+        shapes = inferred_shapes(graph)
         for name, var in self.vars.items():
-            if not self.declared and name not in inputs:
-                self.vars[name] = replace(var, shape=(-1,) * editor.ranks.get(name, 0) or None)
-            elif var.shape == () and graph.version < _ZERO_D_VERSION:
-                self.vars[name] = replace(var, shape=None)
+            unstated = var.shape is None or (not var.shape and (graph.version < _ZERO_D_VERSION or name in shapes))
+            if unstated or not (self.declared or name in inputs):
+                self.vars[name] = replace(var, shape=shapes.get(name))
         for name, entry in graph.weights.items():
             self.vars[name] = Var(name, entry.code, entry.shape, persistable=True)
             if entry.rows is not None:
@@ -161,7 +156,7 @@ class Rewriter:
 
     def before(self, major: int, minor: int = 0) -> bool:
         """Whether the operators mean what they did before this Paddle."""
-        return (self.graph.version if self.declared else SEMANTICS) < major * 1_000_000 + minor * 1_000
+        return (self.graph.version if self.declared else LITE_SEMANTICS) < major * 1_000_000 + minor * 1_000
 
     @contextlib.contextmanager
     def inside(self, block: Block) -> Iterator[list[Op]]:

@@ -111,7 +111,7 @@ def _is_placeholder(code: VarType, values: list[float]) -> bool:
 
 @rule("assign_value")
 def _assign_value(r: Rewriter, op: Op) -> str:
-    values = next((value for name, value in op.attrs.items() if name.endswith("values") and value), [])
+    values: list[float] = next((value for name, value in op.attrs.items() if name.endswith("values") and value), [])
     code = VarType(op.attrs["dtype"])
     return r.const(np.reshape(values, op.attrs["shape"]), FP32 if _is_placeholder(code, values) else code)
 

@@ -82,7 +82,8 @@ def _shape_from_use(graph: Graph, name: str) -> Dims:
             if op.type in _IMAGE_OPS:
                 return (None,) * 4
             if op.type in ("mul", "fc"):  # they flatten the other axes anyway
-                return (None,) * (op.attrs.get("in_num_col_dims", op.attrs.get("x_num_col_dims", 1)) + 1)
+                leading: int = op.attrs.get("in_num_col_dims", op.attrs.get("x_num_col_dims", 1))
+                return (None,) * (leading + 1)
             if op.type in ("calib", "io_copy", "layout", "scale"):
                 aliases.update(op.writes())
     if reasons := unsupported(graph):

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._dtypes import FROM_ML_DTYPES, Array
 from .._errors import FormatError, UnsupportedError
+from .._extras import require_extra
 from .._program.ir import Graph
 from .._tensor import DenseTensor, dense_as_stored
 from .lowering import InputType, lod_name, lower
@@ -19,11 +20,7 @@ _FATAL_ONLY = 4  # failures reach the caller as exceptions
 
 
 def import_runtime() -> Any:
-    try:
-        import onnxruntime  # type: ignore[import-untyped, unused-ignore]
-    except ImportError as error:
-        raise ImportError("running a model needs ONNX Runtime: pip install 'paddleio[run]'") from error
-    return onnxruntime
+    return require_extra("onnxruntime", "run", "running a model")
 
 
 def providers_for(device: str) -> list[Any]:

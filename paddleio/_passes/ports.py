@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from .._dtypes import VarType
 from .._errors import FormatError, listing, printable
-from .._program.lite_tables import KERNEL_ATTRIBUTE
 from .._program.ir import Graph, Op, Var
+from .._program.lite_tables import KERNEL_ATTRIBUTE
 from .editor import Names, assigned, copy_of, rename_reads, with_nested
+from .from_lite import is_from_lite
 from .renaming import rename_reused
 
 _PORTS = ("feed", "fetch")
@@ -22,11 +23,6 @@ def _reads(op: Op) -> list[str]:
 
 def _writes(op: Op) -> list[str]:
     return [name for each in with_nested(op, op.blocks) for name in assigned(each)]
-
-
-def is_from_lite(graph: Graph) -> bool:
-    """If so, only the declarations of its inputs can be trusted."""
-    return any(KERNEL_ATTRIBUTE in op.attrs for op in graph.main.ops)
 
 
 def _check_known(graph: Graph, option: str, names: Iterable[str], known: Collection[str], what: str) -> None:
@@ -77,7 +73,7 @@ def _needed(graph: Graph, ops: list[Op], given: set[str], outputs: Sequence[str]
         superseded |= written & given
         if needed.isdisjoint(written - given):
             continue
-        if clash := sorted(superseded.intersection(_reads(op)) or (op.blocks and written & given)):
+        if clash := sorted(superseded.intersection(_reads(op)) or (written & given if op.blocks else ())):
             problem = f"{clash[0]} cannot be an input, since {op.type} uses another of its values; cut elsewhere"
             raise FormatError(problem, graph.name)
         for results in op.outputs.values():

@@ -14,7 +14,7 @@ from .._converting import convert
 from .._dtypes import Array
 from .._lower.registry import objections
 from .._model import Model
-from .._passes.ports import is_from_lite
+from .._passes.from_lite import is_from_lite
 from .._program.ir import Graph
 from .._samples import Inputs, flattened
 from .._saving import save

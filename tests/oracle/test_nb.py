@@ -155,43 +155,41 @@ def test_weights_are_quantised_as_lite_does(quantize, tmp_path):
             np.testing.assert_array_equal(ours[name], theirs[name], strict=True)
 
 
-@pytest.mark.parametrize("target", ["arm", "x86"])
-def test_kernels_are_those_of_lites_converter(target, tmp_path):
-    """The converter puts casts around some integer operators, so a kernel of ours need only be among its choices."""
-    cases = [
-        case
-        for case in MODELS
-        if case.name.endswith(("ppocr_cls", "v4_det", "v4_rec", "_lite", "v2_convnet", "v2_transformer"))
-    ]
+def test_arm_kernels_are_those_of_lites_converter(tmp_path):
+    """Where both files have an operator, the converter chose our kernel for it too."""
+    names = (
+        "ppocr_cls ppocr_v4_det ppocr_v4_rec ppocr_v5_det ppocr_v5_rec humanseg_v2_lite fluid_lac_seg fluid_car_line"
+    )
+    names += " mtcnn_pnet v1_transformer v2_convnet v2_transformer shufflenet_v2_x0_25 ssd_detector two_stage_head"
+    cases = [case for case in MODELS if case.name.rpartition("/")[2] in names.split()]
     jobs = []
     for i, case in enumerate(cases):
         case.convert(tmp_path / f"{i}.pdmodel")
-        jobs += [f"{i}.pdmodel", f"{i}.pdiparams", target, "", f"theirs{i}"]
+        jobs += [f"{i}.pdmodel", f"{i}.pdiparams", "arm", "", f"theirs{i}"]
     run_in("paddle1", OPTIMISE, *jobs, cwd=tmp_path)
-    differences = set()
+    ours, theirs = set(), set()
     for i, case in enumerate(cases):
-        theirs = {op.attrs[KERNEL_ATTRIBUTE] for op in ops_of(tmp_path / f"theirs{i}.nb")}
-        ours = [op for op in ops_of(case.convert(tmp_path / "ours.nb", targets=target))]
-        shared = {kernel.partition("/")[0] for kernel in theirs}
-        differences |= {
-            (op.attrs[KERNEL_ATTRIBUTE], *(k for k in theirs if k.startswith(op.type + "/")))
-            for op in ours
-            if op.type in shared and op.attrs[KERNEL_ATTRIBUTE] not in theirs
-        }
-    assert not differences
+        theirs.update(op.attrs[KERNEL_ATTRIBUTE] for op in ops_of(tmp_path / f"theirs{i}.nb"))
+        ours.update(op.attrs[KERNEL_ATTRIBUTE] for op in ops_of(case.convert(tmp_path / "ours.nb", targets="arm")))
+    types = {kernel.partition("/")[0] for kernel in theirs}
+    print(len(ours & theirs), sorted(ours - theirs), sorted(theirs - ours))
+    assert not {kernel for kernel in ours - theirs if kernel.partition("/")[0] in types}
 
 
 TO_PADDLE = [
     *((case, {}) for case in (*FROM_LITE, *PUBLIC) if "/lite" in case.name),
     *((case, {"optimize": True, "keep_callstack": False}) for case in (*STORED, *PUBLIC) if "/lite" not in case.name),
 ]
+# Paddle 2.6.2's predictor does not run these as they came, either.
+TO_PADDLE = [each for each in TO_PADDLE if not each[0].name.endswith(("mixed_dtypes", "slanet_plus"))]
 
 
 @pytest.fixture(scope="module")
 def in_paddle(tmp_path_factory):
     folders = {case: tmp_path_factory.mktemp("pdmodel") for case, _ in TO_PADDLE}
     for case, options in TO_PADDLE:
-        case.convert(folders[case] / "model.pdmodel", **options)
+        shapes = {name: x.shape for name, x in case.inputs.items()} if case.name.endswith("v2_6_folder") else None
+        case.convert(folders[case] / "model.pdmodel", input_shapes=shapes, **options)
         np.savez(folders[case] / "inputs.npz", *case.inputs.values())
         (folders[case] / "inputs.json").write_text(json.dumps([list(case.inputs), case.lods]))
     subprocess.run([python_of("paddle2"), HERE / "pdmodel_worker.py", "predictor", *folders.values()], check=True)

@@ -176,7 +176,7 @@ for _name in ("floor", "ceil", "trunc"):
 
 
 def _floor_divide(b: Builder, x: Value, y: Value, out: Value) -> None:
-    """Paddle 2 rounds the quotient towards zero, so make the division exact."""
+    """Older runtimes round the quotient towards zero, so make the division exact."""
     multiple = b.binary("elementwise_sub", x, b.binary("elementwise_mod", x, y, like(out)), like(out))
     if out.data_type in FLOATS:
         b.unary("round", b.binary("elementwise_div", multiple, y), out)

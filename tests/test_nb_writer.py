@@ -1,0 +1,142 @@
+"""The `.nb` files that we write, read and run by paddleio. tests/oracle/test_nb.py runs them in Paddle-Lite."""
+
+import io
+
+import numpy as np
+import pytest
+from cases import DATA
+from runnable import Runnable, runnable
+from test_operators import CASES as OPERATORS
+
+import paddleio
+from paddleio import UnsupportedError, VarType
+from paddleio._entry import ArrayEntry
+from paddleio._lite_export import for_lite, write_nb
+from paddleio._lite_export.kernels import KERNELS
+from paddleio._lite_export.signatures import SIGNATURES
+from paddleio._program import read_graph
+from paddleio._program.ir import AttrType, Block, Graph, Op, Var
+from paddleio._program.lite_tables import KERNEL_ATTRIBUTE
+
+CONVNET, TRANSFORMER = (Runnable(DATA / "paddle" / name) for name in ("v3_convnet", "v3_transformer"))
+MODELS = [
+    case
+    for case in (*runnable(DATA, "paddle/*"), *runnable(DATA, "lite/*"))
+    if not case.name.endswith(("v1_lod_sequence", "v1_names_combined", "mixed_dtypes"))
+]
+REWRITTEN = """arg_max elementwise_floordiv erf matmul_v2 p_norm pad rnn_tanh set_value_tensor
+    yolo_box bilinear_interp_v2_by_scales""".split()
+
+
+def graph_of(source):
+    with paddleio.open(source) as model:
+        return read_graph(model._contents.program, {})
+
+
+def one_op(op_type, inputs, code=VarType.FP32, shape=(2, 3), weights=None, output="Out", **attrs):
+    weights = {name: ArrayEntry(array) for name, array in (weights or {}).items()}
+    ops = [
+        Op("feed", {"X": ["feed"]}, {"Out": ["x"]}, {"col": 0}),
+        Op(op_type, {slot: [name] for slot, name in inputs.items()}, {output: ["y"]}, attrs),
+        Op("fetch", {"X": ["y"]}, {"Out": ["fetch"]}, {"col": 0}),
+    ]
+    return Graph("model", Block(ops, {"x": Var("x", code, shape)}), weights, 2006002)
+
+
+def written(graph, **options):
+    file = io.BytesIO()
+    write_nb(file, for_lite(graph, **options))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("case", MODELS, ids=repr)
+def test_a_model_keeps_its_outputs(case, tmp_path):
+    assert not case.faults(case.run(case.convert(tmp_path / "m.nb")))
+
+
+@pytest.mark.parametrize("name", [name for name in OPERATORS if name.rpartition("/")[2] in REWRITTEN])
+def test_rewritten_operators_keep_their_outputs(name, tmp_path):
+    for file, data in OPERATORS[name].items():
+        (tmp_path / file).write_bytes(data)
+    case = Runnable(tmp_path)
+    assert not case.faults(case.run(case.convert(tmp_path / "m.nb", optimize=False)))
+
+
+@pytest.mark.parametrize(("targets", "processor"), [(None, "2"), ("x86", "2"), ("arm", "4")])
+def test_every_operator_names_a_kernel_of_its_target(targets, processor, tmp_path):
+    path = CONVNET.convert(tmp_path / "m", format="nb", targets=targets)
+    ops = graph_of(path).main.ops
+    assert {op.attrs[KERNEL_ATTRIBUTE].split("/")[2] for op in ops} == {"1", processor}
+    assert all(list(op.attrs) == sorted(op.attrs) and list(op.inputs) == sorted(op.inputs) for op in ops)
+    assert "batch_norm" not in {op.type for op in ops}
+    assert not CONVNET.faults(CONVNET.run(path))
+
+
+def test_every_kernel_has_a_signature():
+    assert {op_type for kernels in KERNELS.values() for op_type in kernels} == SIGNATURES.keys()
+
+
+def test_the_file_has_meta_version_2_and_aligned_weights(tmp_path):
+    path = CONVNET.convert(tmp_path / "m.nb")
+    assert path.read_bytes()[:8] == b"\x02\x00v2.12\x00"
+    with paddleio.open(path) as model:
+        assert {model[name].ctypes.data % 64 for name in model} == {0}
+
+
+def test_integers_get_their_kernel():
+    op = graph_of(written(one_op("elementwise_add", {"X": "x", "Y": "x"}, VarType.INT64))).main.ops[1]
+    assert op.attrs[KERNEL_ATTRIBUTE] == "elementwise_add/int64/2/1/1"
+
+
+def test_attributes_are_stated_with_lites_types():
+    op = graph_of(written(one_op("relu6", {"X": "x"}, op_callstack=["secret"]))).main.ops[1]
+    assert (op.attrs.keys() - {KERNEL_ATTRIBUTE}, op.attr_types["threshold"]) == ({"threshold"}, AttrType.FLOAT)
+
+
+def test_all_obstacles_are_in_one_error(tmp_path):
+    graph = one_op("exp", {"X": "x"}, VarType.FP64)
+    graph.main.ops[2:2] = [
+        Op(name, {"X": ["y"]}, {"Out": ["y"]}, attrs) for name, attrs in (("acos", {}), ("relu", {"leak": 1}))
+    ]
+    with pytest.raises(UnsupportedError, match="acos; exp with float64 data; relu with the attribute leak"):
+        for_lite(graph)
+    sequences = Runnable(DATA / "paddle/v1_lod_sequence")
+    with pytest.raises(UnsupportedError, match="x86 has no correct kernel for lstm"):
+        sequences.convert(tmp_path / "new/m.nb")
+    assert not any(tmp_path.iterdir())
+    assert not sequences.faults(sequences.run(sequences.convert(tmp_path / "m.nb", targets="arm")))
+
+
+@pytest.mark.parametrize("options", [{"targets": "opencl"}, {"quantize": "int4"}, {"opset": 17}, {"dtype": "float16"}])
+def test_options_that_it_does_not_have(options, tmp_path):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        CONVNET.convert(tmp_path / "m.nb", **options)
+
+
+def test_quantised_weights_are_those_of_lites_optimiser(tmp_path):
+    paddleio.convert(DATA / "lite/conv_x86_v2_12", tmp_path / "m.nb", quantize="int8", optimize=False)
+    for dequantize in (False, True):
+        ours = paddleio.load(tmp_path / "m.nb", dequantize=dequantize)
+        for name, theirs in paddleio.load(DATA / "lite/conv_x86_v2_12_int8", dequantize=dequantize).items():
+            if theirs.ndim > 1:
+                np.testing.assert_array_equal(ours[name], theirs, strict=True)
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_only_weights_that_lite_restores_are_quantised(optimize, tmp_path):
+    path = TRANSFORMER.convert(tmp_path / "m.nb", quantize="int16", optimize=optimize)
+    owners = {op.type for op in graph_of(path).main.ops if "quantize_weight_bits" in op.attrs}
+    assert owners == {"mul", "lookup_table", *["fc"] * optimize}
+    assert not TRANSFORMER.faults(TRANSFORMER.run(path))
+    paddleio.convert(path, tmp_path / "float.nb")
+    assert b"quant" not in (tmp_path / "float.nb").read_bytes()
+
+
+def test_quantising_large_zero_and_infinite_weights():
+    weight = np.random.default_rng(0).standard_normal((700, 900)).astype("float32")
+    weight[:, 3] = 0
+    data = written(one_op("mul", {"X": "x", "Y": "w"}, weights={"w": weight}), quantize="int8")
+    assert (abs(paddleio.load(data)["w"] - weight) <= abs(weight).max(axis=0) / 127 * 0.501).all()
+    weight[0, 0] = np.inf
+    data = written(one_op("mul", {"X": "x", "Y": "w"}, weights={"w": weight}), quantize="int8")
+    np.testing.assert_array_equal(paddleio.load(data, dequantize=False)["w"], weight, strict=True)
