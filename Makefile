@@ -81,6 +81,14 @@ bench: build .envs/paddle2/installed .envs/paddle3/installed
 bench-check: build
 	$(BIN)/python benchmarks/regression.py
 
+.venv/fuzzing: | .venv/installed
+	$(BIN)/python -m pip install --quiet atheris
+	touch $@
+
+# `make fuzz FUZZ="--scale 0.01 pickles"` runs part of it.
+fuzz: build .venv/fuzzing
+	$(BIN)/python fuzz/run.py $(FUZZ)
+
 .envs/release/installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet build abi3audit auditwheel patchelf cibuildwheel

@@ -1,0 +1,133 @@
+"""The Python targets: what each does with an input, and which modules guide the search."""
+
+import importlib
+import inspect
+import io
+import os
+import tempfile
+import zlib
+from collections.abc import Callable
+from typing import NamedTuple
+
+import mutators
+from seeds import CUV_DTYPES, CUV_KINDS, unpacked
+
+import paddleio
+from paddleio import cuv
+from paddleio._folders import OpenFiles
+from paddleio._formats import detect
+from paddleio._formats.archives import ArchiveFolder
+from paddleio._formats.decompression import Allowance
+from paddleio._index import ReadOptions
+from paddleio._program import Program, read_program
+from paddleio._sniff import PROGRAMS, kind_of
+from paddleio._sources import File
+from paddleio._storage import MemoryStorage
+
+_CONVERSIONS = [("m.onnx", True), ("m.onnx", False), ("m.nb", True), ("m.pdmodel", True), ("m.pdmodel", False)]
+
+
+def use(model):
+    for name in model:
+        model.info(name)
+        model.tensor(name)
+    model._contents.index.load(None, paddleio.VarType.FP64)
+    return model.extras, model.nested(), model.structured_names, model.program and model.program.ops
+
+
+def opened(data, **options):
+    """The first of the packed files, in a folder in memory with the others."""
+    files = {name: MemoryStorage(content, name) for name, content in unpacked(data).items()}
+    name, first = next(iter(files.items()))
+    folder = ArchiveFolder("", files, 0, Allowance(first)) if len(files) > 1 else None
+    contents = detect.read(File(first, folder, name), None, ReadOptions(**options))
+    return paddleio.Model(contents, name, OpenFiles(mmap=False), None)
+
+
+def files(data):
+    use(opened(data))
+
+
+def records(data):
+    match data[0] % 4 if data else None:
+        case 0:
+            files(data[1:])
+        case 1:
+            paddleio.loads(data[1:])
+        case 2:
+            paddleio.read_selected_rows(io.BytesIO(data[1:]))
+        case 3:
+            list(paddleio.iter_tensors(io.BytesIO(data[1:])))
+
+
+def program(data):
+    if kind_of(storage := MemoryStorage(data, "program")) in PROGRAMS:
+        return Program(read_program(storage)).ops
+
+
+def eight_bit(data):
+    if data:
+        use(opened(data[1:], quantization_fold=data[0] % 8 or (None if data[0] else "auto")))
+
+
+def cuv_archive(data):
+    if data:
+        dtype, kind = CUV_DTYPES[data[0] % 8], CUV_KINDS[data[0] // 8 % 4]
+        cuv.load(data[1:], dtype, order="CF"[data[0] // 32 % 2], kind=kind)
+
+
+def conversions(data):
+    name, optimize = _CONVERSIONS[zlib.crc32(data) % len(_CONVERSIONS)]
+    model = opened(data)
+    if model.program:
+        with tempfile.TemporaryDirectory() as folder:
+            paddleio.convert(model, os.path.join(folder, name), optimize=optimize, durable=False)
+
+
+class Target(NamedTuple):
+    run: Callable
+    modules: str
+    mutate: Callable | None = None
+    runs: int = 1_000_000
+    memory: int = 256 << 20  # that a run may add
+
+    def functions(self):
+        for name in self.modules.split():
+            module = importlib.import_module(f"paddleio.{name}")
+            owners = [module, *(each for each in vars(module).values() if inspect.isclass(each))]
+            members = (member for owner in owners for member in vars(owner).values())
+            yield from (each for each in members if inspect.isfunction(each) and each.__module__ == module.__name__)
+
+
+def _within(package, modules):
+    return " ".join(f"{package}.{module}" for module in modules.split())
+
+
+TARGETS = {
+    "records": Target(records, "_records _stream _formats.nameless _formats.record_index"),
+    "vocab": Target(files, "_formats.vocab _formats.weights"),
+    "protobuf_program": Target(program, "_program.protobuf_file _program.protobuf_graph"),
+    "json_program": Target(
+        program,
+        "_program.json_file _program.json_graph " + _within("_program.json_graph", "document builder rules control"),
+        mutators.sometimes(mutators.json_document),
+    ),
+    "pickles": Target(files, "_tree " + _within("_formats.pickles", "machine calls arrays objects entries contents")),
+    "safetensors": Target(files, "_formats.safetensors_file _formats.packed_index"),
+    "npz": Target(files, "_formats.npz _formats.archive_members"),
+    "shard_index": Target(files, "_formats.shards _formats.parts"),
+    "distcp": Target(files, "_formats.distcp _formats.merged _formats.boxes"),
+    "lite": Target(
+        files, _within("_formats", "lite_params lite_scales") + " " + _within("_program", "lite_graph lite_flat")
+    ),
+    "lite_naive": Target(files, "_formats.lite_params _formats.lite_file _program.lite_naive"),
+    "eight_bit": Target(eight_bit, "_formats.mobile _formats.folds _formats.quant8"),
+    "cuv_archive": Target(cuv_archive, "_cuv.fields _cuv.reading"),
+    "archives": Target(
+        files,
+        _within("_formats", "archives archive_members decompression"),
+        mutators.with_tar_checksum,
+        memory=5 << 29,  # LZMA may reserve a dictionary of 1 GiB
+    ),
+    "conversions": Target(conversions, "_program.ir _lower.registry", mutators.model, runs=50_000, memory=1 << 30),
+}
