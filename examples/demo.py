@@ -1,7 +1,10 @@
-"""The main job: named arrays from a Paddle model, and one sentence about a broken one."""
+"""The main job: named arrays from a Paddle model, one sentence about a broken one, and a run without Paddle."""
 
 import tempfile
 from pathlib import Path
+
+import numpy as np
+from glyphs import as_text, draw
 
 import paddleio
 
@@ -21,3 +24,9 @@ with tempfile.TemporaryDirectory() as folder:
         paddleio.open(digits, cut)
     except paddleio.TruncatedError as error:
         print(f"A cut file is refused: {error}")
+
+rng = np.random.default_rng(1)
+images = np.stack([draw(digit, rng) for digit in (4, 0, 7)])
+(probabilities,) = paddleio.Predictor(digits).run(images[:, None])
+print(as_text(images))
+print("".join(f"read as {row.argmax()} ({row.max():.1%})".center(28) for row in probabilities))
