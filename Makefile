@@ -60,7 +60,7 @@ PYTHON37 ?= python3.7
 .envs/paddle3/installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet paddlepaddle==3.3.1 safetensors torch==2.13.0 flatbuffers tqdm \
-	    ml_dtypes onnxruntime
+	    ml_dtypes onnxruntime 'dask[array,distributed]' matplotlib
 	touch $@
 
 oracle: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed
