@@ -33,6 +33,8 @@ def _slice(r: Rewriter, op: Op) -> str:
         raise Refusal("an empty result")
     if any(axis < 0 for axis in op.attrs["axes"]):
         op.attrs["axes"] = [axis % r.rank(operand(op, "Input")) for axis in op.attrs["axes"]]
+    for name in ("starts", "ends"):  # Lite compares their lengths even where tensors replace them
+        op.attrs[name] = op.attrs.get(name) or [0] * len(op.attrs["axes"])
     spares_first = op.attrs.pop("spares_first", r.before(3))
     if min(op.attrs.get("strides", [1])) < 0:
         (_reverse_first if is_dynamic else _walk_forwards)(r, op, spares_first)

@@ -172,7 +172,7 @@ def test_arm_kernels_are_those_of_lites_converter(tmp_path):
         theirs.update(op.attrs[KERNEL_ATTRIBUTE] for op in ops_of(tmp_path / f"theirs{i}.nb"))
         ours.update(op.attrs[KERNEL_ATTRIBUTE] for op in ops_of(case.convert(tmp_path / "ours.nb", targets="arm")))
     types = {kernel.partition("/")[0] for kernel in theirs}
-    print(len(ours & theirs), sorted(ours - theirs), sorted(theirs - ours))
+    assert len(ours & theirs) > 40
     assert not {kernel for kernel in ours - theirs if kernel.partition("/")[0] in types}
 
 

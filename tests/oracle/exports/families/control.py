@@ -413,3 +413,19 @@ def beam_search():
 def cell_in_loop():
     layer = paddle.nn.BiRNN(paddle.nn.LSTMCell(3, 2), paddle.nn.LSTMCell(3, 2))
     return layer(floats(-2, -4, 3), sequence_length=feed([2, 4], dims=[-1]))
+
+
+@api("3.3", skip_prune_program=True)
+def assertion():
+    x = floats(-2, 3)
+    flow.control_flow.Assert(total(x * x) > 0)
+    return x * 2.0
+
+
+@api("1.8")
+def if_else_for_inference():
+    outputs = if_else_by_row()
+    for each in fluid.default_main_program().global_block().ops:
+        if each.type in ("conditional_block", "merge_lod_tensor"):
+            each.desc.set_type(each.type + "_infer")
+    return outputs
