@@ -98,7 +98,14 @@ def affine_grid(
     return g.reshape(moved, [g.dim(theta, 0), sizes, count], allowzero=True)
 
 
-@lowers("deformable_conv", "deformable_conv_v1", outputs="Output", reads=FUSED_ATTRIBUTES, ignores="im2col_step")
+@lowers(
+    "deformable_conv",
+    "deformable_conv_v1",
+    outputs="Output",
+    reads=FUSED_ATTRIBUTES,
+    ignores="im2col_step",
+    only={"padding_algorithm": ("EXPLICIT",)},
+)
 def deformable_conv(
     g: Builder,
     input: Value,
