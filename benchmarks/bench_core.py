@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +13,7 @@ import numpy as np
 import paddle
 import safetensors.numpy
 import torch
-from harness import Report, in_new_process, race
+from harness import Report, compile_package, in_new_process, keep_heap, race
 from workloads import bare_read, open_and_list, plain_write, weights
 
 import paddleio
@@ -31,7 +29,7 @@ def paddle_loader(path: Path, names: list[str]) -> Callable[[], object]:
     return lambda: core.load_combine_func(str(path), names, tensors, False, place)
 
 
-def race_loads(folder: Path, tensors: dict[str, np.ndarray], rounds: int) -> dict[str, float]:
+def race_loads(folder: Path, tensors: dict[str, np.ndarray], rounds: int, fresh: bool = True) -> dict[str, float]:
     ours, theirs = folder / "weights.pdiparams", folder / "weights.safetensors"
     paddleio.save(ours, tensors)
     safetensors.numpy.save_file(tensors, theirs)
@@ -53,7 +51,7 @@ def race_loads(folder: Path, tensors: dict[str, np.ndarray], rounds: int) -> dic
         "open": lambda: open_and_list(ours),
         "safe_open": safe_open_and_list,
     }
-    return race(contestants, rounds, prepare_paddle)
+    return race(contestants, rounds, prepare_paddle, fresh)
 
 
 def large_file(report: Report, folder: Path) -> None:
@@ -82,6 +80,16 @@ def large_file(report: Report, folder: Path) -> None:
     }
     seconds = race(contestants, 5, lambda: target.unlink(missing_ok=True))
     report.speedup("save, 1 GiB, durable=False", seconds["save"], "a plain write", seconds["write"], 1 / 1.1)
+
+
+def recycled_memory(report: Report, folder: Path) -> None:
+    """The rivals' best case: a repeated load, into pages that the process still has."""
+    keep_heap()
+    seconds = race_loads(folder, weights(256, 4 << 20), 3, fresh=False)
+    work = "load, 1 GiB, into recycled memory"
+    report.speedup(work, seconds["load"], "Paddle", seconds["paddle"])
+    report.speedup(work, seconds["load"], "safetensors", seconds["safetensors"])
+    report.speedup(work, seconds["load"], "a bare two-thread read", seconds["bare"], 0.85)
 
 
 def small_tensors(report: Report, folder: Path) -> None:
@@ -120,7 +128,7 @@ def casts(report: Report) -> None:
 
 
 def importing(report: Report) -> None:
-    subprocess.run([sys.executable, "-m", "compileall", "-q", Path(paddleio.__file__).parent], check=True)
+    compile_package()
     script = "import time; start = time.perf_counter(); import {}; print(time.perf_counter() - start)"
     samples = [[float(in_new_process(script.format(name))) for name in ("paddleio", "numpy")] for _ in range(21)]
     ours, theirs = map(min, zip(*samples, strict=True))
@@ -134,8 +142,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         large_file(report, Path(folder))
         small_tensors(report, Path(folder))
-    casts(report)
-    importing(report)
+        casts(report)
+        importing(report)
+        recycled_memory(report, Path(folder))
     report.finish()
 
 

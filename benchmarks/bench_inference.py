@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from harness import Report, race
+from harness import Report, compile_package, race
 
 import paddleio
 from paddleio._dtypes import VarType
@@ -191,6 +191,7 @@ def branches(report, scratch):
 def main():
     parts = {"start": start, "export": exporting, "latency": latency, "lowering": lowering, "branches": branches}
     report = Report()
+    compile_package()
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or parts:
             parts[name](report, Path(scratch))

@@ -2,16 +2,40 @@
 
 from __future__ import annotations
 
+import compileall
+import ctypes
 import gc
 import subprocess
 import sys
 import textwrap
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
+
+
+def compile_package() -> None:
+    """Write paddleio's bytecode, as pip did for the rivals."""
+    compileall.compile_dir(Path(__file__).parent.parent / "paddleio", quiet=1)
+
+
+def release_heap() -> None:
+    """Otherwise glibc keeps freed pages in some runs, by chance, and a load into them skips most of its cost."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
+def keep_heap() -> None:
+    """From now on glibc keeps the pages that are freed, until `release_heap`."""
+    trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, -1)
+    libc.mallopt(mmap_threshold, 32 << 20)
 
 
 def race(
-    contestants: Mapping[str, Callable[[], object]], rounds: int = 4, between: Callable[[], object] = lambda: None
+    contestants: Mapping[str, Callable[[], object]],
+    rounds: int = 4,
+    between: Callable[[], object] = lambda: None,
+    fresh_memory: bool = True,
 ) -> dict[str, float]:
     """The best time of each, in seconds. They take turns, so that noise hits all alike.
 
@@ -23,6 +47,8 @@ def race(
         for name, work in (item for item in contestants.items() for _ in range(2)):
             between()
             gc.collect()
+            if fresh_memory:
+                release_heap()
             start = time.perf_counter()
             result = work()
             times[name].append(time.perf_counter() - start)

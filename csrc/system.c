@@ -72,7 +72,10 @@ void *pio_allocate_large(size_t size) {
 }
 
 void pio_prefault(uint8_t *address, size_t size) {
-    size_t into_page = (uintptr_t)address % (size_t)sysconf(_SC_PAGESIZE);
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), into_page = (uintptr_t)address % page;
+    /* Memory that malloc has recycled has its pages already, and walking them would cost a fifth of the read. */
+    unsigned char resident;
+    if (!mincore((void *)((uintptr_t)(address + size / 2) / page * page), 1, &resident) && (resident & 1)) return;
     madvise((void *)((uintptr_t)address - into_page), size + into_page, MADV_POPULATE_WRITE);
 }
 #else
