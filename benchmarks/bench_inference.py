@@ -135,14 +135,17 @@ def latency(report, scratch):
         report.speedup(f"{model}, the exported file", times["our export"], "Predictor", times["ours"])
 
 
+def joined(ops, ends, weights, shape):
+    ops.append(Op("concat", {"X": ends}, {"Out": ["y"]}, {"axis": 1}))
+    ops.append(Op("fetch", {"X": ["y"]}, {"Out": ["fetch"]}, {"col": 0}))
+    block = Block(ops, {"x": Var("x", VarType.FP32, shape)})
+    return Graph("towers", block, {name: ArrayEntry(array) for name, array in weights.items()}, 2006002)
+
+
 def towers(count, depth, channels, size):
-    """A graph that adds up `count` chains of `depth` convolutions, each with a bias and a relu."""
-    rng, ops, weights, ends = (
-        np.random.default_rng(0),
-        [Op("feed", {"X": ["feed"]}, {"Out": ["x"]}, {"col": 0})],
-        {},
-        [],
-    )
+    """A graph that joins `count` chains of `depth` convolutions, each with a bias and a relu."""
+    rng, ops = np.random.default_rng(0), [Op("feed", {"X": ["feed"]}, {"Out": ["x"]}, {"col": 0})]
+    weights, ends = {}, []
     for tower in range(count):
         x = "x"
         for name in (f"{tower}.{level}" for level in range(depth)):
@@ -154,10 +157,21 @@ def towers(count, depth, channels, size):
                 Op("relu", {"X": [f"a{name}"]}, {"Out": [x := f"r{name}"]}),
             ]
         ends.append(x)
-    ops.append(Op("concat", {"X": ends}, {"Out": ["y"]}, {"axis": 1}))
-    ops.append(Op("fetch", {"X": ["y"]}, {"Out": ["fetch"]}, {"col": 0}))
-    block = Block(ops, {"x": Var("x", VarType.FP32, (1, channels, size, size))})
-    return Graph("towers", block, {name: ArrayEntry(array) for name, array in weights.items()}, 2006002)
+    return joined(ops, ends, weights, (1, channels, size, size))
+
+
+def recurrent_towers(count, width, steps):
+    """A graph that joins the results of `count` GRUs on one sequence. Each uses one thread."""
+    rng, ops = np.random.default_rng(0), [Op("feed", {"X": ["feed"]}, {"Out": ["x"]}, {"col": 0})]
+    weights = {"start": np.zeros((1, 1, width), np.float32)}
+    attrs = {"mode": "GRU", "input_size": width, "hidden_size": width, "num_layers": 1, "is_test": True}
+    for tower in range(count):
+        shapes = [(3 * width, width)] * 2 + [(3 * width,)] * 2
+        own = {f"w{tower}.{at}": rng.standard_normal(shape, np.float32) / width for at, shape in enumerate(shapes)}
+        weights |= own
+        inputs = {"Input": ["x"], "PreState": ["start"], "WeightList": list(own)}
+        ops.append(Op("rnn", inputs, {"Out": [f"r{tower}"], "State": [f"s{tower}"]}, dict(attrs)))
+    return joined(ops, [f"r{tower}" for tower in range(count)], weights, (steps, 1, width))
 
 
 def lowering(report, scratch):
@@ -175,11 +189,16 @@ def lowering(report, scratch):
 
 def branches(report, scratch):
     models = {"ppocr_v4_det": (program_of("ppocr_v4_det"), DET)}
-    for channels, size in ((16, 8), (16, 16), (64, 8), (64, 56)):
-        graph, program = towers(4, 16, channels, size), scratch / f"towers{channels}_{size}.pdmodel"
+    graphs = {
+        "small convolutions": towers(4, 16, 16, 8),
+        "large convolutions": towers(4, 16, 64, 56),
+        "GRUs": recurrent_towers(4, 64, 8000),
+    }
+    for name, graph in graphs.items():
+        program = scratch / f"{name}.pdmodel"
         program.write_bytes(encode_program(graph))
         paddleio.save(program.with_suffix(".pdiparams"), {name: entry.array for name, entry in graph.weights.items()})
-        models[f"4 towers, {channels}x{size}x{size}"] = (program, f"1x{channels}x{size}x{size}")
+        models[name] = (program, "x".join(map(str, graph.main.vars["x"].shape)))
     for name, (program, shape) in models.items():
         engines = {engine: (OURS, engine, program) for engine in ("paddleio_predictor", "paddleio_parallel")}
         times = latencies(engines, shape, scratch)

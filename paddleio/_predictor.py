@@ -69,6 +69,7 @@ class Predictor:
         self._lock = threading.Lock()
         self._sessions: dict[_Key, Session] = {}
         self._need_sizes: set[_Key] = set()
+        self._last_plain: tuple[object, Session] | None = None  # the dtypes and shapes that it was chosen for
         if all(given.dtype is not None and given.shape is not None for given in self._declared.values()):
             with contextlib.suppress(LodNeededError, ShapeNeededError):  # the first inputs will tell
                 self._session_for(tuple(map(_any_size, self._declared.values())), self._outputs)
@@ -96,11 +97,22 @@ class Predictor:
 
         With `lod=True` the outputs are `DenseTensor`s. An input's dtype and rank are binding; its sizes are not.
         """
-        results = self._fetch(self._outputs, *inputs)
+        plain = not lod and all(type(given) is np.ndarray for given in inputs)
+        kinds = [(given.dtype, given.shape) for given in inputs] if plain else None
+        if (last := self._last_plain) and last[0] == kinds:  # checking again would cost a small model 5%
+            return last[1].run_arrays(inputs)
+        session, tensors = self._prepared(self._outputs, inputs)
+        if kinds and all(dtype.isnative for dtype, _ in kinds):
+            self._last_plain = (kinds, session)
+        results = session.run(tensors)
         return results if lod else [result.data for result in results]
 
     def _fetch(self, names: Sequence[str], *inputs: Any) -> list[DenseTensor]:
         """The last values of any variables of the main block."""
+        session, tensors = self._prepared(names, inputs)
+        return session.run(tensors)
+
+    def _prepared(self, names: Sequence[str], inputs: tuple[Any, ...]) -> tuple[Session, dict[str, DenseTensor]]:
         tensors = {name: self._checked(name, given) for name, given in self._by_name(inputs).items()}
         exact = tuple(InputType(tensor.dtype, tensor.shape, len(tensor.lod)) for tensor in tensors.values())
         general = (tuple(map(_any_size, exact)), tuple(names))
@@ -108,7 +120,7 @@ class Predictor:
         if general not in self._need_sizes:
             with contextlib.suppress(ShapeNeededError):
                 session = self._session_for(*general)
-        return (session or self._session_for(exact, tuple(names))).run(tensors)
+        return session or self._session_for(exact, tuple(names)), tensors
 
     def _session_for(self, types: tuple[InputType, ...], outputs: tuple[str, ...]) -> Session:
         key = (types, outputs)

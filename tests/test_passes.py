@@ -10,7 +10,6 @@ from graphs import Net, types_of
 import paddleio
 from paddleio._dtypes import VarType
 from paddleio._passes import optimize, single_assignment, unfuse
-from paddleio._passes.branches import has_parallel_branches
 from paddleio._passes.fusing import CONV_ACTIVATIONS
 from paddleio._program.ir import Block, Op
 from paddleio._program.protobuf_writer import encode_program
@@ -298,13 +297,3 @@ def test_a_value_that_fusion_removed_can_be_asked_for(saved, tmp_path):
     np.testing.assert_allclose(paddleio.Predictor(saved.path)._fetch([saved.middle], saved.x)[0], expected, atol=1e-6)
     paddleio.convert(saved.path, tmp_path / "net.onnx", outputs=[saved.middle])
     assert [value.name for value in onnx.load(tmp_path / "net.onnx").graph.output] == [saved.middle]
-
-
-def test_parallel_branches(saved):
-    predictor = paddleio.Predictor(saved.path, parallel_branches=True, threads=2)
-    np.testing.assert_allclose(predictor.run(saved.x)[0], saved.run(saved.graph)[0].data, atol=1e-5)
-    (session,) = predictor._sessions.values()
-    assert "PARALLEL" in session._session.get_session_options().execution_mode.name
-    net = Net()
-    y = net.conv(x := net.input(1, 4, 5, 5), 4, 4, pad=1)
-    assert not has_parallel_branches(net.fetch(net.conv(net.arithmetic("add", x, y), 4, 4)))

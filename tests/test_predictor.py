@@ -104,3 +104,12 @@ def test_a_missing_runtime_gives_the_install_command(monkeypatch):
 def test_slow_packages_stay_unimported():
     code = "import sys, paddleio; paddleio.Predictor(*sys.argv[1:]); assert not {'onnx', 'ml_dtypes'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", code, *CONVNET.paths], check=True)
+
+
+def test_a_repeated_run_is_as_right_and_as_strict_as_the_first(predictor):
+    (x,), outputs = samples(CONVNET)
+    for given in (x, x, np.asfortranarray(x), *[x.astype(">f4")] * 2, x):
+        assert_close(predictor.run(given), outputs)
+    with pytest.raises(paddleio.FormatError, match="must be float32"):
+        predictor.run(x.astype(np.float64))
+    assert isinstance(predictor.run(x, lod=True)[0], paddleio.DenseTensor)

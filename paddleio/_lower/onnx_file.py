@@ -39,6 +39,10 @@ _FLOAT_ATTRIBUTES = frozenset("alpha beta bias clip epsilon gamma high lambd low
 INLINE_BYTES = 1024  # shape inference has to see small operands
 
 
+def parse_model(data: bytes) -> Any:
+    return _Model.FromString(data)
+
+
 def element_type(dtype: Any) -> int:
     name = np.dtype(dtype).name
     if name not in _ELEMENT_TYPES:

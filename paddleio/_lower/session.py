@@ -12,8 +12,10 @@ from .._errors import FormatError, UnsupportedError
 from .._extras import require_extra
 from .._program.ir import Graph
 from .._tensor import DenseTensor, dense_as_stored
+from .._threads import get_num_threads
 from .lowering import InputType, lod_name, lower
 from .onnx_file import OnnxModel, element_type
+from .streams import start_in_parallel
 
 _OPSET = 18  # later ones have slower pooling kernels, and fewer for CUDA
 _FATAL_ONLY = 4  # failures reach the caller as exceptions
@@ -53,9 +55,6 @@ class Session:
         options = runtime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
         options.intra_op_num_threads = threads or 0
-        if parallel:
-            options.execution_mode = runtime.ExecutionMode.ORT_PARALLEL
-            options.inter_op_num_threads = threads or 0
         self._weights = []  # the runtime borrows them
         for name, entry in model.large.items():
             view = entry.view()
@@ -65,25 +64,39 @@ class Session:
             model.add_external(name, "memory", 0)
         if model.large:
             options.add_external_initializers(list(model.large), self._weights)
-        try:
-            self._session = runtime.InferenceSession(
-                model.message.SerializeToString(), options, providers, enable_fallback=False
-            )
-        except Exception as error:  # the runtime's errors share no other base
-            raise UnsupportedError(f"ONNX Runtime cannot load the program: {error}", graph.name) from error
+
+        def start() -> Any:
+            try:
+                message = model.message.SerializeToString()
+                return runtime.InferenceSession(message, options, providers, enable_fallback=False)
+            except Exception as error:  # the runtime's errors share no other base
+                raise UnsupportedError(f"ONNX Runtime cannot load the program: {error}", graph.name) from error
+
+        self._session = (
+            start_in_parallel(runtime, options, start, threads or get_num_threads()) if parallel else start()
+        )
         if len(providers) > len(self._session.get_providers()):
             raise UnsupportedError("ONNX Runtime could not start CUDA; check the driver, CUDA and cuDNN", graph.name)
+
+    def _run(self, feeds: Mapping[str, Array], shown: Mapping[str, Any]) -> list[Array]:
+        try:
+            results: list[Array] = self._session.run(None, feeds)
+        except Exception as error:
+            given = ", ".join(f"{name} {list(tensor.shape)}" for name, tensor in shown.items()) or "no input"
+            raise FormatError(f"the program failed on {given}: {str(error).strip()}", self._name) from error
+        return results
+
+    def run_arrays(self, arrays: Sequence[Array]) -> list[Array]:
+        """For inputs in order, with no LoD in or out."""
+        feeds = dict(zip(self._input_names, arrays, strict=True))
+        return self._run(feeds, feeds)[: len(self._lod_levels)]
 
     def run(self, tensors: Mapping[str, DenseTensor]) -> list[DenseTensor]:
         feeds: dict[str, Array] = {}
         for name, tensor in tensors.items():
             feeds[name] = tensor.data
             feeds.update((lod_name(name, at), np.array(level, np.int64)) for at, level in enumerate(tensor.lod))
-        try:
-            results = self._session.run(None, {name: feeds[name] for name in self._input_names})
-        except Exception as error:
-            given = ", ".join(f"{name} {list(tensor.shape)}" for name, tensor in tensors.items()) or "no input"
-            raise FormatError(f"the program failed on {given}: {str(error).strip()}", self._name) from error
+        results = self._run({name: feeds[name] for name in self._input_names}, tensors)
         offsets, outputs = iter(results[len(self._lod_levels) :]), []
         for data, count in zip(results, self._lod_levels, strict=False):
             lod = tuple(tuple(next(offsets).tolist()) for _ in range(count))
