@@ -90,3 +90,11 @@ def test_pointwise_convs_merge_if_that_is_less_work(middle, convs):
     net = Net()
     x = net.batch_norm(net.conv(net.input(2, 16, 5, 6), 16, middle, 1), middle)
     assert tuned(net, net.batch_norm(net.conv(x, middle, 16, 1), 16))["Conv"] == convs
+
+
+@pytest.mark.parametrize(("batch", "classes", "gemms"), [(2, 4096, 1), (0, 4096, 1), (2, 10, 0)])
+def test_wide_classifier(batch, classes, gemms):
+    net = Net()
+    steps = net.op("transpose2", X=net.input(batch, 16, 5), axis=[0, 2, 1])
+    scores = net.arithmetic("add", net.op("matmul_v2", X=steps, Y=net.weight(16, classes)), net.weight(classes))
+    assert tuned(net, net.op("softmax", X=scores, axis=2))["Gemm"] == gemms

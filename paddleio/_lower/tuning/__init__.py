@@ -12,6 +12,7 @@ from ..tensors import TensorOps
 from ..value import Node, Value
 from .channels import gated_residual, merged_pointwise, pool_before_widening, shift_as_batch_norm
 from .matching import Matcher
+from .products import classifier_as_gemm
 from .upsampling import (
     POINTWISE,
     activation_first,
@@ -24,7 +25,7 @@ from .vectors import activation_of_rows, conv_of_pixel
 
 _Rules: TypeAlias = dict[str, tuple[Callable[[Matcher, Node], Value | None], ...]]
 _RULES: _Rules = {
-    "Add": (gated_residual, shift_as_batch_norm),
+    "Add": (gated_residual, shift_as_batch_norm, classifier_as_gemm),
     "Conv": (merged_pointwise, conv_of_enlarged, conv_of_pyramid_level),
     "ConvTranspose": (transposed_conv,),
     "GlobalAveragePool": (pool_before_widening,),
