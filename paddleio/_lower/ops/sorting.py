@@ -87,9 +87,12 @@ def mode(g: Builder, x: Value, *, axis: int = -1, keepdim: bool = False) -> tupl
 def unique(
     g: Builder, x: Value, *, axis: Sequence[int] = (), dtype: int = VarType.INT64, is_sorted: bool = False
 ) -> tuple[Value, ...]:
-    x, along = (x, x.axis(axis[0])) if axis else (g.flatten(x), None)
-    values, *indices = g.node("Unique", x, axis=along, sorted=int(is_sorted), results=4)
-    return values, *(g.cast(each, dtype) for each in indices)
+    x, along = (x, x.axis(axis[0])) if axis else (g.flatten(x), 0)
+    swap = [{0: along, along: 0}.get(at, at) for at in range(x.rank)]  # it decides how Paddle orders the slices
+    values, *indices = g.node(
+        "Unique", g.transpose(x, swap), axis=0 if axis else None, sorted=int(is_sorted), results=4
+    )
+    return g.transpose(values, swap), *(g.cast(each, dtype) for each in indices)
 
 
 @lowers("unique_with_counts", outputs="Out Index Count", lod=False)

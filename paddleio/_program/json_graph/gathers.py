@@ -70,7 +70,10 @@ def _indexed(name: str, b: Builder, node: Node) -> None:
         sizes = sizes if index.dims else b.reshape(sizes, ())
         is_negative = b.cast(b.binary("less_than", index, 0), index.data_type or VarType.INT64)
         node.inputs[1] = b.binary("elementwise_add", index, b.binary("elementwise_mul", is_negative, sizes))
-    rename(name, _SIGNATURES[name], b, node)
+    if name == "gather" and (axes := node.inputs[2].constant) and axes[0] < 0:  # which Paddle 2 does not check
+        rename(name, "X Index - > Out", b, node, axis=range(len(node.inputs[0].dims))[int(axes[0])])
+    else:
+        rename(name, _SIGNATURES[name], b, node)
 
 
 for _name in _SIGNATURES:

@@ -26,8 +26,6 @@ meshgrid  X > Out
 flip  X > Out | axis:ints
 reverse>flip  X axis:ints > Out
 roll  X shifts:longs/ShiftsTensor > Out | axis:longs
-repeat_interleave  X > Out | repeats>Repeats:int axis>dim:int -output_size
-repeat_interleave_with_tensor_index>repeat_interleave  X RepeatsTensor > Out | Repeats=0 axis>dim:int -output_size
 tril>tril_triu  X > Out | diagonal:int lower=True
 triu>tril_triu  X > Out | diagonal:int lower=False
 diag>diag_v2  X > Out | offset:int padding_value:float
@@ -65,6 +63,14 @@ def widen(b: Builder, sizes: Value, out: Value) -> None:
     b.cast(sizes, out.data_type, out)
     if out.is_final:
         out.narrow = sizes
+
+
+@translates("repeat_interleave repeat_interleave_with_tensor_index", "repeat_interleave")
+def _repeat_interleave(b: Builder, node: Node) -> None:
+    """Paddle 2 writes out of bounds for a negative axis."""
+    slots, repeats = ("X RepeatsTensor", "Repeats=0") if "tensor" in node.name else ("X", "repeats>Repeats:int")
+    axis = range(len(node.inputs[0].dims))[take(node, "axis")]
+    rename("repeat_interleave", f"{slots} > Out | {repeats} -output_size", b, node, dim=axis)
 
 
 @translates("stack", "stack")
