@@ -25,7 +25,11 @@ MODELS = [
     if not case.name.endswith(("v1_lod_sequence", "v1_names_combined", "mixed_dtypes"))
 ]
 REWRITTEN = """arg_max elementwise_floordiv erf matmul_v2 p_norm pad rnn_tanh set_value_tensor
-    yolo_box bilinear_interp_v2_by_scales""".split()
+    yolo_box bilinear_interp_v2_by_scales bicubic_interp_v2_by_scales linear_and_trilinear_interp_v2 affine_grid
+    grid_sampler_between_pixels pad3d unfold pixel_unshuffle channel_shuffle temporal_shift take_along_axis index_sample
+    scatter index_put repeat_interleave broadcast_tensors roll log_softmax quantize_linear dequantize_linear
+    attention_by_einsum cropping_pads masked_assignment output_padding_of_unknown_sizes integer_statistics
+    pixels_transposed_before_the_cast""".split()
 
 
 def graph_of(source):
@@ -54,12 +58,13 @@ def test_a_model_keeps_its_outputs(case, tmp_path):
     assert not case.faults(case.run(case.convert(tmp_path / "m.nb")))
 
 
+@pytest.mark.parametrize("targets", KERNELS)
 @pytest.mark.parametrize("name", [name for name in OPERATORS if name.rpartition("/")[2] in REWRITTEN])
-def test_rewritten_operators_keep_their_outputs(name, tmp_path):
+def test_rewritten_operators_keep_their_outputs(name, targets, tmp_path):
     for file, data in OPERATORS[name].items():
         (tmp_path / file).write_bytes(data)
     case = Runnable(tmp_path)
-    assert not case.faults(case.run(case.convert(tmp_path / "m.nb", optimize=False)))
+    assert not case.faults(case.run(case.convert(tmp_path / "m.nb", optimize=False, targets=targets)))
 
 
 @pytest.mark.parametrize(("targets", "processor"), [(None, "2"), ("x86", "2"), ("arm", "4")])

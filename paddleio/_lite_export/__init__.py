@@ -7,12 +7,17 @@ from . import (  # noqa: F401  (they fill RULES)
     arithmetic,
     control,
     detection,
+    einsum,
     indexing,
     layers,
     logic,
+    pixels,
     recurrent,
     reductions,
     resizing,
+    sampling,
+    scattering,
+    simulated,
     tensors,
 )
 from .kernels import KERNELS

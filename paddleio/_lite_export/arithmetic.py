@@ -42,6 +42,7 @@ _FORMULAS: dict[str, Callable[[Rewriter, str], str]] = {
     "isfinite_v2": lambda r, x: r.make("less_than", r.make("abs", r.cast(x, FP32)), math.inf),
     "silu": lambda r, x: r.make("swish", x),
     "ceil": lambda r, x: negated(r, r.make("floor", negated(r, x))),
+    "trunc": lambda r, x: r.make("elementwise_mul", r.make("floor", r.make("abs", x)), sign(r, x)),
     "sign": sign,
     "round": _round,
     "logsigmoid": lambda r, x: negated(r, r.make("softplus", negated(r, x))),
@@ -62,6 +63,53 @@ def _formula(r: Rewriter, op: Op) -> str:
 @rule("softsign")
 def _softsign(r: Rewriter, op: Op) -> str:
     return r.make("elementwise_div", operand(op), r.make("scale", r.make("abs", operand(op)), bias=1.0))
+
+
+@rule("gelu")
+def _gelu(r: Rewriter, op: Op) -> str:
+    """Lite's x86 kernel ignores `approximate`."""
+    if not (r.declared and op.attrs.get("approximate")):
+        return computed(r, op)
+    x, factor = operand(op), math.sqrt(8 / math.pi)
+    slope = r.make("scale", r.make("square", x), scale=0.044715 * factor, bias=factor)
+    return r.make("elementwise_mul", x, r.make("sigmoid", r.make("elementwise_mul", x, slope)))
+
+
+@rule("selu")
+def _selu(r: Rewriter, op: Op) -> str:
+    y = r.make("elu", operand(op), alpha=op.attrs.get("alpha", 1.6732632423543772))
+    return r.make("scale", y, scale=op.attrs.get("scale", 1.0507009873554805))
+
+
+@rule("celu")
+def _celu(r: Rewriter, op: Op) -> str:
+    if (alpha := op.attrs.get("alpha", 1.0)) <= 0:
+        raise Refusal(f"alpha={alpha}")
+    return r.make("scale", r.make("elu", r.make("scale", operand(op), scale=1 / alpha)), scale=alpha)
+
+
+@rule("stanh")
+def _stanh(r: Rewriter, op: Op) -> str:
+    y = r.make("tanh", r.make("scale", operand(op), scale=op.attrs.get("scale_a", 0.67)))
+    return r.make("scale", y, scale=op.attrs.get("scale_b", 1.7159))
+
+
+@rule("hard_shrink")
+def _hard_shrink(r: Rewriter, op: Op) -> str:
+    is_kept = r.make("greater_than", r.make("abs", operand(op)), op.attrs.get("threshold", 0.5))
+    return r.make("elementwise_mul", operand(op), is_kept)
+
+
+@rule("softshrink")
+def _softshrink(r: Rewriter, op: Op) -> str:
+    limit = op.attrs.get("lambda", 0.5)
+    return r.make("elementwise_sub", operand(op), r.make("clip", operand(op), min=-limit, max=limit))
+
+
+@rule("lerp")
+def _lerp(r: Rewriter, op: Op) -> str:
+    rise = r.make("elementwise_sub", operand(op, "Y"), operand(op))
+    return r.make("elementwise_add", operand(op), r.make("elementwise_mul", rise, operand(op, "Weight")))
 
 
 @rule("abs")
@@ -166,23 +214,3 @@ def _fused_elementwise(r: Rewriter, op: Op) -> str:
     plain = op.type.removeprefix("fusion_").removesuffix("_activation")
     y = r.make(plain, operand(op), operand(op, "Y"), axis=op.attrs.get("axis", -1))
     return activate(r, y, op.attrs["act_type"], {})
-
-
-@rule(
-    """fake_quantize_dequantize_moving_average_abs_max fake_quantize_dequantize_abs_max
-    fake_channel_wise_quantize_dequantize_abs_max"""
-)
-def _simulated_quantisation(r: Rewriter, op: Op) -> str:
-    if op.attrs.get("round_type", 1) != 1:
-        raise Refusal("halves rounded to even")
-    x, steps = operand(op), 2 ** (op.attrs.get("bit_length", 8) - 1) - 1
-    if limit := operand(op, "InScale"):
-        x = r.make("elementwise_min", r.make("elementwise_max", x, negated(r, limit)), limit)
-    else:
-        kept = op.attrs.get("quant_axis", 0) if "channel" in op.type else None
-        axes = [axis for axis in range(r.rank(x)) if axis != kept]
-        limit = r.make("abs", x)
-        limit = r.make("reduce_max", limit, dim=axes, keep_dim=True) if axes else limit
-    factor = r.make("scale", r.make("reciprocal", r.make("elementwise_max", limit, 1e-30)), scale=float(steps))
-    rounded = _round(r, r.make("elementwise_mul", x, factor))
-    return r.make("elementwise_div", r.make("elementwise_mul", rounded, limit), steps)

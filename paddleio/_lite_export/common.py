@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterable
 from typing import Any
 
 from .._dtypes import VarType
@@ -61,3 +63,41 @@ def reshaped(r: Rewriter, x: str, shape: list[int]) -> str:
 
 def shape_of(r: Rewriter, x: str) -> str:
     return r.make("shape", x, rank=1)
+
+
+def counted(r: Rewriter, count: str, code: VarType = INT64) -> str:
+    return r.make("range", r.const([0], code), count, r.const([1], code))
+
+
+def along(r: Rewriter, line: str, axis: int, rank: int) -> str:
+    return reshaped(r, line, [-1 if each == axis else 1 for each in range(rank)])
+
+
+def resized(r: Rewriter, x: str, sizes: list[str | int]) -> str:
+    given = [size if isinstance(size, str) else r.const([size], INT32) for size in sizes or [1]]
+    return r.make("reshape2", x, rank=len(sizes), ShapeTensor=given)
+
+
+def total(r: Rewriter, names: Iterable[str]) -> str:
+    return functools.reduce(lambda one, other: r.make("elementwise_add", one, other), names)
+
+
+def product(r: Rewriter, names: Iterable[str]) -> str:
+    return functools.reduce(lambda one, other: r.make("elementwise_mul", one, other), names)
+
+
+def clamped(r: Rewriter, places: str, last: str) -> str:
+    return r.make("elementwise_min", r.make("relu", places), last)
+
+
+def distance(r: Rewriter, x: str, y: str) -> str:
+    return r.make("abs", r.make("elementwise_sub", x, y))
+
+
+def rounded(r: Rewriter, x: str, *, to_even: bool) -> str:
+    """Halves go away from zero, unless `to_even`."""
+    y = r.make("round", x)
+    if not to_even:
+        return y
+    even = r.make("scale", r.make("round", r.make("scale", x, scale=0.5)), scale=2.0)
+    return r.make("where", even, y, r.make("greater_equal", distance(r, x, y), 0.5))

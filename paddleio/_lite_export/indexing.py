@@ -27,6 +27,8 @@ from .signatures import Refusal
 def _slice(r: Rewriter, op: Op) -> str:
     if r.var(operand(op, "Input")).kind is VarType.DENSE_TENSOR_ARRAY:
         raise Refusal("a tensor array")
+    if not op.attrs["axes"]:
+        return operand(op, "Input")
     is_dynamic = any(names for slot, names in op.inputs.items() if slot != "Input")
     op.attrs["infer_flags"] = [-1 if is_dynamic else 1] * len(op.attrs["axes"])
     if not is_dynamic and any(start == end for start, end in zip(op.attrs["starts"], op.attrs["ends"], strict=True)):

@@ -196,6 +196,23 @@ def _matmul(r: Rewriter, op: Op) -> str:
     return r.make("scale", product, scale=flags["alpha"]) if flags.get("alpha", 1) != 1 else product
 
 
+@rule("mv")
+def _matrix_by_vector(r: Rewriter, op: Op) -> str:
+    return _product(r, operand(op), operand(op, "Vec"), False, False)
+
+
+@rule("dot")
+def _dot(r: Rewriter, op: Op) -> str:
+    terms = r.make("elementwise_mul", operand(op), operand(op, "Y"))
+    return r.make("reduce_sum", terms, dim=[-1], keep_dim=r.before(2, 5))
+
+
+@rule("addmm")
+def _addmm(r: Rewriter, op: Op) -> str:
+    product = r.make("scale", _product(r, operand(op), operand(op, "Y"), False, False), scale=op.attrs.get("Alpha", 1))
+    return r.make("elementwise_add", product, r.make("scale", operand(op, "Input"), scale=op.attrs.get("Beta", 1)))
+
+
 @rule("lookup_table_v2")
 def _lookup(r: Rewriter, op: Op) -> str:
     ids = operand(op, "Ids")

@@ -28,11 +28,9 @@ def _broadcast(r: Rewriter, op: Op, *slots: str) -> None:
     """For the kernels that take only operands of one shape."""
     names, axis = [operand(op, slot) for slot in slots], take(op, "axis").get("axis", -1)
     shapes = {r.var(name).shape or (1,) if r.var(name).shape is not None else None for name in names}
-    if (
-        len(shapes) == 1
-        and not any(-1 in (shape or ())[1:] for shape in shapes)
-        and (None not in shapes or not r.declared)
-    ):
+    shape, *others = shapes
+    is_fixed = shape is not None and -1 not in shape if r.declared else -1 not in (shape or ())[1:]
+    if is_fixed and not others:
         return
     zeros = [r.make("fill_any_like", name, dtype=INT32) for name in names]
     frame = functools.reduce(lambda one, other: r.make("elementwise_add", one, other, axis=axis), zeros)
@@ -70,6 +68,16 @@ def _where(r: Rewriter, op: Op) -> str:
     return r.cast(computed(r, op), code)
 
 
+@rule("elementwise_max elementwise_min")
+def _extreme(r: Rewriter, op: Op) -> str:
+    """On arm, Lite has these for float32 only."""
+    if r.has(op.type, r.dtype(operand(op))) or r.dtype(operand(op)) not in (INT32, INT64):
+        return computed(r, op)
+    _broadcast(r, op, "X", "Y")
+    x, y = operand(op), r.cast(operand(op, "Y"), r.dtype(operand(op)))
+    return r.make("where", x, y, _natively(r, "greater_than" if op.type == "elementwise_max" else "less_than", x, y))
+
+
 @rule("bitwise_and bitwise_or bitwise_xor bitwise_not")
 def _bitwise(r: Rewriter, op: Op) -> None:
     if r.dtype(operand(op)) is not BOOL:
@@ -84,6 +92,8 @@ def _cast(r: Rewriter, op: Op) -> str | None:
     given = r.dtype(x)
     if given is wanted:
         return x
+    if given is VarType.FP64 and (known := r.constant(x)) is not None:  # as Paddle 3 stores a Python float
+        return r.const(known, wanted)
     if wanted is BOOL and (given, FP32) in {*_CASTS, (FP32, FP32)}:
         return r.make("logical_not", _is_exactly(r, x, r.const(0, FP32)) if given is FP32 else r.make("equal", x, 0))
     if (given, wanted) in _CASTS:

@@ -10,7 +10,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from .signatures import SIGNATURES, Refusal, Signature, attributes
 
 Rule: TypeAlias = Callable[["Rewriter", Op], str | None]  # the name of the first result, or None if all are written
 RULES: dict[str, Rule] = {}
+_AnyRule = TypeVar("_AnyRule", bound=Rule)
 
 _ZERO_D_VERSION = 2_005_000  # the first Paddle with 0-d tensors
 _LETTERS = {code: letter for letter, code in DTYPES.items()}
@@ -35,11 +36,12 @@ _LETTERS = {code: letter for letter, code in DTYPES.items()}
 _WIDER = {VarType.INT32: "l", **dict.fromkeys((VarType.BOOL, VarType.INT8, VarType.UINT8), "ilf")}
 _PLAIN = Signature(SIGNATURES["elementwise_add"].inputs, SIGNATURES["relu"].outputs, {}, {}, frozenset())
 _MAY_OVERWRITE = ("increment", "while", "conditional_block", "write_to_array")
+_MOVING = ("transpose2", "slice", "strided_slice", "flip")
 _MOST_INLINED = 64  # elements
 
 
-def rule(op_types: str) -> Callable[[Rule], Rule]:
-    def register(function: Rule) -> Rule:
+def rule(op_types: str) -> Callable[[_AnyRule], _AnyRule]:
+    def register(function: _AnyRule) -> _AnyRule:
         RULES.update(dict.fromkeys(op_types.split(), function))
         return function
 
@@ -62,6 +64,9 @@ class Rewriter:
         self.vars = graph.variables()  # with the dtype that each has at this point of the program
         self.declared = {} if is_from_lite(graph) else dict(self.vars)
         self.read = Counter(name for op in graph.main.walk() for name in op.reads())
+        self._only_cast = self.read.keys() - {
+            name for op in graph.main.walk() if op.type != "cast" for name in op.reads()
+        }
         self.ids = {name for op in graph.main.walk() for name in op.inputs.get("Ids", ())}
         self.values: dict[str, Array] = {}  # of the small results that are known
         self._kernels, self._names = KERNELS[target], Names(graph)
@@ -77,6 +82,7 @@ class Rewriter:
             unstated = var.shape is None or (not var.shape and (graph.version < _ZERO_D_VERSION or name in shapes))
             if unstated or not (self.declared or name in inputs):
                 self.vars[name] = replace(var, shape=shapes.get(name))
+        self._doubt_zeros()
         for name, entry in graph.weights.items():
             self.vars[name] = Var(name, entry.code, entry.shape, persistable=True)
             if entry.rows is not None:
@@ -84,6 +90,16 @@ class Rewriter:
                 graph.weights[name], self.vars[name].shape = ArrayEntry(dense), dense.shape
             elif entry.lod:
                 self.refusals.add("a weight with LoD")
+
+    def _doubt_zeros(self) -> None:
+        """Paddle adds the `output_padding` of a transposed convolution to an unknown size, -1, and declares the sum."""
+        doubted: set[str] = set()
+        for op in self.graph.main.walk():
+            if any(op.attrs.get("output_padding") or ()) or not doubted.isdisjoint(op.reads()):
+                doubted.update(op.writes())
+        for name in doubted:
+            if shape := self.var(name).shape:
+                self.vars[name] = replace(self.vars[name], shape=tuple(size or -1 for size in shape))
 
     def var(self, name: str) -> Var:
         return self.vars.get(name) or Var(name)
@@ -180,6 +196,7 @@ class Rewriter:
                 ):
                     raise Refusal("an empty tensor")
                 self._inline(op)
+                self._cast_early(op)
                 self.apply(op)
             except Refusal as reason:
                 self.refusals.add(f"{op_type} with {reason}" if str(reason) else op_type)
@@ -206,6 +223,16 @@ class Rewriter:
                     del op.inputs[slot]
                 elif mark == "!":
                     raise Refusal(f"a tensor for {attribute}")
+
+    def _cast_early(self, op: Op) -> None:
+        """Lite neither moves uint8 nor casts to it, so pixels that are moved and then cast are cast first."""
+        slot = "X" if operand(op) else "Input"
+        if (
+            op.type in _MOVING
+            and self.dtype(operand(op, slot)) is VarType.UINT8
+            and first_result(op) in self._only_cast
+        ):
+            op.inputs[slot] = [self.cast(operand(op, slot), VarType.FP32)]
 
     def numbers(self, names: list[str]) -> list[Any] | None:
         arrays = [array for name in names if (array := self.constant(name)) is not None]

@@ -90,8 +90,8 @@ lookup_table lookup_table_v2 | W Ids:l | Out | {_LOOKUP};
 nearest_interp bilinear_interp | X OutSize:i SizeTensor:i Scale:f>scale | Out | scale:f=0 {_RESIZE};
 nearest_interp_v2 bilinear_interp_v2 | X OutSize:i SizeTensor:i Scale:f>scale | Out | scale:fs= {_RESIZE};
 grid_sampler | X Grid | Output | align_corners:b=1 mode:s=bilinear padding_mode:s=zeros;
-pad2d | X Paddings!>paddings | Out | paddings:is mode:s=constant pad_value:f=0 data_format:s=NCHW;
-pad3d | X Paddings!>paddings | Out | paddings:is mode:s=constant value:f=0 data_format:s=NCDHW;
+pad2d | X Paddings>paddings | Out | paddings:is mode:s=constant pad_value:f=0 data_format:s=NCHW;
+pad3d | X Paddings>paddings | Out | paddings:is mode:s=constant value:f=0 data_format:s=NCDHW;
 pixel_shuffle | X | Out | upscale_factor:i=1 -data_format;
 shuffle_channel | X | Out | group:i=1;
 rnn | Input PreState WeightList | Out State DropoutState Reserve | mode:s is_bidirec:b=0
@@ -127,7 +127,7 @@ tile | X RepeatTimes:i>repeat_times repeat_times_tensor:i>repeat_times | Out | r
 expand | X ExpandTimes:i>expand_times expand_times_tensor:i>expand_times | Out | expand_times:is=;
 expand_v2 | X Shape:i>shape expand_shapes_tensor:i>shape | Out | shape:is=;
 flip | X | Out | axis:is;
-roll | X ShiftsTensor!>shifts | Out | shifts:ls axis:ls=;
+roll | X ShiftsTensor>shifts | Out | shifts:ls axis:ls=;
 tril_triu | X | Out | diagonal:i=0 lower:b=1;
 gather | X Index:l Axis!>axis | Out | axis:i=0 -overwrite;
 gather_nd | X Index:l | Out | ;

@@ -14,6 +14,8 @@ from .common import (
     INT32,
     INT64,
     computed,
+    counted,
+    part,
     reshaped,
     shape_of,
     size_of,
@@ -42,10 +44,19 @@ def _squeeze(r: Rewriter, op: Op) -> str:
 
 @rule("unsqueeze2")
 def _unsqueeze(r: Rewriter, op: Op) -> str:
+    if not op.attrs.get("axes"):
+        return operand(op)
     return reshaped(r, operand(op), [1] * len(op.attrs["axes"])) if r.is_scalar(operand(op)) else computed(r, op)
 
 
-@rule("flatten_contiguous_range transpose2 flip")
+@rule("transpose2")
+def _transpose(r: Rewriter, op: Op) -> str:
+    """Lite writes out of bounds for a negative axis."""
+    op.attrs["axis"] = [axis % len(op.attrs["axis"]) for axis in op.attrs["axis"]]
+    return _same_if_scalar(r, op)
+
+
+@rule("flatten_contiguous_range flip")
 def _same_if_scalar(r: Rewriter, op: Op) -> str:
     return operand(op) if r.is_scalar(operand(op)) else computed(r, op)
 
@@ -70,11 +81,18 @@ def _size(r: Rewriter, op: Op) -> str:
 
 @rule("roll")
 def _roll(r: Rewriter, op: Op) -> str:
-    if op.attrs.get("axis"):
+    x, shifts = operand(op), operand(op, "ShiftsTensor")
+    if not op.attrs.get("axis"):
+        op.inputs["X"], op.attrs["axis"] = [reshaped(r, x, [-1])], [0]
+        return r.make("reshape2", _roll(r, op), shape_of(r, x))
+    if not shifts and r.dtype(x) is FP32:
         return computed(r, op)
-    x = operand(op)
-    rolled = r.make("roll", reshaped(r, x, [-1]), shifts=op.attrs["shifts"], axis=[0])
-    return r.make("reshape2", rolled, shape_of(r, x))
+    shifts = shifts or r.const(op.attrs["shifts"], INT64)
+    for at, axis in enumerate(op.attrs["axis"]):
+        size = size_of(r, x, axis)
+        places = r.make("elementwise_sub", counted(r, size), part(r, reshaped(r, shifts, [-1]), 0, at, at + 1))
+        x = r.make("gather", x, r.make("elementwise_mod", places, size), axis=axis)
+    return x
 
 
 @rule("lod_reset")
@@ -84,17 +102,6 @@ def _lod_reset(r: Rewriter, op: Op) -> str:
         raise Refusal("append=True")
     op.inputs["Y"] = [operand(op, "Y") or r.const(op.attrs["target_lod"], INT32)]
     return computed(r, op)
-
-
-@rule("pad3d")
-def _pad3d(r: Rewriter, op: Op) -> str:
-    """Lite pads with zeros whatever the value."""
-    value = take(op, "value").get("value")
-    if not value or op.attrs.get("mode", "constant") != "constant":
-        return computed(r, op)
-    inside = r.make("pad3d", r.make("fill_any_like", operand(op), dtype=FP32, value=1.0), **op.attrs)
-    padded = r.make("pad3d", operand(op), **op.attrs)
-    return r.make("where", padded, r.make("fill_any_like", padded, value=value), r.make("greater_than", inside, 0))
 
 
 @rule("expand_as_v2")
@@ -113,7 +120,10 @@ def _is_placeholder(code: VarType, values: list[float]) -> bool:
 def _assign_value(r: Rewriter, op: Op) -> str:
     values: list[float] = next((value for name, value in op.attrs.items() if name.endswith("values") and value), [])
     code = VarType(op.attrs["dtype"])
-    return r.const(np.reshape(values, op.attrs["shape"]), FP32 if _is_placeholder(code, values) else code)
+    name = r.const(np.reshape(values, op.attrs["shape"]), FP32 if _is_placeholder(code, values) else code)
+    if r.dtype(name) is VarType.FP64 and (known := r.constant(name)) is not None:
+        r.values[first_result(op)] = known
+    return name
 
 
 @rule("eye")

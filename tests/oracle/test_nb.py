@@ -3,6 +3,7 @@
 The environment variable SHARED names a folder whose corpus/public holds published models.
 """
 
+import copy
 import json
 import os
 import subprocess
@@ -128,6 +129,14 @@ def test_most_outputs_are_not_refused(operators):
     written, total = sum(len(chosen) for _, chosen in operators.values()), sum(len(case.outputs) for case in OPERATORS)
     print(f"{written} of {total} outputs")
     assert written > 0.6 * total
+
+
+def test_log_softmax_of_unlikely_classes_is_finite(tmp_path):
+    case = copy.copy(next(case for case in OPERATORS if case.name == "2.6/activations_and_maths/log_softmax"))
+    case.inputs = {name: x * 200 for name, x in case.inputs.items()}
+    run_in_lite({case.convert(tmp_path / "m.nb"): case})
+    found = np.concatenate([array.ravel() for array in results(tmp_path / "m.nb")])
+    assert -np.inf < found.min() < -200
 
 
 @pytest.mark.parametrize(("quantize", "tolerance"), [("int8", 0.05), ("int16", 5e-4)])
