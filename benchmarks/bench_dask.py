@@ -14,7 +14,7 @@ import paddleio
 
 
 def cluster_of(workers: int) -> Client:
-    client = Client(n_workers=workers, threads_per_worker=1, dashboard_address=None, set_as_default=False)
+    client = Client(n_workers=workers, threads_per_worker=1, dashboard_address="127.0.0.1:0", set_as_default=False)
     client.run(paddleio.set_num_threads, 1)
     return client
 

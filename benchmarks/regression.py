@@ -1,6 +1,6 @@
 """The performance regression test. It needs no rivals: each figure is a ratio to NumPy or plain I/O in the same run.
 
-Each floor is about half of what docs/benchmarks.md records. With PADDLEIO_SIMD=scalar the cast rows must fail.
+Each floor lies well below what docs/benchmarks.md records. With PADDLEIO_SIMD=scalar the cast rows must fail.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ import paddleio
 CAST_FLOORS = [
     (np.float32, np.float16, 8.0),
     (np.float16, np.float32, 5.0),
-    (np.float32, ml_dtypes.bfloat16, 1.5),
+    (np.float32, ml_dtypes.bfloat16, 2.8),
     (np.float32, ml_dtypes.float8_e4m3fn, 5.0),
 ]
 
@@ -41,7 +41,7 @@ def kernels(report: Report) -> None:
         report.speedup(work, seconds["ours"], "NumPy", seconds["NumPy"], floor)
     transposed = values.repeat(32).reshape(2048, 2048).T
     seconds = race({"ours": lambda: paddleio.cast(transposed, "float32"), "NumPy": lambda: transposed.copy()})
-    report.speedup("gather a transposed matrix", seconds["ours"], "NumPy", seconds["NumPy"], 1.5)
+    report.speedup("gather a transposed matrix", seconds["ours"], "NumPy", seconds["NumPy"], 3)
 
 
 def large_file(report: Report, path: Path) -> None:
