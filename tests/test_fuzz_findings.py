@@ -7,6 +7,7 @@ import pickle
 import numpy as np
 import pytest
 from cases import Case
+from graphs import Net
 from lite_builder import lite_file
 
 import paddleio
@@ -74,3 +75,28 @@ def test_a_slot_whose_name_is_not_text():
     data, weights = (path.read_bytes() for path in Case("paddle/v2_convnet").paths)
     with pytest.raises(FormatError):
         _ = paddleio.open(data.replace(b"\n\x06Filter", b"\n\x06\xffilter"), weights).program.ops
+
+
+@pytest.mark.parametrize("target", ["m.onnx", "m.nb", "m.pdmodel"])
+@pytest.mark.parametrize("op_type", ["while", "conditional_block"])
+def test_control_flow_without_its_block(op_type, target, tmp_path):
+    data, weights = (path.read_bytes() for path in Case("paddle/v2_convnet").paths)
+    program = ProgramDesc.FromString(data)
+    program.blocks[0].ops.add(type=op_type).attrs.add(name="sub_block", type=2, s=b"first")
+    with pytest.raises(FormatError, match=f"a {op_type} does not name one block"):
+        paddleio.convert(program.SerializeToString(), tmp_path / target, params=weights, optimize=True)
+
+
+def test_an_input_with_endless_lod_levels():
+    data, weights = (path.read_bytes() for path in Case("paddle/v2_convnet").paths)
+    program = ProgramDesc.FromString(data)
+    next(var for var in program.blocks[0].vars if var.name == "image").type.dense_tensor.lod_level = 2**31 - 1
+    with pytest.raises(FormatError, match="image claims 2147483647 LoD levels"):
+        paddleio.Predictor(program.SerializeToString(), weights)
+
+
+def test_an_attribute_of_text_does_not_become_a_size():
+    net = Net()
+    net.fetch(net.conv(net.input(1, 2, 4, 4), 2, 2, op_type="conv2d_transpose", output_size=["EXPLICIT"] * 2))
+    with pytest.raises(FormatError, match="conv2d_transpose that makes"):
+        net.run(net.graph)

@@ -17,7 +17,7 @@ from .._program.ir import Block, Graph, Op, Var, VarRef
 from .._tensor import SelectedRows
 from .registry import Lowering, Parameter, key, lowerings
 from .tensors import TensorOps
-from .value import FLOAT32, INT64, Body, Node, Value
+from .value import END, FLOAT32, INT64, Body, Node, Value
 
 # What a lowering raises when slots, attributes and shapes do not fit together.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
@@ -65,6 +65,9 @@ class Builder(TensorOps):
         raise ValueError(f"it reads {name}, which is no input, no weight and no earlier result")
 
     def assign(self, name: str, value: Value) -> None:
+        for size in value.shape or ():  # a damaged attribute may have become one
+            if size is not None and not (isinstance(size, int | np.integer) and abs(size) <= END):
+                raise ValueError(f"{size!r} is no size")
         self._scope[name] = value
 
     def wants(self, slot: str) -> bool:

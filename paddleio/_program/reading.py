@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from .._core import MAX_LOD_LEVELS
 from .._entry import Entry
-from .._errors import FormatError
+from .._errors import FETCH_AGAIN, FormatError
 from .._sniff import Kind, kind_of
 from .._storage import Storage
 from .declarations import ProgramFile
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from .ir import Graph
 
 MAX_PROGRAM_BYTES = 1 << 30
+_WITH_BLOCK = ("while", "conditional_block", "conditional_block_infer", "recurrent")
 _GRAPH_READERS = {"protobuf": ".protobuf_graph", "JSON": ".json_graph", "Lite": ".lite_graph"}
 
 
@@ -35,4 +37,17 @@ def read_graph(file: ProgramFile, weights: Mapping[str, Entry]) -> Graph:
         return file.make_graph()
     graph: Graph = importlib.import_module(_GRAPH_READERS[file.form], __package__).read_graph(file)
     graph.weights = {**weights, **graph.weights}
+    if damage := next(_damage(graph), None):
+        raise FormatError(f"the program is damaged: {damage}; {FETCH_AGAIN}", graph.name)
     return graph
+
+
+def _damage(graph: Graph) -> Iterator[str]:
+    """Breaches of what all code after the readers takes for granted."""
+    for block in graph.blocks():
+        for var in block.vars.values():
+            if var.lod_level > MAX_LOD_LEVELS:
+                yield f"{var.name} claims {var.lod_level} LoD levels, and the limit is {MAX_LOD_LEVELS}"
+        for op in block.ops:
+            if op.type in _WITH_BLOCK and op.blocks != [op.attrs.get("sub_block")]:
+                yield f"a {op.type} does not name one block as its sub_block"

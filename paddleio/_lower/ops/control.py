@@ -68,10 +68,13 @@ class _Loop:
 
     def start(self, name: str, result: Value) -> Value:
         """The first value. A single element, as in `total = 0`, takes the rank that the body gives it."""
-        given = self.given[name]
-        return adapted(
-            self.g, given, result, reshape=name in self.boundary.early or bool(given and is_placeholder(given))
-        )
+        given, early = self.given[name], name in self.boundary.early
+        unset = bool(given and is_placeholder(given))
+        first = adapted(self.g, given, result, reshape=early or unset)
+        if given and unset and not early and name in self.boundary.need_rank and given.rank != first.rank:
+            # It stands for the body's result. With that one's sizes, they stay known after the loop.
+            return self.g.Expand(first, [size or 1 for size in result.dims])
+        return first
 
     def types(self) -> dict[str, Value]:
         types = {}
