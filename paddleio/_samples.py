@@ -27,7 +27,13 @@ class _Sizes(NamedTuple):
 
 
 # Tried in turn for the free dims. Text recognisers need a height of 48 or 32 even where they do not declare one.
-_FREE_SIZES = (_Sizes((224, 224), 16), _Sizes((48, 320), 8), _Sizes((32, 320), 64), _Sizes((640, 640), 1))
+_FREE_SIZES = (
+    _Sizes((224, 224), 16),
+    _Sizes((48, 320), 8),
+    _Sizes((32, 320), 64),
+    _Sizes((640, 640), 1),
+    _Sizes((4, 4), 1),  # four axes may also be a decoder's cache, which must fit its table of positions
+)
 _CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
 _LOOKUPS = ("lookup_table", "lookup_table_v2")
 _SAME_SHAPE = ("assign", "calib", "cast", "io_copy", "layout", "scale")

@@ -31,6 +31,17 @@ def test_nested_loops_are_not_lowered_exponentially_often(monkeypatch):
     assert depth < len(blocks) <= depth**2
 
 
+def test_a_placeholder_does_not_hide_the_sizes_of_a_loop_s_result():
+    body = Block([Op("relu", {"X": ["x"]}, {"Out": ["last"]})])
+    ops = [
+        Op("fill_constant", {}, {"Out": ["last"]}, {"shape": [], "value": 0.0}),
+        Op("while", {"Condition": ["going"], "X": ["x"]}, {"Out": ["last"]}, {"sub_block": body}),
+        Op("tanh", {"X": ["last"]}, {"Out": ["y"]}),
+    ]
+    inputs = {"going": InputType(np.dtype(bool), (1,)), "x": InputType(np.dtype("float32"), (None, 5, 8))}
+    assert lower(Graph("loop", Block(ops)), inputs, ["y"], 17, running=False).outputs[0].shape == (None, 5, 8)
+
+
 @pytest.mark.parametrize("case", ["v2_lstm_gru", "v3_lstm_gru", "v1_lod_sequence"])
 def test_a_batch_of_no_sequences_gives_empty_outputs(case):
     export = Export(DATA / "paddle" / case)
