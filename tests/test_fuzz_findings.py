@@ -12,6 +12,8 @@ from lite_builder import lite_file
 
 import paddleio
 from paddleio import FormatError, TruncatedError, VarType
+from paddleio._passes.from_lite import inferred_shapes
+from paddleio._program.protobuf_writer import encode_program
 from paddleio._program.schema import ProgramDesc
 from paddleio._storage import MemoryStorage
 
@@ -100,3 +102,30 @@ def test_an_attribute_of_text_does_not_become_a_size():
     net.fetch(net.conv(net.input(1, 2, 4, 4), 2, 2, op_type="conv2d_transpose", output_size=["EXPLICIT"] * 2))
     with pytest.raises(FormatError, match="conv2d_transpose that makes"):
         net.run(net.graph)
+
+
+def to_nb(net, folder):
+    paddleio.save(folder / "m.pdiparams", {name: entry.array for name, entry in net.graph.weights.items()})
+    (folder / "m.pdmodel").write_bytes(encode_program(net.graph))
+    paddleio.convert(folder / "m.pdmodel", folder / "m.nb", optimize=False)
+    return paddleio.open(folder / "m.nb")
+
+
+def test_an_attribute_cannot_claim_an_endless_rank():
+    net = Net()
+    y = net.op("mul", X=net.input(2, 3), Y=net.weight(3, 3), x_num_col_dims=1 << 20)
+    assert y not in inferred_shapes(net.fetch(y))
+
+
+def test_an_input_that_is_fed_twice(tmp_path):
+    net = Net()
+    net.fetch(net.conv(x := net.input(1, 2, 4, 4), 2, 2))
+    net.graph.main.ops.insert(0, net.graph.main.ops[0])
+    assert paddleio.Predictor(to_nb(net, tmp_path)).input_names == [x]
+
+
+def test_an_output_padding_that_is_no_list(tmp_path):
+    net = Net()
+    net.fetch(net.conv(net.input(1, 2, 4, 4), 2, 2, op_type="conv2d_transpose", output_padding=1.5))
+    with pytest.raises(paddleio.PaddleIOError, match="conv2d_transpose"):
+        to_nb(net, tmp_path)

@@ -19,7 +19,7 @@ def rewritten(graph: Graph, target: str, *, quantising: bool) -> Graph:
     if not graph.outputs:
         problem = "the program has no outputs, as in a training checkpoint; export the model for inference"
         raise FormatError(problem, graph.name)
-    rewriter = Rewriter(cut(graph, graph.inputs), target, quantising)
+    rewriter = Rewriter(cut(graph, list(dict.fromkeys(graph.inputs))), target, quantising)
     with rewriter.inside(rewriter.graph.main) as ops:
         rewriter.rewrite(ops)
     if not rewriter.refusals:

@@ -95,7 +95,8 @@ class Rewriter:
         """Paddle adds the `output_padding` of a transposed convolution to an unknown size, -1, and declares the sum."""
         doubted: set[str] = set()
         for op in self.graph.main.walk():
-            if any(op.attrs.get("output_padding") or ()) or not doubted.isdisjoint(op.reads()):
+            padding = op.attrs.get("output_padding")
+            if (isinstance(padding, list) and any(padding)) or not doubted.isdisjoint(op.reads()):
                 doubted.update(op.writes())
         for name in doubted:
             if shape := self.var(name).shape:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._array_limits import MAX_AXES
 from .._program.ir import Op
 from .editor import Editor, only
 
@@ -52,6 +53,6 @@ def infer_ranks(editor: Editor) -> None:
         if (var := graph.main.vars.get(name)) and var.shape and editor.steady(name):
             ranks[name] = len(var.shape)
     for op in editor.ops():
-        if (rank := _rank(op, ranks)) is not None:
+        if (rank := _rank(op, ranks)) is not None and 0 <= rank <= MAX_AXES:
             results = op.outputs.get("Out") or op.outputs.get("Output") or op.outputs.get("Y") or ()
             ranks.update((name, rank) for name in results if editor.steady(name))
