@@ -32,7 +32,7 @@ check() {
 
 deselected=()
 for python in "$@"; do check "$python" "$wheel[run,remote]"; done
-check "$1" "paddleio[run,remote] @ git+file://$root"
+check "$1" "paddleio[run,remote] @ git+file://localhost$root"  # older pips refuse a URL with no host
 
 # Before 0.7 ml_dtypes rounds float64 twice, so it is no reference for those casts.
 deselected=(-k "not (bit_for_bit and float64)")

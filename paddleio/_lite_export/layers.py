@@ -59,6 +59,8 @@ def _conv(r: Rewriter, op: Op) -> str:
     for name in ("output_size", "output_padding"):
         if not op.attrs.get(name):
             take(op, name)
+        elif np.shape(op.attrs[name]) != (2,):
+            raise ValueError(f"its {name} is not two numbers")
     if kind in (_TRANSPOSED_FUSES if transposed else _CONV_FUSES) and fused.get("leaky_relu_alpha", 0) <= 1:
         op.attrs.update({name: fused.get(name, default) for name, default in CONV_ACTIVATIONS[kind].values()})
         op.attrs.update(with_act=True, act_type=kind)

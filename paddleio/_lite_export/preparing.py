@@ -19,11 +19,12 @@ def rewritten(graph: Graph, target: str, *, quantising: bool) -> Graph:
     if not graph.outputs:
         problem = "the program has no outputs, as in a training checkpoint; export the model for inference"
         raise FormatError(problem, graph.name)
-    rewriter = Rewriter(cut(graph, list(dict.fromkeys(graph.inputs))), target, quantising)
+    inputs = list(dict.fromkeys(graph.inputs))
+    rewriter = Rewriter(cut(graph, inputs), target, quantising)
     with rewriter.inside(rewriter.graph.main) as ops:
         rewriter.rewrite(ops)
     if not rewriter.refusals:
-        graph = cut(rewriter.graph, graph.inputs)  # again, for the constants that became attributes
+        graph = cut(rewriter.graph, inputs)  # again, for the constants that became attributes
         codes = {rewriter.dtype(name) for name in (*graph.inputs, *graph.weights)}
         rewriter.refusals.update(f"{type_name(code)} data" for code in codes - _STORABLE)
     if reasons := sorted(rewriter.refusals):
