@@ -38,3 +38,6 @@ check "$1" "paddleio[run,remote] @ git+file://localhost$root"  # older pips refu
 deselected=(-k "not (bit_for_bit and float64)")
 # shellcheck disable=SC2086
 check "$1" "$wheel" $lowest
+# shellcheck disable=SC2086
+env/bin/python -m pip install --quiet onnx $lowest
+env/bin/pytest -q tests/test_operators.py tests/test_branches.py
