@@ -129,5 +129,5 @@ TARGETS = {
         mutators.with_tar_checksum,
         memory=5 << 29,  # LZMA may reserve a dictionary of 1 GiB
     ),
-    "conversions": Target(conversions, "_program.ir _lower.registry", mutators.model, runs=50_000, memory=1 << 30),
+    "conversions": Target(conversions, "_program.ir _lower.registry", mutators.model, runs=250_000, memory=1 << 30),
 }
