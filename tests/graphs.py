@@ -4,11 +4,13 @@ from collections import Counter
 
 import numpy as np
 
+import paddleio
 from paddleio._dtypes import VarType
 from paddleio._entry import ArrayEntry
 from paddleio._lower.lowering import InputType
 from paddleio._lower.session import Session
 from paddleio._program.ir import Block, Graph, Op, Var
+from paddleio._program.protobuf_writer import encode_program
 from paddleio._tensor import DenseTensor
 
 
@@ -74,6 +76,11 @@ class Net:
         for col, name in enumerate(names):
             self.graph.main.ops.append(Op("fetch", {"X": [name]}, {"Out": ["fetch"]}, {"col": col}))
         return self.graph
+
+    def save(self, folder):
+        paddleio.save(folder / "net.pdiparams", {name: entry.array for name, entry in self.graph.weights.items()})
+        (folder / "net.pdmodel").write_bytes(encode_program(self.graph))
+        return folder / "net.pdmodel"
 
     def run(self, graph, outputs=None):
         types = {

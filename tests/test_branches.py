@@ -9,7 +9,6 @@ from graphs import Net
 import paddleio
 from paddleio._lower import streams
 from paddleio._passes.branches import has_parallel_branches
-from paddleio._program.protobuf_writer import encode_program
 
 
 @pytest.fixture
@@ -22,9 +21,7 @@ def towers(tmp_path):
             y = net.op("relu", X=net.conv(y, 16, 16, pad=1))
         ends.append(net.op("reshape2", X=net.op("exp", X=y), shape=[0, -1]))
     net.fetch(net.op("concat", X=ends, axis=1))
-    net.path, net.x = tmp_path / "net.pdmodel", net.feeds[x].data
-    paddleio.save(tmp_path / "net.pdiparams", {name: entry.array for name, entry in net.graph.weights.items()})
-    net.path.write_bytes(encode_program(net.graph))
+    net.path, net.x = net.save(tmp_path), net.feeds[x].data
     return net
 
 
@@ -40,6 +37,8 @@ def test_each_tower_stays_whole_in_one_stream(towers, threads, shares, monkeypat
     monkeypatch.setattr(streams, "deal", watched)
     predictor = paddleio.Predictor(towers.path, parallel_branches=True, threads=threads)
     assert convs == shares
+    (session,) = predictor._sessions.values()
+    assert ("PARALLEL" in session._session.get_session_options().execution_mode.name) == (threads > 1)
     np.testing.assert_allclose(predictor.run(towers.x)[0], towers.run(towers.graph)[0].data, rtol=1e-5)
 
 

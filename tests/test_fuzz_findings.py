@@ -13,7 +13,6 @@ from lite_builder import lite_file
 import paddleio
 from paddleio import FormatError, TruncatedError, VarType
 from paddleio._passes.from_lite import inferred_shapes
-from paddleio._program.protobuf_writer import encode_program
 from paddleio._program.schema import ProgramDesc
 from paddleio._storage import MemoryStorage
 
@@ -105,9 +104,7 @@ def test_an_attribute_of_text_does_not_become_a_size():
 
 
 def to_nb(net, folder):
-    paddleio.save(folder / "m.pdiparams", {name: entry.array for name, entry in net.graph.weights.items()})
-    (folder / "m.pdmodel").write_bytes(encode_program(net.graph))
-    paddleio.convert(folder / "m.pdmodel", folder / "m.nb", optimize=False)
+    paddleio.convert(net.save(folder), folder / "m.nb", optimize=False)
     return paddleio.open(folder / "m.nb")
 
 

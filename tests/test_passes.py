@@ -269,9 +269,7 @@ def saved(tmp_path):
     x = net.input(1, 4, 5, 5)
     net.middle = net.conv(x, 4, 4)
     net.fetch(net.arithmetic("mul", net.op("relu", X=net.batch_norm(net.middle, 4)), net.conv(x, 4, 4)))
-    net.path, net.x = tmp_path / "net.pdmodel", net.feeds[x].data
-    paddleio.save(tmp_path / "net.pdiparams", {name: entry.array for name, entry in net.graph.weights.items()})
-    net.path.write_bytes(encode_program(net.graph))
+    net.path, net.x = net.save(tmp_path), net.feeds[x].data
     return net
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .._dtypes import VarType
@@ -73,7 +73,7 @@ def along(r: Rewriter, line: str, axis: int, rank: int) -> str:
     return reshaped(r, line, [-1 if each == axis else 1 for each in range(rank)])
 
 
-def resized(r: Rewriter, x: str, sizes: list[str | int]) -> str:
+def resized(r: Rewriter, x: str, sizes: Sequence[str | int]) -> str:
     given = [size if isinstance(size, str) else r.const([size], INT32) for size in sizes or [1]]
     return r.make("reshape2", x, rank=len(sizes), ShapeTensor=given)
 

@@ -11,8 +11,8 @@ from .._program.ir import Op
 from .common import (
     BOOL,
     INT32,
-    INT64,
     computed,
+    counted,
     part,
     reshaped,
     shape_of,
@@ -124,7 +124,7 @@ def _set_value(r: Rewriter, op: Op) -> str:
     if attrs.get("none_axes") or op.inputs.get("StepsTensorList"):
         raise Refusal("new axes or tensors for steps")
     flat = reshaped(r, x, [-1])
-    numbers = r.make("range", r.const([0], INT64), shape_of(r, flat), r.const([1], INT64))
+    numbers = counted(r, shape_of(r, flat))
     numbers = r.make("reshape2", numbers, shape_of(r, x), rank=r.rank(x))
     bounds: dict[str, Any] = {
         slot: op.inputs[slot] for slot in ("StartsTensorList", "EndsTensorList") if op.inputs.get(slot)

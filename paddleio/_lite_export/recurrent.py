@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._program.ir import Op
-from .common import FP32, INT64, computed, part, size_of, take
+from .common import FP32, INT64, computed, counted, part, size_of, take
 from .control import body_of, new_array, renew, store
 from .rewriter import Rewriter, operand, rule
 
@@ -74,7 +74,7 @@ def _rnn(r: Rewriter, op: Op) -> str:
     x, live, directions = operand(op, "Input"), "", 2 if op.attrs.get("is_bidirec") else 1
     cells, stored = op.attrs.get("num_layers", 1) * directions, op.inputs["WeightList"]
     if lengths:
-        steps = r.make("range", r.const([0], INT64), size_of(r, x, 0), r.const([1], INT64))
+        steps = counted(r, size_of(r, x, 0))
         steps, lengths = (
             r.make("reshape2", each, rank=3, shape=shape)
             for each, shape in ((steps, [-1, 1, 1]), (lengths, [1, -1, 1]))

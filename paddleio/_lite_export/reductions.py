@@ -16,6 +16,7 @@ from .common import (
     negated,
     part,
     reshaped,
+    resized,
     sign,
     size_of,
     take,
@@ -61,9 +62,9 @@ def _reduce_axis(r: Rewriter, op_type: str, x: str, axis: int) -> str:
     """The axis stays, with the size 1."""
     sizes, one = [size_of(r, x, each) for each in range(r.rank(x))], r.const([1], INT32)
     outer = r.make("reduce_prod", r.make("concat", [one, *sizes[:axis]]))
-    y = r.make("reshape2", x, rank=3, ShapeTensor=[outer, sizes[axis], r.const([-1], INT32)])
+    y = resized(r, x, [outer, sizes[axis], -1])
     sizes[axis] = one
-    return r.make("reshape2", r.make(op_type, y, dim=[1]), rank=len(sizes), ShapeTensor=sizes)
+    return resized(r, r.make(op_type, y, dim=[1]), sizes)
 
 
 @rule("reduce_all reduce_any")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._program.ir import Op
-from .common import FP32, INT32, clamped, computed, counted, part, reshaped, shape_of, total
+from .common import FP32, INT32, clamped, computed, counted, distance, part, reshaped, shape_of, total
 from .layers import channels_last
 from .rewriter import Rewriter, operand, rule
 
@@ -63,7 +63,7 @@ def _axis_by_axis(r: Rewriter, op: Op, before: str, after: str, scales: str, cou
         by_scales = scales and op.type.endswith("v2")
         steps = r.make("reciprocal", scales) if by_scales else r.make("elementwise_div", before, after)
         steps = r.make("elementwise_mul", steps, r.make("greater_than", after, 1))
-        change = r.make("reduce_max", r.make("abs", r.make("elementwise_sub", before, after)), reduce_all=True)
+        change = r.make("reduce_max", distance(r, before, after), reduce_all=True)
         r.vars[change].shape = (1,)
         steps = r.make("where", steps, (1,) * count, r.make("greater_than", change, 0))
     centred = not corners and method != "nearest" and (op.attrs.get("align_mode", 1) == 0 or method == "bicubic")

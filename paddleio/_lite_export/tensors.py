@@ -13,6 +13,7 @@ from .common import (
     FP32,
     INT32,
     INT64,
+    along,
     computed,
     counted,
     part,
@@ -189,7 +190,7 @@ def _meshgrid(r: Rewriter, op: Op) -> None:
     count = len(op.inputs["X"])
     sizes = r.make("concat", [size_of(r, name, 0) for name in op.inputs["X"]])
     for axis, (name, result) in enumerate(zip(op.inputs["X"], op.outputs["Out"], strict=True)):
-        line = reshaped(r, name, [-1 if each == axis else 1 for each in range(count)])
+        line = along(r, name, axis, count)
         r.apply(Op("expand_v2", {"X": [line], "Shape": [sizes]}, {"Out": [result]}))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..value import FLOAT32, Node, Value
 from .matching import Matcher, either_order
 
-_MIN_WEIGHT = 1 << 16  # elements; below this the reshapes cost what is gained
+_MIN_WEIGHT = 1 << 16  # elements; a small weight is quick to pack
 
 
 def classifier_as_gemm(m: Matcher, node: Node) -> Value | None:
