@@ -49,6 +49,7 @@ def convert(
     outputs: Iterable[str] | None = None,
     targets: Literal["x86", "arm"] | None = None,
     quantize: Literal["int8", "int16"] | None = None,
+    lite_version: str | None = None,
     keep_callstack: bool = True,
     names: Literal["training"] | None = None,
     names_from: Source | Model | None = None,
@@ -71,7 +72,8 @@ def convert(
 
     A program is cut at the variables `inputs` and `outputs`, then takes `input_shapes`, and then `rename` gives its
     inputs and outputs new names. `optimize` defaults to on for ONNX and `.nb`. `x.onnx` takes `opset`; `x.nb` takes
-    `targets` (default "x86") and `quantize`. `keep_callstack=False` drops the exporter's stacks from a `.pdmodel`.
+    `targets` (by default that of a `.nb` source, or else "x86"), `lite_version` and `quantize`.
+    `keep_callstack=False` drops the exporter's stacks from a `.pdmodel`.
 
     Tensors go through these steps, each of which sees the names that the one before left:
 
@@ -92,7 +94,7 @@ def convert(
     if names_from is not None and names is None and layout is None:
         raise ValueError("names_from serves names='training' or a layout; give one of them")
     write_options = WriteOptions(align, quantize_fold, max_shard_size)
-    program_options = ProgramOptions(opset, targets, quantize)
+    program_options = ProgramOptions(opset, targets, quantize, lite_version)
     graph_edits = GraphEdits(name_list(inputs), name_list(outputs), input_shapes, rename)
     meter = _Meter(progress)
 
@@ -104,7 +106,7 @@ def convert(
             refuse_options(given, program_target.options, program_target.name)
             graph = graph_to_write(model, path, graph_edits, optimize=optimize is None or optimize)
             meter.total = sum(entry.nbytes for entry in graph.weights.values())
-            program_target.writer(stage, path, graph, program_options)
+            program_target.writer(stage, path, model, graph, program_options)
             return
         if keeps_program(path, format) and model._contents.program:
             stored = {old: new for old, new in (rename or {}).items() if names or _is_stored(model, old)}

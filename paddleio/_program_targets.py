@@ -40,34 +40,33 @@ class ProgramOptions:
     opset: int | None = None
     targets: str | None = None
     quantize: str | None = None
+    lite_version: str | None = None
 
 
 class ProgramTarget(NamedTuple):
     name: str
-    writer: Callable[[Stage, str, Graph, ProgramOptions], None]
+    writer: Callable[[Stage, str, Model, Graph, ProgramOptions], None]
     suffixes: tuple[str, ...]
     options: tuple[str, ...]  # the fields of ProgramOptions that it acts on
 
 
-def _write_onnx(stage: Stage, path: str, graph: Graph, options: ProgramOptions) -> None:
+def _write_onnx(stage: Stage, path: str, source: Model, graph: Graph, options: ProgramOptions) -> None:
     from ._lower import export
 
     export(stage, path, graph, opset=options.opset)
 
 
-def _write_nb(stage: Stage, path: str, graph: Graph, options: ProgramOptions) -> None:
-    from ._lite_export import for_lite, write_nb
+def _write_nb(stage: Stage, path: str, source: Model, graph: Graph, options: ProgramOptions) -> None:
+    from ._lite_export import export
 
-    graph = for_lite(graph, options.targets, options.quantize)
-    with stage.create(path) as file:
-        write_nb(file, graph)
+    export(stage, path, graph, program_of(source, path), options.targets, options.quantize, options.lite_version)
 
 
 PROGRAM_TARGETS = {
     target.name: target
     for target in (
         ProgramTarget("onnx", _write_onnx, (".onnx",), ("opset",)),
-        ProgramTarget("nb", _write_nb, (".nb",), ("targets", "quantize")),
+        ProgramTarget("nb", _write_nb, (".nb",), ("targets", "quantize", "lite_version")),
     )
 }
 

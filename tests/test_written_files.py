@@ -1,9 +1,11 @@
 """Pins what each writer produces. tests/data/written holds files of the first release, which must open for ever.
 
-If a writer changes on purpose, pin its output under a new name and keep the old file in the test that opens them.
+If a writer changes on purpose, run this file: it pins in tests/data/current whatever now differs from those files.
 """
 
 import shutil
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -12,7 +14,7 @@ from cases import DATA, Case, digests
 
 import paddleio
 
-WRITTEN = DATA / "written"
+WRITTEN, CURRENT = DATA / "written", DATA / "current"
 SOURCE = Case("paddle/v3_json_version1")
 QUANTISED = {"8-bit/params": {"quantize_fold": 4}, "nb-int8/m.nb": {"quantize": "int8"}}
 EXACT = {
@@ -44,7 +46,7 @@ def files_in(folder):
 
 def test_the_writers_produce_the_pinned_bytes(tmp_path):
     write_all(tmp_path)
-    assert files_in(tmp_path) == files_in(WRITTEN)
+    assert files_in(tmp_path) == files_in(WRITTEN) | files_in(CURRENT)
 
 
 @pytest.mark.parametrize("target", EXACT)
@@ -72,5 +74,9 @@ def test_pinned_models_give_paddles_outputs(folder, tolerance):
 
 
 if __name__ == "__main__":
-    shutil.rmtree(WRITTEN, ignore_errors=True)
-    write_all(WRITTEN)
+    shutil.rmtree(CURRENT, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        write_all(Path(scratch))
+        for name, data in files_in(Path(scratch)).items() - files_in(WRITTEN).items():
+            (CURRENT / name).parent.mkdir(parents=True, exist_ok=True)
+            (CURRENT / name).write_bytes(data)

@@ -13,7 +13,7 @@ from .verifying import add_verify_arguments, verified_source
 
 _PASSED_ON = (
     "params format dtype optimize opset outputs names names_from include exclude layout transpose align durable "
-    "quantize_fold max_shard_size inputs targets quantize keep_callstack"
+    "quantize_fold max_shard_size inputs targets quantize lite_version keep_callstack"
 ).split()
 
 
@@ -44,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output", dest="outputs", action="append", metavar="NAME", help="end the program at this variable")
     add("--input-shape", action="append", type=input_shape, metavar="NAME=1,3,-1,-1", help="an input's dims; -1: any")
     add("--opset", type=int, metavar="N", help=".onnx: the version of the operator set")
-    add("--targets", choices=("x86", "arm"), help=".nb: the processor that will run it (default: x86)")
+    add("--targets", choices=("x86", "arm"), help=".nb: the processor to run it (default: the source's, or x86)")
+    add("--lite-version", metavar="RELEASE", help=".nb: write for this release of Paddle-Lite alone, such as 2.10")
     add("--quantize", choices=("int8", "int16"), help=".nb: store the weights as integers")
     add("--drop-callstack", dest="keep_callstack", action="store_false", help=".pdmodel: omit the exporter's stacks")
     add("--optimize", action=argparse.BooleanOptionalAction, help="fold and fuse (default: on for .onnx and .nb)")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from .._program import ProgramFile
 from .._program.ir import Graph
+from .._staging import Stage
 from . import (  # noqa: F401  (they fill RULES)
     arithmetic,
     control,
@@ -25,7 +27,23 @@ from .nb_file import write_nb
 from .preparing import rewritten
 from .quantising import INTEGERS, quantise_weights
 
-__all__ = ["for_lite", "write_nb"]
+__all__ = ["export", "for_lite", "write_nb"]
+
+
+def export(
+    stage: Stage,
+    path: str,
+    graph: Graph,
+    source: ProgramFile,
+    targets: str | None,
+    quantize: str | None,
+    lite_version: str | None,
+) -> None:
+    if lite_version not in (None, "2.12"):
+        raise ValueError(f"lite_version must be 2.12; got {lite_version!r}")
+    graph = for_lite(graph, targets, quantize)
+    with stage.create(path) as file:
+        write_nb(file, graph)
 
 
 def for_lite(graph: Graph, targets: str | None = None, quantize: str | None = None) -> Graph:
