@@ -15,7 +15,8 @@ from .._program.schema import message_class
 from .value import Body, Node, Value
 
 _MESSAGES = {
-    "Model": "1 ir_version int64, 2 producer_name string, 7 graph Graph, 8 opset_import Opset*",
+    "Model": "1 ir_version int64, 2 producer_name string, 7 graph Graph, 8 opset_import Opset*,"
+    "14 metadata_props Pair*",
     "Opset": "1 domain string, 2 version int64",
     "Graph": "1 node Node*, 2 name string, 5 initializer Tensor*, 11 input ValueInfo*, 12 output ValueInfo*",
     "Node": "1 input string*, 2 output string*, 3 name string, 4 op_type string, 5 attribute Attribute*",
@@ -36,6 +37,7 @@ _ELEMENT_TYPES = """- float32 uint8 int8 uint16 int16 int32 int64 - bool float16
 complex128 bfloat16 float8_e4m3fn - float8_e5m2""".split()
 _FLOAT, _INT, _STRING, _TENSOR, _GRAPH, _FLOATS, _INTS, _STRINGS = range(1, 9)
 _FLOAT_ATTRIBUTES = frozenset("alpha beta bias clip epsilon gamma high lambd low mean scale spatial_scale".split())
+_FIRST_OPSET_OF_IR = {6: 11, 7: 12, 8: 15, 9: 19, 10: 21}
 INLINE_BYTES = 1024  # shape inference has to see small operands
 
 
@@ -69,7 +71,8 @@ class OnnxModel:
     """The live part of a graph. `message` holds the small constants; the `large` ones are the caller's to place."""
 
     def __init__(self, main: Body, opset: int) -> None:
-        self.message = _Model(ir_version=8 if opset < 19 else 9 if opset < 21 else 10, producer_name="paddleio")
+        ir_version = max(version for version, first in _FIRST_OPSET_OF_IR.items() if first <= opset)
+        self.message = _Model(ir_version=ir_version, producer_name="paddleio")
         self.message.opset_import.add(domain="", version=opset)
         self.large: dict[str, Entry] = {}
         self._live: dict[str, Value] = {}
