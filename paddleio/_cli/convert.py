@@ -8,6 +8,9 @@ import os
 
 from .._converting import FORMATS, convert
 from .._editing import LAYOUTS
+from .._errors import printable
+from .._opening import open as open_model
+from .._program_targets import PROGRAM_TARGETS, choose_program_target, program_of
 from .common import add_name_arguments, add_open_arguments, input_shape, mapping_of, open_options, progress_callback
 from .verifying import add_verify_arguments, verified_source
 
@@ -73,6 +76,14 @@ def _rename_pairs(text: str) -> list[tuple[str, str]]:
     return list(pairs)
 
 
+def _say_platform(path: str) -> None:
+    """Lite does not check this, and a file for another processor gives nonsense."""
+    from .._program.lite_platform import lite_platform
+
+    with open_model(path, mmap=False) as model:
+        print(printable(f"{path} is for {lite_platform(program_of(model, path))}"))
+
+
 def run(arguments: argparse.Namespace) -> int:
     if arguments.target == "-":
         raise ValueError("the target must be a file or a folder, not standard output")
@@ -86,4 +97,6 @@ def run(arguments: argparse.Namespace) -> int:
     source = verified_source(arguments, options)
     with progress_callback() as progress:
         convert(source, arguments.target, progress=progress, **options)
+    if choose_program_target(arguments.target, arguments.format) is PROGRAM_TARGETS["nb"]:
+        _say_platform(arguments.target)
     return 0

@@ -81,11 +81,15 @@ def _program_report(model: Model, arguments: argparse.Namespace) -> dict[str, An
     if not arguments.optimize and model._contents.program is None:
         return {}
     from .._lower import unsupported
+    from .._program.lite_platform import lite_platform
     from .._program_targets import program_of
 
     try:
-        graph = read_graph(program_of(model, "an optimised program"), model._contents.index)
+        program = program_of(model, "an optimised program")
+        graph = read_graph(program, model._contents.index)
         report = {**_operators(graph, arguments.program), "unsupported": unsupported(graph)}
+        if platform := lite_platform(program):
+            report["lite"] = {**platform._asdict(), "summary": str(platform)}
     except PaddleIOError as error:
         if arguments.optimize:
             raise
@@ -134,6 +138,8 @@ def _remarks(tensor: dict[str, Any]) -> str:
 
 def _print(report: dict[str, Any]) -> None:
     facts = [(key, report[key] or "not recorded") for key in ("source", "format", "writer")]
+    if "lite" in report:
+        facts.append(("for", report["lite"]["summary"]))
     for side in ("input", "output"):
         for port in report[f"{side}s"]:
             shape = "" if port["shape"] is None else port["shape"]

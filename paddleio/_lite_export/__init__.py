@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._program import ProgramFile
 from .._program.ir import Graph
+from .._program.lite_platform import lite_platform
 from .._staging import Stage
 from . import (  # noqa: F401  (they fill RULES)
     arithmetic,
@@ -41,6 +42,8 @@ def export(
 ) -> None:
     if lite_version not in (None, "2.12"):
         raise ValueError(f"lite_version must be 2.12; got {lite_version!r}")
+    if targets is None and (platform := lite_platform(source)):
+        targets = platform.processor
     graph = for_lite(graph, targets, quantize)
     with stage.create(path) as file:
         write_nb(file, graph)
