@@ -71,9 +71,10 @@ def convert(
     `x.json` each mean both files, and any program can become `x.pdmodel`, `x.onnx` or `x.nb`.
 
     A program is cut at the variables `inputs` and `outputs`, then takes `input_shapes`, and then `rename` gives its
-    inputs and outputs new names. `optimize` defaults to on for ONNX and `.nb`. `x.onnx` takes `opset`; `x.nb` takes
-    `targets` (by default that of a `.nb` source, or else "x86"), `lite_version` and `quantize`.
-    `keep_callstack=False` drops the exporter's stacks from a `.pdmodel`.
+    inputs and outputs new names. `optimize` defaults to on for ONNX and `.nb`. `x.onnx` takes `opset` and
+    `dtype="float16"`; `x.nb` takes `targets` (by default that of a `.nb` source, or else "x86"), `lite_version` and
+    `quantize`. `keep_callstack=False` drops the exporter's stacks from a `.pdmodel`. A model's `inference.yml` is
+    written beside it.
 
     Tensors go through these steps, each of which sees the names that the one before left:
 
@@ -94,7 +95,7 @@ def convert(
     if names_from is not None and names is None and layout is None:
         raise ValueError("names_from serves names='training' or a layout; give one of them")
     write_options = WriteOptions(align, quantize_fold, max_shard_size)
-    program_options = ProgramOptions(opset, targets, quantize, lite_version)
+    program_options = ProgramOptions(opset, floating, targets, quantize, lite_version)
     graph_edits = GraphEdits(name_list(inputs), name_list(outputs), input_shapes, rename)
     meter = _Meter(progress)
 
@@ -102,7 +103,7 @@ def convert(
     with Stage(durable=durable, on_write=meter.advance) as stage, contextlib.ExitStack() as sources:
         model = sources.enter_context(opened(source, params, **open_options))
         if program_target := choose_program_target(path, format):
-            given = {"dtype": dtype, **vars(edits), "rename": None, **vars(write_options), **vars(program_options)}
+            given = {**vars(edits), "rename": None, **vars(write_options), **vars(program_options)}
             refuse_options(given, program_target.options, program_target.name)
             graph = graph_to_write(model, path, graph_edits, optimize=optimize is None or optimize)
             meter.total = sum(entry.nbytes for entry in graph.weights.values())
@@ -121,7 +122,7 @@ def convert(
             if files.target.records and any(given.values()):
                 program_of(model, path)
             refuse_options(given, (), files.target.name)
-        refuse_options(vars(program_options), (), files.target.name)
+        refuse_options(vars(program_options), ("dtype",), files.target.name)
         reference = None if names_from is None else sources.enter_context(opened(names_from))
         cargo, transposed = edited_cargo(model, edits, reference, path)
         tensors = {name: entry.converted(floating) for name, entry in cargo.items()}

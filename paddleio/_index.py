@@ -70,6 +70,7 @@ class Contents:
     shards: list[list[str]] = field(default_factory=list)  # the tensors of each, if there are shards
     name_table: dict[str, str] = field(default_factory=dict)  # a checkpoint's keys to internal names, tied ones too
     info: bytes | None = None  # a model's .info file as it is stored: Paddle needs more of it than the names
+    config: Callable[[], bytes | None] = lambda: None  # reads a model's inference.yml
 
 
 @dataclass(frozen=True)

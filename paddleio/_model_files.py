@@ -14,6 +14,8 @@ from ._comparing import compare_entries
 from ._dtypes import type_name
 from ._entry import Entry
 from ._errors import PaddleIOError, UnsupportedError, listing, warn
+from ._formats.config_file import FOLDER_CONFIG
+from ._formats.config_placing import place_config
 from ._formats.leftovers import folder_at, kind_at, program_at, warn_of_other_weights
 from ._formats.pairing import FOLDER_INFO
 from ._formats.targets import TARGETS, Target, choose_target, names_a_folder
@@ -59,7 +61,7 @@ def plan_files(path: str, format: str | None, model: Model) -> ModelFiles:
 
 
 class ModelFiles:
-    """Writes the tensors and, in Paddle's own layouts, the program and the training names beside them."""
+    """Writes the tensors and, in Paddle's own layouts, the program, its config and the training names beside them."""
 
     def __init__(
         self, model: Model, target: Target, path: str, in_folder: bool = False, program_path: str | None = None
@@ -138,6 +140,7 @@ class ModelFiles:
                 _refuse_unless(bool(related), path, weights)
         with stage.create(path) as file:
             file.write(program.data)
+        place_config(stage, path, self._model._contents.config())
 
         info_path = os.path.join(weights, FOLDER_INFO) if self._separate else weights + ".info"
         if info := self._model._contents.info:
@@ -149,7 +152,7 @@ class ModelFiles:
 
     def _check_folder(self, names: Sequence[str], program: ProgramFile | None) -> None:
         folder = self._weights_path
-        if program and (taken := {_FOLDER_PROGRAMS[program.form], FOLDER_INFO}.intersection(names)):
+        if program and (taken := {_FOLDER_PROGRAMS[program.form], FOLDER_INFO, FOLDER_CONFIG}.intersection(names)):
             raise UnsupportedError("the folder needs this name for the program; use .pdiparams", folder, taken.pop())
         for name in names:
             if kind := kind_at(path := os.path.join(folder, name)):

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from ._dtypes import VarType
 from ._errors import UnsupportedError
 from ._folders import OpenFiles
+from ._formats.config_file import character_lines
+from ._formats.config_placing import place_config
 from ._formats.wrong_file import EXPORT_IT
 from ._index import Index
 from ._model import Model
@@ -38,6 +40,7 @@ class ProgramOptions:
     """The options of `convert` that one of the writers acts on. None means not given."""
 
     opset: int | None = None
+    dtype: VarType | None = None
     targets: str | None = None
     quantize: str | None = None
     lite_version: str | None = None
@@ -53,19 +56,24 @@ class ProgramTarget(NamedTuple):
 def _write_onnx(stage: Stage, path: str, source: Model, graph: Graph, options: ProgramOptions) -> None:
     from ._lower import export
 
-    export(stage, path, graph, opset=options.opset)
+    config = source._contents.config()
+    place_config(stage, path, config)
+    characters = config and character_lines(config, source._name)
+    metadata = {"character": characters} if characters else {}  # where RapidOCR looks
+    export(stage, path, graph, opset=options.opset, dtype=options.dtype, metadata=metadata)
 
 
 def _write_nb(stage: Stage, path: str, source: Model, graph: Graph, options: ProgramOptions) -> None:
     from ._lite_export import export
 
+    place_config(stage, path, source._contents.config())
     export(stage, path, graph, program_of(source, path), options.targets, options.quantize, options.lite_version)
 
 
 PROGRAM_TARGETS = {
     target.name: target
     for target in (
-        ProgramTarget("onnx", _write_onnx, (".onnx",), ("opset",)),
+        ProgramTarget("onnx", _write_onnx, (".onnx",), ("opset", "dtype")),
         ProgramTarget("nb", _write_nb, (".nb",), ("targets", "quantize", "lite_version")),
     )
 }

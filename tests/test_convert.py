@@ -229,7 +229,7 @@ def test_names_can_be_swapped_and_may_hold_brackets(tmp_path):
         ({"transpose": "x"}, "give the layout"),
         ({"opset": 17}, "opset does not apply"),
         ({"align": 64}, "align does not apply"),
-        ({"format": "onnx", "dtype": "float16"}, "dtype does not apply"),
+        ({"format": "nb", "dtype": "float16"}, "dtype does not apply"),
         ({"format": "h5"}, "npz, onnx"),
     ],
 )

@@ -11,6 +11,7 @@ from .._folders import Folder
 from .._index import Contents, ReadOptions
 from .._sniff import PROGRAMS, Kind, kind_in, kind_of
 from .._sources import File
+from .config_file import with_config
 from .nameless import read_weight_files
 from .pairing import damaged_program, read_model, read_weights_file
 from .wrong_file import wrong_file
@@ -70,7 +71,7 @@ def _read(source: File | Folder, params: File | Folder | None, options: ReadOpti
         kind = Kind.SHARD_INDEX
     if kind in _FILE_READERS:
         contents: Contents = function_named(_FILE_READERS[kind])(source, options)
-        return contents
+        return with_config(contents, source.folder, source.name)
     if kind in (Kind.RECORDS, Kind.EMPTY, Kind.UNKNOWN):  # weights that start with a vocab look like nothing
         return read_weights_file(source, options)
     raise wrong_file(kind, source.storage.name)
@@ -111,7 +112,7 @@ def _read_other_formats(folder: Folder, kinds: dict[str, Kind], options: ReadOpt
     for reader in _FOLDER_READERS:
         contents: Contents | None = function_named(reader)(folder, kinds, options)
         if contents:
-            return contents
+            return with_config(contents, folder, "__model__.nb")  # of these only Lite's folder has a program
     readable = [name for name, kind in kinds.items() if kind in _FILE_READERS]
     return read(_only(readable, "models or checkpoints", folder), None, options) if readable else None
 

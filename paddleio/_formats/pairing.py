@@ -12,6 +12,7 @@ from .._index import Contents, Index, ReadOptions
 from .._program import ProgramFile, read_program
 from .._sniff import PROGRAMS, Kind, kind_in, kind_of
 from .._sources import File
+from .config_file import with_config
 from .nameless import read_records
 from .weights import Weights, read_combined, read_separate
 from .wrong_file import EXPORT_IT, wrong_file
@@ -74,6 +75,10 @@ def _old_lite_form(kind: Kind, file: File, params: File | Folder | None, options
 
 def read_model(file: File, params: File | Folder | None, options: ReadOptions) -> Contents:
     """The model of a program, with the given weights or those that lie beside it."""
+    return with_config(_read_model(file, params, options), file.folder, file.name)
+
+
+def _read_model(file: File, params: File | Folder | None, options: ReadOptions) -> Contents:
     if (kind := kind_of(file.storage)) not in PROGRAMS:
         if contents := _old_lite_form(kind, file, params, options):
             return contents
@@ -169,7 +174,7 @@ def damaged_program(folder: Folder, weights_name: str) -> FormatError | None:
 def read_weights_file(file: File, options: ReadOptions) -> Contents:
     """Records, named by the program beside them that they belong to, or else numbered."""
     if contents := _old_lite_form(kind := kind_of(file.storage), file, None, options):
-        return contents
+        return with_config(contents, file.folder, "__model__.nb")
     folder = file.folder
     if folder is not None:
         usual = [name for name in usual_program_names(file.name) if folder.has(name)]
@@ -197,7 +202,7 @@ def _named_by(names: list[str], is_usual: bool, file: File, folder: Folder, opti
         if any(variable.name == file.name for variable in program.weights):
             return _one_separate_weight(file, options)
         try:
-            matches[name] = _combined(program, file, options)
+            matches[name] = with_config(_combined(program, file, options), folder, name)
         except FormatError as error:
             # Without a shared name, a file is this program's if it begins as it should and there is no other.
             if is_usual or (isinstance(error, TruncatedError) and not _has_weights(program, folder, name, options)):

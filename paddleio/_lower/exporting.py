@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import BinaryIO
 
+from .._dtypes import VarType
 from .._errors import FormatError, listing
 from .._program.ir import Graph
 from .._staging import Stage
@@ -28,6 +29,8 @@ def export(
     graph: Graph,
     *,
     opset: int | None = None,
+    dtype: VarType | None = None,
+    metadata: Mapping[str, str] | None = None,
     input_shapes: Mapping[str, Sequence[int | None]] | None = None,
     outputs: Sequence[str] | None = None,
 ) -> None:
@@ -35,6 +38,8 @@ def export(
     opset = DEFAULT_OPSET if opset is None else opset
     if opset not in OPSETS:
         raise ValueError(f"opset must be from {OPSETS[0]} to {OPSETS[-1]}; got {opset!r}")
+    if dtype is not None:
+        raise ValueError("dtype does not apply to the format 'onnx'")
     names = graph.outputs if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
     inputs = _input_types(graph, input_shapes or {})
     try:
@@ -46,6 +51,8 @@ def export(
         if main.outputs[at].shape is None and (var := graph.main.vars.get(name)) and var.shape is not None:
             main.outputs[at] = main.outputs[at].typed([None] * len(var.shape))  # the checker insists on a rank
     model = OnnxModel(main, opset)
+    for key, text in (metadata or {}).items():
+        model.message.metadata_props.add(key=key, value=text)
     inline_bytes = sum(entry.nbytes + model.header(name).ByteSize() + 32 for name, entry in model.large.items())
     if model.message.ByteSize() + inline_bytes > MAX_FILE_BYTES:
         with stage.create(f"{path}.data") as file:

@@ -1,0 +1,38 @@
+"""Putting a model's config beside its converted file, in a folder that may hold other models."""
+
+from __future__ import annotations
+
+import errno
+import os
+
+from .._errors import warn
+from .._folders import Folder
+from .._staging import Stage
+from .config_file import FOLDER_CONFIG, heads_its_folder, other_claimants, own_config
+from .leftovers import folder_at
+
+
+def place_config(stage: Stage, model_path: str, config: bytes | None) -> None:
+    """A config is replaced only together with the one model that it describes."""
+    parent, model = os.path.split(model_path)
+    folder = folder_at(parent)
+    name = own_config(model) if model == FOLDER_CONFIG or folder.has(own_config(model)) else FOLDER_CONFIG
+    if config is None:
+        if folder.has(name) and (heads_its_folder(model) or _describes_only(folder, name, model)):
+            warn(f"{folder.path(name)} was already there and did not come with the new model; remove it if it is old")
+        return
+    if folder.has(name):
+        if folder.head(name, len(config) + 1) == config:
+            return
+        if not _describes_only(folder, name, model):
+            if name != FOLDER_CONFIG or heads_its_folder(model):
+                problem = f"this other config would be taken for that of {model}; remove it, or choose another folder"
+                raise FileExistsError(errno.EEXIST, problem, folder.path(name))
+            warn(f"{folder.path(name)} is another model's, so that of {model} is saved as {own_config(model)}")
+            name = own_config(model)
+    with stage.create(model_path.removesuffix(model) + name) as file:
+        file.write(config)
+
+
+def _describes_only(folder: Folder, config: str, model: str) -> bool:
+    return folder.has(model) and (config != FOLDER_CONFIG or not other_claimants(folder, model))
