@@ -13,7 +13,7 @@ from paddleio._passes import optimize
 def tuned(net, *outputs):
     graph = optimize(net.fetch(*outputs))
     net.assert_same(graph)
-    main = lower(graph, declared_inputs(graph), graph.outputs, 17, running=False)
+    main = lower(graph, declared_inputs(graph), graph.outputs, 17, running=True)
     return Counter(node.op_type for node in OnnxModel(main, 17).message.graph.node)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .._errors import FormatError, UnsupportedError, listing
 from .._program.ir import Graph, Op
 from .builder import Builder
+from .plain import make_plain
 from .registry import objections
 from .tuning import tune
 from .value import FLOAT32, INT64, Body, Dims, DType, LodNeededError, ShapeNeededError, Value
@@ -116,6 +117,8 @@ def lower(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str],
         used.add(name)
     if running:
         g.main.outputs += [g.named(level, g.fresh_name("lod")) for value in g.main.outputs for level in value.lod]
-    if graph.optimised:
+    if running and graph.optimised:
         tune(g)
+    if not running:
+        make_plain(g)
     return g.main

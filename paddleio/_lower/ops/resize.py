@@ -86,6 +86,7 @@ def resize(
             x,
             None,
             g.const([1, 1, *factors], FLOAT32),
+            mode="nearest",
             nearest_mode="floor",
             coordinate_transformation_mode="asymmetric",
         )

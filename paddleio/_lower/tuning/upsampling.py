@@ -49,7 +49,7 @@ def _halved(m: Matcher, value: Value | None) -> Value | None:
     """What `value` would be at half its size, if it comes from repeating each pixel an even number of times."""
     node = m.maker(value, "Resize")
     nearest = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
-    if not node or {"mode": "nearest", **node.attrs} != nearest or len(node.inputs) != 3 or not node.inputs[2]:
+    if not node or node.attrs != nearest or len(node.inputs) != 3 or not node.inputs[2]:
         return None
     factors = node.inputs[2].items or []
     if factors[:2] != [1, 1] or not all(factor in (2, 4, 8, 16) for factor in factors[2:]):
