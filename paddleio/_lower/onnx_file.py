@@ -15,8 +15,7 @@ from .._program.schema import message_class
 from .value import Body, Node, Value
 
 _MESSAGES = {
-    "Model": "1 ir_version int64, 2 producer_name string, 7 graph Graph, 8 opset_import Opset*,"
-    "14 metadata_props Pair*",
+    "Model": "1 ir_version int64, 2 producer_name string, 7 graph Graph, 8 opset_import Opset*,14 metadata_props Pair*",
     "Opset": "1 domain string, 2 version int64",
     "Graph": "1 node Node*, 2 name string, 5 initializer Tensor*, 11 input ValueInfo*, 12 output ValueInfo*",
     "Node": "1 input string*, 2 output string*, 3 name string, 4 op_type string, 5 attribute Attribute*",
@@ -79,7 +78,7 @@ class OnnxModel:
         self._kept: set[Node] = set()
         self._mark(main)
         graph = self.message.graph
-        self._fill_graph(graph, main)
+        self._fill_graph(graph, main, "graph")
         inputs = [*main.inputs, *(level for value in main.inputs for level in value.lod if level.name in self._live)]
         self.input_names = [value.name for value in inputs]
         for side, values in ((graph.input, inputs), (graph.output, main.outputs)):
@@ -115,21 +114,21 @@ class OnnxModel:
                     if isinstance(attr, Body):
                         self._mark(attr)
 
-    def _fill_graph(self, graph: Any, body: Body) -> None:
-        graph.name = "graph"
+    def _fill_graph(self, graph: Any, body: Body, name: str) -> None:
+        graph.name = name
         for node in body.nodes:
             if node in self._kept:
                 inputs, outputs = ([x.name if x else "" for x in side] for side in (node.inputs, node.outputs))
                 message = graph.node.add(op_type=node.type, name=outputs[0], input=inputs, output=outputs)
-                for name, value in node.attrs.items():
-                    self._fill_attribute(message.attribute.add(name=name), value)
+                for key, value in node.attrs.items():
+                    self._fill_attribute(message.attribute.add(name=key), value, message.name)
 
-    def _fill_attribute(self, attr: Any, value: Any) -> None:
+    def _fill_attribute(self, attr: Any, value: Any, node_name: str) -> None:
         if attr.name in ("to", "dtype"):
             attr.type, attr.i = _INT, element_type(value)
         elif isinstance(value, Body):
             attr.type = _GRAPH
-            self._fill_graph(attr.g, value)
+            self._fill_graph(attr.g, value, f"{node_name}.{attr.name}")  # MNN finds a sub-graph by its name
             for port in value.inputs:
                 _describe(attr.g.input.add(), port, shaped=True)
             for port in value.outputs:

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._dtypes import VarType
 from .emitter import Emitter
-from .value import END, INT64, Ints, Operand, ShapeNeededError, Value
+from .value import END, INT64, Body, Ints, Operand, ShapeNeededError, Value
 
 
 class TensorOps(Emitter):
+    @contextlib.contextmanager
+    def adding_to(self, body: Body) -> Iterator[None]:
+        outer, self._body = self._body, body
+        try:
+            yield
+        finally:
+            self._body = outer
+
     def cast(self, x: Operand, dtype: Any) -> Value:
         """`dtype` may be one of Paddle's type codes."""
         dtype = VarType(dtype).dtype if isinstance(dtype, int) else np.dtype(dtype)

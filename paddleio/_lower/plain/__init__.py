@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-from ..builder import Builder
-from ..value import Body
+from ..rewriting import bodies
+from ..tensors import TensorOps
 from .attributes import state_attributes
 
 
-def _respell(g: Builder, body: Body) -> None:
-    for node in body.nodes:
-        state_attributes(node)
-        for attr in node.attrs.values():
-            if isinstance(attr, Body):
-                _respell(g, attr)
-
-
-def make_plain(g: Builder) -> None:
-    _respell(g, g.main)
+def make_plain(g: TensorOps) -> None:
+    for body in bodies(g.main):
+        for node in body.nodes:
+            state_attributes(node)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._dtypes import Array
+from ..rewriting import count_uses
 from ..tensors import TensorOps
-from ..value import FLOAT32, Body, Node, Value
+from ..value import FLOAT32, Node, Value
 
 BLOCK = 16  # channels that CPU runtimes keep together, at most
 _MAX_WEIGHT = 1 << 22  # elements of a weight that is worth rearranging
@@ -57,15 +57,6 @@ def conv_of(node: Node | None, op_type: str = "Conv") -> Conv | None:
     return Conv(x, weight, bias[0] if bias else np.zeros(outputs, FLOAT32), strides, pads)
 
 
-def _reads(body: Body) -> Iterator[str]:
-    yield from (value.name for value in body.outputs)
-    for node in body.nodes:
-        yield from (value.name for value in node.inputs if value)
-        for attr in node.attrs.values():
-            if isinstance(attr, Body):
-                yield from _reads(attr)
-
-
 class Matcher:
     """Rules only add nodes, so whatever else reads a value still finds it. Unused nodes are dropped on writing."""
 
@@ -73,7 +64,7 @@ class Matcher:
         self.g = g
         self.makers: dict[str, Node] = {}
         self.widened: dict[str, tuple[Value, Value]] = {}  # a narrow image, and a matrix [batch, wide, narrow]
-        self.uses = Counter(_reads(g.main))
+        self.uses = count_uses(g.main)
 
     def maker(self, value: Value | None, *types: str, alone: bool = True) -> Node | None:
         """The node that makes `value`, if it has one of these types and, with `alone`, just one node reads that."""
