@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from .._program.ir import Graph
 from .affine import fold_factor_into_padded, fold_into_next, fold_into_previous
+from .batch_statistics import without_batch_statistics
 from .cleaning import remove_dead_code, remove_identities, remove_unused_variables
 from .constants import fold_constants
 from .editor import Editor, copy_of
@@ -14,7 +15,7 @@ from .ranks import infer_ranks
 from .renaming import rename_reused
 from .unfusing import unfuse
 
-__all__ = ["optimize", "single_assignment", "unfuse"]
+__all__ = ["optimize", "single_assignment", "unfuse", "without_batch_statistics"]
 
 
 def single_assignment(graph: Graph) -> Graph:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._program.attributes import uses_batch_statistics
 from .._program.ir import Op
 from .cleaning import SCALE
 from .constants import aligned_shape
@@ -30,6 +31,8 @@ def _batch_norm(editor: Editor, op: Op, layer: Layer, channels: int) -> Affine |
     axis = layer.rank - 1 if op.attrs.get("data_layout") in ("NHWC", "NDHWC", "NLC") else 1
     epsilon, vectors = op.attrs.get("epsilon", 1e-5), []
     if axis != layer.axis or not isinstance(epsilon, float) or not understood(op, _BATCH_NORM):
+        return None
+    if uses_batch_statistics(op):
         return None
     for slot, default in (("Mean", None), ("Variance", None), ("Scale", np.ones), ("Bias", np.zeros)):
         name = only(op.inputs, slot)

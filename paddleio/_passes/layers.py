@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._dtypes import Array, VarType
+from .._program.attributes import keeps_leading_axes
 from .._program.ir import Op
 from .editor import Editor, only, understood
 from .ranks import CONVS, TRANSPOSED_CONVS
@@ -129,10 +130,10 @@ def _layer(editor: Editor, op: Op) -> Layer | None:
         if rank < 4 or not isinstance(groups, int) or groups < 1 or entry.shape[0] % groups:
             return None
         return Layer(editor, op, slots, rank, rank - 1 if last else 1, groups, op.type in TRANSPOSED_CONVS)
-    if op.type in ("mul", "fc"):
+    if op.type in ("mul", "fc") and not keeps_leading_axes(op):
         kept = get("x_num_col_dims" if op.type == "mul" else "in_num_col_dims", 1)
     else:
-        kept = editor.ranks.get(only(op.inputs, "X"), 0) - 1
+        kept = editor.ranks.get(only(op.inputs, slots[0]), 0) - 1
     alpha, flipped = get("alpha", 1.0), get("transpose_Y") or get("trans_y")
     if rank != 2 or not isinstance(kept, int) or kept < 1 or not isinstance(alpha, float):
         return None

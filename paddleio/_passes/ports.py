@@ -10,7 +10,7 @@ from .._dtypes import VarType
 from .._errors import FormatError, listing, printable
 from .._program.ir import Graph, Op, Var
 from .._program.lite_tables import KERNEL_ATTRIBUTE
-from .editor import Names, assigned, copy_of, rename_reads, with_nested
+from .editor import Names, assigned, copy_of, rename_reads, set_attrs, with_nested
 from .from_lite import is_from_lite
 from .renaming import rename_reused
 
@@ -60,6 +60,9 @@ def cut(graph: Graph, inputs: Sequence[str] | None = None, outputs: Sequence[str
         var = Var(name, entry.code, entry.shape) if entry else replace(var, shape=None) if from_lite else var
         main.vars[name] = replace(var, stored=b"", persistable=False)
     _set_ports(graph, fed, ops, outputs)
+    for op in main.walk():  # as Paddle does when it saves part of a training program
+        if not op.attrs.get("is_test", True):
+            set_attrs(op, is_test=True)
     drop_unused(graph)
     return graph
 

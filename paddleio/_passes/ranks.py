@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._array_limits import MAX_AXES
+from .._program.attributes import keeps_leading_axes
 from .._program.ir import Op
 from .editor import Editor, only
 
@@ -23,6 +24,8 @@ def _rank(op: Op, ranks: dict[str, int]) -> int | None:
         return x
     if op.type in CONVS or op.type in TRANSPOSED_CONVS:
         return None if op.inputs.get("SecondInput") else ranks.get(only(op.inputs, "Filter"))
+    if keeps_leading_axes(op):
+        return ranks.get(only(op.inputs, "Input"))
     if op.type.startswith(("elementwise_", "fusion_elementwise_")):
         return None if x is None or y is None else max(x, y)
     match op.type, get("shape"), get("axis"):

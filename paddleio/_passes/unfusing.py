@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
+from .._array_limits import MAX_AXES
 from .._errors import UnsupportedError
-from .._program.ir import Block, Graph, Op, Var
+from .._program.attributes import keeps_leading_axes
+from .._program.ir import Graph, Op
 from .cleaning import is_lite_move
-from .editor import Names, copy_of, only
+from .editor import Editor, only
 from .fusing import CONV_ACTIVATIONS
-from .ranks import CONVS, TRANSPOSED_CONVS
+from .ranks import CONVS, TRANSPOSED_CONVS, infer_ranks
+from .spelling import Speller, spelt_out
 
+_FIRST_WITH_MATMUL_V2 = 2_000_000
 _KERNEL = "__@kernel_type_attr@__"
 _ON_CONVS = (
     *("with_act", "act_type", "fuse_relu", "prelu_mode", "fuse_elementwise_op_type", "scale_activation_type"),
@@ -21,14 +26,13 @@ _ON_CONVS = (
 class _Chain:
     """An operator, and those that are appended to work on its result. The last one writes the original name."""
 
-    def __init__(self, op: Op, slot: str, block: Block, names: Names, graph: Graph) -> None:
-        self.ops, self._slot, self._block, self._names, self._graph = [op], slot, block, names, graph
+    def __init__(self, op: Op, slot: str, s: Speller) -> None:
+        self.ops, self._slot, self._speller = [op], slot, s
 
     def append(self, op_type: str, inputs: dict[str, str] | None = None, **attrs: Any) -> None:
         last = self.ops[-1]
         result = only(last.outputs, self._slot)
-        declared = self._block.vars.get(result) or self._graph.main.vars.get(result) or Var(result)
-        between = self._names.fresh(self._block, f"{result}.before_{op_type}", declared)
+        between = self._speller.another(result, f"{result}.before_{op_type}")
         last.outputs[self._slot], self._slot = [between], "Out"
         slots = {"X": [between], **{slot: [name] for slot, name in (inputs or {}).items()}}
         self.ops.append(Op(op_type, slots, {"Out": [result]}, attrs))
@@ -39,7 +43,8 @@ class _Chain:
             self.append("prelu", {"Alpha": slopes}, mode=settings.get("prelu_mode", "channel"), data_format=layout)
             return
         if kind not in (*CONV_ACTIVATIONS, "", "gelu", "exp", "sqrt"):
-            raise UnsupportedError(f"{self.ops[0].type} has the unknown fused activation {kind}", self._graph.name)
+            problem = f"{self.ops[0].type} has the unknown fused activation {kind}"
+            raise UnsupportedError(problem, self._speller.graph.name)
         attrs = {name: settings.get(*fused) for name, fused in CONV_ACTIVATIONS.get(kind, {}).items()}
         # Paddle 2.6 ignores these attributes of relu6, swish and hard_swish.
         if kind == "relu6" and attrs["threshold"] != 6:
@@ -90,18 +95,29 @@ def _conv(op: Op, chain: _Chain, from_lite: bool) -> None:
     chain.activate(kind, settings, slopes, layout)
 
 
-def _fc(op: Op, chain: _Chain) -> None:
+def _fc(op: Op, chain: _Chain, s: Speller, ranks: dict[str, int]) -> None:
+    """A matmul where one will do, since OpenVINO has no `mul`. But only `mul` is sure to pass LoD on."""
     settings, bias, slopes = op.attrs, _take_input(op, "Bias"), _take_input(op, "Alpha")
-    op.type, op.inputs = "mul", {"X": op.inputs.get("Input", []), "Y": op.inputs.get("W", [])}
-    op.attrs = {"x_num_col_dims": settings.get("in_num_col_dims", 1), "y_num_col_dims": 1}
+    x, kept = only(op.inputs, "Input"), settings.get("in_num_col_dims", 1)
+    is_flat = keeps_leading_axes(op) or ranks.get(x) == kept + 1
+    if not keeps_leading_axes(op) and (s.has_lod or not 0 < kept < MAX_AXES):
+        op.type, op.attrs = "mul", {"x_num_col_dims": kept, "y_num_col_dims": 1}
+    else:
+        x = x if is_flat else s.reshape(x, [0] * kept + [-1])
+        op.type, op.attrs = "matmul_v2", {"trans_x": False, "trans_y": False}
+        if s.graph.version < _FIRST_WITH_MATMUL_V2:
+            op.type, op.attrs = "matmul", {"transpose_X": False, "transpose_Y": False, "alpha": 1.0}
+    op.inputs, op.attr_types = {"X": [x], "Y": op.inputs.get("W", [])}, {}
     if bias:
         chain.append("elementwise_add", {"Y": bias}, axis=-1)
     chain.activate(settings.get("activation_type", ""), _with_alpha(settings), slopes)
 
 
-def _expand(op: Op, block: Block, names: Names, graph: Graph) -> list[Op]:
+def _expand(ranks: dict[str, int], s: Speller, op: Op) -> None:
+    graph = s.graph
     if is_lite_move(op):
-        return [Op("assign", {"X": op.inputs.get("Input", [])}, {"Out": op.outputs.get("Out", [])})]
+        s.ops.append(Op("assign", {"X": op.inputs.get("Input", [])}, {"Out": op.outputs.get("Out", [])}))
+        return
     int8 = op.attrs.get("enable_int8") or "int8" in str(op.attrs.get(_KERNEL, ""))
     if _KERNEL in op.attrs and int8:
         raise UnsupportedError(f"Paddle has no int8 arithmetic for {op.type}, as this Lite program uses", graph.name)
@@ -111,12 +127,13 @@ def _expand(op: Op, block: Block, names: Names, graph: Graph) -> list[Op]:
     if from_lite := bool(_take(op, _KERNEL)):
         stale = [name for name in op.attrs if name.endswith(("_quant_scale", "_fp16"))]
         _take(op, "quantization_type", "quantize_weight_bits", *stale)
+        _take(op, "trainable_statistics")  # Lite disregards it, and Paddle would not
     slot = next((slot for slot in ("Output", "Y") if slot in op.outputs), "Out")
-    chain = _Chain(op, slot, block, names, graph)
+    chain = _Chain(op, slot, s)
     if op.type in CONVS or op.type in TRANSPOSED_CONVS:
         _conv(op, chain, from_lite)
     elif op.type == "fc":
-        _fc(op, chain)
+        _fc(op, chain, s, ranks)
     elif op.type.startswith("fusion_elementwise_") and op.type.endswith("_activation"):
         op.type = op.type.removeprefix("fusion_").removesuffix("_activation")
         chain.activate(op.attrs.pop("act_type", ""), {})
@@ -129,13 +146,12 @@ def _expand(op: Op, block: Block, names: Names, graph: Graph) -> list[Op]:
     elif op.type == "matmul_v2" and (alpha := op.attrs.pop("alpha", 1.0)) != 1:
         chain.append("scale", scale=alpha, bias=0.0, bias_after_scale=True)
     op.attr_types = {name: kind for name, kind in op.attr_types.items() if name in op.attrs}
-    return chain.ops
+    s.ops += chain.ops
 
 
 def unfuse(graph: Graph) -> Graph:
     """A copy in which no block has an operator, an input or an attribute that only Paddle-Lite knows."""
-    graph = copy_of(graph)
-    names = Names(graph)
-    for block in graph.blocks():
-        block.ops = [plain for op in block.ops for plain in _expand(op, block, names, graph)]
-    return graph
+    editor = Editor(graph)
+    infer_ranks(editor)
+    expand = functools.partial(_expand, editor.ranks)
+    return spelt_out(graph, lambda _: expand)

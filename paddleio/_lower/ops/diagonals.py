@@ -85,6 +85,7 @@ def diag_embed(g: Builder, input: Value, *, offset: int = 0, dim1: int = -2, dim
 @lowers("fill_diagonal_tensor")
 def fill_diagonal_tensor(g: Builder, x: Value, y: Value, *, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Value:
     matrices = g.transpose(x, _to_last(x, dim1, dim2))
+    y = g.reshape(y, [g.shape(matrices, 0, -2), g.dim(y, -1)], allowzero=True)  # that of a matrix comes as [1, n]
     return _from_last(g, _on_diagonal(g, y, offset, g.dim(x, dim1), g.dim(x, dim2), matrices), dim1, dim2)
 
 

@@ -6,6 +6,7 @@ import functools
 import string
 from collections.abc import Sequence
 
+from ..._program.attributes import keeps_leading_axes
 from ..builder import Builder
 from ..registry import lowers
 from ..value import Value
@@ -49,8 +50,8 @@ def mul(g: Builder, x: Value, y: Value, *, x_num_col_dims: int = 1, y_num_col_di
 
 @lowers(
     "fc",
-    reads="prelu_mode",
-    ignores="x_num_col_dims y_num_col_dims op_type",
+    reads="prelu_mode op_type",
+    ignores="x_num_col_dims y_num_col_dims",
     only={
         **dict.fromkeys(("padding_weights", "transpose_X", "transpose_Y", "trans_x", "trans_y"), (False,)),
         "head_number": (1,),
@@ -67,7 +68,7 @@ def fc(
     activation_type: str = "",
     alpha: float = 6.0,
 ) -> Value:
-    y = mul(g, input, w, x_num_col_dims=in_num_col_dims)
+    y = g.MatMul(input, w) if keeps_leading_axes(g.op) else mul(g, input, w, x_num_col_dims=in_num_col_dims)
     return fused(g, g.Add(y, g.flatten(bias)) if bias else y, activation_type, alpha, alpha_)
 
 
@@ -107,9 +108,21 @@ def kron(g: Builder, x: Value, y: Value) -> Value:
 
 @lowers("cross")
 def cross(g: Builder, x: Value, y: Value, *, dim: int = _FIRST_OF_SIZE_3) -> Value:
-    if dim == _FIRST_OF_SIZE_3:
-        dim = next((axis for axis in range(x.rank) if (x.static(axis) if g.can_fix_sizes else x.dims[axis]) == 3), dim)
-    x1, x2, y1, y2 = (g.Gather(each, order, axis=dim) for each in (x, y) for order in ([1, 2, 0], [2, 0, 1]))
+    if dim != _FIRST_OF_SIZE_3:
+        return _cross(g, x, y, dim)
+    axes = [axis for axis, sizes in enumerate(zip(x.dims, y.dims, strict=True)) if set(sizes) <= {None, 3}]
+    sure = next((axis for axis in axes if 3 in (x.dims[axis], y.dims[axis])), axes[-1])
+    result = _cross(g, x, y, sure)
+    for axis in reversed(axes[: axes.index(sure)]):  # an earlier one may turn out to have the size 3
+        result = g.Where(g.Equal(g.dim(x, axis), 3), _cross(g, x, y, axis), result)
+    return result
+
+
+def _cross(g: Builder, x: Value, y: Value, axis: int) -> Value:
+    """It has the shape of `x` whatever the size of the axis."""
+    size = g.dim(x, axis)
+    orders = [g.Mod(g.Add(g.arange(size), shift), size) for shift in (1, 2)]
+    x1, x2, y1, y2 = (g.Gather(each, order, axis=axis).typed(each.shape) for each in (x, y) for order in orders)
     return g.Sub(g.Mul(x1, y2), g.Mul(x2, y1))
 
 

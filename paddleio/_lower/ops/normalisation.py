@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._errors import UnsupportedError
+from ..._program.attributes import uses_batch_statistics
 from ..builder import Builder
 from ..registry import lowers
 from ..value import Value
@@ -15,7 +16,8 @@ _MAX_POWER_ITERATIONS = 1000
     "batch_norm",
     "sync_batch_norm",
     outputs="Y",
-    ignores="momentum MomentumTensor use_global_stats trainable_statistics",
+    ignores="momentum MomentumTensor",
+    reads="use_global_stats trainable_statistics",
 )
 def batch_norm(
     g: Builder,
@@ -29,9 +31,22 @@ def batch_norm(
     data_layout: str = "NCHW",
 ) -> Value:
     scale, bias = scale or g.full(g.shape(mean), 1, x.dtype), bias or g.full(g.shape(mean), 0, x.dtype)
+    x = g.channels_first(x, data_layout)
+    if uses_batch_statistics(g.op):
+        return g.channels_back(_by_batch(g, x, scale, bias, epsilon), data_layout)
     statistics = (g.cast(value, x.dtype) for value in (scale, bias, mean, variance))
-    y = g.BatchNormalization(g.channels_first(x, data_layout), *statistics, epsilon=epsilon)
-    return g.channels_back(y, data_layout)
+    return g.channels_back(g.BatchNormalization(x, *statistics, epsilon=epsilon), data_layout)
+
+
+def _by_batch(g: Builder, x: Value, scale: Value, bias: Value, epsilon: float) -> Value:
+    """Paddle passes on a batch that has only one element to a channel."""
+    axes = [0, *range(2, x.rank)]
+    centred = g.Sub(x, g.reduce("Mean", x, axes, keep=True))
+    deviation = g.Sqrt(g.Add(g.reduce("Mean", g.Mul(centred, centred), axes, keep=True), epsilon))
+    y = _scaled(g, g.Div(centred, deviation), scale, bias)
+    if any(x.dims[axis] not in (None, 1) for axis in axes):
+        return y
+    return g.Where(g.Equal(g.reduce("Prod", g.Gather(g.shape(x), axes)), 1), x, y)
 
 
 @lowers("layer_norm", outputs="Y")

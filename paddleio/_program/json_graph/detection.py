@@ -8,6 +8,7 @@ from .rules import rename, require, same_form, table, translates
 
 _POOLED = "pooled_height:int pooled_width:int spatial_scale:float"
 _ROUNDED = "bit_length:int round_type:int"
+_AT_INFERENCE = "is_test==True is_test=True"
 table(f"""
 multiclass_nms3  BBoxes Scores RoisNum#? > Out Index NmsRoisNum | score_threshold:float nms_top_k:int keep_top_k:int
     nms_threshold:float normalized:bool nms_eta:float background_label:int
@@ -34,14 +35,14 @@ fake_quantize_abs_max  X > Out OutScale | {_ROUNDED}
 fake_quantize_dequantize_abs_max  X > Out OutScale | {_ROUNDED}
 fake_channel_wise_quantize_abs_max  X > Out OutScale | {_ROUNDED} quant_axis:int is_test:bool
 fake_channel_wise_quantize_dequantize_abs_max  X > Out OutScale | {_ROUNDED} quant_axis:int
-fake_quantize_range_abs_max  X InScale Iter? > Out OutScale OutScales | {_ROUNDED} window_size:int is_test:bool
+fake_quantize_range_abs_max  X InScale Iter? > Out OutScale OutScales | {_ROUNDED} window_size:int {_AT_INFERENCE}
 fake_dequantize_max_abs  X Scale > Out | max_range:float
 fake_channel_wise_dequantize_max_abs  X Scales > Out | quant_bits:ints quant_axis:int x_num_col_dims:int
 moving_average_abs_max_scale  X InAccum? InState? > Out OutScale OutState OutAccum | moving_rate:float is_test:bool
 """)
 same_form(
     "fake_quantize_moving_average_abs_max fake_quantize_dequantize_moving_average_abs_max",
-    f"X InScale InAccum? InState? > Out OutScale OutState OutAccum | {_ROUNDED} moving_rate:float is_test:bool",
+    f"X InScale InAccum? InState? > Out OutScale OutState OutAccum | {_ROUNDED} moving_rate:float {_AT_INFERENCE}",
 )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from ..._dtypes import VarType
-from .builder import Builder, Untranslatable, constant_of, like, single
+from .builder import Builder, Untranslatable, code, constant_of, like, longs, single
 from .creation import fill_like
 from .document import Node, Value
 from .maths import matmul, nearest
@@ -44,12 +44,11 @@ softplus  X > Out | beta:float threshold:float
 soft_relu  X > Out | threshold:float
 stanh  X > Out | scale_a:float scale_b:float
 prelu  X Alpha > Out | data_format:str mode:str
-rrelu  X > Out Noise | lower:float upper:float is_test:bool
+rrelu  X > Out Noise | lower:float upper:float is_test==True is_test=True
 maxout  X > Out | groups:int axis:int
 softmax  X > Out | axis:int
 log_softmax  X > Out | axis:int
 gumbel_softmax  X > Out | temperature:float hard:bool axis:int
-dropout  X Seed? dropout_prob:float > Out Mask | is_test:bool mode>dropout_implementation:str seed:int fix_seed:bool
 embedding>lookup_table_v2  Ids W > Out | padding_idx:long -sparse
 bilinear>bilinear_tensor_product  X Y Weight Bias? > Out
 conv3d_transpose  Input Filter > Output | {_CONV} output_padding:ints output_size:ints
@@ -92,6 +91,31 @@ def _thresholded_relu(b: Builder, node: Node) -> None:
         rename("thresholded_relu", "X > Out | threshold:float", b, node)
 
 
+def _is_training(node: Node) -> bool:
+    """Saving for inference sets `is_test` in the main block, but not inside loops and branches."""
+    was_test, node.attrs["is_test"] = take(node, "is_test"), True
+    return not was_test
+
+
+@translates("dropout", "dropout")
+def _dropout(b: Builder, node: Node) -> None:
+    if not _is_training(node):
+        signature = """X Seed? dropout_prob:float > Out Mask
+            | is_test:bool mode>dropout_implementation:str seed:int fix_seed:bool"""
+        rename("dropout", signature, b, node)
+        return
+    x, out, share = node.inputs[0], node.outputs[0], node.inputs[2] and constant_of(node.inputs[2])
+    if not share:
+        raise Untranslatable("training mode and a computed probability")
+    _, mode, seed, is_seeded = (take(node, name) for name in ("is_test", "mode", "seed", "fix_seed"))
+    if is_seeded or node.inputs[1]:
+        raise Untranslatable(f"training mode and the seed {seed}")
+    drawn, bounds = like(x, VarType.FP32), {"min": 0.0, "max": 1.0, "seed": 0, "dtype": code(VarType.FP32)}
+    b.emit("uniform_random", {"ShapeTensor": b.shape_of(x)}, {"Out": drawn}, shape=longs([]), **bounds)
+    kept = b.binary("elementwise_mul", x, b.cast(b.binary("greater_equal", drawn, share[0]), x.data_type))
+    b.scale(kept, 1 / (1 - share[0]) if mode == "upscale_in_train" and share[0] < 1 else 1, out=out)
+
+
 @translates("swiglu", "swish elementwise_mul")
 def _swiglu(b: Builder, node: Node) -> None:
     (gate, value), (out,) = node.inputs, node.outputs
@@ -112,6 +136,8 @@ def _linear(b: Builder, node: Node) -> None:
 @translates("batch_norm sync_batch_norm", "batch_norm")
 def _batch_norm(b: Builder, node: Node) -> None:
     x, mean, variance, scale, bias = node.inputs
+    if _is_training(node):
+        node.attrs["trainable_statistics"] = True
     # Few runtimes let the scale and the bias be left out.
     scale, bias = scale or fill_like(b, mean, 1, like(mean)), bias or fill_like(b, mean, 0, like(mean))
     node.inputs, node.outputs[1:3] = [x, mean, variance, scale, bias], (mean, variance)
@@ -214,6 +240,8 @@ def _on_pixels(b: Builder, x: Value, grid: Value, is_aligned: bool, padding: str
 @translates("rnn", "rnn")
 def _rnn(b: Builder, node: Node) -> None:
     """The state of dropout is an operand here, which has no record, and only an output there."""
+    if _is_training(node) and node.attrs["dropout_prob"] and node.attrs["num_layers"] > 1:
+        raise Untranslatable("dropout in training mode")
     node.outputs[1::2] = Value(VarType.UINT8, (-1,)), Value(VarType.UINT8, (-1,))
     signature = """Input PreState WeightList SequenceLength#? - > Out DropoutState State Reserve | dropout_prob:float
         is_bidirec:bool input_size:int hidden_size:int num_layers:int mode:str seed:int is_test:bool"""

@@ -32,6 +32,7 @@ diag>diag_v2  X > Out | offset:int padding_value:float
 diag_embed  Input > Out | offset:int dim1:int dim2:int
 diagonal  Input > Out | offset:int axis1:int axis2:int
 fill_diagonal  X > Out | value:float offset:int wrap:bool
+fill_diagonal_tensor  X Y > Out | offset:long dim1:int dim2:int
 crop>crop_tensor  X shape:ints/Shape/ShapeTensor offsets:ints/Offsets/OffsetsTensor > Out
 pad  X pad_value:float > Out | paddings:ints
 pad3d  X paddings:ints/Paddings > Out | mode:str pad_value>value:float data_format:str
