@@ -16,7 +16,7 @@ _OVER_THE_BATCH: dict[str, Any] = {"dim": [0, 2], "keep_dim": True, "reduce_all"
 
 
 def without_batch_statistics(graph: Graph) -> Graph:
-    return spelt_out(graph, lambda op: _as_arithmetic if uses_batch_statistics(op) else None)
+    return spelt_out(graph, lambda _, op: _as_arithmetic if uses_batch_statistics(op) else None)
 
 
 def _as_arithmetic(s: Speller, op: Op) -> None:

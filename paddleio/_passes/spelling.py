@@ -22,6 +22,9 @@ class Speller:
     def var(self, name: str) -> Var:
         return self._block.vars.get(name) or self._declared.get(name) or Var(name)
 
+    def rank(self, name: str) -> int:
+        return len(self.var(name).shape or ())
+
     @functools.cached_property
     def has_lod(self) -> bool:
         return any(var.lod_level for var in self._declared.values())
@@ -33,14 +36,17 @@ class Speller:
     def fresh(self, stem: str, data_type: VarType | None, rank: int) -> str:
         return self._names.fresh(self._block, stem, Var(stem, data_type, (-1,) * rank))
 
+    def shape_record(self, x: str) -> str:
+        """The XShape output, which only training reads but every runtime demands."""
+        return self.fresh("xshape", self.var(x).data_type, self.rank(x) + 1)
+
     def add(self, op_type: str, x: str, y: str = "", /, *, out: str = "", **attrs: Any) -> str:
         """An operator on X and perhaps Y. A new result is declared with the type and the rank of `x`."""
         source = self.var(x)
-        rank = len(source.shape or ())
-        out = out or self.fresh(op_type, source.data_type, rank)
+        out = out or self.fresh(op_type, source.data_type, self.rank(x))
         op = Op(op_type, {"X": [x], "Y": [y]} if y else {"X": [x]}, {"Out": [out]}, attrs)
-        if op_type == "reshape2":
-            op.outputs["XShape"] = [self.fresh("xshape", source.data_type, rank + 1)]
+        if op_type in ("reshape2", "squeeze2", "unsqueeze2"):
+            op.outputs["XShape"] = [self.shape_record(x)]
         if op_type.startswith("elementwise_"):
             attrs.setdefault("axis", -1)
         self.ops.append(op)
@@ -66,14 +72,14 @@ class Speller:
 Spelling: TypeAlias = Callable[[Speller, Op], None]
 
 
-def spelt_out(graph: Graph, choose: Callable[[Op], Spelling | None]) -> Graph:
+def spelt_out(graph: Graph, choose: Callable[[Speller, Op], Spelling | None]) -> Graph:
     """A copy in which each operator that `choose` has a spelling for is replaced by what that adds."""
     graph = copy_of(graph)
     names, declared = Names(graph), graph.variables()
     for block in graph.blocks():
         speller = Speller(graph, block, names, declared)
         for op in block.ops:
-            if spelling := choose(op):
+            if spelling := choose(speller, op):
                 spelling(speller, op)
             else:
                 speller.ops.append(op)

@@ -46,24 +46,8 @@ class _Chain:
             problem = f"{self.ops[0].type} has the unknown fused activation {kind}"
             raise UnsupportedError(problem, self._speller.graph.name)
         attrs = {name: settings.get(*fused) for name, fused in CONV_ACTIVATIONS.get(kind, {}).items()}
-        # Paddle 2.6 ignores these attributes of relu6, swish and hard_swish.
-        if kind == "relu6" and attrs["threshold"] != 6:
-            self.append("clip", min=0.0, max=attrs["threshold"])
-        elif kind == "swish" and attrs["beta"] != 1:
-            self._gate("sigmoid", attrs["beta"])
-        elif kind == "hard_swish" and attrs != {"threshold": 6, "scale": 6, "offset": 3}:
-            cap = attrs["threshold"]
-            self._gate("hard_sigmoid", 1.0, slope=1 / cap, offset=attrs["offset"] / cap)
-            self.append("scale", scale=cap / attrs["scale"], bias=0.0, bias_after_scale=True)
-        elif kind:
+        if kind:
             self.append(kind, **attrs)
-
-    def _gate(self, op_type: str, factor: float, **attrs: Any) -> None:
-        """x * op_type(x * factor)"""
-        self.append("scale", scale=factor, bias=0.0, bias_after_scale=True)
-        x = only(self.ops[-1].inputs, "X")
-        self.append(op_type, **attrs)
-        self.append("elementwise_mul", {"Y": x}, axis=-1)
 
 
 def _take(op: Op, *names: str) -> dict[str, Any]:
@@ -154,4 +138,4 @@ def unfuse(graph: Graph) -> Graph:
     editor = Editor(graph)
     infer_ranks(editor)
     expand = functools.partial(_expand, editor.ranks)
-    return spelt_out(graph, lambda _: expand)
+    return spelt_out(graph, lambda *_: expand)

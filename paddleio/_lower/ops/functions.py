@@ -61,11 +61,11 @@ def trunc(g: Builder, x: Value) -> Value:
 
 @lowers("round", only={"decimals": (0,)})
 def round_(g: Builder, x: Value) -> Value:
-    """Halves go away from zero before Paddle 3, and to the even neighbour since."""
+    """Halves go away from zero before Paddle 3.1, and to the even neighbour since."""
     if is_integral(x):
         return x
     even = g.Round(x)
-    if not g.before(3):
+    if not g.before(3, 1):
         return even
     return g.Where(g.Equal(g.Abs(g.Sub(x, even)), 0.5), g.Add(x, g.Mul(g.Sign(x), 0.5)), even)
 
