@@ -1,6 +1,7 @@
 """Compares paddleio with what real Paddle computed for a case exported by tests/oracle/exports."""
 
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -9,9 +10,10 @@ import onnx
 import onnxruntime
 
 import paddleio
-from paddleio._lower.emitter import OPSETS
+from paddleio._lower.opsets import OPSETS
 
 TOLERANCE = 5e-4  # of an output's largest finite magnitude, or of 1 if that is smaller
+NEEDS_OPSET = {13: "tensor array|bfloat16", 16: "roi_align with aligned"}  # all that the oldest opset may refuse
 
 
 def difference(found, expected):
@@ -82,5 +84,10 @@ def check(folder):
     export = Export(Path(folder))
     for optimize in (False, True):
         export.check_predictor(optimize)
-    for opset in (min(OPSETS), max(OPSETS)):
-        export.check_onnx(opset)
+    export.check_onnx(max(OPSETS))
+    try:
+        export.check_onnx(min(OPSETS))
+    except paddleio.UnsupportedError as error:
+        (needed,) = re.findall(r"give opset=(\d+) or later", str(error))
+        assert re.search(NEEDS_OPSET[int(needed)], str(error)), error
+        export.check_onnx(int(needed))

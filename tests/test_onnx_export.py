@@ -10,8 +10,8 @@ import paddleio
 from paddleio import VarType
 from paddleio._lower import export, exporting, unsupported
 from paddleio._lower.builder import Builder
-from paddleio._lower.emitter import OPSETS
 from paddleio._lower.onnx_file import OnnxModel
+from paddleio._lower.opsets import OPSETS, compose, respell
 from paddleio._lower.value import BOOL, FLOAT32, INT64
 from paddleio._program import read_graph
 from paddleio._program.ir import Block, Graph, Op, Var
@@ -46,6 +46,8 @@ def built(make, opset=17, shape=(None, 4, None, None)):
     g = Builder(chain(), opset, ())
     results = make(g, g.parameter(FLOAT32, shape))
     g.main.outputs = [g.named(value, f"out{at}") for at, value in enumerate(results)]
+    compose(g)
+    respell(g)
     model = OnnxModel(g.main, opset)
     for name, entry in model.large.items():
         model.message.graph.initializer.append(model.header(name))

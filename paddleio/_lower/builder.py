@@ -133,7 +133,7 @@ class Builder(TensorOps):
     def named(self, value: Value, name: str) -> Value:
         """A copy of `value` that the present graph makes, as an output has to be."""
         copy = Value(name, value.dtype, value.shape, lod=value.lod, sequence=value.sequence, empty=value.empty)
-        self._body.nodes.append(Node("Identity", [value], [copy], {}))
+        self._body.nodes.append(Node("Identity", [value], [copy], {}, self.origin))
         return copy
 
     def run(self, block: Block) -> None:
@@ -142,7 +142,8 @@ class Builder(TensorOps):
             self.lower(op)
 
     def lower(self, op: Op) -> None:
-        outer, self.op = self.op, op
+        outer = self.op, self.origin
+        self.op, self.origin = op, op.type
         try:
             self._apply(lowerings()[op.type], op)
         except UnsupportedError as error:
@@ -153,7 +154,7 @@ class Builder(TensorOps):
             result = next(iter(op.writes()), "nothing")
             raise FormatError(f"the {op.type} that makes {result} is not valid: {error}", self.graph.name) from error
         finally:
-            self.op = outer
+            self.op, self.origin = outer
 
     def _apply(self, lowering: Lowering, op: Op) -> None:
         slots = self._slots(lowering, op)

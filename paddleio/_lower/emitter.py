@@ -1,31 +1,18 @@
-"""Adding nodes and constants to an ONNX graph, for any opset in the range."""
+"""Adding nodes and constants to an ONNX graph."""
 
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
 from .._entry import ArrayEntry, Entry
-from .._errors import UnsupportedError
 from .folding import fold
 from .kernels import stand_in
-from .shapes import REDUCTIONS
 from .typing_rules import SAME_DTYPE, result_types
 from .value import FLOAT32, INT64, MAX_TRACKED, Body, Node, Operand, Value
-
-OPSETS = range(16, 22)
-DEFAULT_OPSET = 17
-_REDUCTIONS = frozenset(REDUCTIONS.split())
-_SINCE = {
-    **dict.fromkeys(("DFT", "STFT"), 17),
-    **dict.fromkeys(("BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Col2Im"), 18),
-    "DeformConv": 19,
-    "AffineGrid": 20,
-}
 
 
 class Operator(Protocol):
@@ -36,7 +23,8 @@ class Emitter:
     """`g.Conv(x, w, strides=[2, 2])` adds a node in the spelling of opset 17 and gives its first result."""
 
     def __init__(self, opset: int, reserved: Iterable[str]) -> None:
-        self.opset = opset
+        self.opset = opset  # what `opsets` will turn the finished graph into
+        self.origin = ""  # of the nodes that are added now
         self.main = self._body = Body()
         self._taken = set(reserved)
         self._constants: dict[tuple[Any, ...], Value] = {}
@@ -80,10 +68,6 @@ class Emitter:
         """All results of a node. If, Loop and Scan know their number. An attribute that is None is left out."""
         attrs = {name: value for name, value in attrs.items() if value is not None}
         inputs = self._values(op_type, operands)
-        if (composed := self._composed(op_type, inputs, attrs)) is not None:
-            return [composed]
-        if self.opset < _SINCE.get(op_type, 0):
-            raise UnsupportedError(f"an opset below {_SINCE[op_type]}")
         types = result_types(op_type, inputs, attrs, 2 if op_type == "TopK" else results)
         if (widened := self._in_other_type(op_type, inputs, attrs, results)) is not None:
             return [y if y.dtype == to else self.Cast(y, to=to) for y, (to, _, _) in zip(widened, types, strict=True)]
@@ -94,8 +78,7 @@ class Emitter:
             if known.dtype != object:
                 return [self.const(known)]
             outputs[0].partial = known
-        self._respell(op_type, inputs, attrs, results)
-        self._body.nodes.append(Node(op_type, inputs, outputs, attrs))
+        self._body.nodes.append(Node(op_type, inputs, outputs, attrs, self.origin))
         return outputs
 
     def _values(self, op_type: str, operands: Sequence[Operand | None]) -> list[Value | None]:
@@ -117,33 +100,3 @@ class Emitter:
             return None
         operands = [self.Cast(x, to=dtype) if x and at in shared else x for at, x in enumerate(inputs)]
         return self.node(op_type, *operands, results=count, **attrs)
-
-    def _composed(self, op_type: str, inputs: list[Any], attrs: dict[str, Any]) -> Value | None:
-        """An operator that is later than the opset, made of earlier ones."""
-        x = inputs[0] if inputs else None
-        if op_type == "Mish" and self.opset < 18:
-            return self.Mul(x, self.Tanh(self.Softplus(x)))
-        if op_type == "Gelu" and self.opset < 20:
-            if attrs.get("approximate") == "tanh":
-                inner = self.Add(x, self.Mul(self.Pow(x, 3.0), 0.044715))
-                curve = self.Tanh(self.Mul(inner, math.sqrt(2 / math.pi)))
-            else:
-                curve = self.Erf(self.Div(x, math.sqrt(2)))
-            return self.Mul(self.Mul(x, self.Add(curve, 1.0)), 0.5)
-        if op_type == "LayerNormalization" and self.opset < 17:
-            axes = list(range(inputs[0].axis(attrs.get("axis", -1)), inputs[0].rank))
-            centred = self.Sub(x, self.ReduceMean(x, axes=axes))
-            variance = self.ReduceMean(self.Pow(centred, 2.0), axes=axes)
-            y = self.Mul(self.Div(centred, self.Sqrt(self.Add(variance, attrs.get("epsilon", 1e-5)))), inputs[1])
-            return self.Add(y, inputs[2]) if inputs[2:] else y
-        return None
-
-    def _respell(self, op_type: str, inputs: list[Value | None], attrs: dict[str, Any], results: int) -> None:
-        if op_type in _REDUCTIONS and "axes" in attrs and (self.opset >= 18 or op_type == "ReduceSum"):
-            inputs.append(self.const(attrs.pop("axes"), INT64))
-        elif op_type == "Split" and self.opset >= 18 and len(inputs) == 1:
-            attrs["num_outputs"] = results
-        elif op_type == "GridSample" and self.opset >= 20 and "mode" in attrs:
-            attrs["mode"] = attrs["mode"].removeprefix("bi")
-        elif op_type == "DFT" and self.opset >= 20:
-            inputs += [*[None] * (2 - len(inputs)), self.const(attrs.pop("axis", 1))]

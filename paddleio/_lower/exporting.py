@@ -12,9 +12,9 @@ from .._errors import FormatError, listing
 from .._program.ir import Graph
 from .._staging import Stage
 from .._stream import write_payload
-from .emitter import DEFAULT_OPSET, OPSETS
 from .lowering import InputType, declared_inputs, lower, refusal, unsupported
 from .onnx_file import OnnxModel
+from .opsets import DEFAULT_OPSET, OPSETS
 from .value import Dims, LodNeededError, ShapeNeededError
 
 MAX_FILE_BYTES = 2**31 - 2**20  # protobuf's limit, less some room

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .._errors import FormatError, UnsupportedError, listing
 from .._program.ir import Graph, Op
 from .builder import Builder
+from .opsets import check_expressible, compose, respell
 from .plain import make_plain
 from .registry import objections
 from .tuning import tune
@@ -117,8 +118,19 @@ def lower(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str],
         used.add(name)
     if running:
         g.main.outputs += [g.named(level, g.fresh_name("lod")) for value in g.main.outputs for level in value.lod]
-    if running and graph.optimised:
-        tune(g)
-    if not running:
-        make_plain(g)
+    _finish(g, running=running)
     return g.main
+
+
+def _finish(g: Builder, *, running: bool) -> None:
+    if running:
+        compose(g)
+        if g.graph.optimised:
+            tune(g)
+    else:
+        make_plain(g)
+        if compose(g):  # each of the two makes nodes that concern the other
+            make_plain(g)
+            compose(g)
+        check_expressible(g)
+    respell(g)

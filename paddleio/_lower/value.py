@@ -110,6 +110,7 @@ class Node:
     inputs: list[Value | None]
     outputs: list[Value]
     attrs: dict[str, Any]
+    origin: str = ""  # the type of the Paddle operator that it is part of
 
 
 @dataclass(slots=True, eq=False)
