@@ -26,6 +26,7 @@ from ._program_targets import (
     graph_to_write,
     name_list,
     program_of,
+    suits_paddle_2,
 )
 from ._saving import refuse_options
 from ._sources import PathLike, Source
@@ -142,7 +143,8 @@ def _with_program_for(path: str, model: Model, edits: GraphEdits, optimize: bool
     changed = optimize or form == "rewritten" or any(value is not None for value in vars(edits).values())
     if asked == "JSON" and changed:
         raise UnsupportedError("a program that has been changed cannot be written as JSON; use .pdmodel", path)
-    if changed or (form == "protobuf" and not keep_callstack) or (asked == "protobuf" != form):
+    misread = asked == "protobuf" and (form != asked or not suits_paddle_2(model, path))
+    if changed or misread or (form == "protobuf" and not keep_callstack):
         return as_protobuf(model, graph_to_write(model, path, edits, optimize=optimize), keep_callstack=keep_callstack)
     return model
 

@@ -115,15 +115,22 @@ def graph_to_write(model: Model, path: str, edits: GraphEdits, *, optimize: bool
     return _passes.optimize(graph) if optimize else graph
 
 
+def suits_paddle_2(model: Model, path: str) -> bool:
+    from ._passes import for_paddle
+
+    return for_paddle.suits_paddle_2(read_graph(program_of(model, path), model._contents.index))
+
+
 def as_protobuf(model: Model, graph: Graph, *, keep_callstack: bool) -> Model:
     """`model` with `graph` as a program that Paddle 2.6 runs. It lasts as long as `model` is open."""
     from . import _passes
+    from ._passes.for_paddle import for_paddle_2
     from ._passes.from_lite import is_from_lite, redeclared
     from ._program.protobuf_writer import encode_program
 
     if is_from_lite(graph):
         graph = redeclared(_passes.single_assignment(graph))
-    data = encode_program(_passes.unfuse(graph), keep_callstack=keep_callstack)
+    data = encode_program(for_paddle_2(graph), keep_callstack=keep_callstack)
     program, old = read_program(MemoryStorage(data, graph.name)), model._contents
     declared = [variable.name for variable in program.weights]
     index = Index({name: graph.weights[name] for name in declared if name in graph.weights})
