@@ -40,11 +40,12 @@ _MOVES: dict[str, Callable[..., Any]] = {
     "Tile": np.tile,
     "Transpose": lambda x, perm: x.transpose(perm),
 }
-_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Abs": np.abs,
     "Add": np.add,
     "And": np.logical_and,
     "Ceil": np.ceil,
+    "Clip": lambda x, low=None, high=None: np.clip(x, low, high),
     "Div": _divide,
     "Equal": np.equal,
     "Floor": np.floor,
@@ -60,13 +61,15 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Not": np.logical_not,
     "Or": np.logical_or,
     "Reciprocal": lambda x: 1 / x,
+    "Round": np.round,
+    "Sign": np.sign,
     "Sqrt": np.sqrt,
     "Sub": np.subtract,
     "Where": np.where,
 }
 _FOLDS: dict[str, Callable[..., Any]] = {
     **_MOVES,
-    **_ELEMENTWISE,
+    **ELEMENTWISE,
     "ConstantOfShape": lambda shape, value=0: np.full(shape, np.ravel(value)[0]),
     "Range": np.arange,
     "ReduceMax": _reduction(np.max),
@@ -86,7 +89,7 @@ def _objects(value: Value) -> Array:
 
 
 def _partly(op_type: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
-    data = inputs if op_type in ("Concat", *_ELEMENTWISE) else inputs[:1]
+    data = inputs if op_type in ("Concat", *ELEMENTWISE) else inputs[:1]
     rest = inputs[len(data) :]
     if not all(_small(x, MAX_TRACKED) and x.dtype.kind in "ib" for x in data) or any(x and not x.entry for x in rest):
         return None
@@ -95,7 +98,7 @@ def _partly(op_type: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
         return _MOVES[op_type](*arrays, *(x and x.const for x in rest), **attrs)
     unknown = [np.equal(array, np.array(None)) for array in arrays]
     filled = (np.where(mask, 1, array).astype(x.dtype) for mask, array, x in zip(unknown, arrays, data, strict=True))
-    known = np.asarray(_ELEMENTWISE[op_type](*filled, **attrs)).astype(object)
+    known = np.asarray(ELEMENTWISE[op_type](*filled, **attrs)).astype(object)
     return np.where(functools.reduce(np.logical_or, unknown), np.array(None), known)
 
 
@@ -112,7 +115,7 @@ def fold(op_type: str, inputs: Sequence[Any], attrs: dict[str, Any], result: Val
             if all(x is None or (x.entry and _small(x, MAX_FOLDED)) for x in inputs):
                 array = np.asarray(_FOLDS[op_type](*(x and x.const for x in inputs), **attrs))
                 return array.astype(result.dtype, copy=False).reshape(shape)
-            partly = op_type in _MOVES or op_type in _ELEMENTWISE
+            partly = op_type in _MOVES or op_type in ELEMENTWISE
             if partly and result.dtype.kind == "i" and _small(result, MAX_TRACKED):
                 found = _partly(op_type, inputs, attrs)
     if found is None:

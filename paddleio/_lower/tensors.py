@@ -49,7 +49,7 @@ class TensorOps(Emitter):
         for choice in choices:
             if isinstance(choice, Value):
                 vector = self.cast(choice, INT64)
-                return vector if vector.shape and vector.rank == 1 else self.Reshape(vector, [-1])
+                return vector if vector.shape and vector.rank == 1 else self.Reshape(vector, [vector.size or -1])
             if isinstance(choice, int | np.integer):
                 return self.const([choice], INT64)
             if choice is not None and len(choice):

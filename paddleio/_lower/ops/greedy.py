@@ -23,7 +23,7 @@ def best(g: Builder, scores: Value, most: int | Value) -> list[Value]:
     return g.node("TopK", scores, g.ints(length if isinstance(most, int) and most < 0 else g.Min(length, most)))
 
 
-def survivors(g: Builder, boxes: Value, alive: Value, threshold: float, most: int) -> Value:
+def _survivors(g: Builder, boxes: Value, alive: Value, threshold: float, most: int) -> Value:
     """NonMaxSuppression's rows of list, 0 and candidate."""
     ranks = g.cast(g.Range(g.dim(boxes, 1), 0, -1), FLOAT32)
     scores = g.unsqueeze(g.Where(alive, ranks, -1), 1)
@@ -31,10 +31,11 @@ def survivors(g: Builder, boxes: Value, alive: Value, threshold: float, most: in
     return g.NonMaxSuppression(g.cast(boxes, FLOAT32), scores, limit, [float(min(threshold, 1))], [0.0])
 
 
-def _natively(g: Builder, boxes: Value, alive: Value, threshold: float, extra: int, most: int) -> Value:
-    rows = survivors(g, g.Add(boxes, [0, 0, extra, extra]) if extra else boxes, alive, threshold, most)
-    marks = g.full(g.shape(rows, 0, 1), 1, INT32)
-    return g.cast(g.ScatterND(g.full(g.shape(alive), 0, INT32), g.Gather(rows, [0, 2], axis=1), marks), BOOL)
+def _marked(g: Builder, rows: Value, alive: Value) -> Value:
+    """The mask of NonMaxSuppression's rows. MNN fills them up with -1, which lands in a column that is cut off."""
+    table = g.full(g.Add(g.shape(alive), [0, 1]), 0, INT32)
+    places, marks = g.Add(g.Gather(rows, [0, 2], axis=1), [0, 1]), g.full(g.shape(rows, 0, 1), 1, INT32)
+    return g.cast(g.slice(g.ScatterND(table, places, marks), 1, 1), BOOL).typed(alive.shape)
 
 
 def _stepwise(g: Builder, boxes: Value, alive: Value, threshold: float, extra: int, most: int, eta: float) -> Value:
@@ -62,8 +63,11 @@ def suppress(g: Builder, boxes: Value, alive: Value, threshold: float, extra: in
         return _stepwise(g, boxes, alive, threshold, extra, most, eta)
     # NonMaxSuppression differs for empty and inverted boxes, and for thin ones that lie less than a pixel apart.
     thin = g.LessOrEqual(g.reduce("Min", sides(g, boxes), [2]), extra * max(1 / threshold - 1, 0) / 2)
+    rows = _survivors(g, g.Add(boxes, [0, 0, extra, extra]) if extra else boxes, alive, threshold, most)
+    # For a list whose length only the run decides, MNN gives a meaningless vector instead.
+    no_rows = g.Less(g.scalar(g.Shape(g.Shape(rows.typed(None)))), 2)
     return g.If(
-        g.Greater(count(g, g.And(thin, alive)), 0),
+        g.Or(g.Greater(count(g, g.And(thin, alive)), 0), no_rows),
         then_branch=branch(g, lambda: [_stepwise(g, boxes, alive, threshold, extra, most, eta)]),
-        else_branch=branch(g, lambda: [_natively(g, boxes, alive, threshold, extra, most)]),
+        else_branch=branch(g, lambda: [_marked(g, rows, alive)]),
     )

@@ -11,7 +11,7 @@ from ..ragged import offsets_of, with_row
 from ..registry import lowers
 from ..value import BOOL, INT32, INT64, Value
 from .boxes import by_image, halves, overlap, with_area
-from .greedy import best, count, suppress, survivors
+from .greedy import best, count, suppress
 
 _BLOCK = 128  # rows of the matrix of overlaps that exist at a time
 
@@ -154,4 +154,5 @@ def nms(g: Builder, boxes: Value, *, iou_threshold: float = 1.0) -> Value:
     """The boxes come best first. An inverted one overlaps nothing."""
     low, high = halves(g, g.unsqueeze(boxes, 0))
     alive = g.full([1, g.dim(boxes, 0)], True, BOOL)
-    return g.Gather(survivors(g, g.concat([low, g.Max(low, high)], 2), alive, iou_threshold, -1), 2, axis=1)
+    kept = suppress(g, g.concat([low, g.Max(low, high)], 2), alive, iou_threshold, 0, -1, 1.0)
+    return g.Gather(g.NonZero(kept), 1)

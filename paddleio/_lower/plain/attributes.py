@@ -13,7 +13,7 @@ _ROWS: dict[str, dict[str, Any]] = {
     "Celu Elu ThresholdedRelu": {"alpha": 1.0},
     "DepthToSpace": {"mode": "DCR"},
     "Flatten": {"axis": 1},
-    "Gather GatherElements ScatterElements Split": {"axis": 0},
+    "Gather GatherElements Split": {"axis": 0},
     "Gemm": {"alpha": 1.0, "beta": 1.0, "transA": 0, "transB": 0},
     "GridSample": {"mode": "bilinear", "padding_mode": "zeros", "align_corners": 0},
     "LayerNormalization": {"axis": -1, "epsilon": 1e-5},
@@ -27,7 +27,7 @@ _ROWS: dict[str, dict[str, Any]] = {
 }
 _DEFAULTS = {op_type: defaults for op_types, defaults in _ROWS.items() for op_type in op_types.split()}
 _CONVOLUTIONS, _POOLS = ("Conv", "ConvTranspose", "DeformConv"), ("AveragePool", "MaxPool")
-_AXIS_OF_FIRST_OPERAND = """ArgMax ArgMin Concat Gather GatherElements LayerNormalization LogSoftmax ScatterElements
+_AXIS_OF_FIRST_OPERAND = """ArgMax ArgMin Concat Gather GatherElements LayerNormalization LogSoftmax
 Softmax Split TopK""".split()
 
 

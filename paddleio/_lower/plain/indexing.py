@@ -1,0 +1,24 @@
+"""Selecting and scattering."""
+
+from __future__ import annotations
+
+from ..rewriting import Rewriter
+from ..value import Node, Value
+
+
+def compress(r: Rewriter, node: Node) -> Value | None:
+    """Few runtimes have it, and OpenVINO loses the rank."""
+    g, (x, mask), axis = r.g, node.inputs, node.attrs.get("axis")
+    if not x or not mask:
+        return None
+    return g.Gather(g.Reshape(x, [-1]) if axis is None else x, g.squeeze(g.NonZero(mask), 0), axis=axis or 0)
+
+
+def reducing_scatter(r: Rewriter, node: Node) -> Value | None:
+    """MNN reads one attribute only, so the axis has to be the default one."""
+    g, axis = r.g, node.attrs.get("axis", 0)
+    if "reduction" not in node.attrs:
+        return None
+    operands = [g.move_axis(x, axis, 0) if axis else x for x in node.inputs if x]
+    y = g.ScatterElements(*operands, reduction=node.attrs["reduction"])
+    return g.move_axis(y, 0, axis) if axis else y
