@@ -9,7 +9,7 @@ from .._errors import FormatError, UnsupportedError, listing
 from .._program.ir import Graph, Op
 from .builder import Builder
 from .opsets import check_expressible, compose, respell
-from .plain import make_plain
+from .plain import make_plain, state_defaults
 from .registry import objections
 from .tuning import tune
 from .value import FLOAT32, INT64, Body, Dims, DType, LodNeededError, ShapeNeededError, Value
@@ -129,8 +129,7 @@ def _finish(g: Builder, *, running: bool) -> None:
             tune(g)
     else:
         make_plain(g)
-        if compose(g):  # each of the two makes nodes that concern the other
-            make_plain(g)
-            compose(g)
+        compose(g)
+        state_defaults(g)
         check_expressible(g)
     respell(g)

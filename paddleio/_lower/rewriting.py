@@ -12,6 +12,7 @@ from .value import Body, Node, Value
 
 # A rule declines with None, or gives values equal to the node's results. What it adds takes the node's place.
 Rule: TypeAlias = Callable[["Rewriter", Node], Value | Sequence[Value] | None]
+_SELECTING = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 
 
 def bodies(body: Body) -> Iterator[Body]:
@@ -31,12 +32,29 @@ def count_uses(main: Body) -> Counter[str]:
     return uses
 
 
+def drop_unused(body: Body, live: set[str] | None = None) -> None:
+    """Removes the nodes that no output depends on."""
+    live = set() if live is None else live
+    live.update(value.name for value in body.outputs)
+    kept = []
+    for node in reversed(body.nodes):
+        if any(value.name in live for value in node.outputs):
+            kept.append(node)
+            live.update(value.name for value in node.inputs if value)
+            for attr in node.attrs.values():
+                if isinstance(attr, Body):
+                    drop_unused(attr, live)
+    body.nodes = kept[::-1]
+
+
 class Rewriter:
     """One sweep. Rules only add nodes, so whatever else reads a value still finds it."""
 
     def __init__(self, g: TensorOps, rules: Mapping[str, Sequence[Rule]]) -> None:
         self.g, self._rules = g, rules
         self._uses = count_uses(g.main)
+        # Whether the data decides how many rows something has, so that it may have none.
+        self.has_empty_batches = any(node.type in _SELECTING for body in bodies(g.main) for node in body.nodes)
         self._makers: dict[str, Node] = {}
         self._replaced: dict[str, Value] = {}
 
@@ -45,6 +63,9 @@ class Rewriter:
         node = value and self._makers.get(value.name)
         return node if value and node and node.type in types and not (alone and self._uses[value.name] > 1) else None
 
+    def is_used(self, value: Value) -> bool:
+        return self._uses[value.name] > 0
+
     def sweep(self, body: Body) -> None:
         pending, body.nodes = body.nodes, []
         for node in pending:
@@ -52,7 +73,7 @@ class Rewriter:
             for attr in node.attrs.values():
                 if isinstance(attr, Body):
                     self.sweep(attr)
-            start = len(body.nodes)
+            start, self.g.origin = len(body.nodes), node.origin
             with self.g.adding_to(body):
                 if not any(self._apply(rule, node) for rule in self._rules.get(node.type, ())):
                     body.nodes.append(node)

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._dtypes import VarType
 from .emitter import Emitter
-from .value import END, INT64, Body, Ints, Operand, ShapeNeededError, Value
+from .value import END, INT64, Body, Ints, Node, Operand, ShapeNeededError, Value
 
 
 class TensorOps(Emitter):
@@ -21,6 +21,12 @@ class TensorOps(Emitter):
             yield
         finally:
             self._body = outer
+
+    def unfolded(self, op_type: str, *inputs: Value, like: Value) -> Value:
+        """A node that stays, though its result is known."""
+        result = Value(self.fresh_name(op_type), like.dtype, like.shape)
+        self._body.nodes.append(Node(op_type, list(inputs), [result], {}, self.origin))
+        return result
 
     def cast(self, x: Operand, dtype: Any) -> Value:
         """`dtype` may be one of Paddle's type codes."""

@@ -33,7 +33,8 @@ class Runtime:
     def run(self, folder, feeds, outputs):
         """The results of `folder`/m.onnx, or the end of the log if there are none."""
         results = folder / "results.npz"
-        results.unlink(missing_ok=True)
+        for earlier in set(folder.iterdir()) - {folder / "m.onnx"}:  # a converter that fails leaves its old file
+            earlier.unlink()
         np.savez(folder / "job.npz", *feeds.values(), inputs=np.array([*feeds], str), outputs=np.array(outputs, str))
         print(folder, file=self._worker.stdin, flush=True)
         status = int(self._worker.stdout.readline())

@@ -39,7 +39,7 @@ def in_openvino(openvino, feeds, outputs):
 def in_opencv(cv2, feeds, outputs):
     net = cv2.dnn.readNetFromONNX("m.onnx")
     for name, array in feeds.items():
-        net.setInput(array, name)
+        net.setInput(cv2.Mat(array, wrap_channels=False) if array.ndim == 3 else array, name)
     return net.forward(outputs)
 
 

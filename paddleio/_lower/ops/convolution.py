@@ -15,6 +15,7 @@ FUSED_ATTRIBUTES = """with_act act_type fuse_relu fuse_brelu_threshold leaky_rel
 hard_swish_scale hard_swish_offset slope offset swish_scale prelu_mode"""
 _ONLY: dict[str, Any] = {
     **PADDING_ALGORITHMS,
+    "fuse_relu_before_depthwise_conv": (False,),  # only Paddle's GPU kernel acts on it
     "scale_activation_type": ("",),
     "fuse_elementwise_op_type": ("", "elementwise_add"),
 }
@@ -40,7 +41,7 @@ def same_pads(g: Builder, x: Value, kernel: Sequence[int], strides: Sequence[int
 
 def finish(g: Builder, y: Value, layout: str, slopes: Value | None, addend: Value | None = None) -> Value:
     get = g.op.attrs.get
-    from_lite = "__@kernel_type_attr@__" in g.op.attrs or get("use_mkldnn")
+    from_lite = "__@kernel_type_attr@__" in g.op.attrs or get("use_mkldnn") or get("use_onednn")
     kind = get("act_type", "") if get("with_act") else "relu" if get("fuse_relu") and from_lite else ""
     alpha = get("leaky_relu_alpha", 0.02) if kind == "leaky_relu" else get("fuse_brelu_threshold", 6.0)
     y = g.channels_back(y, layout)
@@ -62,10 +63,8 @@ def conv(
     groups: int = 1,
     padding_algorithm: str = "EXPLICIT",
     data_format: str = "NCHW",
-    fuse_relu_before_depthwise_conv: bool = False,
 ) -> Value:
     x, count = g.channels_first(input, data_format), filter.rank - 2
-    x = g.Relu(x) if fuse_relu_before_depthwise_conv else x
     strides, dilations = strides or [1] * count, dilations or [1] * count
     pads = [0] * 2 * count
     if padding_algorithm == "SAME":

@@ -38,7 +38,7 @@ def log1p(g: Builder, x: Value) -> Value:
     x = _floating(g, x)
     rounded = g.Add(x, 1)
     correction = g.Div(g.Sub(g.Sub(rounded, 1), x), rounded)
-    return g.Sub(g.Log(rounded), g.Where(g.IsNaN(correction), 0, correction))
+    return g.Sub(g.Log(rounded), g.Where(g.Less(g.Abs(x), 0.5), correction, 0))
 
 
 @lowers("expm1")

@@ -25,6 +25,9 @@ def best(g: Builder, scores: Value, most: int | Value) -> list[Value]:
 
 def _survivors(g: Builder, boxes: Value, alive: Value, threshold: float, most: int) -> Value:
     """NonMaxSuppression's rows of list, 0 and candidate."""
+    # A list ends at the last box that takes part. With fixed sizes, MNN would also look at the first list only.
+    length = g.Max(g.reduce("Max", g.Where(alive, g.Add(g.arange(g.dim(boxes, 1)), 1), 0)), 1)
+    boxes, alive = (g.slice(each, 1, 0, length) for each in (boxes, alive))
     ranks = g.cast(g.Range(g.dim(boxes, 1), 0, -1), FLOAT32)
     scores = g.unsqueeze(g.Where(alive, ranks, -1), 1)
     limit = g.ints(g.dim(boxes, 1) if most < 0 else most)
@@ -32,10 +35,8 @@ def _survivors(g: Builder, boxes: Value, alive: Value, threshold: float, most: i
 
 
 def _marked(g: Builder, rows: Value, alive: Value) -> Value:
-    """The mask of NonMaxSuppression's rows. MNN fills them up with -1, which lands in a column that is cut off."""
-    table = g.full(g.Add(g.shape(alive), [0, 1]), 0, INT32)
-    places, marks = g.Add(g.Gather(rows, [0, 2], axis=1), [0, 1]), g.full(g.shape(rows, 0, 1), 1, INT32)
-    return g.cast(g.slice(g.ScatterND(table, places, marks), 1, 1), BOOL).typed(alive.shape)
+    marks = g.full(g.shape(rows, 0, 1), 1, INT32)
+    return g.cast(g.ScatterND(g.full(g.shape(alive), 0, INT32), g.Gather(rows, [0, 2], axis=1), marks), BOOL)
 
 
 def _stepwise(g: Builder, boxes: Value, alive: Value, threshold: float, extra: int, most: int, eta: float) -> Value:
@@ -64,7 +65,7 @@ def suppress(g: Builder, boxes: Value, alive: Value, threshold: float, extra: in
     # NonMaxSuppression differs for empty and inverted boxes, and for thin ones that lie less than a pixel apart.
     thin = g.LessOrEqual(g.reduce("Min", sides(g, boxes), [2]), extra * max(1 / threshold - 1, 0) / 2)
     rows = _survivors(g, g.Add(boxes, [0, 0, extra, extra]) if extra else boxes, alive, threshold, most)
-    # For a list whose length only the run decides, MNN gives a meaningless vector instead.
+    # MNN gives a meaningless vector in place of the rows.
     no_rows = g.Less(g.scalar(g.Shape(g.Shape(rows.typed(None)))), 2)
     return g.If(
         g.Or(g.Greater(count(g, g.And(thin, alive)), 0), no_rows),

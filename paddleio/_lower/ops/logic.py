@@ -23,7 +23,7 @@ _EQUAL_WITHIN = 1e-8  # the margin for floats before Paddle 3
 
 
 def _equal(g: Builder, x: Value, y: Value) -> Value:
-    if x.dtype.kind != "f" or not (g.before(3) and g.declared().stored):  # a JSON program is Paddle 3's
+    if x.dtype.kind != "f" or not (g.before(3, 1) and g.declared().stored):  # a JSON program is Paddle 3's
         return g.Equal(x, y)
     return g.Or(g.Equal(x, y), g.Less(g.Abs(g.Sub(x, y)), _EQUAL_WITHIN))
 

@@ -12,6 +12,8 @@ from ..value import FLOAT32, INT64, Value
 from .quantisation import round_half_away
 
 _METHODS = ("nearest", "linear", "bilinear", "trilinear", "bicubic")
+_LONGEST_CHECKED = 1 << 16
+_NEAREST = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
 _CUBIC = -0.75  # the slope of the cubic kernel at a distance of 1
 
 
@@ -50,6 +52,29 @@ def _whole_factors(before: Value, after: Value, scales: Value | None) -> list[fl
     return factors if exact else None
 
 
+def _same_neighbours(before: Value, after: Value) -> bool:
+    """Whether the sizes are known, and no way of rounding their ratio picks another nearest element than Paddle's."""
+    for old, new in zip(before.items or [None], after.items or [None], strict=False):
+        if not old or not new or new > _LONGEST_CHECKED:
+            return False
+        steps, ratio = np.arange(new, dtype=FLOAT32), np.float32(old) / np.float32(new)
+        scale = np.float32(new) / np.float32(old)
+        if any(
+            np.any(np.floor(places) != np.arange(new) * old // new)
+            for places in (steps * ratio, steps / scale, steps * (1 / scale))
+        ):
+            return False
+    return True
+
+
+def _disputed(before: Value, after: Value, scales: Value | None, centred: bool) -> bool:
+    """Whether known sizes show a linear case that runtimes differ on: a scale that is not their ratio, or one pixel."""
+    if before.entry is None or after.entry is None:
+        return False
+    old, new = np.asarray(before.const), np.asarray(after.const)
+    return (centred and 1 in new) or bool(scales and scales.entry and np.any(old * np.asarray(scales.const) != new))
+
+
 @lowers(*(f"{name}_interp{ending}" for name in _METHODS for ending in ("", "_v2")), only={"interp_method": _METHODS})
 def resize(
     g: Builder,
@@ -80,18 +105,16 @@ def resize(
     factors = _whole_factors(before, after, scales) if not (scales and out_size) else None
     scales = scales if is_v2 and not align_corners else None  # the others take their ratio from the sizes
     centred = not align_corners and method != "nearest" and (align_mode == 0 or method == "bicubic")
+    nearest = method == "nearest" and not align_corners and x.dtype == FLOAT32
+    linear = method.endswith("linear") and not (scales and out_size) and x.dtype == FLOAT32
 
-    if method == "nearest" and factors and not align_corners and x.dtype == FLOAT32:
-        y = g.Resize(
-            x,
-            None,
-            g.const([1, 1, *factors], FLOAT32),
-            mode="nearest",
-            nearest_mode="floor",
-            coordinate_transformation_mode="asymmetric",
-        )
-    elif method.endswith("linear") and not (scales and out_size) and x.dtype == FLOAT32:
-        kind = "align_corners" if align_corners else "pytorch_half_pixel" if centred else "asymmetric"
+    if nearest and factors:
+        y = g.Resize(x, None, g.const([1, 1, *factors], FLOAT32), **_NEAREST)
+    elif nearest and not scales and _same_neighbours(before, after):
+        y = g.Resize(x, None, None, g.ints([g.shape(x, 0, 2), after]), **_NEAREST)
+    elif linear and not _disputed(before, after, scales, centred):
+        halves = "half_pixel" if after.entry and 1 not in (after.items or ()) else "pytorch_half_pixel"
+        kind = "align_corners" if align_corners else halves if centred else "asymmetric"
         by_scale = scales and g.concat([g.const([1, 1], FLOAT32), scales], 0)
         by_size = None if scales else g.ints([g.shape(x, 0, 2), after])
         y = g.Resize(x, None, by_scale, by_size, mode="linear", coordinate_transformation_mode=kind)

@@ -28,7 +28,7 @@ def _pixel(g: Builder, place: Value, size: Value, padding: str, corners: bool) -
 
 
 def _nearest(g: Builder, place: Value, size: Value, rank: int) -> Value:
-    if not g.before(3):
+    if not g.before(3, 2):
         return g.Round(place)
     if rank == 5:  # in a volume, Paddle 2 checks the bounds before it rounds
         beyond = g.Greater(g.Max(g.Neg(place), g.Sub(place, g.Sub(size, 1))), _SLACK)
@@ -36,7 +36,7 @@ def _nearest(g: Builder, place: Value, size: Value, rank: int) -> Value:
     return round_half_away(g, place)
 
 
-def _gathered(g: Builder, x: Value, grid: Value, nearest: bool, padding: str, corners: bool) -> Value:
+def gathered(g: Builder, x: Value, grid: Value, nearest: bool, padding: str, corners: bool) -> Value:
     choices = []  # for each axis, the neighbours' indices and weights
     for axis in range(2, x.rank):
         size = g.cast(g.dim(x, axis), x.dtype)
@@ -78,7 +78,7 @@ def grid_sampler(
     if x.rank == 4 and mode == "bilinear" and x.dtype == FLOAT32:
         return g.GridSample(x, grid, mode=mode, padding_mode=padding_mode, align_corners=int(align_corners))
     # GridSample rounds halves to even, and takes volumes only from opset 20 on.
-    return _gathered(g, x, grid, mode == "nearest", padding_mode, align_corners)
+    return gathered(g, x, grid, mode == "nearest", padding_mode, align_corners)
 
 
 @lowers("affine_grid", outputs="Output", lod=False)

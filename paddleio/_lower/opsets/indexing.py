@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..builder import Builder
-from ..ops.sampling import _gathered
+from ..ops.sampling import gathered
 from ..value import BOOL, INT64, Node, Value
 from .rules import before
 
@@ -29,7 +29,7 @@ def triangle(g: Builder, x: Value, diagonal: Value | None = None, *, node: Node)
 @before(16, "GridSample")
 def grid_sample(g: Builder, x: Value, grid: Value, *, node: Node) -> Value:
     """Lowerings ask it for nothing but bilinear sampling."""
-    return _gathered(g, x, grid, False, node.attrs.get("padding_mode", "zeros"), bool(node.attrs.get("align_corners")))
+    return gathered(g, x, grid, False, node.attrs.get("padding_mode", "zeros"), bool(node.attrs.get("align_corners")))
 
 
 def _running_totals(g: Builder, places: Value, values: Value, combining: str) -> Value:

@@ -1,36 +1,68 @@
-"""Respelling an exported graph in the forms that runtimes other than ONNX Runtime agree on."""
+"""Respelling an exported graph in the forms that runtimes other than ONNX Runtime agree on.
+
+Each rule says which runtime needs it. `tests/oracle/test_runtimes.py` runs the results there.
+"""
 
 from __future__ import annotations
 
+from ..builder import Builder
 from ..folding import ELEMENTWISE
-from ..rewriting import Rule, bodies, rewrite
+from ..rewriting import Rule, bodies, drop_unused, rewrite
 from ..shapes import REDUCTIONS
-from ..tensors import TensorOps
-from .arithmetic import computed_weight, ratio_of_sizes
+from . import arithmetic, indexing, layers, recurrent, shaping
 from .attributes import state_attributes
-from .indexing import compress, reducing_scatter
-from .layers import global_pool, hard_swish
-from .shaping import one_axis_at_a_time, reduction_of_named_axes, top_k
+from .sequences import pack_sequences
 
-_ROWS: list[tuple[str, Rule]] = [
-    (" ".join(ELEMENTWISE), computed_weight),
-    ("Div", ratio_of_sizes),
-    ("Mul", hard_swish),
-    ("GlobalAveragePool GlobalMaxPool", global_pool),
-    ("Unsqueeze", one_axis_at_a_time),
-    (REDUCTIONS, reduction_of_named_axes),
-    ("TopK", top_k),
-    ("Compress", compress),
-    ("ScatterElements", reducing_scatter),
-]
-_RULES: dict[str, list[Rule]] = {}
-for _op_types, _rule in _ROWS:
-    for _op_type in _op_types.split():
-        _RULES.setdefault(_op_type, []).append(_rule)
+__all__ = ["make_plain", "state_defaults"]
 
 
-def make_plain(g: TensorOps) -> None:
-    rewrite(g, _RULES)
+def _table(*rows: tuple[str, Rule]) -> dict[str, list[Rule]]:
+    rules: dict[str, list[Rule]] = {}
+    for op_types, rule in rows:
+        for op_type in op_types.split():
+            rules.setdefault(op_type, []).append(rule)
+    return rules
+
+
+# These replace an operator by others, and so run once.
+_OPERATORS = _table(
+    (" ".join(ELEMENTWISE), arithmetic.computed_weight),
+    ("Div", arithmetic.ratio_of_sizes),
+    ("Cast", arithmetic.truth),
+    ("MatMul", arithmetic.product_of_matrices),
+    ("Mul", layers.hard_swish),
+    ("Gelu", layers.gelu),
+    ("PRelu", layers.prelu),
+    ("AveragePool", layers.average_over_padding),
+    ("GlobalAveragePool GlobalMaxPool", layers.global_pool),
+    ("SpaceToDepth", layers.space_to_depth),
+    ("RNN GRU LSTM", recurrent.without_lengths),
+    ("Compress", indexing.compress),
+    ("Size", shaping.size),
+    ("Slice", shaping.slice_from_inside),
+)
+# These also apply to what any other rule has made.
+_SPELLINGS = _table(
+    ("Reshape", shaping.reshape_by_constant),
+    ("Reshape", shaping.without_allowzero),
+    ("Unsqueeze", shaping.one_axis_at_a_time),
+    (REDUCTIONS, shaping.reduction_of_named_axes),
+    ("TopK", shaping.top_k),
+    ("ScatterElements", indexing.reducing_scatter),
+    ("Concat Identity Loop", shaping.empty_constants),
+)
+
+
+def make_plain(g: Builder) -> None:
+    drop_unused(g.main)
+    pack_sequences(g)
+    rewrite(g, _OPERATORS)
+    rewrite(g, _SPELLINGS)
+
+
+def state_defaults(g: Builder) -> None:
+    """The last step, for the nodes that stand in for what an opset lacks too."""
+    rewrite(g, _SPELLINGS)
     for body in bodies(g.main):
         for node in body.nodes:
             state_attributes(node)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..folding import ELEMENTWISE
 from ..rewriting import Rewriter
-from ..value import FLOAT32, MAX_TRACKED, Node, Value
+from ..value import BOOL, FLOAT32, MAX_TRACKED, Node, Value
 
 _MAX_WEIGHT = 1 << 22  # elements
 _HALF_MANTISSA = 1 << 12  # the product of two whole numbers below this is exact in float32
@@ -45,3 +45,18 @@ def ratio_of_sizes(r: Rewriter, node: Node) -> Value | None:
     remainder = g.Sub(g.Sub(a, g.Mul(high, b)), g.Mul(g.Sub(rough, high), b))
     correctable = g.And(g.Greater(b, 0), g.Less(b, _HALF_MANTISSA))
     return g.Where(correctable, g.Add(rough, g.Div(remainder, b)), rough)
+
+
+def truth(r: Rewriter, node: Node) -> Value | None:
+    """MNN's booleans are integers, and its cast keeps a 5 and drops a half."""
+    x = node.inputs[0]
+    return r.g.Not(r.g.Equal(x, 0)) if x and node.outputs[0].dtype == BOOL != x.dtype else None
+
+
+def product_of_matrices(r: Rewriter, node: Node) -> Value | None:
+    """MNN crashes on a vector."""
+    g, (a, b) = r.g, node.inputs
+    if not a or not b or not a.shape or not b.shape or min(a.rank, b.rank) > 1:
+        return None
+    y = g.MatMul(g.unsqueeze(a, 0) if a.rank == 1 else a, g.unsqueeze(b, 1) if b.rank == 1 else b)
+    return g.squeeze(y, *[y.rank - 2] * (a.rank == 1), *[y.rank - 1] * (b.rank == 1))

@@ -24,3 +24,41 @@ def global_pool(r: Rewriter, node: Node) -> Value | None:
     if not x or not x.shape or x.shape[0] in (None, 1):
         return None
     return r.g.reduce("Max" if node.type == "GlobalMaxPool" else "Mean", x, range(2, x.rank), keep=True)
+
+
+def gelu(r: Rewriter, node: Node) -> Value | None:
+    """With the half as the last factor, MNN would put the approximation by tanh in its place."""
+    g, x = r.g, node.inputs[0]
+    if g.opset >= 20 or node.attrs.get("approximate") == "tanh":
+        return None
+    return g.Mul(g.Mul(x, 0.5), g.Add(g.Erf(g.Div(x, math.sqrt(2))), 1.0))
+
+
+def prelu(r: Rewriter, node: Node) -> Value | None:
+    """Most runtimes take the slopes to be those of axis 1, whatever their shape."""
+    g, (x, slopes) = r.g, node.inputs
+    if not x or not slopes or x.shape is None or slopes.size == 1:
+        return None
+    if slopes.shape and slopes.shape[1:] == (1,) * (x.rank - 2):
+        return None
+    return g.Sub(g.Relu(x), g.Mul(g.Relu(g.Neg(x)), slopes))
+
+
+def average_over_padding(r: Rewriter, node: Node) -> Value | None:
+    """OpenCV 4 decides by the name of the exporter whether the padding counts."""
+    g, x, pads = r.g, node.inputs[0], list(node.attrs.get("pads", ()))
+    if not node.attrs.get("count_include_pad") or not any(pads):
+        return None
+    starts, ends = pads[: len(pads) // 2], pads[len(pads) // 2 :]
+    return g.AveragePool(g.Pad(x, [0, 0, *starts, 0, 0, *ends]), **{**node.attrs, "pads": [0] * len(pads)})
+
+
+def space_to_depth(r: Rewriter, node: Node) -> Value | None:
+    """MNN's own leaves parts of its result unset."""
+    g, x, size = r.g, node.inputs[0], node.attrs["blocksize"]
+    if not x or x.shape is None:
+        return None
+    batch, channels, *image = g.elements(g.shape(x))
+    height, width = (g.Div(each, size) for each in image)
+    blocks = g.transpose(g.reshape(x, [batch, channels, height, size, width, size], allowzero=True), [0, 3, 5, 1, 2, 4])
+    return g.reshape(blocks, [batch, g.Mul(channels, size * size), height, width], allowzero=True)
