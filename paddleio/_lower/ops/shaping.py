@@ -21,6 +21,11 @@ def transpose(g: Builder, x: Value, *, axis: Sequence[int]) -> Value:
     return g.transpose(x, axis)
 
 
+def _is_feature_map(g: Builder, x: Value, free_axes: Sequence[int]) -> bool:
+    """Whether these are the height and the width of what a fully convolutional network gives."""
+    return list(free_axes) == list(range(2, max(x.rank, 4))) and any(node.type == "Conv" for node in g.main.nodes)
+
+
 @lowers("squeeze2", "squeeze", ignores="inplace")
 def squeeze(g: Builder, x: Value, *, axes: Sequence[int] = ()) -> Value:
     """Paddle skips an axis whose size is not 1, so the rank of the result can depend on the run."""
@@ -32,8 +37,8 @@ def squeeze(g: Builder, x: Value, *, axes: Sequence[int] = ()) -> Value:
     declared = source.shape if source and source.shape and len(source.shape) == x.rank else (-1,) * x.rank
     declared_ones = [axis for axis in unknown if declared[axis] == 1]
     if declared_ones != unknown and g.ranked_names.isdisjoint(g.op.outputs["Out"]):
-        if not g.can_fix_sizes and unknown == list(range(2, max(x.rank, 4))):
-            return g.squeeze(x, *ones)  # a file has one rank, and a feature map is one pixel only for the least image
+        if not g.can_fix_sizes and _is_feature_map(g, x, unknown):
+            return g.squeeze(x, *ones)  # a file has one rank, and the map is one pixel only for the least image
         kept = g.Or(g.Not(g.Equal(g.shape(x), 1)), [axis not in named for axis in range(x.rank)])
         return g.reshape(x, g.Compress(g.shape(x), kept), allowzero=True)
     if axes and (not result or result.shape is None or len(result.shape) == x.rank - len(ones) - len(unknown)):
