@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +28,16 @@ class _Sizes(NamedTuple):
     other: int
 
 
+class Style(NamedTuple):
+    """What random inputs hold, where the program leaves that open."""
+
+    floats: Callable[[Shape, np.random.Generator], Array] = lambda shape, random: random.uniform(-1, 1, shape)
+    largest_count: int = 1  # which is valid as a count, a length, a mask and a divisor
+
+
+_NOISE = Style()
 # Tried in turn for the free dims. Text recognisers need a height of 48 or 32 even where they do not declare one.
-_FREE_SIZES = (
+FREE_SIZES = (
     _Sizes((224, 224), 16),
     _Sizes((48, 320), 8),
     _Sizes((32, 320), 64),
@@ -66,6 +76,8 @@ def read_inputs(arguments: Sequence[str], names: Sequence[str]) -> Inputs:
 
 def _read_npy(path: str) -> DenseTensor:
     try:
+        if Path(path).is_fifo():
+            return DenseTensor(np.lib.format.read_array(io.BytesIO(Path(path).read_bytes())))
         return DenseTensor(np.array(np.lib.format.open_memmap(path, "r")))  # type: ignore[no-untyped-call, unused-ignore]
     except (ValueError, EOFError, OverflowError) as error:
         raise FormatError(f"is not a whole .npy file of numbers: {error}", path) from None
@@ -97,7 +109,13 @@ def flattened(tensors: Mapping[str, DenseTensor]) -> dict[str, Array]:
 
 
 def first_run(
-    predictor: Predictor, given: Inputs, shapes: Mapping[str, Sequence[int]], seed: int
+    predictor: Predictor,
+    given: Inputs,
+    shapes: Mapping[str, Sequence[int]],
+    seed: int,
+    *,
+    style: Style = _NOISE,
+    free_sizes: Sequence[_Sizes] = FREE_SIZES,
 ) -> tuple[Inputs, list[DenseTensor]]:
     """Inputs on which the model runs, and its outputs. Those in `shapes` are random; all are, if none is given."""
     graph = predictor._source_graph
@@ -114,25 +132,30 @@ def first_run(
             f"the program does not record the shape of {listing(unshaped)}; give --input-shape", graph.name
         )
     try:
-        return _search(predictor, given, types, seed)
+        return _search(predictor, given, types, seed, style, free_sizes)
     except LodNeededError:  # Lite files need not declare it
         with_lod = {name: replace(each, lod_level=each.lod_level or 1) for name, each in types.items()}
-        return _search(predictor, given, with_lod, seed)
+        return _search(predictor, given, with_lod, seed, style, free_sizes)
 
 
 def _search(
-    predictor: Predictor, given: Inputs, types: Mapping[str, InputType], seed: int
+    predictor: Predictor,
+    given: Inputs,
+    types: Mapping[str, InputType],
+    seed: int,
+    style: Style,
+    free_sizes: Sequence[_Sizes],
 ) -> tuple[Inputs, list[DenseTensor]]:
     graph = predictor._source_graph
     failures: dict[tuple[Shape, ...], FormatError] = {}
-    for sizes in _FREE_SIZES:
+    for sizes in free_sizes:
         shapes = {name: _sized(each, sizes) for name, each in types.items()}
         if (attempt := tuple(shapes.values())) in failures:
             continue
         image = next((shape[2:] for shape in shapes.values() if len(shape) == 4), sizes.image)
         random = np.random.default_rng(seed)
         inputs = given | {
-            name: _with_lod(_values(graph, name, each, shapes[name], image, random), each.lod_level)
+            name: _with_lod(_values(graph, name, each, shapes[name], image, random, style), each.lod_level)
             for name, each in types.items()
         }
         try:
@@ -188,7 +211,7 @@ def _sized(given: InputType, sizes: _Sizes) -> Shape:
 
 
 def _values(
-    graph: Graph, name: str, given: InputType, shape: Shape, image: Shape, random: np.random.Generator
+    graph: Graph, name: str, given: InputType, shape: Shape, image: Shape, random: np.random.Generator, style: Style
 ) -> Array:
     dtype = np.dtype("float32") if given.dtype is None else given.dtype
     if name in ("im_shape", "im_size", "im_info") and shape[-1:] in ((2,), (3,)):  # the names of Paddle's detectors
@@ -196,13 +219,13 @@ def _values(
     if dtype.kind == "b":
         return np.asarray(random.random(shape) < 0.5)
     if dtype.kind not in "iu":
-        return np.ones(shape, dtype) if name == "scale_factor" else np.asarray(random.uniform(-1, 1, shape), dtype)
+        return np.ones(shape, dtype) if name == "scale_factor" else np.asarray(style.floats(shape, random), dtype)
     lookups = (op for op in _readers(graph, name, _SAME_VALUES) if op.type in _LOOKUPS)
     if rows := [table[0] for op in lookups if (table := _weight_shape(graph, op, "W")) and table[0]]:
         return np.asarray(random.integers(0, min(rows), shape)).astype(dtype)
     if dtype.itemsize == 1:  # pixels
         return np.asarray(random.integers(0, 128, shape)).astype(dtype)
-    return np.ones(shape, dtype)  # valid as a count, a length, a mask and a divisor
+    return np.asarray(random.integers(1, style.largest_count + 1, shape)).astype(dtype)
 
 
 def _with_lod(data: Array, levels: int) -> DenseTensor:

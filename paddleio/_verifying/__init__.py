@@ -6,96 +6,102 @@ import contextlib
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._comparing import compare_entries
 from .._converting import convert
 from .._dtypes import Array
-from .._entry import ArrayEntry
 from .._errors import FormatError, PaddleIOError, plural
 from .._folders import OpenFiles
 from .._formats.targets import names_a_folder
-from .._lower.session import import_runtime
 from .._model import Model
-from .._opening import open as open_model
 from .._passes.ports import cut
 from .._predictor import Predictor
 from .._program import read_graph
 from .._program_targets import choose_program_target
-from .._samples import Inputs, first_run, flattened, read_inputs
-from .real_paddle import NoPaddleError, run_in_paddle
+from .._samples import read_inputs
+from .._sources import Source
+from .judging import EXACT, LOSSY, Outcome, Tolerance, judge
+from .probing import Trial, choose_trials
+from .real_programs import Interpreter, UnavailableError, find_interpreter
+from .sides import Side, cannot_serve, onnx_runner, source_runner, written_runner
 
-# Of an output's largest finite magnitude, or of 1 if that is smaller.
-TOLERANCE, LOSSY_TOLERANCE = 5e-4, 5e-2
 FAILED = "verification failed, so nothing was written"
 _LOSSY_OPTIONS = ("quantize", "quantize_fold", "dtype")
-_FATAL_ONLY = 4
-_Runner = Callable[[Inputs], list[Array]]
 
 
-@dataclass
-class Outcome:
-    name: str
-    error: float | None  # the largest among the finite values; None if the shapes differ
-    allowed: float
-    fault: str | None
-    telling: bool  # false if zeros would have passed too
+@dataclass(frozen=True)
+class Request:
+    input_files: Sequence[str] = ()
+    tolerance: float | None = None
+    python: str | None = None
 
 
 @dataclass
 class Verdict:
-    reference: str
-    inputs: Inputs
+    source_program: str
+    written_program: str
+    trials: list[Trial]
     outcomes: list[Outcome]
 
 
-def verify(
-    model: Model, target: str, options: Mapping[str, Any], input_files: Sequence[str], tolerance: float | None
-) -> Verdict:
-    """Converts with `options` into a scratch folder, and runs the result. `target` itself is left alone."""
-    if tolerance is None:
-        tolerance = LOSSY_TOLERANCE if any(options.get(name) for name in _LOSSY_OPTIONS) else TOLERANCE
+def verify(model: Model, source: Source, target: str, options: Mapping[str, Any], request: Request) -> Verdict:
+    """Converts `model`, opened from `source`, into a scratch folder, and runs that. `target` is left alone."""
+    python, kind = find_interpreter(request.python), choose_program_target(target, options.get("format"))
+    is_onnx = kind is not None and kind.name == "onnx"
     with tempfile.TemporaryDirectory(prefix="paddleio-") as scratch:
-        path = os.path.join(scratch, "written", "" if names_a_folder(target) else os.path.basename(target))
-        try:
-            with warnings.catch_warnings(action="ignore"):  # the conversion proper will give them
-                convert(model, path, **{**options, "durable": False})
-        except PaddleIOError as error:
-            error.file = target if (error.file or "").startswith(scratch) else error.file
-            raise
-        with _reported_as(target):
-            run_written = _load(path, options)
+        path = _written(model, target, options, scratch)
+        with _reported_as(target, python):
+            run_written = onnx_runner(path) if is_onnx else written_runner(path, options, python, scratch)
 
         part = _part_of(model, options)
-        source = Predictor(part, optimize=False)
-        given = read_inputs(input_files, source.input_names)
+        predictor = Predictor(part, optimize=False)
+        given = read_inputs(request.input_files, predictor.input_names)
         shapes = {name: shape for name, shape in (options.get("input_shapes") or {}).items() if name not in given}
-        inputs, outputs = first_run(source, given, shapes, 0)
+        trials = choose_trials(predictor, given, shapes)
         try:
-            version, expected = run_in_paddle(part, source._source_graph, inputs, scratch)
-            reference = f"Paddle {version}"
-        except NoPaddleError as reason:
-            expected, reference = [each.data for each in outputs], f"the source program, unoptimised ({reason})"
+            expected = source_runner(part, source, python, scratch)([trial.inputs for trial in trials])
+        except UnavailableError as reason:
+            if python.is_named and is_onnx:  # it would have no part at all
+                raise cannot_serve(python, "the source", reason) from None
+            expected = Side(f"the source program, unoptimised ({reason}), in paddleio", [t.outputs for t in trials])
 
         rename = options.get("rename") or {}
-        with _reported_as(target):
-            found = run_written({rename.get(name, name): tensor for name, tensor in inputs.items()})
+        with _reported_as(target, python):
+            found = run_written([{rename.get(name, name): x for name, x in trial.inputs.items()} for trial in trials])
         del run_written  # Windows cannot remove a mapped file
-    if len(found) != len(expected):
-        raise FormatError(f"{FAILED}: it has {plural(len(found), 'output')}, not {len(expected)}", target)
-    outcomes = [_compared(*each, tolerance) for each in zip(source.output_names, found, expected, strict=True)]
-    return Verdict(reference, inputs, outcomes)
+    if (count := len(found.outputs[0])) != len(expected.outputs[0]):
+        raise FormatError(f"{FAILED}: it has {plural(count, 'output')}, not {len(expected.outputs[0])}", target)
+    tolerance = _default_tolerance(predictor, options) if request.tolerance is None else Tolerance(request.tolerance)
+    by_output = (zip(*side.outputs, strict=True) for side in (found, expected))
+    outcomes = [
+        judge(name, list(map(_with_rank_of, ours, theirs)), theirs, tolerance)
+        for name, ours, theirs in zip(predictor.output_names, *by_output, strict=True)
+    ]
+    return Verdict(expected.program, found.program, trials, outcomes)
+
+
+def _written(model: Model, target: str, options: Mapping[str, Any], scratch: str) -> str:
+    path = os.path.join(scratch, "written", "" if names_a_folder(target) else os.path.basename(target))
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the conversion proper will give them
+            convert(model, path, **{**options, "durable": False})
+    except PaddleIOError as error:
+        error.file = target if (error.file or "").startswith(scratch) else error.file
+        raise
+    return path
 
 
 @contextlib.contextmanager
-def _reported_as(target: str) -> Iterator[None]:
+def _reported_as(target: str, python: Interpreter) -> Iterator[None]:
     try:
         yield
     except PaddleIOError as error:
+        if error.file == python.path:
+            raise
         raise FormatError(f"{FAILED}: {error.problem}", target) from error
 
 
@@ -109,45 +115,13 @@ def _part_of(model: Model, options: Mapping[str, Any]) -> Model:
     return Model(replace(contents, program=program), model._name, OpenFiles(mmap=False), None)
 
 
-def _load(path: str, options: Mapping[str, Any]) -> _Runner:
-    kind = choose_program_target(path, options.get("format"))
-    if kind and kind.name == "onnx":
-        return _load_onnx(path)
-    with open_model(path, mmap=False, quantization_fold=options.get("quantize_fold")) as written:
-        if written.program is None:
-            raise ValueError("--verify runs a model, but the target has no program; `paddleio diff` compares tensors")
-        return Predictor(written, optimize=False).run
+def _default_tolerance(source: Predictor, options: Mapping[str, Any]) -> Tolerance:
+    """A quantiser in the program turns a change in the last bit into a whole step."""
+    is_quantised = any("quantize" in op.type for op in source._source_graph.main.walk())
+    return LOSSY if is_quantised or any(options.get(name) for name in _LOSSY_OPTIONS) else EXACT
 
 
-def _load_onnx(path: str) -> _Runner:
-    runtime = import_runtime()
-    settings = runtime.SessionOptions()
-    settings.log_severity_level = _FATAL_ONLY
-    try:
-        session = runtime.InferenceSession(path, settings, ["CPUExecutionProvider"], enable_fallback=False)
-    except Exception as error:  # the runtime's errors share no other base
-        raise FormatError(f"ONNX Runtime cannot load it: {error}") from error
-    names = {each.name for each in session.get_inputs()}
-
-    def run(inputs: Inputs) -> list[Array]:
-        try:
-            return list(session.run(None, {name: data for name, data in flattened(inputs).items() if name in names}))
-        except Exception as error:
-            raise FormatError(f"ONNX Runtime cannot run it: {' '.join(str(error).split())}") from error
-
-    return run
-
-
-def _compared(name: str, found: Array, expected: Array, tolerance: float) -> Outcome:
-    found, expected = np.asarray(found), np.asarray(expected)
-    is_exact = expected.dtype.kind in "biu"
-    sizes = np.abs(expected.astype(np.complex128))
-    largest = float(sizes.max(initial=0, where=np.isfinite(sizes)))
-    allowed = 0.0 if is_exact else tolerance * max(1.0, largest)
-    if (found.dtype, found.shape) != (expected.dtype, expected.shape):
-        fault = f"is {found.dtype}{list(found.shape)}, expected {expected.dtype}{list(expected.shape)}"
-        return Outcome(name, None, allowed, fault, True)
-    result = compare_entries(name, ArrayEntry(found), ArrayEntry(expected), allowed)
-    differing = f"{result.mismatched:,} of {plural(expected.size, 'value')} differ"
-    differing += f" ({result.nonfinite:,} NaN or infinite)" if result.nonfinite else ""
-    return Outcome(name, result.max_abs_error, allowed, differing if result.differs else None, largest > allowed)
+def _with_rank_of(found: Array, expected: Array) -> Array:
+    """Releases of Paddle and Lite disagree on whether a lone number has an axis."""
+    is_lone = {np.shape(found), expected.shape} == {(), (1,)}
+    return np.reshape(found, expected.shape) if is_lone else np.asarray(found)

@@ -1,4 +1,4 @@
-"""convert --verify where real Paddle is installed."""
+"""convert --verify with real Paddle and Paddle-Lite."""
 
 import os
 import subprocess
@@ -7,13 +7,15 @@ import pytest
 from cases import Case
 from real_programs import ROOT, python_of
 
+from paddleio._cli import main
+
 SCRIPT = """
 import sys
-from paddleio import _cli, _predictor
+from paddleio import _cli
+from paddleio._program.json_graph import rules
 
-if sys.argv.pop() == "wrong":  # both of paddleio's sides agree, so only Paddle can tell
-    run = _predictor.Predictor.run
-    _predictor.Predictor.run = lambda self, inputs, **more: run(self, 2 * inputs["image"].data, **more)
+if sys.argv.pop() == "wrong":  # both of paddleio's sides read relu as tanh, so only Paddle can tell
+    rules.table("relu>tanh  X > Out")
 sys.exit(_cli.main())
 """
 
@@ -32,3 +34,23 @@ def test_paddle_is_the_reference(tmp_path, name, target, kind, status, reference
     result = subprocess.run(command, env={**os.environ, "PYTHONPATH": str(ROOT)}, capture_output=True, text=True)
     assert (result.returncode, (tmp_path / target).exists()) == (status, status == 0), result.stderr
     assert result.stdout.startswith(f"reference: {reference}")
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "environment", "reference", "written"),
+    [
+        ("paddle/v3_convnet", "m.pdmodel", "paddle3", "Paddle 3.3.1", "Paddle 3.3.1"),
+        ("paddle/v3_convnet", "folder/", "paddle3", "Paddle 3.3.1", "Paddle 3.3.1"),
+        ("paddle/v3_convnet", "m.pdmodel", "paddle2", "the source program", "Paddle 2.6.2"),
+        ("paddle/v1_lod_sequence", "folder/", "paddle1", "Paddle 1.8.5", "Paddle 1.8.5"),
+        ("paddle/v1_convnet_combined", "m.nb", "paddle1", "Paddle 1.8.5", "Paddle-Lite 2.12"),
+        ("paddle/v2_transformer", "m.nb", "paddle1", "the source program", "Paddle-Lite 2.12"),
+        ("lite/seq_x86_v2_12_lod", "m.onnx", "paddle1", "Paddle-Lite 2.12", "ONNX Runtime"),
+        ("lite/conv_arm_v2_12_fp16", "m.nb", "paddle1", "the source program", "paddleio (Paddle-Lite 2.12 for x86"),
+    ],
+)
+def test_a_named_interpreter_runs_what_it_can(tmp_path, capsys, name, target, environment, reference, written):
+    arguments = [Case(name).folder, f"{tmp_path}/{target}", "--verify-python", python_of(environment)]
+    assert main(["convert", *map(str, arguments)]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0].startswith(f"reference: {reference}") and lines[1].startswith(f"written file: {written}")

@@ -59,7 +59,7 @@ def _translation_of(graph: Graph, op: Op, declared: dict[str, Var]) -> _Translat
             return _strided_slice
         case "argsort" if get("stable"):
             return _by_rule("argsort", "X", "Out Indices", "axis descending stable")
-        case "equal" | "not_equal" if is_float and get("axis", -1) == -1:
+        case "equal" | "not_equal" if is_float and graph.version >= 3_001_000 and get("axis", -1) == -1:
             return _by_rule(op.type, "X Y", "Out", "")
         case "round" if is_float and graph.version >= 3_001_000:
             return _by_rule("round", "X", "Out", "decimals")
