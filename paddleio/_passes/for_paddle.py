@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 from .._errors import FETCH_AGAIN, FormatError
 from .._program.attributes import uses_batch_statistics
@@ -12,8 +13,16 @@ from .._program.json_graph import from_protobuf
 from . import retired
 from .batch_statistics import without_batch_statistics
 from .editor import Names
+from .ranks import CONVS, TRANSPOSED_CONVS
 from .spelling import Speller, spelt_out
 from .unfusing import unfuse
+
+# What the oldest programs leave to Paddle's defaults, and OpenVINO has none for.
+_STATED: dict[str, dict[str, Any]] = {
+    **{name: {"padding_algorithm": "EXPLICIT"} for name in (*CONVS, *TRANSPOSED_CONVS, "pool2d")},
+    "dropout": {"dropout_implementation": "downgrade_in_infer"},
+    "softmax": {"axis": -1},
+}
 
 
 @contextlib.contextmanager
@@ -40,4 +49,8 @@ def for_paddle_2(graph: Graph) -> Graph:
     with _damage_reported(graph):
         graph = spelt_out(without_batch_statistics(graph), retired.spelling_of)
         from_protobuf.translate(graph)
+    for op in graph.main.walk():
+        op.attrs |= _STATED.get(op.type, {}) | op.attrs
+        if op.type in _STATED and op.attrs.get("data_format") == "AnyLayout":
+            op.attrs["data_format"] = "NCHW"
     return graph

@@ -1,4 +1,4 @@
-"""JSON programs, written as `.pdmodel`, give in Paddle 2.6.2 and OpenVINO what Paddle 3 gave, and suit Paddle-Lite."""
+"""Programs, written as `.pdmodel`, give in Paddle 2.6.2 and OpenVINO what their own Paddle gave, and suit Lite."""
 
 import json
 import os
@@ -16,14 +16,14 @@ import paddleio
 from paddleio._program import read_graph
 from paddleio._program.ir import AttrType
 from paddleio._program.json_graph import translations
-from paddleio._program.protobuf_writer import encode_program
 
 HERE = Path(__file__).parent
 EXPORTS, OWN_EXPORTS = ROOT / "build" / "differential" / "3.3", ROOT / "build" / "json_cases"
+OLD_EXPORTS, OPTIMISED = EXPORTS.with_name("1.8"), ", optimised"
 PUBLIC = ROOT.parent / "shared" / "corpus" / "public"
 VARIABLES = {**os.environ, "CI": "true", "OMP_NUM_THREADS": "1"}
 
-subprocess.run([sys.executable, HERE / "exports", "--version", "3.3"], check=False)
+subprocess.run([sys.executable, HERE / "exports", "--version", "3.3", "--version", "1.8"], check=False)
 subprocess.run([python_of("paddle3"), HERE / "json_cases.py", OWN_EXPORTS], env=VARIABLES, check=True)
 
 MODELS = {
@@ -36,10 +36,23 @@ CASES = MODELS | {
     for folder in sorted((*EXPORTS.glob("*/*"), *OWN_EXPORTS.iterdir()))
     if folder not in MODELS.values()
 }
+JSON_CASES = [folder for folder in CASES.values() if not any(folder.glob("*.pdmodel"))]
+PUBLISHED = "humanseg_v2_lite lite_ppocr_cls ppocr_cls ppocr_v4_det ppocr_v4_rec slanet_plus".split()
+MODELS |= {name: PUBLIC / name for name in PUBLISHED if (PUBLIC / name).exists()}
+MODELS |= {f"{name}{OPTIMISED}": folder for name, folder in MODELS.items()}
+CASES |= MODELS
+OLD_CASES = {f"1.8-{folder.parent.name}-{folder.name}": folder for folder in sorted(OLD_EXPORTS.glob("*/*"))}
 # What each program lacks, whoever writes the model.
 EMPTY = {"further_maths-maths_of_empty_tensors": "arithmetic on empty tensors"}
 BEYOND = {
-    "executor": EMPTY,
+    "executor": {
+        **EMPTY,
+        "1.8-control-array_to_tensor_index": "the output OutIndex",
+        "1.8-detection-generate_proposals": "the output RpnRoisLod",
+        "1.8-further_maths-oldest_maths": "isfinite, cos_sim and pad_constant_like",
+        "1.8-recurrent-lstm_unit": "lstm_unit",
+        "1.8-resizing-pad2d": "pad2d with a tensor of paddings",
+    },
     "predictor": {
         **EMPTY,
         "v3_mixed_dtypes": "float16 and bfloat16 weights together",
@@ -51,7 +64,8 @@ BEYOND = {
 
 
 def names_for(engine):
-    return [name for name in (CASES if engine in ("executor", "predictor") else MODELS) if name not in BEYOND[engine]]
+    names = {"executor": CASES | OLD_CASES, "predictor": CASES}.get(engine, MODELS)
+    return [name for name in names if name.removesuffix(OPTIMISED) not in BEYOND[engine]]
 
 
 def expected_of(folder):
@@ -67,9 +81,7 @@ def write_case(source, target):
     run = expected_of(source)["run"]
     target.mkdir()
     with open_case(source) as model, np.load(source / run["file"]) as arrays:
-        (target / "model.pdmodel").write_bytes(encode_program(read_graph(model._contents.program, {})))
-        if model:
-            paddleio.save(target / "model.pdiparams", model)
+        paddleio.convert(model, target / "model.pdmodel", optimize=target.name.endswith(OPTIMISED), durable=False)
         np.savez(target / "inputs.npz", *(arrays[f"in_{index}"] for index in range(len(run["inputs"]))))
     (target / "inputs.json").write_text(json.dumps([run["inputs"], run.get("input_lod", {})]))
 
@@ -77,7 +89,7 @@ def write_case(source, target):
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     root = tmp_path_factory.mktemp("pdmodel")
-    for name, source in CASES.items():
+    for name, source in (CASES | OLD_CASES).items():
         try:
             write_case(source, root / name)
         except (paddleio.PaddleIOError, AssertionError) as error:  # it fails its own tests only
@@ -102,10 +114,13 @@ def outputs_of(results, name, engine):
 @pytest.mark.parametrize(
     ("engine", "name"), [(engine, name) for engine in BEYOND if engine != "lite" for name in names_for(engine)]
 )
-def test_outputs_are_those_of_paddle_3(results, engine, name):
-    found, run = outputs_of(results, name, engine), expected_of(CASES[name])["run"]
+def test_outputs_are_those_of_the_source(results, engine, name):
+    source = (CASES | OLD_CASES)[name]
+    found, run = outputs_of(results, name, engine), expected_of(source)["run"]
     assert len(found) == run["n_outputs"]
-    with np.load(CASES[name] / run["file"]) as expected:
+    with np.load(source / run["file"]) as expected:
+        if name in OLD_CASES:  # which had no tensors of rank 0
+            found = list(map(np.atleast_1d, found))
         faults = {index: difference(output, expected[f"out_{index}"]) for index, output in enumerate(found)}
     assert {index: fault for index, fault in faults.items() if fault} == {}
 
@@ -134,7 +149,7 @@ def test_slots_and_attribute_types_are_those_of_paddle_2():
     for name in ("all", "any", "amax", "amin"):  # declared as LONGS, but Paddle takes INTS and Paddle-Lite needs them
         protos[f"reduce_{name}"]["attrs"]["dim"] = AttrType.INTS
     faults = set()
-    for folder in CASES.values():
+    for folder in JSON_CASES:
         if (folder / "error.log").exists():  # Paddle failed to export it, which its own tests report
             continue
         with open_case(folder) as model:

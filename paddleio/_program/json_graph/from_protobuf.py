@@ -55,7 +55,7 @@ def _translation_of(graph: Graph, op: Op, declared: dict[str, Var]) -> _Translat
             return None if get(VALUE_LISTS[op.attrs["dtype"]][0]) else _assign_value
         case "quantize_linear" | "dequantize_linear" if "qmax" in op.attrs and get("bit_length") != _bits(op):
             return _linear_quantisation
-        case "strided_slice" if len(op.reads()) == 1 and min(get("strides") or [1]) < 0 and not get("decrease_axis"):
+        case "strided_slice" if len(op.reads()) == 1 and min(get("strides") or [1]) < 0:
             return _strided_slice
         case "argsort" if get("stable"):
             return _by_rule("argsort", "X", "Out Indices", "axis descending stable")
@@ -103,3 +103,4 @@ def _strided_slice(b: Builder, op: Op, value_of: _Operands) -> None:
     RULES["pd_op.strided_slice"].translate(
         b, Node("pd_op.strided_slice", [x, *bounds], [out], {"axes": op.attrs["axes"]})
     )
+    b.block.ops[-1].attrs |= {name: op.attrs[name] for name in ("decrease_axis", "infer_flags") if name in op.attrs}

@@ -37,7 +37,10 @@ def register(versions, is_raw, options):
 
 
 def api(versions="2.6 3.3", **options):
-    """A case written with Paddle's own functions. `options` go to `save_inference_model`."""
+    """A case written with Paddle's own functions. `options` go to `save_inference_model`.
+
+    With `protobuf=True`, Paddle 3.3 writes that form instead of JSON.
+    """
     return register(versions, False, options)
 
 

@@ -88,7 +88,10 @@ def export(case, fingerprint):
     traceback.format_stack = traceback.extract_stack = lambda *_, **__: []
     if VERSION != "1.8":
         paddle.enable_static()
-    program, inputs, outputs, descriptions = (build_translated if case.is_raw and VERSION == "3.3" else build)(case)
+    is_json = VERSION == "3.3" and not case.options.pop("protobuf", False)
+    if VERSION == "3.3" and not is_json:
+        paddle.pir_utils.OldIrGuard().__enter__()  # the process ends with this case
+    program, inputs, outputs, descriptions = (build_translated if case.is_raw and is_json else build)(case)
     executor = static.Executor(CPU)
     program, names, fetches = save_and_load(program, inputs, outputs, executor, case.options)
     tensors = {name: tensor_of(feeds[name]) for name in names}
@@ -111,7 +114,7 @@ def export(case, fingerprint):
         "expected_from": "load_inference_model and Executor.run, same version",
         "fingerprint": fingerprint,
         "kind": "model",
-        "open": ["model.json" if VERSION == "3.3" else "model.pdmodel"],
+        "open": ["model.json" if is_json else "model.pdmodel"],
         "options": {},
         "run": run,
     }

@@ -1,0 +1,128 @@
+"""`.pdmodel` holds nothing that Paddle 2.6 would misread. tests/oracle/test_pdmodel.py asks the real one."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from differential import Export
+from graphs import Net, types_of
+from test_operators import CASES
+
+import paddleio
+from paddleio._passes import optimize
+from paddleio._passes.for_paddle import for_paddle_2
+from paddleio._passes.ports import cut
+from paddleio._program.lite_tables import KERNEL_ATTRIBUTE
+from paddleio._program.protobuf_writer import encode_program
+from paddleio._program.reading import read_graph
+
+RETIRED = {"flatten", "squeeze", "unsqueeze", "one_hot", "expand_as", "diag", "rnn_memory_helper"}
+MISREAD = [
+    *(name for name in CASES if "/protobuf_of_paddle_3/" in name or "/attributes/batch_statistics" in name),
+    *"""1.8/activations_and_maths/elementwise_floordiv 1.8/activations_and_maths/elementwise_mod
+    1.8/attributes/retired_settings_of_activations 1.8/control/static_rnn 1.8/creation/one_hot 1.8/resizing/pad2d
+    1.8/tensors/diag 1.8/tensors/first_generation_repeats 1.8/tensors/first_generation_reshaping 1.8/vision/pool2d
+    1.8/vision/pool2d_ceil_mode 1.8/vision/pool2d_same 1.8/vision/pool3d_options""".split(),
+]
+
+
+def converted(case, folder):
+    for name, data in CASES[case].items():
+        (folder / name).write_bytes(data)
+    export = Export(folder)
+    paddleio.convert(*export.paths, folder / "new/m.pdmodel")
+    return export, folder / "new/m.pdmodel"
+
+
+def graph_of(path):
+    with paddleio.open(path) as model:
+        return read_graph(model._contents.program, {})
+
+
+@pytest.mark.parametrize("case", MISREAD)
+def test_a_respelt_program_means_the_same_to_its_own_paddle_and_to_2_6(case, tmp_path):
+    export, path = converted(case, tmp_path)
+    graph = graph_of(path)
+    assert path.read_bytes() != export.paths[0].read_bytes()
+    for op in graph.main.walk():
+        assert op.type not in RETIRED
+        assert {"trainable_statistics", "stable", "threshold", "beta"}.isdisjoint(op.attrs)
+    export.paths = [path]
+    export.check_predictor(False)
+    path.write_bytes(encode_program(replace(graph, version=2_006_002)))
+    export.check_predictor(False)
+
+
+def test_constants_are_listed_where_paddle_2_looks(tmp_path):
+    _, path = converted("3.3/protobuf_of_paddle_3/listed_constants", tmp_path)
+    lists = [
+        {name: value for name, value in op.attrs.items() if name.endswith("_values") and value}
+        for op in graph_of(path).main.ops
+        if op.type == "assign_value"
+    ]
+    numbers = [{f"{dtype}_values": [1, 0, 500]} for dtype in ("int32", "int64", "fp32")]
+    assert lists == [*numbers, {"bool_values": [1, 0, 1]}]
+
+
+def test_the_number_of_bits_follows_qmax(tmp_path):
+    _, path = converted("3.3/protobuf_of_paddle_3/levels_from_qmax", tmp_path)
+    assert [op.attrs["bit_length"] for op in graph_of(path).main.ops if op.type == "quantize_linear"] == [4]
+
+
+@pytest.mark.parametrize("case", ["1.8/vision/conv2d", "2.6/vision/pool2d", "2.6/networks/transformer"])
+def test_any_other_program_is_copied(case, tmp_path):
+    export, path = converted(case, tmp_path)
+    assert path.read_bytes() == export.paths[0].read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("version", "lod", "kept", "expected"),
+    [
+        (2_006_002, (), 2, {"matmul_v2": 1, "elementwise_add": 1}),
+        (2_006_002, (), 1, {"reshape2": 1, "matmul_v2": 1, "elementwise_add": 1}),
+        (1_008_005, (), 2, {"matmul": 1, "elementwise_add": 1}),
+        (1_008_005, [[0, 1, 4]], 1, {"mul": 1, "elementwise_add": 1}),
+    ],
+)
+def test_a_folded_product_is_one_that_openvino_reads_unless_lod_needs_mul(version, lod, kept, expected):
+    net = Net()
+    net.graph.version = version
+    product = net.op("mul", X=net.input(4, 2, 3, lod=lod), Y=net.weight(6 // kept, 5), x_num_col_dims=kept)
+    graph = for_paddle_2(optimize(net.fetch(net.arithmetic("add", product, net.weight(5)))))
+    assert types_of(graph) == expected
+    net.assert_same(graph)
+
+
+@pytest.mark.parametrize("op_type", ["matmul", "matmul_v2"])
+def test_lites_fc_from_a_matmul_takes_the_last_axis(op_type):
+    net = Net()
+    x, weight, bias, factors = net.input(2, 4, 4), net.weight(4, 4), net.weight(4), net.weight(4)
+    y = net.op("fc", Input=x, W=weight, Bias=bias)
+    net.graph.main.ops[-1].attrs = {"in_num_col_dims": 1, "op_type": op_type}
+    graph = net.fetch(net.arithmetic("mul", y, factors, axis=1))
+    w, b, f = (graph.weights[name].array for name in (weight, bias, factors))
+    for each in (graph, optimize(graph), for_paddle_2(graph)):
+        np.testing.assert_allclose(net.run(each)[0].data, (net.feeds[x].data @ w + b) * f[:, None], atol=1e-5)
+
+
+def test_lites_batch_norm_always_uses_its_stored_statistics():
+    net, from_lite = Net(), Net()
+    for each in (net, from_lite):
+        each.fetch(each.batch_norm(each.input(2, 3, 4, 4), 3))
+    from_lite.graph.main.ops[1].attrs |= {"trainable_statistics": True, KERNEL_ATTRIBUTE: "batch_norm/def/4/1/1"}
+    net.assert_same(from_lite.graph)
+    net.assert_same(for_paddle_2(from_lite.graph))
+
+
+def test_a_part_of_a_training_program_is_for_inference():
+    net = Net()
+    y = net.op("dropout", X=net.input(2, 3), is_test=False)
+    assert [op.attrs["is_test"] for op in cut(net.graph, outputs=[y]).main.ops if op.type == "dropout"] == [True]
+
+
+def test_scales_that_onednn_would_apply_are_refused(tmp_path):
+    net = Net()
+    net.fetch(net.op("matmul", X=net.input(2, 3), Y=net.weight(3, 3), use_mkldnn=True))
+    net.graph.main.ops[1].attrs["Scale_out"] = 2.0
+    with pytest.raises(paddleio.UnsupportedError, match="matmul with the attribute Scale_out"):
+        paddleio.Predictor(net.save(tmp_path))
