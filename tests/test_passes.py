@@ -259,8 +259,24 @@ def test_lite_moves_unfuse_to_copies():
     y = net.op("calib", Input=net.input(2, 3), **{"__@kernel_type_attr@__": "calib/fp32_to_fp16/4/5/1"})
     y = net.op("scale", X=net.op("io_copy", Input=y), scale=2.0, activation_type="relu6", alpha=1.0)
     graph = unfuse(net.fetch(y))
-    assert types_of(graph) == {"assign": 2, "scale": 1, "clip": 1}
+    assert types_of(graph) == {"assign": 2, "scale": 1, "relu6": 1}
     net.assert_same(graph)
+
+
+def test_a_calib_of_integers_unfuses_to_a_cast():
+    net = Net()
+    x = net.op("scale", X=net.input(2, 3), scale=9.0)
+    graph = unfuse(net.fetch(net.op("calib", Input=x, **{"__@kernel_type_attr@__": "calib/fp32_to_int64/4/7/1"})))
+    assert types_of(graph) == {"scale": 1, "cast": 1}
+    net.assert_same(graph)
+
+
+def test_a_move_that_unpacks_pixels_is_no_copy():
+    net = Net()
+    graph = optimize(net.fetch(net.op("relu", X=net.op("layout", Input=net.input(1, 3, 2, 2), process_type=1))))
+    assert types_of(graph) == {"layout": 1, "relu": 1}
+    with pytest.raises(paddleio.UnsupportedError, match="layout with process_type"):
+        unfuse(graph)
 
 
 @pytest.fixture

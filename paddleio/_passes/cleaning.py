@@ -8,6 +8,8 @@ from .editor import Editor, assigned, only, rename_reads, understood
 DROPOUT = "X Seed dropout_prob dropout_implementation fix_seed seed"
 SCALE = "X scale bias bias_after_scale"
 _LITE_MOVES = ("io_copy", "io_copy_once", "layout", "layout_once")
+CALIBS = ("calib", "calib_once", "calib_inplace")
+_OF_PIXELS = 1  # with this process_type, OpenCL takes the input as interleaved bytes
 _FLOAT_CALIBS = ("fp32_to_fp16", "fp16_to_fp32")
 _SIDE_EFFECTS = ("feed", "fetch", "print", "assert", "save", "save_combine")
 
@@ -41,8 +43,9 @@ def remove_unused_variables(editor: Editor) -> bool:
 def is_lite_move(op: Op) -> bool:
     """Whether it only takes a value to another device, layout or float width."""
     alias = str(op.attrs.get("__@kernel_type_attr@__", ""))
-    is_calib = op.type in ("calib", "calib_once")
-    return op.type in _LITE_MOVES or (is_calib and any(cast in alias for cast in _FLOAT_CALIBS))
+    if op.type in CALIBS:
+        return any(cast in alias for cast in _FLOAT_CALIBS)
+    return op.type in _LITE_MOVES and op.attrs.get("process_type") != _OF_PIXELS
 
 
 def _copied(op: Op) -> str:

@@ -44,11 +44,18 @@ def suits_paddle_2(graph: Graph) -> bool:
         return not (misread or from_protobuf.needs_translation(graph))
 
 
-def for_paddle_2(graph: Graph) -> Graph:
-    graph = unfuse(graph)
+def without_novelties(graph: Graph) -> Graph:
+    """A copy that depends neither on what only Paddle 3 does nor on statistics of the batch. Lite needs one too."""
     with _damage_reported(graph):
-        graph = spelt_out(without_batch_statistics(graph), retired.spelling_of)
+        graph = without_batch_statistics(graph)
         from_protobuf.translate(graph)
+    return graph
+
+
+def for_paddle_2(graph: Graph) -> Graph:
+    graph = without_novelties(unfuse(graph))
+    with _damage_reported(graph):
+        graph = spelt_out(graph, retired.spelling_of)
     for op in graph.main.walk():
         op.attrs |= _STATED.get(op.type, {}) | op.attrs
         if op.type in _STATED and op.attrs.get("data_format") == "AnyLayout":

@@ -6,10 +6,11 @@ import functools
 from typing import Any
 
 from .._array_limits import MAX_AXES
+from .._dtypes import VarType
 from .._errors import UnsupportedError
 from .._program.attributes import keeps_leading_axes
 from .._program.ir import Graph, Op
-from .cleaning import is_lite_move
+from .cleaning import CALIBS, is_lite_move
 from .editor import Editor, only
 from .fusing import CONV_ACTIVATIONS
 from .ranks import CONVS, TRANSPOSED_CONVS, infer_ranks
@@ -17,6 +18,7 @@ from .spelling import Speller, spelt_out
 
 _FIRST_WITH_MATMUL_V2 = 2_000_000
 _KERNEL = "__@kernel_type_attr@__"
+_PRECISIONS = {"fp16": VarType.FP32, "fp32": VarType.FP32, "int32": VarType.INT32, "int64": VarType.INT64}
 _ON_CONVS = (
     *("with_act", "act_type", "fuse_relu", "prelu_mode", "fuse_elementwise_op_type", "scale_activation_type"),
     *(fused for settings in CONV_ACTIVATIONS.values() for fused, _ in settings.values()),
@@ -97,6 +99,15 @@ def _fc(op: Op, chain: _Chain, s: Speller, ranks: dict[str, int]) -> None:
     chain.activate(settings.get("activation_type", ""), _with_alpha(settings), slopes)
 
 
+def _calib(s: Speller, op: Op) -> None:
+    """The kernel's alias names the cast, as in calib/int64_to_int32/4/7/1."""
+    alias = next(iter(str(op.attrs.get(_KERNEL, "")).split("/")[1:]), "")
+    before, _, after = map(_PRECISIONS.get, alias.partition("_to_"))
+    if before is None or after is None:
+        raise UnsupportedError(f"Paddle has no form for {op.type} with the kernel {alias!r:.40}", s.graph.name)
+    s.add("cast", only(op.inputs, "Input"), out=only(op.outputs, "Out"), in_dtype=int(before), out_dtype=int(after))
+
+
 def _expand(ranks: dict[str, int], s: Speller, op: Op) -> None:
     graph = s.graph
     if is_lite_move(op):
@@ -105,7 +116,10 @@ def _expand(ranks: dict[str, int], s: Speller, op: Op) -> None:
     int8 = op.attrs.get("enable_int8") or "int8" in str(op.attrs.get(_KERNEL, ""))
     if _KERNEL in op.attrs and int8:
         raise UnsupportedError(f"Paddle has no int8 arithmetic for {op.type}, as this Lite program uses", graph.name)
-    for unknown in ("fuse_scale", "scale_activation_type", "padding_weights"):
+    if op.type in CALIBS:
+        _calib(s, op)
+        return
+    for unknown in ("process_type", "fuse_scale", "scale_activation_type", "padding_weights"):
         if op.attrs.get(unknown):
             raise UnsupportedError(f"Paddle has no form for {op.type} with {unknown}", graph.name)
     if from_lite := bool(_take(op, _KERNEL)):
