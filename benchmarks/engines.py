@@ -12,6 +12,8 @@ import numpy as np
 
 THREADS = 2
 
+os.environ.update(ORT_DISABLE_TELEMETRY="1", CI="true")  # or ONNX Runtime and OpenVINO report to their makers
+
 
 def paddleio_predictor(program, shape, **options):
     import paddleio
@@ -60,7 +62,6 @@ def paddle_onednn(program, shape):
 
 
 def openvino_model(file, shape, fixed=False):
-    os.environ["CI"] = "true"  # no telemetry
     import openvino
 
     core = openvino.Core()

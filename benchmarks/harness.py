@@ -5,12 +5,15 @@ from __future__ import annotations
 import compileall
 import ctypes
 import gc
+import os
 import subprocess
 import sys
 import textwrap
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+
+os.environ.update(ORT_DISABLE_TELEMETRY="1", CI="true")  # or ONNX Runtime and OpenVINO report to their makers
 
 
 def compile_package() -> None:

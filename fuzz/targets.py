@@ -24,6 +24,8 @@ from paddleio._sniff import PROGRAMS, kind_of
 from paddleio._sources import File
 from paddleio._storage import MemoryStorage
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # whatever the shell says: these models are nobody's real ones
+
 _CONVERSIONS = [("m.onnx", True), ("m.onnx", False), ("m.nb", True), ("m.pdmodel", True), ("m.pdmodel", False)]
 
 

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Sequence
 from types import FrameType
 
+from ._addresses import shown, without_secrets
+
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
 
@@ -16,8 +18,8 @@ def printable(text: str) -> str:
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:
-    shown = ", ".join(names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    first = ", ".join(names[:most])
+    return first if len(names) <= most else f"{first} and {len(names) - most:,} more"
 
 
 def plural(count: int, noun: str) -> str:
@@ -30,9 +32,9 @@ class PaddleIOError(Exception):
     def __init__(
         self, problem: str, file: str | None = None, tensor: str | None = None, offset: int | None = None
     ) -> None:
-        super().__init__(problem)
-        self.problem = problem
-        self.file = file
+        self.problem = without_secrets(problem)
+        super().__init__(self.problem)
+        self.file = file and shown(file)
         self.tensor = tensor
         self.offset = offset
 
@@ -87,4 +89,4 @@ def warn(message: str) -> None:
     frame: FrameType | None = inspect.currentframe()
     while frame and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
-    warnings.warn(printable(message), PaddleIOWarning, stacklevel=level)
+    warnings.warn(printable(without_secrets(message)), PaddleIOWarning, stacklevel=level)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import IO, Any, TypeAlias
 
 from . import _core
+from ._addresses import address_of
 from ._errors import FormatError, listing
 from ._folders import Folder, LocalFolder, OpenFiles, is_url
 from ._sniff import PROGRAMS, kind_in
@@ -44,10 +45,9 @@ class File:
 
 
 def resolve(source: Source, opened: OpenFiles, role: str = "source") -> File | Folder:
-    if isinstance(source, str) and is_url(source):
-        return _resolve_url(source, opened)
     if isinstance(source, str | os.PathLike):
-        return _resolve_path(os.fsdecode(source), opened)
+        address = address_of(source)
+        return _resolve_url(address, opened) if is_url(address) else _resolve_path(address, opened)
     try:
         buffer = memoryview(source)  # type: ignore[arg-type]
     except TypeError:

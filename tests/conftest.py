@@ -1,8 +1,13 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 import paddleio
 from paddleio import _core
+
+# Or ONNX Runtime and OpenVINO report to their makers, and S3 clients look for a cloud's metadata service.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", CI="true", AWS_EC2_METADATA_DISABLED="true")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
+from .._addresses import without_secrets
 from .._errors import PaddleIOError, printable
 from . import check, convert, diff, inspect, run
 from .common import describe_error
@@ -22,7 +23,7 @@ _BROKEN_PIPE = 141
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {printable(message)} (see {self.prog} --help)\n")
+        self.exit(2, f"{self.prog}: {printable(without_secrets(message))} (see {self.prog} --help)\n")
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -39,7 +40,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def _say(message: str) -> None:
     start = "\r" if sys.stderr.isatty() else ""  # over a progress bar
-    print(f"{start}paddleio: {printable(message)}", file=sys.stderr)
+    print(f"{start}paddleio: {printable(without_secrets(message))}", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, TypeVar
 
+from .._addresses import shown, without_secrets
 from .._errors import PaddleIOError, printable
 from .._index import ReadOptions
 from .._model import Model
@@ -77,8 +78,8 @@ def open_source(arguments: argparse.Namespace) -> Model:
 
 def describe_error(error: BaseException) -> str:
     if isinstance(error, OSError) and not isinstance(error, PaddleIOError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return str(error) or "out of memory"
+        return f"{shown(str(error.filename))}: {without_secrets(str(error.strerror))}"
+    return without_secrets(str(error)) or "out of memory"
 
 
 def print_json(report: Any) -> None:

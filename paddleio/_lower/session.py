@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,10 +20,16 @@ from .streams import start_in_parallel
 
 _OPSET = 18  # later ones have slower pooling kernels, and fewer for CUDA
 _FATAL_ONLY = 4  # failures reach the caller as exceptions
+_TELEMETRY_SWITCH = "ORT_DISABLE_TELEMETRY"
 
 
 def import_runtime() -> Any:
-    return require_extra("onnxruntime", "run", "running a model")
+    """ONNX Runtime, with its reports to its maker switched off unless the user has set the switch."""
+    choice = os.environ[_TELEMETRY_SWITCH] = os.environ.get(_TELEMETRY_SWITCH) or "1"
+    runtime = require_extra("onnxruntime", "run", "running a model")
+    if choice.lower() not in ("0", "false", "no", "off"):
+        runtime.disable_telemetry_events()  # it may have been imported before, and some Windows builds heed only this
+    return runtime
 
 
 def providers_for(device: str) -> list[Any]:

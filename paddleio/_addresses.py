@@ -1,0 +1,47 @@
+"""Paths and URLs as users write them: where they lead, and what may be shown of them."""
+
+from __future__ import annotations
+
+import os
+import re
+
+# A password may hold anything, a slash too. After a colon, only a number that ends the host's name is a port.
+_USER = re.compile(r"(?<=://)(?:[^/?#]*@|[^/?#:\[]*:(?!:|\d*(?:[/?#]|$))(?:(?!://)[^@])*@(?:[^/?#]*@)?)")
+_QUERY = re.compile(r"\?.*?(?=::[\w+.-]+://|$)|(?<=.)#[^/#=]*=.*", re.DOTALL)
+_URL_IN_TEXT = re.compile(r"""://\S*?(?=['")>]{0,3}[:;,.]?(?:\s|$))""")
+
+
+def address_of(given: str | os.PathLike[str]) -> str:
+    """A URL as it is, unless it names a local file. Then, as for a path, the path with `~` expanded."""
+    text = os.fsdecode(given)
+    if local := re.fullmatch(r"(?is)(?:file|local)://(?:localhost(?=/))?(.*)", text):
+        from urllib.parse import unquote
+
+        text = unquote(local[1], errors="surrogateescape")
+        if os.name == "nt":
+            text = re.sub(r"^/(?=[A-Za-z]:)", "", text)
+    return os.path.expanduser(text)
+
+
+def shown(address: str) -> str:
+    """A path as it is, and a URL without the user, password, token or signature that it may carry."""
+    return _QUERY.sub("", _USER.sub("", address)) if "://" in address else address
+
+
+def without_secrets(text: str) -> str:
+    """`text` with every URL in it fit to show."""
+    return _URL_IN_TEXT.sub(lambda url: shown(url[0]), text) if "://" in text else text
+
+
+def hide_secrets(error: BaseException | None) -> None:
+    """Makes an error fit to show, and with it those that it is chained to."""
+    pending, seen = [error], set()
+    while pending:
+        if (error := pending.pop()) is None or id(error) in seen:
+            continue
+        seen.add(id(error))
+        error.args = tuple(without_secrets(each) if isinstance(each, str) else each for each in error.args)
+        for field, clean in (("filename", shown), ("filename2", shown), ("strerror", without_secrets)):
+            if isinstance(error, OSError) and isinstance(value := getattr(error, field), str):
+                setattr(error, field, clean(value))
+        pending += [error.__cause__, error.__context__]
