@@ -39,6 +39,13 @@ def _rank(op: Op, ranks: dict[str, int]) -> int | None:
             return len(op.inputs.get("ShapeTensor") or shape) or None
         case ("transpose" | "transpose2", _, list(order)):
             return len(order)
+        case ("range" | "shape", _, _):
+            return 1
+        case ("unsqueeze" | "unsqueeze2", _, _) if x and len(op.reads()) == 1 and isinstance(get("axes"), list):
+            return x + len(op.attrs["axes"])
+        case ("slice", _, _) if isinstance(gone := get("decrease_axis", []), list):
+            left = ranks.get(only(op.inputs, "Input"), 0) - len(gone)
+            return left if left > 0 else None  # releases disagree on the rank of a lone number
         case ("flatten" | "flatten2", _, _):
             return 2
         case ("lookup_table_v2", _, _) if (ids := ranks.get(only(op.inputs, "Ids"))) is not None:
