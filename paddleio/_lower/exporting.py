@@ -7,11 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import BinaryIO
 
-from .._dtypes import VarType
+from .._dtypes import VarType, type_name
 from .._errors import FormatError, listing
+from .._program.attributes import keeps_leading_axes
 from .._program.ir import Graph
 from .._staging import Stage
 from .._stream import write_payload
+from .halving import halve
 from .lowering import InputType, declared_inputs, lower, refusal, unsupported
 from .onnx_file import OnnxModel
 from .opsets import DEFAULT_OPSET, OPSETS
@@ -38,8 +40,8 @@ def export(
     opset = DEFAULT_OPSET if opset is None else opset
     if opset not in OPSETS:
         raise ValueError(f"opset must be from {OPSETS[0]} to {OPSETS[-1]}; got {opset!r}")
-    if dtype is not None:
-        raise ValueError("dtype does not apply to the format 'onnx'")
+    if dtype not in (None, VarType.FP16):
+        raise ValueError(f"an ONNX file takes dtype='float16' or none; got {type_name(dtype)}")
     names = graph.outputs if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
     inputs = _input_types(graph, input_shapes or {})
     try:
@@ -50,6 +52,8 @@ def export(
     for at, name in enumerate(names):
         if main.outputs[at].shape is None and (var := graph.main.vars.get(name)) and var.shape is not None:
             main.outputs[at] = main.outputs[at].typed([None] * len(var.shape))  # the checker insists on a rank
+    if dtype is VarType.FP16:
+        halve(main, opset)
     model = OnnxModel(main, opset)
     for key, text in (metadata or {}).items():
         model.message.metadata_props.add(key=key, value=text)
@@ -88,7 +92,7 @@ def _shape_from_use(graph: Graph, name: str) -> Dims:
         if not aliases.isdisjoint(op.reads()):
             if op.type in _IMAGE_OPS:
                 return (None,) * 4
-            if op.type in ("mul", "fc"):  # they flatten the other axes anyway
+            if op.type in ("mul", "fc") and not keeps_leading_axes(op):  # they flatten the other axes anyway
                 leading: int = op.attrs.get("in_num_col_dims", op.attrs.get("x_num_col_dims", 1))
                 return (None,) * (leading + 1)
             if op.type in ("calib", "io_copy", "layout", "scale"):

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from ..._errors import UnsupportedError
 from ..builder import Builder
-from ..rewriting import bodies
-from ..value import Body, Node
+from ..rewriting import bodies, drop_unused
+from ..value import Node
 
 _OPERATORS = {
     **dict.fromkeys(("Bernoulli", "CastLike"), 15),
@@ -37,22 +37,9 @@ def _needs(node: Node) -> Iterator[tuple[str, int]]:
             yield "updates that are combined", 16
 
 
-def _drop_unused(body: Body, live: set[str]) -> None:
-    live.update(value.name for value in body.outputs)
-    kept = []
-    for node in reversed(body.nodes):
-        if any(value.name in live for value in node.outputs):
-            kept.append(node)
-            live.update(value.name for value in node.inputs if value)
-            for attr in node.attrs.values():
-                if isinstance(attr, Body):
-                    _drop_unused(attr, live)
-    body.nodes = kept[::-1]
-
-
 def check_expressible(g: Builder) -> None:
     """Names in one error all that the opset lacks. Unused nodes are dropped, since they must not count."""
-    _drop_unused(g.main, set())
+    drop_unused(g.main)
     origins: dict[tuple[int, str], set[str]] = {}
     for body in bodies(g.main):
         for node in body.nodes:
