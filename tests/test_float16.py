@@ -28,7 +28,8 @@ def error_of(path, feeds, expected):
             assert (got.dtype, got.shape) == (want.dtype, want.shape)
             finite = np.isfinite(want)
             np.testing.assert_array_equal(got[~finite], want[~finite])
-            errors.append(np.abs(got[finite].astype("f8") - want[finite]).max() / np.abs(want[finite]).max())
+            if finite.any():
+                errors.append(np.abs(got[finite].astype("f8") - want[finite]).max() / np.abs(want[finite]).max())
     return np.max(errors)
 
 
