@@ -10,6 +10,7 @@ from .._errors import FETCH_AGAIN, FormatError
 from .._program.attributes import uses_batch_statistics
 from .._program.ir import Graph
 from .._program.json_graph import from_protobuf
+from .._program.json_graph.builder import Untranslatable
 from . import retired
 from .batch_statistics import without_batch_statistics
 from .editor import Names
@@ -31,7 +32,7 @@ def _damage_reported(graph: Graph) -> Iterator[None]:
         yield
     except FormatError:
         raise
-    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, Untranslatable) as error:
         problem = f"the program is damaged: an operator lacks what its type needs ({error}); {FETCH_AGAIN}"
         raise FormatError(problem, graph.name) from error
 

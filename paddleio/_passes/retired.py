@@ -21,7 +21,7 @@ _INTEGERS = (VarType.INT32, VarType.INT64)
 
 
 def spelling_of(s: Speller, op: Op) -> Spelling | None:
-    version = s.graph.version
+    version = s.graph.version or math.inf  # development builds of every age write 0
     if any(op.attrs.get(name, value) != value for name, value in _FIXED.get(op.type, {}).items()):
         return _activation
     match op.type:
