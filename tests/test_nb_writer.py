@@ -12,7 +12,8 @@ import paddleio
 from paddleio import UnsupportedError, VarType
 from paddleio._entry import ArrayEntry
 from paddleio._lite_export import for_lite, write_nb
-from paddleio._lite_export.kernels import KERNELS
+from paddleio._lite_export.kernels import PROCESSORS, kernels_for
+from paddleio._lite_export.releases import RELEASES
 from paddleio._lite_export.signatures import SIGNATURES
 from paddleio._program import read_graph
 from paddleio._program.ir import AttrType, Block, Graph, Op, Var
@@ -49,7 +50,7 @@ def one_op(op_type, inputs, code=VarType.FP32, shape=(2, 3), weights=None, outpu
 
 def written(graph, **options):
     file = io.BytesIO()
-    write_nb(file, for_lite(graph, **options))
+    write_nb(file, for_lite(graph, **options), "2.12")
     return file.getvalue()
 
 
@@ -58,7 +59,7 @@ def test_a_model_keeps_its_outputs(case, tmp_path):
     assert not case.faults(case.run(case.convert(tmp_path / "m.nb")))
 
 
-@pytest.mark.parametrize("targets", KERNELS)
+@pytest.mark.parametrize("targets", PROCESSORS)
 @pytest.mark.parametrize("name", [name for name in OPERATORS if name.rpartition("/")[2] in REWRITTEN])
 def test_rewritten_operators_keep_their_outputs(name, targets, tmp_path):
     for file, data in OPERATORS[name].items():
@@ -78,7 +79,8 @@ def test_every_operator_names_a_kernel_of_its_target(targets, processor, tmp_pat
 
 
 def test_every_kernel_has_a_signature():
-    assert {op_type for kernels in KERNELS.values() for op_type in kernels} == SIGNATURES.keys()
+    tables = [kernels_for(processor, [release]) for processor in PROCESSORS for release in RELEASES]
+    assert {op_type for kernels in tables for op_type in kernels} == SIGNATURES.keys()
 
 
 def test_the_file_has_meta_version_2_and_aligned_weights(tmp_path):

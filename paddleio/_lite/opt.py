@@ -169,9 +169,9 @@ class Opt:
 
     def print_supported_ops(self) -> None:
         """Those that have a kernel for the valid places."""
-        from .._lite_export.kernels import KERNELS
+        from .._lite_export.kernels import kernels_for
 
-        print(*sorted(KERNELS[self._target]), sep="\n")
+        print(*sorted(kernels_for(self._target, [VERSION.removeprefix("v")])), sep="\n")
 
     executablebin_help = help
     display_kernels_info = print_supported_ops

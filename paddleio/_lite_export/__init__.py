@@ -1,4 +1,4 @@
-"""Any program as a `.nb` file that Paddle-Lite 2.12 runs: `write_nb(file, for_lite(graph))`."""
+"""Any program as a `.nb` file that Paddle-Lite runs."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from .._staging import Stage
 from . import (  # noqa: F401  (they fill RULES)
     arithmetic,
     control,
+    convolutions,
     detection,
     einsum,
     indexing,
@@ -23,10 +24,11 @@ from . import (  # noqa: F401  (they fill RULES)
     simulated,
     tensors,
 )
-from .kernels import KERNELS
+from .kernels import PROCESSORS
 from .nb_file import write_nb
 from .preparing import rewritten
 from .quantising import INTEGERS, quantise_weights
+from .releases import Releases
 
 __all__ = ["export", "for_lite", "write_nb"]
 
@@ -40,21 +42,21 @@ def export(
     quantize: str | None,
     lite_version: str | None,
 ) -> None:
-    if lite_version not in (None, "2.12"):
-        raise ValueError(f"lite_version must be 2.12; got {lite_version!r}")
     if targets is None and (platform := lite_platform(source)):
         targets = platform.processor
-    graph = for_lite(graph, targets, quantize)
+    graph = for_lite(graph, targets, quantize, lite_version)
     with stage.create(path) as file:
-        write_nb(file, graph)
+        write_nb(file, graph, Releases(lite_version).oldest)
 
 
-def for_lite(graph: Graph, targets: str | None = None, quantize: str | None = None) -> Graph:
+def for_lite(
+    graph: Graph, targets: str | None = None, quantize: str | None = None, lite_version: str | None = None
+) -> Graph:
     """A copy in which each operator names its kernel, and has just the slots and attributes that the kernel reads."""
-    for option, value, choices in (("targets", targets, KERNELS), ("quantize", quantize, INTEGERS)):
+    for option, value, choices in (("targets", targets, PROCESSORS), ("quantize", quantize, INTEGERS)):
         if value is not None and value not in list(choices):
             raise ValueError(f"{option} must be one of {', '.join(choices)}; got {value!r}")
-    graph = rewritten(graph, targets or "x86", quantising=quantize is not None)
+    graph = rewritten(graph, targets or "x86", Releases(lite_version), quantising=quantize is not None)
     if quantize:
         quantise_weights(graph, INTEGERS[quantize])
     return graph

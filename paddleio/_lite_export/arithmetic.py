@@ -8,6 +8,8 @@ from collections.abc import Callable
 from .._program.ir import Op
 from .common import (
     FP32,
+    INT32,
+    INT64,
     activate,
     computed,
     negated,
@@ -15,7 +17,7 @@ from .common import (
     take,
     with_alpha,
 )
-from .rewriter import Rewriter, operand, rule
+from .rewriter import Rewriter, first_result, operand, rule
 from .signatures import Refusal
 
 
@@ -73,6 +75,35 @@ def _gelu(r: Rewriter, op: Op) -> str:
     x, factor = operand(op), math.sqrt(8 / math.pi)
     slope = r.make("scale", r.make("square", x), scale=0.044715 * factor, bias=factor)
     return r.make("elementwise_mul", x, r.make("sigmoid", r.make("elementwise_mul", x, slope)))
+
+
+@rule("hard_swish")
+def _hard_swish(r: Rewriter, op: Op) -> str:
+    if r.has(op.type):
+        return computed(r, op)
+    x, get = operand(op), op.attrs.get
+    gate = r.make("relu6", r.make("scale", x, bias=get("offset", 3.0)), threshold=get("threshold", 6.0))
+    return r.make("scale", r.make("elementwise_mul", x, gate), scale=1 / get("scale", 6.0))
+
+
+@rule("tanh")
+def _tanh(r: Rewriter, op: Op) -> str:
+    """On arm Lite divides one overflowed exponential by another."""
+    if r.target == "arm":
+        op.inputs["X"] = [r.make("clip", operand(op), min=-20.0, max=20.0)]
+    return computed(r, op)
+
+
+@rule("softplus")
+def _softplus(r: Rewriter, op: Op) -> str:
+    if r.has(op.type):
+        return computed(r, op)
+    beta = op.attrs.get("beta", 1.0)
+    x = r.make("scale", operand(op), scale=beta)
+    rest = r.make("log", r.make("scale", r.make("exp", negated(r, r.make("abs", x))), bias=1.0))
+    smooth = r.make("elementwise_add", r.make("relu", x), rest)
+    is_linear = r.make("greater_than", x, op.attrs.get("threshold", 20.0))
+    return r.make("scale", r.make("where", x, smooth, is_linear), scale=1 / beta)
 
 
 @rule("selu")
@@ -148,7 +179,8 @@ def _dropout(r: Rewriter, op: Op) -> str:
 def _scale(r: Rewriter, op: Op) -> str:
     fused = take(op, "activation_type", "alpha", "fuse_relu", "fuse_scaleact", "scale1", "bias1")
     x, factor = operand(op), operand(op, "ScaleTensor")
-    if factor or r.dtype(x) is not FP32:  # the integer kernels compute in float32
+    # The integer kernels compute in float32, and that of arm takes an infinite factor for 0.
+    if factor or r.dtype(x) is not FP32 or math.isinf(op.attrs.get("scale", 1.0)):
         shift, after = op.attrs.get("bias", 0.0), op.attrs.get("bias_after_scale", True)
         given = factor or op.attrs.get("scale", 1.0)
         x = r.make("elementwise_add", x, shift) if shift and not after else x
@@ -163,6 +195,33 @@ def _pow(r: Rewriter, op: Op) -> str:
     """Lite's own goes through a logarithm, which fails for negative numbers."""
     x, factor = operand(op), operand(op, "FactorTensor") or op.attrs.get("factor", 1.0)
     return r.make("elementwise_mul", x, x) if factor == 2 else r.make("elementwise_pow", x, factor)
+
+
+@rule("elementwise_pow")
+def _power(r: Rewriter, op: Op) -> str:
+    """On arm Lite has no kernel for integers that all releases call the same, so they are squared and multiplied."""
+    x, exponent = operand(op), operand(op, "Y")
+    if r.target == "arm" and r.dtype(x) is FP32 and r.var(exponent).shape not in ((), (1,)):  # it may swap the two
+        ones = r.make("fill_any_like", exponent, value=1.0)
+        op.inputs["X"] = [r.make("elementwise_mul", x, ones, axis=op.attrs.get("axis", -1))]
+    if r.has(op.type, r.dtype(x)) or r.dtype(x) not in (INT32, INT64):
+        return computed(r, op)
+    exponent, axis = r.cast(exponent, r.dtype(x)), op.attrs.get("axis", -1)
+    stand_in = r.make("elementwise_add", r.make("elementwise_mod", exponent, 2), 62)
+    exponent = r.make("elementwise_min", exponent, stand_in)  # from here on, each base but 0, 1 and -1 overflows
+    y, square = r.const([1], r.dtype(x)), x
+    for _ in range(6):
+        bit, exponent = r.make("elementwise_mod", exponent, 2), r.make("elementwise_div", exponent, 2)
+        factor = r.make("scale", r.make("elementwise_mul", r.make("scale", square, bias=-1), bit, axis=axis), bias=1)
+        y, square = r.make("elementwise_mul", factor, y), r.make("elementwise_mul", square, square)
+    return y
+
+
+@rule("elementwise_div")
+def _quotient(r: Rewriter, op: Op) -> str:
+    if r.dtype(operand(op)) in (INT32, INT64) and not r.has(op.type, r.dtype(operand(op))):
+        op.type = "elementwise_floordiv"  # which truncates too
+    return computed(r, op)
 
 
 @rule("leaky_relu")
@@ -186,7 +245,7 @@ def _mish(r: Rewriter, op: Op) -> str:
 
 @rule("elementwise_mod elementwise_floordiv")
 def _divide(r: Rewriter, op: Op) -> str:
-    """Lite's remainder has the sign of the divisor, as from Paddle 2.0 on. It truncates a quotient, as up to 2.5."""
+    """On x86 a remainder has the divisor's sign, as from Paddle 2.0 on. A quotient is truncated, as up to 2.5."""
     x, y, axis = operand(op), operand(op, "Y"), op.attrs.get("axis", -1)
     if r.dtype(x) is FP32:
         raise Refusal("float32 data")
@@ -196,6 +255,10 @@ def _divide(r: Rewriter, op: Op) -> str:
     if op.type == "elementwise_floordiv" and not r.before(2, 6):
         x = r.make("elementwise_sub", x, r.make("elementwise_mod", x, y, axis=axis), axis=axis)
         return r.make("elementwise_div", x, y, axis=axis)
+    if op.type == "elementwise_mod" and r.target == "arm":  # where it has that of the dividend
+        result = first_result(op)
+        shifted = r.make("elementwise_add", computed(r, op), y, axis=axis)
+        return computed(r, Op(op.type, {"X": [shifted], "Y": [y]}, {"Out": [result]}, {"axis": axis}))
     return computed(r, op)
 
 

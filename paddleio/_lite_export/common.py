@@ -9,9 +9,11 @@ from typing import Any
 from .._dtypes import VarType
 from .._passes.fusing import CONV_ACTIVATIONS
 from .._program.ir import Op
-from .rewriter import Rewriter
+from .rewriter import Rewriter, operand
+from .signatures import Refusal
 
 BOOL, INT32, INT64, FP32 = VarType.BOOL, VarType.INT32, VarType.INT64, VarType.FP32
+MOST_UNROLLED = 1024
 
 
 def activate(r: Rewriter, x: str, kind: str, settings: dict[str, Any], slopes: str = "") -> str:
@@ -35,6 +37,27 @@ def computed(r: Rewriter, op: Op) -> str:
     result = r.aside(op)
     r.native(op)
     return result
+
+
+def channels_last(r: Rewriter, op: Op, slot: str = "X") -> str | None:
+    """Lite takes every layout for NCHW. Gives the result of an operator that has another, and None otherwise."""
+    layouts = take(op, "data_format", "data_layout").values()
+    if not any(layout in ("NHWC", "NDHWC", "NLC") for layout in layouts):
+        return None
+    x = operand(op, slot)
+    last = r.rank(x) - 1
+    op.inputs[slot] = [r.make("transpose2", x, axis=[0, last, *range(1, last)])]
+    r.vars[operand(op, slot)].shape = (r.shape(x)[0], r.shape(x)[-1], *r.shape(x)[1:-1])
+    y = r.aside(op, (-1,) * (last + 1))
+    r.apply(op)
+    return r.make("transpose2", y, axis=[0, *range(2, last + 1), 1])
+
+
+def unrolled(count: int, what: str) -> range:
+    """For a rule that adds operators for each step."""
+    if count > MOST_UNROLLED:
+        raise Refusal(f"{what} of more than {MOST_UNROLLED:,}")
+    return range(count)
 
 
 def negated(r: Rewriter, x: str) -> str:
@@ -62,7 +85,10 @@ def reshaped(r: Rewriter, x: str, shape: list[int]) -> str:
 
 
 def shape_of(r: Rewriter, x: str) -> str:
-    return r.make("shape", x, rank=1)
+    sizes = r.make("shape", x, rank=1)
+    if shape := r.var(x).shape:
+        r.vars[sizes].shape = (len(shape),)
+    return sizes
 
 
 def counted(r: Rewriter, count: str, code: VarType = INT64) -> str:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from .._dtypes import VarType
 from .._passes.cleaning import is_lite_move
 from .._program.ir import Block, Op
-from .common import INT32, computed
+from .common import INT32, INT64, computed
 from .rewriter import Rewriter, first_result, operand, rule
 from .signatures import Refusal
 
@@ -42,6 +42,17 @@ def body_of(r: Rewriter, op_type: str, condition: str) -> Iterator[None]:
     else:
         attrs = {"sub_block": block, "is_scalar_condition": True}
         r.native(Op(op_type, {"Cond": [condition], "Input": reads}, {"Out": writes}, attrs))
+
+
+@contextlib.contextmanager
+def counting_to(r: Rewriter, count: str) -> Iterator[str]:
+    """The operators that are added meanwhile run `count` times. Gives the number of the turn."""
+    count, step = r.cast(count, INT64), r.make("fill_constant", rank=1, dtype=INT64, shape=[1])
+    condition = r.make("less_than", step, count)
+    with body_of(r, "while", condition):
+        yield step
+        r.native(Op("increment", {"X": [step]}, {"Out": [step]}))
+        store(r, r.make("less_than", step, count), condition)
 
 
 @rule("feed")

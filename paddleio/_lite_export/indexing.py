@@ -23,6 +23,21 @@ from .rewriter import Rewriter, operand, rule
 from .signatures import Refusal
 
 
+def _picks_nothing(r: Rewriter, op: Op, steps: list[int] | None) -> bool:
+    """Whether its constant bounds tell so, with the size of the axis if that is known."""
+    if any(names for slot, names in op.inputs.items() if slot.startswith(("Starts", "Ends"))):
+        return False
+    shape, axes = r.var(operand(op, "Input")).shape, op.attrs["axes"]
+    for axis, start, end, step in zip(
+        axes, op.attrs["starts"], op.attrs["ends"], steps or [1] * len(axes), strict=True
+    ):
+        if step > 0 and shape and shape[axis] > 0:
+            start, end, _ = slice(start, end).indices(shape[axis])
+        if start == end or (step > 0 and (end == 0 or (start > end and (start < 0) == (end < 0)))):
+            return True
+    return False
+
+
 @rule("slice strided_slice")
 def _slice(r: Rewriter, op: Op) -> str:
     if r.var(operand(op, "Input")).kind is VarType.DENSE_TENSOR_ARRAY:
@@ -31,7 +46,7 @@ def _slice(r: Rewriter, op: Op) -> str:
         return operand(op, "Input")
     is_dynamic = any(names for slot, names in op.inputs.items() if slot != "Input")
     op.attrs["infer_flags"] = [-1 if is_dynamic else 1] * len(op.attrs["axes"])
-    if not is_dynamic and any(start == end for start, end in zip(op.attrs["starts"], op.attrs["ends"], strict=True)):
+    if _picks_nothing(r, op, op.attrs.get("strides")):
         raise Refusal("an empty result")
     if any(axis < 0 for axis in op.attrs["axes"]):
         op.attrs["axes"] = [axis % r.rank(operand(op, "Input")) for axis in op.attrs["axes"]]
@@ -94,11 +109,14 @@ def _walk_forwards(r: Rewriter, op: Op, spares_first: bool) -> None:
 
 @rule("split")
 def _split(r: Rewriter, op: Op) -> None:
-    """Lite reads no sections from tensors."""
+    """Lite reads no sections from tensors, divides by one of 0, and works out one of -1 on the first run only."""
+    axis, stated = op.attrs.get("axis", 0), [] if op.attrs.get("num") else op.attrs.get("sections", [])
     if not (sections := op.inputs.get("SectionsTensorList")):
-        r.native(op)
+        if len(op.outputs["Out"]) > 1 and min(stated, default=1) > 0:
+            r.native(op)
+        else:
+            _split_into_slices(r, op, axis, stated or [-1])
         return
-    axis = op.attrs.get("axis", 0)
     sizes = r.make("concat", [r.cast(reshaped(r, name, [1]), INT32) for name in sections])
     rest = r.make("elementwise_sub", size_of(r, operand(op), axis), r.make("reduce_sum", sizes))
     sizes = r.make("elementwise_add", sizes, r.make("elementwise_mul", rest, r.make("less_than", sizes, 0)))
@@ -107,6 +125,20 @@ def _split(r: Rewriter, op: Op) -> None:
         inputs = {"StartsTensor": [part(r, bounds, 0, at, at + 1)], "EndsTensor": [part(r, bounds, 0, at + 1, at + 2)]}
         attrs = {"axes": [axis], "starts": [0], "ends": [1]}
         r.apply(Op("slice", {"Input": op.inputs["X"], **inputs}, {"Out": [name]}, attrs))
+
+
+def _split_into_slices(r: Rewriter, op: Op, axis: int, sections: list[int]) -> None:
+    """The bounds after a section of -1 count from the end."""
+    start, rest = 0, sum(size for size in sections if size > 0)
+    for name, size in zip(op.outputs["Out"], sections, strict=True):
+        rest -= max(size, 0)
+        end = start + size if size >= 0 else -rest
+        if size == 0 and name in r.read:
+            raise Refusal("an empty section")
+        if size:
+            attrs = {"axes": [axis], "starts": [start], "ends": [end or 2**31 - 1]}
+            r.apply(Op("slice", {"Input": op.inputs["X"]}, {"Out": [name]}, attrs))
+        start = end
 
 
 @rule("unstack unbind")
@@ -123,6 +155,8 @@ def _set_value(r: Rewriter, op: Op) -> str:
     x, attrs = operand(op, "Input"), op.attrs
     if attrs.get("none_axes") or op.inputs.get("StepsTensorList"):
         raise Refusal("new axes or tensors for steps")
+    if attrs.get("axes") and _picks_nothing(r, op, attrs.get("steps")):
+        return x
     flat = reshaped(r, x, [-1])
     numbers = counted(r, shape_of(r, flat))
     numbers = r.make("reshape2", numbers, shape_of(r, x), rank=r.rank(x))
@@ -154,6 +188,8 @@ def _gather(r: Rewriter, op: Op) -> str:
     x, index = operand(op), operand(op, "Index")
     if op.attrs.get("axis", 0) < 0:
         op.attrs["axis"] += r.rank(x)
+    if op.attrs.get("axis") and not r.releases.count_on("2.11"):  # 2.10 ignores the attribute
+        op.inputs["Axis"] = [r.const([op.attrs["axis"]], VarType.INT64)]
     if not r.is_scalar(index) or r.rank(x) == 1:
         return computed(r, op)
     return r.make("squeeze2", computed(r, op), axes=[op.attrs.get("axis", 0)])
@@ -166,6 +202,11 @@ def _masked_select(r: Rewriter, op: Op) -> str:
 
 @rule("scatter_nd_add")
 def _scatter_nd_add(r: Rewriter, op: Op) -> str:
+    """Lite needs a list of indices, and rows to add to."""
+    if len(r.var(index := operand(op, "Index")).shape or ()) == 1:
+        op.inputs["Index"], updates = [reshaped(r, index, [1, -1])], operand(op, "Updates")
+        rank = r.rank(updates)
+        op.inputs["Updates"] = [r.make("unsqueeze2", updates, rank=rank + 1, axes=[0])]
     if r.rank(operand(op)) > 1:
         return computed(r, op)
     for slot in ("X", "Updates"):

@@ -1,4 +1,4 @@
-"""Rules for convolutions, pooling, normalisation, resizing and matrix products."""
+"""Rules for normalisation, softmax and matrix products."""
 
 from __future__ import annotations
 
@@ -7,89 +7,12 @@ import math
 import numpy as np
 
 from .._dtypes import VarType
-from .._passes.fusing import CONV_ACTIVATIONS
 from .._program.ir import Op
-from .common import activate, computed, part, take, with_alpha
-from .rewriter import RULES, Rewriter, operand, rule
+from .common import activate, channels_last, computed, part, shape_of, take, with_alpha
+from .rewriter import Rewriter, operand, rule
 from .signatures import Refusal
 
-_FUSED_SETTINGS = [fused for settings in CONV_ACTIVATIONS.values() for fused, _ in settings.values()]
-_CONV_FUSES = ("relu", "relu6", "leaky_relu", "hard_swish")
-_TRANSPOSED_FUSES = ("relu",)
-
-
-def channels_last(r: Rewriter, op: Op, slot: str = "X") -> str | None:
-    """Lite takes every layout for NCHW. Gives the result of an operator that has another, and None otherwise."""
-    layouts = take(op, "data_format", "data_layout").values()
-    if not any(layout in ("NHWC", "NDHWC", "NLC") for layout in layouts):
-        return None
-    x = operand(op, slot)
-    last = r.rank(x) - 1
-    op.inputs[slot] = [r.make("transpose2", x, axis=[0, last, *range(1, last)])]
-    r.vars[operand(op, slot)].shape = (r.shape(x)[0], r.shape(x)[-1], *r.shape(x)[1:-1])
-    y = r.aside(op, (-1,) * (last + 1))
-    r.apply(op)
-    return r.make("transpose2", y, axis=[0, *range(2, last + 1), 1])
-
-
-def _four_paddings(op: Op) -> list[int]:
-    paddings = [0, 0] if op.attrs.get("padding_algorithm") == "VALID" else op.attrs.get("paddings", [0, 0])
-    return [paddings[0], paddings[0], paddings[1], paddings[1]] if len(paddings) == 2 else list(paddings)
-
-
-@rule("conv2d depthwise_conv2d conv2d_transpose depthwise_conv2d_transpose")
-def _conv(r: Rewriter, op: Op) -> str:
-    if addend := operand(op, "SecondInput"):
-        del op.inputs["SecondInput"]
-        fused = take(op, "with_act", "act_type", "fuse_elementwise_op_type", *_FUSED_SETTINGS)
-        y = RULES[op.type](r, op)
-        if fused.get("act_type") == "relu":
-            return r.make("fusion_elementwise_add_activation", y, addend, act_type="relu")
-        return activate(r, r.make("elementwise_add", y, addend), fused.get("act_type", ""), fused)
-    if y := channels_last(r, op, "Input"):
-        return y
-    transposed = op.type.endswith("transpose")
-    op.type = "conv2d_transpose" if transposed else op.type
-    slopes = "".join(op.inputs.pop("Prelu_alpha", ()))
-    fused = take(op, "with_act", "act_type", "prelu_mode", "fuse_elementwise_op_type", *_FUSED_SETTINGS)
-    kind = fused.get("act_type", "") if fused.get("with_act") else ""
-    if not kind and not r.declared and op.attrs.get("fuse_relu"):
-        kind = "relu"
-    op.attrs["paddings"] = _four_paddings(op)
-    for name in ("output_size", "output_padding"):
-        if not op.attrs.get(name):
-            take(op, name)
-        elif np.shape(op.attrs[name]) != (2,):
-            raise ValueError(f"its {name} is not two numbers")
-    if kind in (_TRANSPOSED_FUSES if transposed else _CONV_FUSES) and fused.get("leaky_relu_alpha", 0) <= 1:
-        op.attrs.update({name: fused.get(name, default) for name, default in CONV_ACTIVATIONS[kind].values()})
-        op.attrs.update(with_act=True, act_type=kind)
-        kind = ""
-    return activate(r, computed(r, op), kind, fused, slopes)
-
-
-@rule("pool2d max_pool2d_with_index")
-def _pool(r: Rewriter, op: Op) -> str:
-    if op.type != "pool2d":
-        op.type, op.attrs["pooling_type"] = "pool2d", "max"
-    if y := channels_last(r, op):
-        return y
-    if op.attrs.get("adaptive") and op.attrs["ksize"] == [1, 1]:
-        op.attrs["global_pooling"] = True
-    if op.attrs.get("global_pooling"):
-        op.attrs.update(adaptive=False, ksize=[1, 1], paddings=[0, 0], padding_algorithm="EXPLICIT")
-    get, paddings = op.attrs.get, _four_paddings(op)
-    if get("adaptive") and get("pooling_type") == "max":
-        sizes = [divmod(size, count) for size, count in zip(r.shape(operand(op))[2:], op.attrs["ksize"], strict=True)]
-        if any(window < 1 or rest for window, rest in sizes):
-            raise Refusal("adaptive maxima, unless the input's sizes are fixed multiples of the output's")
-        windows, paddings = [window for window, _ in sizes], [0] * 4
-        op.attrs.update(adaptive=False, ksize=windows, strides=windows, padding_algorithm="EXPLICIT")
-    uneven = get("ceil_mode") or get("padding_algorithm") == "SAME" or paddings[::2] != paddings[1::2]
-    if r.before(2) and uneven and get("pooling_type") == "avg" and not (get("exclusive", True) or get("adaptive")):
-        raise Refusal("exclusive=False and uneven padding, as Paddle 1 counts it")
-    op.attrs["paddings"] = paddings
-    return computed(r, op)
+_MOST_STORED = 1 << 16  # elements of a scale or bias that the program lacks
 
 
 @rule("pixel_shuffle lrn")
@@ -131,7 +54,10 @@ def _complete(r: Rewriter, op: Op, sizes: tuple[int, ...]) -> None:
         if not operand(op, slot):
             if min(sizes) < 0:
                 raise Refusal(f"no {slot} and sizes that are not known")
-            op.inputs[slot] = [r.const(np.full(math.prod(sizes), value), VarType.FP32)]
+            if (count := math.prod(sizes)) <= _MOST_STORED:
+                op.inputs[slot] = [r.const(np.full(count, value), VarType.FP32)]
+            else:
+                op.inputs[slot] = [r.make("fill_constant", rank=1, dtype=VarType.FP32, shape=[count], value=value)]
 
 
 @rule("layer_norm")
@@ -152,14 +78,30 @@ def _image_norm(r: Rewriter, op: Op) -> str:
         y = computed(r, op)
     else:
         op.inputs["X"] = [r.make("reshape2", x, rank=4, shape=[0, 0, 1, -1])]
-        y = r.make("reshape2", computed(r, op), r.make("shape", x, rank=1), rank=r.rank(x))
+        y = r.make("reshape2", computed(r, op), shape_of(r, x), rank=r.rank(x))
     return activate(r, y, fused.get("activation_type", ""), with_alpha(fused))
+
+
+@rule("softmax")
+def _softmax(r: Rewriter, op: Op) -> str:
+    """On x86, 2.14 is right only for the last of two or more axes."""
+    x, axis = operand(op), op.attrs.get("axis", -1)
+    shape = r.var(x).shape
+    if r.target != "x86" or (shape and len(shape) > 1 and axis % len(shape) == len(shape) - 1):
+        return computed(r, op)
+    if shape and len(shape) > 1:
+        order = list(range(len(shape)))
+        order[axis], order[-1] = order[-1], order[axis]
+        return r.make("transpose2", r.make("softmax", r.make("transpose2", x, axis=order)), axis=order)
+    lift = 1 if axis < 0 else 2  # with no rank to transpose by, but it is also right from the third axis on
+    op.inputs["X"], op.attrs["axis"] = [r.make("unsqueeze2", x, axes=list(range(lift)))], axis if axis < 0 else axis + 2
+    return r.make("squeeze2", computed(r, op), axes=list(range(lift)))
 
 
 @rule("fc")
 def _fc(r: Rewriter, op: Op) -> str:
     slopes = "".join(op.inputs.pop("Alpha", ()))
-    if op.attrs.get("activation_type") == "relu":
+    if op.attrs.get("activation_type") == "relu" and operand(op, "Bias"):  # Lite applies it with the bias
         return computed(r, op)
     fused = take(op, "activation_type", "alpha", "prelu_mode")
     return activate(r, computed(r, op), fused.get("activation_type", ""), with_alpha(fused), slopes)
@@ -181,7 +123,10 @@ def _product(r: Rewriter, x: str, y: str, flip_x: bool, flip_y: bool) -> str:
         ones = [r.make("fill_any_like", corner, value=1.0) for corner in corners]
         x, y = r.make("elementwise_mul", x, ones[0]), r.make("elementwise_mul", y, ones[1])
     product = r.fresh("product", None, (-1,) * max(len(shape_x), len(shape_y)))
-    r.native(Op("matmul_v2", {"X": [x], "Y": [y]}, {"Out": [product]}, {"trans_x": flip_x, "trans_y": flip_y}))
+    op_type, *flags = (
+        ("matmul_v2", "trans_x", "trans_y") if r.has("matmul_v2") else ("matmul", "transpose_X", "transpose_Y")
+    )
+    r.native(Op(op_type, {"X": [x], "Y": [y]}, {"Out": [product]}, {flags[0]: flip_x, flags[1]: flip_y}))
     return product
 
 

@@ -16,7 +16,7 @@ from .._program import lite_tables as fields
 from .._program.ir import AttrType, Block, Graph, Op, Var, attr_type_of
 from .._stream import write_payload
 
-_META_VERSION, _OPTIMISER = 2, b"v2.12"
+_META_VERSION = 2
 _ALIGNMENT = 64
 _MOST_WEIGHTS, _MOST_BYTES = 2**16 - 1, 2**31 - 2**16  # of one weight, which with its name is one FlatBuffer
 _PARAMS_HEADER = struct.Struct("<HHHHI")  # version, reserved bytes, size of the rest, count, largest tensor
@@ -136,7 +136,7 @@ def _param_head(name: str, entry: Entry) -> bytes:
     return b.finish(param)[:-4] + struct.pack("<I", entry.nbytes)
 
 
-def write_nb(file: BinaryIO, graph: Graph) -> None:
+def write_nb(file: BinaryIO, graph: Graph, release: str) -> None:
     """`graph` comes from `for_lite`. The weights are streamed, each to a multiple of 64 bytes from the start."""
     if len(graph.weights) > _MOST_WEIGHTS:
         raise UnsupportedError(f"a .nb file holds {_MOST_WEIGHTS:,} weights, not {len(graph.weights):,}", graph.name)
@@ -145,7 +145,7 @@ def write_nb(file: BinaryIO, graph: Graph) -> None:
             raise UnsupportedError("a weight of a .nb file must be smaller than 2 GiB", graph.name, name)
     program = _program(graph)
     largest = max((entry.nbytes for entry in graph.weights.values()), default=0)
-    position = file.write(fields.FILE_HEADER.pack(_META_VERSION, _OPTIMISER, len(program)) + program)
+    position = file.write(fields.FILE_HEADER.pack(_META_VERSION, f"v{release}".encode(), len(program)) + program)
     position += file.write(_PARAMS_HEADER.pack(0, 0, 6, len(graph.weights), largest))
     for name, entry in sorted(graph.weights.items()):
         head = _param_head(name, entry)

@@ -9,6 +9,7 @@ from .common import (
     FP32,
     INT32,
     along,
+    channels_last,
     clamped,
     computed,
     counted,
@@ -22,8 +23,8 @@ from .common import (
     size_of,
     take,
     total,
+    unrolled,
 )
-from .layers import channels_last
 from .rewriter import Rewriter, operand, rule
 
 
@@ -78,7 +79,7 @@ def _pad(r: Rewriter, op: Op) -> str:
 def _patches(r: Rewriter, x: str, kernel: Sequence[int], strides: Sequence[int], dilations: Sequence[int]) -> str:
     """Each element of a patch becomes a channel."""
     for axis, (length, stride, gap) in enumerate(zip(kernel, strides, dilations, strict=True), 2):
-        bounds = [(at * gap, (at + 1 - length) * gap or 2**31 - 1) for at in range(length)]
+        bounds = [(at * gap, (at + 1 - length) * gap or 2**31 - 1) for at in unrolled(length, "a window")]
         taps = [r.make("strided_slice", x, axes=[axis], starts=[a], ends=[b], strides=[stride]) for a, b in bounds]
         x = r.make("flatten_contiguous_range", r.make("stack", taps, rank=5, axis=2), rank=4, stop_axis=2)
     return x
@@ -116,7 +117,8 @@ def _temporal_shift(r: Rewriter, op: Op) -> str:
     channels = counted(r, count, FP32)
     bounds = (r.make("floor", r.make("scale", count, scale=times * ratio)) for times in (1, 2))
     early, moved = (r.cast(r.make("less_than", channels, bound), FP32) for bound in bounds)
-    sources = total(r, [r.const([[at + 1] for at in range(frames)], FP32), moved, r.make("scale", early, scale=-2.0)])
+    numbers = r.make("scale", counted(r, r.const([frames], FP32), FP32), bias=1.0)
+    sources = total(r, [reshaped(r, numbers, [-1, 1]), moved, r.make("scale", early, scale=-2.0)])
     places = reshaped(r, total(r, [product(r, [sources, count]), channels]), [-1])
     shifted = r.make("gather", resized(r, clips, [0, -1, area]), places, axis=1)
     return r.make("reshape2", shifted, shape_of(r, x), rank=4)

@@ -8,19 +8,20 @@ from .._dtypes import VarType, type_name
 from .._errors import FormatError, UnsupportedError
 from .._passes.from_lite import LITE_SEMANTICS
 from .._passes.ports import cut, drop_unused
-from .._program.ir import Graph, Var
+from .._program.ir import Graph, Op, Var
 from .kernels import DTYPES
+from .releases import Releases
 from .rewriter import Rewriter, operand
 
 _STORABLE = frozenset({*DTYPES.values(), VarType.INT8, VarType.UINT8})
 
 
-def rewritten(graph: Graph, target: str, *, quantising: bool) -> Graph:
+def rewritten(graph: Graph, target: str, releases: Releases, *, quantising: bool) -> Graph:
     if not graph.outputs:
         problem = "the program has no outputs, as in a training checkpoint; export the model for inference"
         raise FormatError(problem, graph.name)
     inputs = list(dict.fromkeys(graph.inputs))
-    rewriter = Rewriter(cut(graph, inputs), target, quantising)
+    rewriter = Rewriter(cut(graph, inputs), target, releases, quantising)
     with rewriter.inside(rewriter.graph.main) as ops:
         rewriter.rewrite(ops)
     if not rewriter.refusals:
@@ -28,15 +29,25 @@ def rewritten(graph: Graph, target: str, *, quantising: bool) -> Graph:
         codes = {rewriter.dtype(name) for name in (*graph.inputs, *graph.weights)}
         rewriter.refusals.update(f"{type_name(code)} data" for code in codes - _STORABLE)
     if reasons := sorted(rewriter.refusals):
-        raise UnsupportedError(f"Paddle-Lite on {target} has no correct kernel for {'; '.join(reasons)}", graph.name)
+        lite = f"Paddle-Lite {releases.oldest}" if len(releases.wanted) == 1 else "Paddle-Lite"
+        raise UnsupportedError(f"{lite} on {target} has no correct kernel for {'; '.join(reasons)}", graph.name)
     copied = dict.fromkeys(operand(op) for op in graph.main.walk() if op.type == "assign")
     with rewriter.inside(graph.main) as ops:
         for name in copied:
             if rewriter.var(name).kind is VarType.DENSE_TENSOR_ARRAY:  # Lite learns that from the first use
                 rewriter.make("lod_array_length", name, rank=1)
+        _bar_old_releases(rewriter)
     graph.main.ops += ops
     _declare(graph, rewriter)
     return replace(graph, version=LITE_SEMANTICS)
+
+
+def _bar_old_releases(r: Rewriter) -> None:
+    if barrier := r.releases.barrier(r.target):
+        op_type, code, attrs = barrier
+        operands = {"X": [r.make("fill_constant", rank=2, dtype=code, shape=[2, 1])]}
+        results = [r.fresh(f"needs_lite_{r.releases.needed}") for _ in range(2 if op_type == "unbind" else 1)]
+        r.native(Op(op_type, operands, {"Out": results}, attrs))
 
 
 def _declare(graph: Graph, rewriter: Rewriter) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._program.ir import Op
 from .common import FP32, INT64, computed, counted, part, size_of, take
-from .control import body_of, new_array, renew, store
+from .control import counting_to, new_array, renew, store
 from .rewriter import Rewriter, operand, rule
 
 
@@ -43,9 +43,7 @@ def _direction(r: Rewriter, op: Op, x: str, live: str, weights: list[str], state
     """Runs over `x` from its first step, and updates `states`. `live` is 1 within a sequence and 0 beyond its end."""
     given, outputs = _linear(r, x, weights[0], weights[2]), new_array(r, FP32)
     renew(r, outputs)
-    count, step = r.cast(size_of(r, x, 0), INT64), r.make("fill_constant", rank=1, dtype=INT64, shape=[1])
-    condition = r.make("less_than", step, count)
-    with body_of(r, "while", condition):
+    with counting_to(r, size_of(r, x, 0)) as step:
         recurred = _linear(r, states[0], weights[1], weights[3])
         new = _cell(r, op.attrs["mode"], op.attrs["hidden_size"], _item(r, given, step), recurred, states)
         output = new[0]
@@ -60,8 +58,6 @@ def _direction(r: Rewriter, op: Op, x: str, live: str, weights: list[str], state
         r.native(Op("write_to_array", {"X": [output], "I": [step]}, {"Out": [outputs]}))
         for source, target in zip(new, states, strict=True):
             store(r, source, target)
-        r.native(Op("increment", {"X": [step]}, {"Out": [step]}))
-        store(r, r.make("less_than", step, count), condition)
     return r.make("tensor_array_to_tensor", outputs, rank=3, use_stack=True)
 
 

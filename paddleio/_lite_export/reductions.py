@@ -9,12 +9,14 @@ import numpy as np
 
 from .._program.ir import Op
 from .common import (
+    BOOL,
     FP32,
     INT32,
     INT64,
     computed,
     negated,
     part,
+    product,
     reshaped,
     resized,
     sign,
@@ -22,35 +24,54 @@ from .common import (
     take,
     total,
 )
+from .control import counting_to, store
 from .rewriter import Rewriter, first_result, operand, rule
+from .signatures import Refusal
 
 _LARGEST = float(np.finfo(np.float32).max)
 
 
 @rule("reduce_sum reduce_mean reduce_max reduce_min reduce_prod")
 def _reduce(r: Rewriter, op: Op) -> str:
-    x, axes = operand(op), op.attrs.get("dim", [0])
+    x, axes, keep = operand(op), op.attrs.get("dim", [0]), op.attrs.get("keep_dim", False)
     if op.type == "reduce_sum" and (declared := r.declared.get(first_result(op))) and declared.data_type is not None:
         x = r.cast(x, declared.data_type)
     if r.is_scalar(x):
         return x
-    op.inputs["X"] = [x]
-    if op.attrs.get("reduce_all") or not axes:
-        op.attrs.update(reduce_all=True, dim=list(range(r.rank(x))))
-    elif r.var(x).shape is not None:
-        op.attrs["dim"] = sorted({axis % r.rank(x) for axis in axes})
-    is_missing = r.dtype(x) in (INT32, INT64) and not r.has(op.type, r.dtype(x))  # on arm
-    if is_missing and op.type == "reduce_min":
+    if op.type == "reduce_min" and _lacks_kernel(r, op.type, x):
         op.type, op.inputs["X"] = "reduce_max", [_complement(r, x)]
         return _complement(r, _reduce(r, op))
-    by_totals = is_missing and op.type == "reduce_sum"
-    if by_totals or (len(r.var(x).shape or ()) > 4 and not op.attrs.get("reduce_all")):  # Lite leaves those uncomputed
-        rank, axes = r.rank(x), op.attrs["dim"]
-        for axis in axes:
-            x = part(r, r.make("cumsum", x, axis=axis), axis, -1) if by_totals else _reduce_axis(r, op.type, x, axis)
-        gone = [] if op.attrs.get("keep_dim") else axes[len(axes) == rank :]
-        return r.make("squeeze2", x, axes=gone) if gone else x
-    return computed(r, op)
+    shape = r.var(x).shape
+    axes = axes if shape is None else sorted({axis % len(shape) for axis in axes})
+    if op.attrs.get("reduce_all") or len(axes) in (0, len(shape or ())):  # 2.14 would give a 0-d tensor
+        y = _reduce_axis(r, op.type, x if shape and len(shape) == 1 else reshaped(r, x, [-1]), 0)
+        return reshaped(r, y, [1] * r.rank(x)) if keep else y
+    if shape is not None and _is_direct(r, op.type, x, axes):
+        op.inputs["X"], op.attrs["dim"] = [x], axes
+        return computed(r, op)
+    for axis in axes:
+        x = _reduce_axis(r, op.type, x, axis)
+    if keep:
+        return x
+    y = r.make("squeeze2", x, axes=axes)
+    return r.make("elementwise_add", y, (0,)) if shape is None else y  # which makes a 0-d tensor [1]
+
+
+def _lacks_kernel(r: Rewriter, op_type: str, x: str) -> bool:
+    """As for most integers on arm."""
+    return r.dtype(x) in (INT32, INT64) and not r.has(op_type, r.dtype(x)) and not r.has(op_type, INT64)
+
+
+def _is_direct(r: Rewriter, op_type: str, x: str, axes: list[int]) -> bool:
+    """Whether Lite's kernel takes these axes, which are not all. Others it leaves uncomputed, or aborts on."""
+    rank = r.rank(x)
+    if rank > 4 or _lacks_kernel(r, op_type, x):
+        return False
+    if r.target == "x86":
+        return True
+    if len(axes) == 1:
+        return rank == 4 or op_type != "reduce_prod"
+    return axes == [axes[0], axes[0] + 1] and (rank == 4 or op_type in ("reduce_sum", "reduce_mean"))
 
 
 def _complement(r: Rewriter, x: str) -> str:
@@ -60,16 +81,35 @@ def _complement(r: Rewriter, x: str) -> str:
 
 def _reduce_axis(r: Rewriter, op_type: str, x: str, axis: int) -> str:
     """The axis stays, with the size 1."""
-    sizes, one = [size_of(r, x, each) for each in range(r.rank(x))], r.const([1], INT32)
-    outer = r.make("reduce_prod", r.make("concat", [one, *sizes[:axis]]))
-    y = resized(r, x, [outer, sizes[axis], -1])
+    shape = r.var(x).shape
+    if _lacks_kernel(r, op_type, x) and op_type == "reduce_sum":
+        return part(r, r.make("cumsum", x, axis=axis), axis, -1)
+    if _lacks_kernel(r, op_type, x) and op_type == "reduce_prod":
+        return _product_in_a_loop(r, x, axis)
+    if shape is None and (r.target, op_type) == ("arm", "reduce_prod"):
+        raise Refusal("an operand of unknown rank")
+    if shape is None or len(shape) == 1 or _is_direct(r, op_type, x, [axis]) or _lacks_kernel(r, op_type, x):
+        y = r.fresh(op_type, None, shape and (-1,) * len(shape))
+        attrs = {"dim": [axis], "keep_dim": True, "reduce_all": len(shape or ()) == 1}
+        r.native(Op(op_type, {"X": [x]}, {"Out": [y]}, attrs))
+        return y
+    sizes, one = [size_of(r, x, each) for each in range(len(shape))], r.const([1], INT32)
+    y = resized(r, x, [product(r, sizes[:axis] or [one]), sizes[axis], -1, one])
     sizes[axis] = one
-    return resized(r, r.make(op_type, y, dim=[1]), sizes)
+    return resized(r, _reduce_axis(r, op_type, y, 1), sizes)
+
+
+def _product_in_a_loop(r: Rewriter, x: str, axis: int) -> str:
+    so_far = r.make("fill_any_like", part(r, x, axis, 0, 1), value=1.0)
+    with counting_to(r, size_of(r, x, axis)) as step:
+        store(r, r.make("elementwise_mul", so_far, r.make("gather", x, step, axis=axis)), so_far)
+    return r.make("assign", so_far)
 
 
 @rule("reduce_all reduce_any")
 def _reduce_logically(r: Rewriter, op: Op) -> str:
-    op.type, op.inputs["X"] = "reduce_min" if op.type == "reduce_all" else "reduce_max", [r.cast(operand(op), FP32)]
+    truths = r.cast(r.cast(operand(op), BOOL), FP32)
+    op.type, op.inputs["X"] = "reduce_min" if op.type == "reduce_all" else "reduce_max", [truths]
     return r.make("greater_than", _reduce(r, op), 0)
 
 
@@ -102,7 +142,7 @@ def _logsumexp(r: Rewriter, op: Op) -> str:
 @rule("log_softmax")
 def _log_softmax(r: Rewriter, op: Op) -> str:
     """Lite takes the logarithm of the softmax, which is -inf for every unlikely class."""
-    if not r.declared:
+    if not r.declared and r.has(op.type):
         return computed(r, op)
     how: dict[str, Any] = {"dim": [op.attrs.get("axis", -1)], "keep_dim": True}
     shifted = r.make("elementwise_sub", operand(op), _peak(r, operand(op), **how))
@@ -139,9 +179,24 @@ def _arg_max(r: Rewriter, op: Op) -> str:
     return r.cast(y, INT32) if wanted == INT32 else y
 
 
+@rule("cumsum")
+def _cumsum(r: Rewriter, op: Op) -> str:
+    """2.10 ignores `reverse`."""
+    if not op.attrs.get("reverse") or r.releases.count_on("2.11"):
+        return computed(r, op)
+    x, axis = operand(op), op.attrs.get("axis", -1)
+    if take(op, "flatten").get("flatten"):
+        x, axis = reshaped(r, x, [-1]), 0
+    op.inputs["X"] = [r.make("flip", x, axis=[axis])]
+    op.attrs.update(reverse=False, axis=axis)
+    return r.make("flip", computed(r, op), axis=[axis])
+
+
 @rule("top_k top_k_v2")
 def _top_k(r: Rewriter, op: Op) -> str:
-    op.type = "top_k_v2"
+    op.type, axis = "top_k_v2", op.attrs.get("axis", -1)
+    if axis not in (-1, len(r.var(operand(op)).shape or ()) - 1) and not r.releases.count_on("2.11"):
+        raise Refusal("an axis other than the last")
     if take(op, "largest").get("largest", True):
         return computed(r, op)
     op.inputs["X"] = [negated(r, operand(op))]

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._program.ir import Op
-from .common import FP32, INT32, clamped, computed, counted, distance, part, reshaped, shape_of, total
-from .layers import channels_last
+from .common import FP32, INT32, channels_last, clamped, computed, counted, distance, part, reshaped, shape_of, total
 from .rewriter import Rewriter, operand, rule
 
 _CUBIC = -0.75  # the slope of the cubic kernel at a distance of 1
@@ -28,14 +27,34 @@ def _resize(r: Rewriter, op: Op) -> str:
     if op.type.endswith("v2") and r.declared and (scales or operand(op, "Scale")):
         whole = all(scale.is_integer() for scale in scales) and not operand(op, "OutSize")
         corners = op.attrs.get("align_corners", True)
-        if corners and operand(op, "Scale"):
+        is_uneven = len(set(scales)) > 1 and (whole or corners) and not r.releases.count_on("2.11")  # 2.10 takes one
+        if is_uneven or (corners and operand(op, "Scale")):
             op.inputs = {"X": [operand(op)], "OutSize": [r.cast(_sizes(r, op, scales, 2)[1], INT32)]}
             op.attrs.pop("scale", None)
+            scales = []
         elif operand(op, "Scale") or not (whole or corners):
             return _axis_by_axis(r, op, *_sizes(r, op, scales, 2), 2)
         else:
             op.attrs["scale"] = (scales * 2)[:2]
+    if r.target == "arm" and op.type.startswith("bilinear") and _may_give_one_line(op, scales):
+        _cut_to_first_line(r, op, r.cast(_sizes(r, op, scales, 2)[1], INT32))
     return computed(r, op)
+
+
+def _may_give_one_line(op: Op, scales: list[float]) -> bool:
+    if any(op.inputs.get(slot) for slot in ("OutSize", "SizeTensor", "Scale")):
+        return True
+    return not all(scale.is_integer() for scale in scales) if scales else 1 in (op.attrs["out_h"], op.attrs["out_w"])
+
+
+def _cut_to_first_line(r: Rewriter, op: Op, sizes: str) -> None:
+    """A single row or column is the operand's first. On arm Lite takes its middle, or divides by 0."""
+    if op.attrs.get("align_corners", True):
+        r.releases.count_on("2.12")  # before which it does so even then
+    ends = r.make("scale", r.cast(r.make("greater_than", sizes, 1), INT32), scale=2**30, bias=1)
+    x = r.make("slice", operand(op), rank=4, axes=[2, 3], starts=[0, 0], EndsTensor=[ends])
+    op.inputs = {"X": [x], "OutSize": [sizes]}
+    op.attrs.pop("scale", None)
 
 
 def _sizes(r: Rewriter, op: Op, stated: list[float], count: int) -> tuple[str, str, str]:

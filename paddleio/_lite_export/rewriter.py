@@ -7,6 +7,7 @@ no 0-d tensors, so a value of rank 0 is held with the shape [1], and the rules a
 from __future__ import annotations
 
 import contextlib
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -22,8 +23,9 @@ from .._passes.from_lite import LITE_SEMANTICS, inferred_shapes, is_from_lite
 from .._program.ir import Block, Graph, Op, Var, VarRef
 from .._program.lite_tables import KERNEL_ATTRIBUTE
 from .._tensor import SelectedRows
-from .kernels import DTYPES, KERNELS
+from .kernels import DTYPES, kernels_for
 from .lod import LodSources
+from .releases import Releases
 from .signatures import SIGNATURES, Refusal, Signature, attributes
 
 Rule: TypeAlias = Callable[["Rewriter", Op], str | None]  # the name of the first result, or None if all are written
@@ -38,6 +40,7 @@ _PLAIN = Signature(SIGNATURES["elementwise_add"].inputs, SIGNATURES["relu"].outp
 _MAY_OVERWRITE = ("increment", "while", "conditional_block", "write_to_array")
 _MOVING = ("transpose2", "slice", "strided_slice", "flip")
 _MOST_INLINED = 64  # elements
+_MOST_FILLED = 256 << 20  # bytes
 
 
 def rule(op_types: str) -> Callable[[_AnyRule], _AnyRule]:
@@ -58,8 +61,8 @@ def first_result(op: Op) -> str:
 
 
 class Rewriter:
-    def __init__(self, graph: Graph, target: str, quantising: bool) -> None:
-        self.graph, self.target, self.quantising = graph, target, quantising
+    def __init__(self, graph: Graph, target: str, releases: Releases, quantising: bool) -> None:
+        self.graph, self.target, self.releases, self.quantising = graph, target, releases, quantising
         self.refusals: set[str] = set()
         self.vars = graph.variables()  # with the dtype that each has at this point of the program
         self.declared = {} if is_from_lite(graph) else dict(self.vars)
@@ -69,11 +72,12 @@ class Rewriter:
         }
         self.ids = {name for op in graph.main.walk() for name in op.inputs.get("Ids", ())}
         self.values: dict[str, Array] = {}  # of the small results that are known
-        self._kernels, self._names = KERNELS[target], Names(graph)
+        self._kernels, self._names = kernels_for(target, releases.wanted), Names(graph)
         self._writers = Counter(name for op in graph.main.walk() if not op.blocks for name in assigned(op))
         self.block = graph.main
         self._lod = LodSources(name for name in graph.inputs if self.var(name).lod_level)
         self._trust_declarations()
+        self._has_free_sizes = any(-1 in (self.var(name).shape or (-1, -1))[1:] for name in graph.inputs)
 
     def _trust_declarations(self) -> None:
         graph, inputs = self.graph, set(self.graph.inputs)
@@ -85,7 +89,9 @@ class Rewriter:
         self._doubt_zeros()
         for name, entry in graph.weights.items():
             self.vars[name] = Var(name, entry.code, entry.shape, persistable=True)
-            if entry.rows is not None:
+            if entry.rows is not None and 4 * math.prod((entry.height or 0, *entry.shape[1:])) > _MOST_FILLED:
+                self.refusals.add(f"SelectedRows that would fill more than {_MOST_FILLED >> 20} MiB")
+            elif entry.rows is not None:
                 dense = SelectedRows(entry.rows, entry.height or 0, entry.read(name)).to_dense()
                 graph.weights[name], self.vars[name].shape = ArrayEntry(dense), dense.shape
             elif entry.lod:
@@ -118,6 +124,13 @@ class Rewriter:
 
     def is_scalar(self, name: str) -> bool:
         return self.var(name).shape == ()
+
+    def may_vary(self, name: str, *axes: int) -> bool:
+        """Whether the size of one of these axes may differ from run to run. Lite's own files declare only inputs."""
+        if not self.declared:
+            return self._has_free_sizes
+        shape = self.var(name).shape
+        return shape is None or any(shape[axis] < 0 for axis in axes)
 
     def has(self, op_type: str, dtype: VarType = VarType.FP32) -> bool:
         return not self._kernels.get(op_type, {}).keys().isdisjoint(("*", _LETTERS.get(dtype)))
@@ -284,11 +297,13 @@ class Rewriter:
         working = DTYPES.get(letter, given)
         done = Op(op.type, attrs=attributes(op, signature))
         done.attr_types = {name: signature.attrs[name].type for name in done.attrs}
-        done.attrs[KERNEL_ATTRIBUTE] = kernels[letter]
+        done.attrs[KERNEL_ATTRIBUTE] = kernels[letter].name
+        self.releases.count_on(kernels[letter].since)
         for slot, (dtype, mark, _) in signature.inputs.items():
             if (names := op.inputs.get(slot)) or mark == "?":
                 wanted = DTYPES.get(dtype, working)
                 done.inputs[slot] = [name if dtype == "*" else self.cast(name, wanted) for name in names or ()]
+        self.releases.check(done)
         self._add(done, op, given if code is None else code, working if code is None else code)
 
     def _with_lod_of(self, name: str, source: str) -> str:

@@ -49,11 +49,11 @@ def _neighbours(r: Rewriter, op: Op, place: str, size: str) -> list[tuple[str, s
 @rule("grid_sampler")
 def _grid_sampler(r: Rewriter, op: Op) -> str:
     x, grid = operand(op), operand(op, "Grid")
-    if not r.declared:
+    if not r.declared and r.has(op.type):
         return computed(r, op)
     if r.rank(grid) != 4:  # also what Paddle declares for an affine grid whose sizes are a tensor
         raise Refusal("a volume")
-    if -1 not in r.shape(x)[2:] and r.shape(x)[2:] == r.shape(grid)[1:-1]:
+    if r.has(op.type) and -1 not in r.shape(x)[2:] and r.shape(x)[2:] == r.shape(grid)[1:-1]:
         return computed(r, op)
     batch, channels, height, width = (size_of(r, x, axis) for axis in range(4))
     pixels = resized(r, r.make("transpose2", x, axis=[0, 2, 3, 1]), [-1, channels])

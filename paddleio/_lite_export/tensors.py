@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from .._dtypes import VarType, type_name
-from .._program.ir import Op
+from .._program.ir import Op, Var
 from .common import (
     BOOL,
     FP32,
@@ -21,6 +21,7 @@ from .common import (
     shape_of,
     size_of,
     take,
+    unrolled,
 )
 from .rewriter import Rewriter, first_result, operand, rule
 from .signatures import Refusal
@@ -34,8 +35,24 @@ def _first_version(r: Rewriter, op: Op) -> None:
 
 @rule("reshape2")
 def _reshape(r: Rewriter, op: Op) -> None:
+    """Lite keeps the result's shape while the operand's stays. From 2.12 on it also watches a list of sizes."""
     op.attrs["shape"] = op.attrs.get("shape") or [1]
+    if (sizes := operand(op, "Shape")) and not operand(op, "ShapeTensor"):
+        declared = r.declared.get(first_result(op), Var(""))
+        if (count := len(declared.shape or ()) or math.prod(r.var(sizes).shape or (-1,))) > 0:
+            op.inputs["ShapeTensor"] = [part(r, sizes, 0, at, at + 1) for at in unrolled(count, "a rank")]
+            del op.inputs["Shape"]
+    if operand(op, "ShapeTensor"):
+        r.releases.count_on("2.12")
     r.native(op)
+
+
+@rule("tile")
+def _tile(r: Rewriter, op: Op) -> str:
+    """2.10 ignores a list of tensors."""
+    if (counts := op.inputs.pop("repeat_times_tensor", None)) and not operand(op, "RepeatTimes"):
+        op.inputs["RepeatTimes"] = [r.make("concat", [r.cast(count, INT32) for count in counts], rank=1)]
+    return computed(r, op)
 
 
 @rule("squeeze2")
@@ -86,7 +103,7 @@ def _roll(r: Rewriter, op: Op) -> str:
     if not op.attrs.get("axis"):
         op.inputs["X"], op.attrs["axis"] = [reshaped(r, x, [-1])], [0]
         return r.make("reshape2", _roll(r, op), shape_of(r, x))
-    if not shifts and r.dtype(x) is FP32:
+    if not shifts and r.has("roll", r.dtype(x)):
         return computed(r, op)
     shifts = shifts or r.const(op.attrs["shifts"], INT64)
     for at, axis in enumerate(op.attrs["axis"]):

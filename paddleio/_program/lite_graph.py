@@ -14,7 +14,7 @@ from .._storage import MemoryStorage
 from . import lite_flat, lite_naive
 from .declarations import ProgramFile, Variable
 from .ir import MAX_BLOCK_DEPTH, AttrType, Block, Graph, Op, Var
-from .lite_tables import FILE_HEADER
+from .lite_tables import FILE_HEADER, GENERAL_CONV_DILATIONS
 
 _PORTS = ("feed", "fetch")
 
@@ -65,6 +65,8 @@ def read_graph(file: ProgramFile) -> Graph:
         block = unused.pop(number)
         for op in block.ops:
             link(op, depth + 1)
+            if op.type.endswith("conv2d") and op.attrs.get("dilations") == GENERAL_CONV_DILATIONS:
+                op.attrs["dilations"] = [1, 1]
         return block
 
     def link(op: Op, depth: int) -> None:

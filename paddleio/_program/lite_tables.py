@@ -7,6 +7,8 @@ from .ir import AttrType
 
 FILE_HEADER = struct.Struct("<H16sQ")  # meta version, optimiser version, size of the program
 KERNEL_ATTRIBUTE = "__@kernel_type_attr@__"
+# No dilation, spelt so that Lite takes its general convolution. Only its choice of a kernel reads the third number.
+GENERAL_CONV_DILATIONS = [1, 1, 2]
 DENSE_PARAM = 1  # the only value of ParamField.TENSOR_TAG
 
 

@@ -1,9 +1,9 @@
-"""Paddle-Lite 2.12 runs the `.nb` files that we write, and Paddle 2.6.2 what we make of Lite's.
+"""Our `.nb` files beside those of Paddle-Lite's converter, and what we make of Lite's in Paddle 2.6.2.
 
-The environment variable SHARED names a folder whose corpus/public holds published models.
+test_lite_runtimes.py runs all cases in all releases. The environment variable SHARED names a folder whose corpus/public
+holds published models.
 """
 
-import copy
 import json
 import os
 import subprocess
@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cases import DATA
+from lite_runtimes import Wheel, runs_of
 from real_programs import ROOT, python_of, run_in
-from runnable import runnable
+from runnable import Runnable, runnable
 
 import paddleio
 from paddleio._program import read_graph
@@ -22,23 +23,8 @@ from paddleio._program.lite_tables import KERNEL_ATTRIBUTE
 HERE = Path(__file__).parent
 PUBLIC = runnable(Path(os.environ["SHARED"]), "corpus/public/*") if "SHARED" in os.environ else []
 STORED, FROM_LITE = runnable(DATA, "paddle/*"), runnable(DATA, "lite/*")
-EXPORTS = runnable(ROOT / "build" / "differential", "*/*/*")
-NETWORKS = [case for case in EXPORTS if "/networks/" in case.name]
-REFUSED = {
-    "v1_lod_sequence": "lstm",
-    "v1_names_combined": "float16",
-    "v2_mixed_dtypes": "float16",
-    "v3_mixed_dtypes": "float16",
-}
-MODELS = [case for case in (*PUBLIC, *STORED, *FROM_LITE, *NETWORKS) if case.name.split("/")[-1] not in REFUSED]
-# Their inputs lead to empty tensors, which no conversion can foresee and Lite's kernels mishandle.
-EMPTY_AT_RUN_TIME = {
-    "generate_proposals_v2_of_none",
-    "maths_of_empty_tensors",
-    "multiclass_nms_boxes_per_class",
-    "no_regions",
-}
-OPERATORS = [case for case in EXPORTS if case not in NETWORKS and case.name.split("/")[-1] not in EMPTY_AT_RUN_TIME]
+EXPORTS = ROOT / "build" / "differential"
+NETWORKS = runnable(EXPORTS, "*/networks/*")
 OPTIMISE = """
     import sys
     from paddlelite.lite import Opt
@@ -57,12 +43,8 @@ OPTIMISE = """
 """
 
 
-def run_in_lite(files):
-    """`files` maps each path to its case."""
-    for path, case in files.items():
-        np.savez(f"{path}.in.npz", **case.inputs)
-        Path(f"{path}.json").write_text(json.dumps(case.lods))
-    subprocess.run([python_of("paddle1"), HERE / "nb_worker.py", *files], check=True)
+def run_in_lite(path, case):
+    return Wheel(python_of("paddle1")).run({path: runs_of(path, case)})[path].checked()
 
 
 def results(stem):
@@ -76,66 +58,10 @@ def ops_of(path):
         return list(read_graph(model._contents.program, {}).main.walk())
 
 
-@pytest.fixture(scope="module")
-def models(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models")
-    paths = {
-        (case, optimize): folder / f"{i}{optimize}.nb" for i, case in enumerate(MODELS) for optimize in (None, False)
-    }
-    run_in_lite({case.convert(path, optimize=optimize): case for (case, optimize), path in paths.items()})
-    return paths
-
-
-@pytest.mark.parametrize("optimize", [None, False])
-@pytest.mark.parametrize("case", MODELS, ids=repr)
-def test_lite_runs_the_model(models, case, optimize):
-    assert not case.faults(results(models[case, optimize]))
-
-
-def expressible(case, path):
-    """Writes those outputs that are not refused, and gives their numbers."""
-
-    def written(chosen):
-        try:
-            paddleio.convert(model, path, outputs=[names[i] for i in chosen], durable=False)
-        except paddleio.UnsupportedError:
-            return False
-        return True
-
-    with case.open() as model:
-        names = [output.name for output in model.program.outputs]
-        if written(chosen := range(len(names))):
-            return chosen
-        chosen = [i for i in chosen if len(names) > 1 and written([i])]
-        assert not chosen or written(chosen)
-        return chosen
-
-
-@pytest.fixture(scope="module")
-def operators(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("operators")
-    made = {case: (path := folder / f"{i}.nb", expressible(case, path)) for i, case in enumerate(OPERATORS)}
-    run_in_lite({path: case for case, (path, chosen) in made.items() if chosen})
-    return made
-
-
-@pytest.mark.parametrize("case", OPERATORS, ids=repr)
-def test_an_operator_is_right_or_refused(operators, case):
-    path, chosen = operators[case]
-    assert not case.faults(results(path), chosen) if chosen else not path.exists()
-
-
-def test_most_outputs_are_not_refused(operators):
-    written, total = sum(len(chosen) for _, chosen in operators.values()), sum(len(case.outputs) for case in OPERATORS)
-    print(f"{written} of {total} outputs")
-    assert written > 0.6 * total
-
-
 def test_log_softmax_of_unlikely_classes_is_finite(tmp_path):
-    case = copy.copy(next(case for case in OPERATORS if case.name == "2.6/activations_and_maths/log_softmax"))
+    case = Runnable(EXPORTS / "2.6/activations_and_maths/log_softmax")
     case.inputs = {name: x * 200 for name, x in case.inputs.items()}
-    run_in_lite({case.convert(tmp_path / "m.nb"): case})
-    found = np.concatenate([array.ravel() for array in results(tmp_path / "m.nb")])
+    found = np.concatenate([array.ravel() for array in run_in_lite(case.convert(tmp_path / "m.nb"), case)])
     assert -np.inf < found.min() < -200
 
 
@@ -143,9 +69,8 @@ def test_log_softmax_of_unlikely_classes_is_finite(tmp_path):
 def test_lite_restores_quantised_weights(quantize, tolerance, tmp_path):
     cases = [case for case in STORED if case.name.endswith(("convnet", "transformer"))]
     files = {case.convert(tmp_path / f"{i}.nb", quantize=quantize): case for i, case in enumerate(cases)}
-    run_in_lite(files)
     for path, case in files.items():
-        for found, ours, exact in zip(results(path), case.run(path), case.outputs, strict=True):
+        for found, ours, exact in zip(run_in_lite(path, case), case.run(path), case.outputs, strict=True):
             np.testing.assert_allclose(found, ours, atol=1e-5, rtol=1e-4)
             assert abs(found - exact).max() <= tolerance * max(abs(exact).max(), 1)
 
@@ -170,7 +95,7 @@ def test_arm_kernels_are_those_of_lites_converter(tmp_path):
         "ppocr_cls ppocr_v4_det ppocr_v4_rec ppocr_v5_det ppocr_v5_rec humanseg_v2_lite fluid_lac_seg fluid_car_line"
     )
     names += " mtcnn_pnet v1_transformer v2_convnet v2_transformer shufflenet_v2_x0_25 ssd_detector two_stage_head"
-    cases = [case for case in MODELS if case.name.rpartition("/")[2] in names.split()]
+    cases = [case for case in (*PUBLIC, *STORED, *NETWORKS) if case.name.rpartition("/")[2] in names.split()]
     jobs = []
     for i, case in enumerate(cases):
         case.convert(tmp_path / f"{i}.pdmodel")

@@ -1,0 +1,130 @@
+"""Rules for convolutions and pooling, for which Lite has many kernels that differ in what they get right."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._passes.fusing import CONV_ACTIVATIONS
+from .._program.ir import Op
+from .._program.lite_tables import GENERAL_CONV_DILATIONS
+from .common import INT32, activate, channels_last, computed, part, shape_of, take
+from .rewriter import RULES, Rewriter, operand, rule
+from .signatures import Refusal
+
+_FUSED_SETTINGS = [fused for settings in CONV_ACTIVATIONS.values() for fused, _ in settings.values()]
+
+
+def _four_paddings(op: Op) -> list[int]:
+    paddings = [0, 0] if op.attrs.get("padding_algorithm") == "VALID" else op.attrs.get("paddings", [0, 0])
+    return [paddings[0], paddings[0], paddings[1], paddings[1]] if len(paddings) == 2 else list(paddings)
+
+
+def _is_depthwise(r: Rewriter, op: Op) -> bool:
+    """As Lite decides it, whatever the operator is called."""
+    return r.shape(operand(op, "Filter"))[:2] == (op.attrs.get("groups", 1), 1)
+
+
+def _fuses(r: Rewriter, op: Op, kind: str, settings: dict[str, Any]) -> bool:
+    """Whether each kernel that Lite may choose for `op` applies this activation."""
+    if op.type == "conv2d_transpose":
+        return kind == "relu"
+    if kind == "hard_swish":
+        return not (r.target == "arm" and _is_depthwise(r, op)) and r.releases.count_on("2.11")
+    return kind in ("relu", "relu6") or (kind == "leaky_relu" and settings.get("leaky_relu_alpha", 0) <= 1)
+
+
+def _may_keep_first_size(r: Rewriter, op: Op) -> bool:
+    """On x86 Lite generates the code of these for the size of the first input, and uses that for all."""
+    if r.target != "x86" or op.type == "conv2d_transpose" or op.attrs.get("groups", 1) != 1:
+        return False
+    filters, _, height, width = r.shape(operand(op, "Filter"))
+    is_plain = op.attrs.get("dilations", [1, 1]) == [1, 1] or op.attrs.get("padding_algorithm") == "SAME"
+    return is_plain and filters % 8 == 0 and height == width in (3, 5, 7) and r.may_vary(operand(op, "Input"), 2, 3)
+
+
+def _pad_beforehand(r: Rewriter, op: Op) -> None:
+    """Spells out "SAME": the most padding that any size needs, and then a cut of what this size does not."""
+    x, kernel = operand(op, "Input"), r.shape(operand(op, "Filter"))[2:]
+    fronts = [(length - 1) // 2 for length in kernel]
+    sizes, strides = part(r, shape_of(r, x), 0, 2), tuple(op.attrs["strides"])
+    beyond = r.make("elementwise_mod", r.make("scale", sizes, bias=-1), strides)  # the start of the last window
+    needed = r.make("elementwise_sub", r.const([length - 1 for length in kernel], INT32), beyond)
+    cuts = r.make("elementwise_sub", r.const(fronts, INT32), r.make("elementwise_div", needed, 2))
+    x = r.make("pad2d", x, paddings=[fronts[0], kernel[0] // 2, fronts[1], kernel[1] // 2])
+    op.inputs["Input"] = [r.make("slice", x, rank=4, axes=[2, 3], StartsTensor=[cuts], ends=[2**31 - 1] * 2)]
+    op.attrs.update(padding_algorithm="EXPLICIT", paddings=[0] * 4, dilations=[1, 1])
+
+
+def _may_keep_first_padding(r: Rewriter, op: Op) -> bool:
+    """Lite prepares its depthwise kernel for the first input's padding, which depends on the size here."""
+    if op.type == "conv2d_transpose" or not _is_depthwise(r, op):
+        return False
+    is_strided = op.attrs.get("padding_algorithm") == "SAME" and op.attrs.get("strides") == [2, 2]
+    return (
+        is_strided and r.shape(operand(op, "Filter"))[2:] in ((3, 3), (5, 5)) and r.may_vary(operand(op, "Input"), 2, 3)
+    )
+
+
+@rule("conv2d depthwise_conv2d conv2d_transpose depthwise_conv2d_transpose")
+def _conv(r: Rewriter, op: Op) -> str:
+    if addend := operand(op, "SecondInput"):
+        del op.inputs["SecondInput"]
+        fused = take(op, "with_act", "act_type", "fuse_elementwise_op_type", *_FUSED_SETTINGS)
+        y = RULES[op.type](r, op)
+        if fused.get("act_type") == "relu":
+            return r.make("fusion_elementwise_add_activation", y, addend, act_type="relu")
+        return activate(r, r.make("elementwise_add", y, addend), fused.get("act_type", ""), fused)
+    if y := channels_last(r, op, "Input"):
+        return y
+    op.type = "conv2d_transpose" if op.type.endswith("transpose") else op.type
+    slopes = "".join(op.inputs.pop("Prelu_alpha", ()))
+    fused = take(op, "with_act", "act_type", "prelu_mode", "fuse_elementwise_op_type", *_FUSED_SETTINGS)
+    kind = fused.get("act_type", "") if fused.get("with_act") else ""
+    if not kind and not r.declared and op.attrs.get("fuse_relu"):
+        kind = "relu"
+    op.attrs["paddings"] = _four_paddings(op)
+    for name in ("output_size", "output_padding"):
+        if not op.attrs.get(name):
+            take(op, name)
+        elif np.shape(op.attrs[name]) != (2,):
+            raise ValueError(f"its {name} is not two numbers")
+    if _fuses(r, op, kind, fused):
+        op.attrs.update({name: fused.get(name, default) for name, default in CONV_ACTIVATIONS[kind].values()})
+        op.attrs.update(with_act=True, act_type=kind)
+        kind = ""
+    if _may_keep_first_padding(r, op):
+        _pad_beforehand(r, op)
+    if _may_keep_first_size(r, op):
+        op.attrs["dilations"] = GENERAL_CONV_DILATIONS
+    return activate(r, computed(r, op), kind, fused, slopes)
+
+
+@rule("pool2d max_pool2d_with_index")
+def _pool(r: Rewriter, op: Op) -> str:
+    if op.type != "pool2d":
+        op.type, op.attrs["pooling_type"] = "pool2d", "max"
+    if y := channels_last(r, op):
+        return y
+    if op.attrs.get("adaptive") and op.attrs["ksize"] == [1, 1]:
+        op.attrs["global_pooling"] = True
+    if op.attrs.get("global_pooling"):
+        op.attrs.update(adaptive=False, ksize=[1, 1], paddings=[0, 0], padding_algorithm="EXPLICIT")
+    get, paddings = op.attrs.get, _four_paddings(op)
+    if get("adaptive") and get("pooling_type") == "max":
+        sizes = [divmod(size, count) for size, count in zip(r.shape(operand(op))[2:], op.attrs["ksize"], strict=True)]
+        if any(window < 1 or rest for window, rest in sizes):
+            raise Refusal("adaptive maxima, unless the input's sizes are fixed multiples of the output's")
+        windows, paddings = [window for window, _ in sizes], [0] * 4
+        op.attrs.update(adaptive=False, ksize=windows, strides=windows, padding_algorithm="EXPLICIT")
+    if get("adaptive"):  # on arm, equal strides lead to the kernels for windows of the size `ksize`
+        op.attrs["strides"] = [1, 2]
+    uneven = get("ceil_mode") or get("padding_algorithm") == "SAME" or paddings[::2] != paddings[1::2]
+    if uneven and get("pooling_type") == "avg" and not (get("exclusive", True) or get("adaptive")):
+        if r.before(2):
+            raise Refusal("exclusive=False and uneven padding, as Paddle 1 counts it")
+        if not r.releases.count_on("2.11"):
+            raise Refusal("exclusive=False and uneven padding")
+    op.attrs["paddings"] = paddings
+    return computed(r, op)

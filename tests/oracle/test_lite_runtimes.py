@@ -1,0 +1,159 @@
+"""Every model and operator case as a `.nb` file, in each release of Paddle-Lite on x86 and in its Arm runtime.
+
+The environment variable SHARED names a folder of further cases, and lite_runtimes.py tells how to name an Arm build. A
+whole run in Arm's 2.12 rewrites the list of forms that tests/test_lite_arm.py holds the writer to.
+"""
+
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from arm_forms import PROVED, forms_of
+from cases import DATA
+from lite_runtimes import available, runs_of, runtime_for
+from real_programs import ROOT, python_of
+from runnable import runnable
+
+import paddleio
+
+HERE, BUILD = Path(__file__).parent, ROOT / "build"
+subprocess.run([sys.executable, HERE / "exports"], check=False)  # test_differential.py reports what Paddle fails on
+subprocess.run([python_of("paddle2"), "-B", "-W", "ignore", HERE / "lite_sweeps.py", BUILD / "sweeps"], check=True)
+
+
+def shared(pattern):
+    return runnable(Path(os.environ["SHARED"]), pattern) if "SHARED" in os.environ else []
+
+
+def stem(case):
+    return case.name.rpartition("/")[2]
+
+
+HALF_PRECISION = {"v1_names_combined", "v2_mixed_dtypes", "v3_mixed_dtypes"}
+# Their inputs lead to empty tensors, which no conversion can foresee and Lite's kernels mishandle.
+EMPTY_AT_RUN_TIME = {"generate_proposals_v2_of_none", "maths_of_empty_tensors", "multiclass_nms_boxes_per_class"}
+EXPORTS, SWEEPS = runnable(BUILD / "differential", "*/*/*"), runnable(BUILD / "sweeps", "*/*/*")
+MODELS = [*shared("corpus/public/*"), *shared("wanted/onnx/*"), *runnable(DATA, "paddle/*"), *runnable(DATA, "lite/*")]
+MODELS = [case for case in MODELS if stem(case) not in HALF_PRECISION]
+MODELS += [case for case in EXPORTS if "/networks/" in case.name]
+OPERATORS = [case for case in EXPORTS if case not in MODELS and stem(case) not in EMPTY_AT_RUN_TIME]
+OPERATORS += shared("wanted/lite/*")
+CASES = [*MODELS, *SWEEPS, *OPERATORS]
+
+
+class Trial(NamedTuple):
+    processor: str
+    release: str
+    lite_version: str | None
+
+    def __repr__(self):
+        return f"{self.processor}-{self.release}-{'own' if self.lite_version else 'default'}"
+
+    @property
+    def must_run(self):
+        return self.lite_version is not None or self.release >= "2.12"
+
+    def must_write(self, case):
+        """The whole of it."""
+        if self.lite_version:
+            return "ppocr" in stem(case)
+        return case in SWEEPS or (case in MODELS and (stem(case), self.processor) != ("v1_lod_sequence", "x86"))
+
+
+# From 2.12 on, a file for one release differs from the default only in its header.
+TRIALS = [Trial(*each, None) for each in available()]
+TRIALS += [Trial(processor, release, release) for processor, release in available() if release < "2.12"]
+
+
+def expressible(case, path, **options):
+    """Writes those outputs that are not refused, and gives their numbers."""
+
+    def written(chosen):
+        try:
+            paddleio.convert(model, path, outputs=[names[i] for i in chosen], durable=False, **options)
+        except paddleio.UnsupportedError:
+            return False
+        return True
+
+    with case.open() as model:
+        names = [output.name for output in model.program.outputs]
+        if written(chosen := range(len(names))):
+            return chosen
+        chosen = [i for i in chosen if len(names) > 1 and written([i])]
+        assert not chosen or written(chosen)
+        return chosen
+
+
+@pytest.fixture(scope="module")
+def files_for(tmp_path_factory):
+    @functools.cache
+    def convert_all(targets, lite_version):
+        paths = {case: folder / f"{i}.nb" for folder in [tmp_path_factory.mktemp("nb")] for i, case in enumerate(CASES)}
+        options = {"targets": targets, "lite_version": lite_version}
+        return {case: (path, expressible(case, path, **options)) for case, path in paths.items()}
+
+    return convert_all
+
+
+@pytest.fixture(scope="module", params=TRIALS, ids=repr)
+def trial(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def runtime(trial, tmp_path_factory):
+    return runtime_for(trial.processor, trial.release, tmp_path_factory.mktemp("runtime"))
+
+
+@pytest.fixture(scope="module")
+def files(trial, files_for):
+    return files_for(trial.processor, trial.lite_version)
+
+
+@pytest.fixture(scope="module")
+def outcomes(runtime, files):
+    """A sweep first gets larger inputs, since some kernels keep what they worked out for the first."""
+    runs = {path: runs_of(path, case, 3 if case in SWEEPS else 0) for case, (path, chosen) in files.items() if chosen}
+    return runtime.run(runs)
+
+
+@pytest.mark.parametrize("case", CASES, ids=repr)
+def test_a_case_is_right_or_refused_or_does_not_load(trial, files, outcomes, case):
+    path, chosen = files[case]
+    assert len(chosen) == len(case.outputs) or not trial.must_write(case)
+    if not chosen:
+        assert not path.exists()
+    elif trial.must_run or outcomes[path].loaded:
+        assert not case.faults(outcomes[path].checked(), chosen)
+
+
+def test_most_outputs_are_not_refused(trial, files):
+    written, total = sum(len(files[case][1]) for case in OPERATORS), sum(len(case.outputs) for case in OPERATORS)
+    print(f"{trial}: {written} of {total} outputs")
+    assert written > 0.6 * total
+
+
+def test_models_run_without_being_optimised(trial, runtime, tmp_path):
+    options = {"targets": trial.processor, "lite_version": trial.lite_version, "optimize": False}
+    cases = [case for case in MODELS if trial.must_write(case)]
+    paths = {case.convert(tmp_path / f"{i}.nb", **options): case for i, case in enumerate(cases)}
+    for path, outcome in runtime.run({path: runs_of(path, case)[:1] for path, case in paths.items()}).items():
+        if trial.must_run or outcome.loaded:
+            assert not paths[path].faults(outcome.checked()), paths[path]
+
+
+@pytest.mark.skipif(("arm", "2.12") not in available(), reason="LITE_ARM names no build of 2.12")
+@pytest.mark.parametrize("trial", [Trial("arm", "2.12", None)], ids=repr, indirect=True)
+def test_record_the_forms_that_arm_gets_right(files, outcomes):
+    """A form in a file that went wrong is not proved, even if it was right in another."""
+    forms = {True: set(), False: set()}
+    for case, (path, chosen) in files.items():
+        if chosen:
+            is_right = outcomes[path].outputs is not None and not case.faults(outcomes[path].outputs, chosen)
+            forms[is_right] |= forms_of(path)
+    PROVED.write_text("".join(f"{form}\n" for form in sorted(forms[True] - forms[False])))
+    assert not forms[False]
