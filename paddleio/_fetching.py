@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -32,18 +34,45 @@ def _merged(ranges: Iterable[Range]) -> Iterator[list[Range]]:
 
 
 def fetch(wanted: dict[Storage, list[Range]]) -> None:
-    from concurrent.futures import ThreadPoolExecutor
+    """The threads are daemons and are not waited for after a failure or Ctrl-C, since a request may have stalled."""
+    import queue
+    import threading
 
-    def serve(storage: Storage, group: list[Range]) -> None:
-        start = group[0].offset
-        data = memoryview(storage.read(start, max(part.offset + part.size for part in group) - start))
-        for part in group:
-            part.deliver(data[part.offset - start :][: part.size])
+    pending = deque((storage, group) for storage in wanted for group in _merged(wanted[storage]))
+    outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
 
-    pool = ThreadPoolExecutor(max(storage.parallel_reads for storage in wanted))
+    def work() -> None:
+        try:
+            while request := _next_of(pending):
+                _serve(*request)
+            outcomes.put(None)
+        except BaseException as error:
+            outcomes.put(error)
+
+    working = min(len(pending), max(storage.parallel_reads for storage in wanted))
     try:
-        requests = [pool.submit(serve, storage, group) for storage in wanted for group in _merged(wanted[storage])]
-        for pending in requests:
-            pending.result()
+        for _ in range(working):
+            threading.Thread(target=work, name="paddleio-fetch", daemon=True).start()
+        while working:
+            with contextlib.suppress(queue.Empty):
+                if error := outcomes.get(timeout=0.5):  # on Windows, Ctrl-C does not end a wait
+                    raise error
+                working -= 1
     finally:
-        pool.shutdown(cancel_futures=True)
+        pending.clear()
+    for storage in wanted:
+        storage.confirm()
+
+
+def _next_of(pending: deque[tuple[Storage, list[Range]]]) -> tuple[Storage, list[Range]] | None:
+    try:
+        return pending.popleft()
+    except IndexError:
+        return None
+
+
+def _serve(storage: Storage, group: list[Range]) -> None:
+    start = group[0].offset
+    data = memoryview(storage.read(start, max(part.offset + part.size for part in group) - start))
+    for part in group:
+        part.deliver(data[part.offset - start :][: part.size])

@@ -4,80 +4,41 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import os
 import re
-import time
 import urllib.parse
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
+from . import _web
+from ._addresses import shown
 from ._errors import FormatError
-from ._extras import require_extra
 from ._folders import MAX_FILES, Folder, OpenFiles
+from ._journal import SCRATCH_PREFIX, Journal, read_journal
+from ._ranges import Ranges, ranges_of, version_in
+from ._requests import file_system, request
 from ._storage import Bytes, Storage
 
-T = TypeVar("T")
-
-_ATTEMPTS = 4
 _BLOCK_BYTES = 16 << 10  # the least that a request asks for
 _SMALL_FILE_BYTES = 32 << 20  # arrives whole sooner than its hundreds of headers would one by one
 _MOST_NEIGHBOURS = 50  # each costs a request
-_VERSION_KEYS = ("ETag", "etag", "generation", "LastModified", "Last-Modified", "last_modified", "mtime", "created")
-
-
-def shown(url: str) -> str:
-    """For messages, without the password or the signature that a URL may carry."""
-    return re.sub(r"(?<=://)[^/@]*:[^/@]*@", "", url).partition("?")[0]
-
-
-@contextlib.contextmanager
-def _as_os_error(url: str) -> Iterator[None]:
-    """Each backend has exceptions of its own."""
-    try:
-        yield
-    except (ImportError, MemoryError):
-        raise
-    except Exception as error:
-        if isinstance(error, FileNotFoundError) and error.__cause__ is None:
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), shown(url)) from None
-        cause = error.__cause__ if isinstance(error, FileNotFoundError) else error  # HTTP calls every failure that
-        code = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT}.get(getattr(cause, "status", 0), errno.EIO)
-        reason = getattr(cause, "message", None) or f"{type(cause).__name__}: {cause}".replace(url, shown(url))
-        raise OSError(errno.EACCES if isinstance(cause, PermissionError) else code, reason, shown(url)) from error
-
-
-def request(url: str, call: Callable[[], T]) -> T:
-    """Connections drop, so a failure that may pass is tried again."""
-    attempt = 0
-    while True:
-        try:
-            with _as_os_error(url):
-                return call()
-        except OSError as error:
-            attempt += 1
-            if error.errno != errno.EIO or attempt == _ATTEMPTS:
-                raise
-        time.sleep(0.05 * 2**attempt)
-
-
-def file_system(url: str) -> tuple[Any, str]:
-    fsspec = require_extra("fsspec", "remote", "a URL")
-    system, path = fsspec.core.url_to_fs(url)
-    system.invalidate_cache()  # a remembered listing would hide a changed file
-    return system, path
 
 
 class RemoteStorage(Storage):
     parallel_reads = 8
 
-    def __init__(self, system: Any, path: str, url: str, details: dict[str, Any]) -> None:
-        self._system, self._path, self._url = system, path, url
+    def __init__(self, system: Any, path: str, name: str, details: dict[str, Any], url: str) -> None:
+        """`url` leads to the same file system, for a forked process, which needs connections of its own."""
+        self._ranges = {os.getpid(): ranges_of(system, path, details)}
+        self._reconnect: Callable[[], Ranges] = lambda: ranges_of(file_system(url)[0], path, details)
         self._block = (0, b"")  # the last small read, and where it starts
-        self.name = shown(url)
-        self.version = next((str(details[key]) for key in _VERSION_KEYS if details.get(key)), "")
+        self._start: bytes | None = None  # the first block, where nothing else tells one version from the next
+        self.name = name
+        self.version = version_in(details)
         self.size = details.get("size") or 0
         if not self.size:  # a server need not say
-            self._block = (0, request(url, lambda: system.cat_file(path)))
+            self._block = (0, request(name, lambda: system.cat_file(path)))
             self.size = len(self._block[1])
 
     def read(self, offset: int, size: int) -> Bytes:
@@ -91,65 +52,143 @@ class RemoteStorage(Storage):
                 self._block = start, data
         return memoryview(data)[offset - start : offset - start + size]
 
+    def confirm(self) -> None:
+        if self._start is not None and len(self._block[1]) < self.size:
+            self._fetch(0, len(self._start))
+
     def _fetch(self, offset: int, size: int) -> tuple[int, bytes]:
-        data = request(self._url, lambda: self._system.cat_file(self._path, start=offset, end=offset + size))
+        ranges = self._ranges.get(os.getpid()) or self._ranges.setdefault(os.getpid(), self._reconnect())
+        try:
+            data = request(self.name, lambda: ranges.fetch(offset, offset + size))
+        except OSError as error:
+            if error.errno in (errno.ESTALE, errno.ENOENT):  # never to be taken for a file that was not there
+                raise self._changed() from None
+            raise
         if len(data) == self.size:  # also the answer of a server that ignores ranges
-            return 0, data
-        if len(data) < size:
+            offset = 0
+        elif len(data) < size:
             raise self.failure(EOFError())
-        if len(data) > size:
-            raise FormatError("the file has changed since it was opened; open it again", self.name)
+        elif len(data) > size:
+            raise self._changed()
+        if not offset and not self.version:
+            self._start = self._start or data[:_BLOCK_BYTES]
+            if not data.startswith(self._start):
+                raise self._changed()
         return offset, data
 
+    def _changed(self) -> FormatError:
+        return FormatError("the file has changed since it was opened; open it again", self.name)
+
     def close(self) -> None:
-        self._block = (0, b"")
+        self._block, self._start = (0, b""), None
 
 
 class RemoteFolder(Folder):
-    def __init__(self, system: Any, path: str, url: str, opened: OpenFiles) -> None:
-        self._system, self._path, self._url, self._opened = system, path.rstrip("/"), url, opened
-        self._is_http = path.startswith(("http://", "https://"))
+    """A file is absent only if the server says so. Any other failure is an error, since it would change the result."""
+
+    def __init__(self, system: Any, path: str, name: str, url: str, opened: OpenFiles, *, must_list: bool) -> None:
+        """Without `must_list`, a folder that may not be listed shows no files, and they are asked for by name."""
+        self._system, self._url, self._opened, self._must_list = system, url, opened, must_list
+        self._path = path.rstrip("/")
+        self._prefix = self._path + "/" if path else ""  # the root of an archive has no name
+        self._is_http = _web.is_web(path)
         self._listing: dict[str, bool] | None = None
+        self._refusal: PermissionError | None = None
         self._storages: dict[str, Storage | None] = {}
-        self.name = shown(url).rstrip("/")
+        self.name = name if name.endswith("://") else name.rstrip("/")
 
     def path(self, name: str) -> str:
-        return f"{self.name}/{name}"
+        outer, archive = _split_chain(self.name)
+        return f"{outer.removesuffix('/')}/{name}{archive}"
 
     def _inside(self, name: str) -> str:
-        return f"{self._path}/{urllib.parse.quote(name) if self._is_http else name}"
+        return self._prefix + (urllib.parse.quote(name) if self._is_http else name)
+
+    @functools.cached_property
+    def _journal(self) -> Journal:
+        """The unfinished changes of a save. Its scratch files keep their whole paths, for the sake of sub-folders."""
+        journal = {} if self._is_http else read_journal(self._system, self._prefix, self.name)
+        return {name: scratch and self._prefix + scratch for name, scratch in journal.items()}
 
     def _entries(self) -> dict[str, bool]:
         """Whether each is a folder. Over HTTP they are the links of an index page, if there is one."""
         if self._listing is None:
+            found, path = [], self._prefix if self._is_http else self._path or self._prefix
             try:
-                found = request(self._url, lambda: self._system.ls(self._path + "/" * self._is_http, detail=True))
-            except (FileNotFoundError, PermissionError):
-                found = []
-            names = {item["name"].rstrip("/")[len(self._path) + 1 :]: item["type"] == "directory" for item in found}
+                found = request(self.name, lambda: self._system.ls(path, detail=True))
+            except PermissionError as refusal:
+                self._refusal = refusal
+            except OSError as error:
+                if error.errno not in (errno.ENOENT, errno.EINVAL):  # the second: a server that has no such pages
+                    raise
+            prefix = self._prefix.lstrip("/")
+            paths = {item["name"].strip("/"): item["type"] == "directory" for item in found}
+            names = {each[len(prefix) :]: kind for each, kind in paths.items() if each.startswith(prefix)}
             if self._is_http:
-                names = {urllib.parse.unquote(name): kind for name, kind in names.items() if "?" not in name}
-            self._listing = {name: kind for name, kind in names.items() if name.strip(".") and "/" not in name}
+                names = {_web.linked_name(link): kind for link, kind in names.items()}
+            for name, scratch in self._journal.items():
+                if scratch:
+                    names[name.partition("/")[0]] = "/" in name
+                else:
+                    names.pop(name, None)
+            self._listing = {
+                name: kind
+                for name, kind in names.items()
+                if name.strip(".") and "/" not in name and not name.startswith(SCRATCH_PREFIX)
+            }
         return self._listing
 
     def files(self, most: int = MAX_FILES) -> list[str]:
         names = sorted(name for name, is_folder in self._entries().items() if not is_folder)
+        if self._refusal and self._must_list:
+            raise self._refusal
         return [] if most < MAX_FILES and len(names) > _MOST_NEIGHBOURS else names[: most + 1]
 
     def subfolders(self) -> list[str]:
         return sorted(name for name, is_folder in self._entries().items() if is_folder)
 
     def subfolder(self, name: str) -> Folder:
-        return RemoteFolder(self._system, self._inside(name), self.path(name), self._opened)
+        must_list = self._must_list and not self._refusal
+        folder = RemoteFolder(
+            self._system, self._inside(name), self.path(name), self._url, self._opened, must_list=must_list
+        )
+        if inside := {key[len(name) + 1 :]: path for key, path in self._journal.items() if key.startswith(name + "/")}:
+            folder._journal = inside
+        return folder
+
+    @functools.cached_property
+    def _hides_absence(self) -> bool:
+        """A bucket that may not be listed answers "forbidden" for a file that it does not have."""
+        with contextlib.suppress(FileNotFoundError):
+            try:
+                request(self.name, lambda: self._system.info(self._inside(f"absent-{os.urandom(8).hex()}")))
+            except PermissionError:
+                return True
+        return False
+
+    def open_at(self, path: str, name: str) -> Storage | None:
+        """The file that has this path and is called `name` here, or None for a folder."""
+        if name in self._journal:
+            if (scratch := self._journal[name]) is None:
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.path(name))
+            with contextlib.suppress(FileNotFoundError):  # then it has been moved into place
+                return _open_file(self._system, scratch, self.path(name), self._url, self._opened)
+        return _open_file(self._system, path, self.path(name), self._url, self._opened)
 
     def _storage(self, name: str) -> Storage | None:
-        if name not in self._storages:
-            self._storages[name] = None
-            # A bucket that may not be listed answers "forbidden" for a file that it does not have.
-            with contextlib.suppress(FileNotFoundError, PermissionError):
-                if ".." not in name.split("/"):
-                    self._storages[name] = _open_file(self._system, self._inside(name), self.path(name), self._opened)
-        return self._storages[name]
+        if name not in self._storages and ".." not in name.split("/"):
+            try:
+                found = self.open_at(self._inside(name), name)
+            except FileNotFoundError:
+                if name in (self._listing or ()):
+                    raise
+                found = None
+            except PermissionError:
+                if name in self._entries() or not self._hides_absence:
+                    raise
+                found = None
+            self._storages[name] = found
+        return self._storages.get(name)
 
     def has(self, name: str) -> bool:
         return self._storage(name) is not None
@@ -160,22 +199,38 @@ class RemoteFolder(Folder):
         return storage
 
 
-def _open_file(system: Any, path: str, url: str, opened: OpenFiles) -> Storage | None:
+def _open_file(system: Any, path: str, name: str, url: str, opened: OpenFiles) -> Storage | None:
     """None for a folder."""
-    details = request(url, lambda: system.info(path))
-    if details["type"] == "directory" or str(details.get("url", "")).endswith("/"):
+    details = request(name, lambda: system.info(path))
+    redirected_to_folder = "?" not in path and str(details.get("url", "")).endswith("/")
+    if details["type"] == "directory" or redirected_to_folder:
         return None
-    return opened.keep(RemoteStorage(system, path, url, details))
+    return opened.keep(RemoteStorage(system, path, name, details, url))
+
+
+def folder_at_url(url: str, opened: OpenFiles) -> Folder:
+    """It need not exist, nor allow listing."""
+    return RemoteFolder(*file_system(url), shown(url), url, opened, must_list=False)
 
 
 def resolve_url(url: str, opened: OpenFiles) -> Folder | tuple[Storage, Folder | None, str]:
     """A folder, or a file with its folder and its name there."""
     system, path = file_system(url)
-    storage = None if url.endswith("/") else _open_file(system, path, url, opened)
-    if storage is None:
-        return RemoteFolder(system, path, url, opened)
-    if "?" in url:  # a signature is good for one file only
-        return storage, None, ""
-    parent, _, name = path.rpartition("/")
-    folder = RemoteFolder(system, parent, url.rpartition("/")[0], opened)
-    return storage, folder, urllib.parse.unquote(name) if folder._is_http else name
+    name, as_folder = shown(url), functools.partial(RemoteFolder, system, url=url, opened=opened)
+    parent, slash, base = path.rpartition("/")
+    if "?" in path:  # a signature is good for one file only
+        if storage := _open_file(system, path, name, url, opened):
+            return storage, None, ""
+    elif base and not url.endswith("/") and (slash or "::" in url) and not parent.endswith(":/"):
+        outer, archive = _split_chain(name)
+        folder = as_folder(parent or slash, outer[: outer.rindex("/") + 1] + archive, must_list=False)
+        base = urllib.parse.unquote(base) if _web.is_web(path) else base
+        if storage := folder.open_at(path, base):
+            return storage, folder, base
+    return as_folder(path, name, must_list=True)
+
+
+def _split_chain(url: str) -> tuple[str, str]:
+    """A chained URL, such as zip://member::s3://bucket/a.zip, has the archive last."""
+    chained = re.fullmatch(r"(?s)([\w+.-]+://[^\[]*?)(::.*)", url)
+    return (chained[1], chained[2]) if chained else (url, "")

@@ -7,7 +7,7 @@ import re
 from enum import Enum
 
 from . import _core
-from ._folders import Folder
+from ._folders import Folder, is_url
 from ._storage import Storage
 
 HEAD_SIZE = 1024
@@ -120,10 +120,12 @@ def kind_of(storage: Storage) -> Kind:
 
 
 def kind_in(folder: Folder, name: str) -> Kind:
-    """For looking around: a neighbour that cannot be read does not concern us."""
+    """For looking around: a local neighbour that cannot be read does not concern us. A failed request does."""
     try:
         head = folder.head(name, HEAD_SIZE)
-    except OSError:
+    except OSError as error:
+        if is_url(folder.name) and (not isinstance(error, FileNotFoundError) or folder.has(name)):
+            raise
         return Kind.UNKNOWN
     kind = identify(head)
     return Kind.UNKNOWN if kind is Kind.RECORDS and not starts_as_record(head) else kind  # a raw array, say

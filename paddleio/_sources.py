@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import os
+import re
 import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,9 +14,9 @@ from typing import IO, Any, TypeAlias
 from . import _core
 from ._addresses import address_of
 from ._errors import FormatError, listing
-from ._folders import Folder, LocalFolder, OpenFiles, is_url
+from ._folders import ON_WINDOWS, Folder, LocalFolder, OpenFiles, is_url
 from ._sniff import PROGRAMS, kind_in
-from ._storage import FileStorage, MemoryStorage, SlicedStorage, Storage
+from ._storage import READ_FLAGS, FileStorage, MemoryStorage, SlicedStorage, Storage
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | bytes | bytearray | memoryview | IO[bytes] | io.IOBase
@@ -58,20 +60,26 @@ def resolve(source: Source, opened: OpenFiles, role: str = "source") -> File | F
 
 
 def _resolve_url(url: str, opened: OpenFiles) -> File | Folder:
-    from ._remote import resolve_url
+    from urllib.parse import unquote
+
+    from ._remote import folder_at_url, resolve_url
+    from ._web import is_web
 
     try:
         found = resolve_url(url, opened)
-    except FileNotFoundError:
+    except (FileNotFoundError, PermissionError):  # some buckets answer the second for a name that they lack
         parent, _, prefix = url.rpartition("/")
-        folder = None if "?" in url or parent.endswith("/") else resolve_url(parent + "/", opened)
-        if isinstance(folder, Folder) and (name := _complete_prefix(folder, prefix)):
-            return File.inside(folder, name)
+        if "?" not in url and not parent.endswith("/") and not re.search("://.*::[^]]*$", url):
+            folder = folder_at_url(parent + "/", opened)
+            if name := _complete_prefix(folder, unquote(prefix) if is_web(url) else prefix):
+                return File.inside(folder, name)
         raise
     return found if isinstance(found, Folder) else File(*found)
 
 
 def _resolve_path(path: str, opened: OpenFiles) -> File | Folder:
+    if re.match(r"(https?|s?ftp|s3|gs):[/\\]", path) and not os.path.exists(path):  # pathlib drops a slash
+        raise ValueError("a Path cannot hold a URL; give it as a string")
     try:
         mode = os.stat(path).st_mode
     except FileNotFoundError:
@@ -120,14 +128,35 @@ def regular_descriptor(file: Any) -> int | None:
 
 
 def _file_object_storage(file: Any, opened: OpenFiles) -> Storage:
-    """The bytes from the current position on."""
+    """The bytes from the current position on. The position stays where it is."""
     require_binary(file)
     name, descriptor = stream_name(file), regular_descriptor(file)
     if isinstance(file, io.BytesIO) and file.tell() >= file.getbuffer().nbytes > 0:
         raise FormatError("the stream is at its end; call seek(0) first", name)
-    if descriptor is None or not file.readable():
-        return opened.keep(MemoryStorage(file.read(), name))
-    file.flush()
-    whole = opened.keep(FileStorage(_core.Descriptor(os.dup(descriptor)), name, mmap=opened.mmap))
+    own = None if descriptor is None or not file.readable() else _own_descriptor(file, descriptor)
+    if own is None:
+        return opened.keep(MemoryStorage(_rest_of(file), name))
+    whole = opened.keep(FileStorage(own, name, mmap=opened.mmap))
     start = min(file.tell(), whole.size)
     return SlicedStorage(whole, start, whole.size - start, name)
+
+
+def _own_descriptor(file: Any, descriptor: int) -> _core.Descriptor | None:
+    """A duplicate shares its position with the original, and on Windows even a read at an offset moves that."""
+    file.flush()
+    if not ON_WINDOWS:
+        return _core.Descriptor(os.dup(descriptor))
+    with contextlib.suppress(OSError):
+        again = _core.Descriptor(os.open(stream_name(file), READ_FLAGS))
+        if os.path.sameopenfile(again.number, descriptor):
+            return again
+    return None
+
+
+def _rest_of(file: Any) -> Any:
+    start = file.tell() if hasattr(file, "seekable") and file.seekable() else None
+    data = file.read()
+    if start is not None:
+        with contextlib.suppress(OSError):  # gzip over a pipe claims to be seekable
+            file.seek(start)
+    return data

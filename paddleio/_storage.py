@@ -38,6 +38,9 @@ class Storage(ABC):
         """Something that the core can read by itself, and where these bytes start in it."""
         return None
 
+    def confirm(self) -> None:  # noqa: B027
+        """After many reads, raise if they may have been of two versions."""
+
     def close(self) -> None:  # noqa: B027
         """Let go of the source. Views and reads under way keep what they need."""
 
@@ -100,6 +103,9 @@ class SlicedStorage(Storage):
     def lend(self) -> tuple[CoreSource, int] | None:
         lent = self._whole.lend()
         return lent and (lent[0], lent[1] + self._start)
+
+    def confirm(self) -> None:
+        self._whole.confirm()
 
 
 class FileStorage(Storage):

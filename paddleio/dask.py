@@ -22,7 +22,7 @@ from ._folders import is_url
 from ._formats import shards
 from ._formats.targets import Target, choose_target
 from ._model import Model
-from ._remote import file_system
+from ._requests import file_system
 from ._sources import PathLike
 from ._staging import Stage
 from ._tree import arranged
