@@ -12,6 +12,7 @@ from . import _web
 from ._addresses import address_of, shown, without_secrets
 from ._errors import PaddleIOError
 from ._extras import require_extra
+from ._folders import is_url
 
 T = TypeVar("T")
 
@@ -62,7 +63,8 @@ def request(url: str, call: Callable[[], T]) -> T:
 
 def file_system(url: str) -> tuple[Any, str]:
     fsspec = require_extra("fsspec", "remote", "a URL")
-    fsspec.get_filesystem_class(url.partition(":")[0].lower())  # an unknown one is a wrong argument, not a failure
+    if is_url(url):  # an unknown protocol is a wrong argument, not a failed request
+        fsspec.get_filesystem_class(url.partition(":")[0].lower())
 
     def connect() -> Any:
         # A web address is no chain, though an IPv6 host or a query may hold "::".

@@ -48,8 +48,9 @@ class Uploads:
         return path
 
     def local_path(self, url: str) -> str:
-        """Where to write what will be uploaded."""
-        return self._local.setdefault(self._add(url), os.path.join(self._spool.name, str(len(self._local))))
+        """Where to write what will be uploaded: a new place each time, of which the last counts."""
+        local = self._local[self._add(url)] = os.path.join(self._spool.name, os.urandom(8).hex())
+        return local
 
     def adopt(self, url: str, finished_url: str) -> None:
         """For a file that has been uploaded under a scratch name already."""
