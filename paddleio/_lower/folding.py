@@ -12,6 +12,7 @@ from .._dtypes import Array
 from .shapes import onnx_slice
 from .value import MAX_TRACKED, Value
 
+_COMBINING: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 MAX_FOLDED = 1 << 16  # elements; larger constants are the runtime's to fold
 
 
@@ -24,6 +25,17 @@ def _slice(x: Array, starts: Array, ends: Array, axes: Array | None = None, step
 
 def _divide(a: Array, b: Array) -> Any:
     return (a - np.fmod(a, b)) // b if a.dtype.kind in "iu" else a / b
+
+
+def _scatter(x: Array, indices: Array, updates: Array, axis: int = 0, reduction: str = "none") -> Array:
+    places: list[Array] = list(np.indices(indices.shape))
+    places[axis] = indices
+    y = x.copy()
+    if reduction == "none":
+        y[tuple(places)] = updates
+    else:
+        _COMBINING[reduction].at(y, tuple(places), updates)
+    return y
 
 
 def _reduction(function: Any) -> Callable[..., Any]:
@@ -76,6 +88,7 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "ReduceMin": _reduction(np.min),
     "ReduceProd": _reduction(np.prod),
     "ReduceSum": _reduction(np.sum),
+    "ScatterElements": _scatter,
 }
 
 

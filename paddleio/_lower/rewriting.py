@@ -56,12 +56,17 @@ class Rewriter:
         # Whether the data decides how many rows something has, so that it may have none.
         self.has_empty_batches = any(node.type in _SELECTING for body in bodies(g.main) for node in body.nodes)
         self._makers: dict[str, Node] = {}
+        self._from_sizes: set[str] = set()
         self._replaced: dict[str, Value] = {}
 
     def maker(self, value: Value | None, *types: str, alone: bool = False) -> Node | None:
         """The node that makes `value`, if it has one of these types and, with `alone`, just one node reads that."""
         node = value and self._makers.get(value.name)
         return node if value and node and node.type in types and not (alone and self._uses[value.name] > 1) else None
+
+    def follows_from_sizes(self, value: Value) -> bool:
+        """Whether it is computed from the sizes of tensors, and not from their elements."""
+        return value.name in self._from_sizes
 
     def is_used(self, value: Value) -> bool:
         return self._uses[value.name] > 0
@@ -77,10 +82,17 @@ class Rewriter:
             with self.g.adding_to(body):
                 if not any(self._apply(rule, node) for rule in self._rules.get(node.type, ())):
                     body.nodes.append(node)
-            self._makers.update((value.name, made) for made in body.nodes[start:] for value in made.outputs)
+            for made in body.nodes[start:]:
+                self._record(made)
         for value in body.outputs:
             if found := self._replaced.pop(value.name, None):  # an output keeps its name
                 body.nodes.append(Node("Identity", [found], [value], {}))
+
+    def _record(self, node: Node) -> None:
+        self._makers.update((value.name, node) for value in node.outputs)
+        operands = [x for x in node.inputs if x and not x.entry]
+        if node.type == "Shape" or (operands and all(map(self.follows_from_sizes, operands))):
+            self._from_sizes.update(value.name for value in node.outputs)
 
     def _current(self, value: Value) -> Value:
         found = self._replaced.get(value.name)

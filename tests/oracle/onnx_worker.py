@@ -30,8 +30,7 @@ def in_onnxruntime(onnxruntime, feeds, outputs):
 
 
 def in_openvino(openvino, feeds, outputs):
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
-    model = openvino.Core().compile_model("m.onnx", "CPU", settings)
+    model = openvino.Core().compile_model("m.onnx", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     results = model({name: feeds[name] for port in model.inputs for name in port.names & feeds.keys()})
     return [results[port] for port in model.outputs]
 

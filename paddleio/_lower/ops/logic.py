@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from ..builder import Builder
 from ..registry import lowers
 from ..value import BOOL, FLOAT64, INT64, Value
@@ -102,12 +100,17 @@ def logical_not(g: Builder, x: Value) -> Value:
 
 
 def _shared_bits(g: Builder, x: Value, y: Value) -> Value:
-    """x & y for the opsets that have no operator for it."""
-    places = np.arange(8 * x.dtype.itemsize, dtype=np.uint64)
-    shifted = (g.BitShift(g.unsqueeze(g.cast(each, np.uint64), -1), places, direction="RIGHT") for each in (x, y))
-    bits = g.Mul(*(g.cast(g.Mod(each, 2), INT64) for each in shifted))
-    weights = (np.uint64(1) << places).view(INT64)
-    return g.cast(g.squeeze(g.MatMul(bits, weights[:, None]), -1), x.dtype)
+    """x & y for the opsets that have no operator for it, a byte at a time: some runtimes have only 32 bits."""
+    rests, weights, shared = [g.cast(each, INT64) for each in (x, y)], [1 << bit for bit in range(8)], []
+    for _ in range(x.dtype.itemsize):
+        lowest = [g.Mod(rest, 256) for rest in rests]
+        rests = [g.Div(g.Sub(rest, byte), 256) for rest, byte in zip(rests, lowest, strict=True)]
+        bits = g.Mul(*(g.Mod(g.Div(g.unsqueeze(byte, -1), weights), 2) for byte in lowest))
+        shared.append(g.reduce("Sum", g.Mul(bits, weights), [-1]))
+    total = g.Max(*rests)  # what is left of each is its sign: 0 or -1
+    for byte in reversed(shared):
+        total = g.Add(g.Mul(total, 256), byte)
+    return g.cast(total, x.dtype)
 
 
 @lowers(*(f"bitwise_{name}" for name in _CONNECTIVES))

@@ -27,9 +27,10 @@ def _table(*rows: tuple[str, Rule]) -> dict[str, list[Rule]]:
 # These replace an operator by others, and so run once.
 _OPERATORS = _table(
     (" ".join(ELEMENTWISE), arithmetic.computed_weight),
-    ("Div", arithmetic.ratio_of_sizes),
+    ("Div", arithmetic.division_by_size),
     ("Cast", arithmetic.truth),
     ("MatMul", arithmetic.product_of_matrices),
+    ("MatMul", arithmetic.product_of_two_batches),
     ("Mul", layers.hard_swish),
     ("Gelu", layers.gelu),
     ("PRelu", layers.prelu),
@@ -47,9 +48,10 @@ _SPELLINGS = _table(
     ("Reshape", shaping.without_allowzero),
     ("Unsqueeze", shaping.one_axis_at_a_time),
     (REDUCTIONS, shaping.reduction_of_named_axes),
+    ("Where", indexing.where_of_one_shape),
     ("TopK", shaping.top_k),
     ("ScatterElements", indexing.reducing_scatter),
-    ("Concat Identity Loop", shaping.empty_constants),
+    ("Concat Gather GatherElements Identity Loop ScatterElements Slice Transpose Where", shaping.empty_constants),
 )
 
 

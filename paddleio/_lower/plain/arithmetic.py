@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
 from ..folding import ELEMENTWISE
 from ..rewriting import Rewriter
+from ..tensors import TensorOps
 from ..value import BOOL, FLOAT32, MAX_TRACKED, Node, Value
 
 _MAX_WEIGHT = 1 << 22  # elements
@@ -31,20 +34,38 @@ def _is_whole(r: Rewriter, x: Value | None) -> bool:
     return bool(node and node.inputs[1] and node.inputs[1].entry and all(_is_whole(r, each) for each in node.inputs))
 
 
-def ratio_of_sizes(r: Rewriter, node: Node) -> Value | None:
-    """OpenVINO multiplies by the reciprocal, so 61 / 122 is below a half, and a resize picks other neighbours.
-
-    The remainder, worked out exactly in two halves, corrects the last bit.
-    """
-    g, (a, b), (result,) = r.g, node.inputs, node.outputs
-    if result.dtype != FLOAT32 or (result.size or np.inf) > MAX_TRACKED or not (_is_whole(r, a) and _is_whole(r, b)):
-        return None
-    rough = g.Div(a, b)
+def _exact_quotient(g: TensorOps, a: Value, b: Value) -> Value:
+    """Of whole numbers. The remainder, worked out exactly in two halves, corrects the last bit of a product."""
+    inverse = g.Reciprocal(b)
+    rough = g.Mul(a, inverse)
     spread = g.Mul(rough, _HALF_MANTISSA + 1)
     high = g.Sub(spread, g.Sub(spread, rough))
-    remainder = g.Sub(g.Sub(a, g.Mul(high, b)), g.Mul(g.Sub(rough, high), b))
-    correctable = g.And(g.Greater(b, 0), g.Less(b, _HALF_MANTISSA))
-    return g.Where(correctable, g.Add(rough, g.Div(remainder, b)), rough)
+    halves = [high, g.Sub(rough, high)]
+    coarse = g.Mul(g.Floor(g.Mul(b, 1 / _HALF_MANTISSA)), _HALF_MANTISSA)
+    remainder = a
+    for half, part in itertools.product(halves, (coarse, g.Sub(b, coarse))):
+        remainder = g.Sub(remainder, g.Mul(half, part))
+    return g.Add(rough, g.Where(g.Equal(b, 0), 0, g.Mul(remainder, inverse)))
+
+
+def division_by_size(r: Rewriter, node: Node) -> Value | None:
+    """MNN takes a size to be 1 when it turns such a division into a product, so the file has the product itself.
+
+    OpenVINO turns every division into one, so that 61 / 122 is below a half, and a resize picks other neighbours.
+    """
+    g, (a, b), (result,) = r.g, node.inputs, node.outputs
+    if (
+        not a
+        or not b
+        or result.dtype.kind != "f"
+        or not (r.follows_from_sizes(b) or (b.entry and r.follows_from_sizes(a)))
+    ):
+        return None
+    if b.entry and np.all(np.frexp(np.asarray(b.const))[0] == 0.5):  # a power of two has an exact reciprocal
+        return None
+    if result.dtype == FLOAT32 and _is_whole(r, a) and _is_whole(r, b):
+        return _exact_quotient(g, a, b)
+    return None if b.entry else g.Mul(a, g.Reciprocal(b))
 
 
 def truth(r: Rewriter, node: Node) -> Value | None:
@@ -60,3 +81,15 @@ def product_of_matrices(r: Rewriter, node: Node) -> Value | None:
         return None
     y = g.MatMul(g.unsqueeze(a, 0) if a.rank == 1 else a, g.unsqueeze(b, 1) if b.rank == 1 else b)
     return g.squeeze(y, *[y.rank - 2] * (a.rank == 1), *[y.rank - 1] * (b.rank == 1))
+
+
+def product_of_two_batches(r: Rewriter, node: Node) -> Value | None:
+    """MNN goes wrong where each operand is repeated along a batch axis of the other."""
+    g, (a, b) = r.g, node.inputs
+    if not a or not b or not a.shape or not b.shape or min(a.rank, b.rank) < 3:
+        return None
+    pairs = set(itertools.zip_longest(a.dims[-3::-1], b.dims[-3::-1], fillvalue=1))
+    if not (any(own == 1 != other for own, other in pairs) and any(other == 1 != own for own, other in pairs)):
+        return None
+    a = g.Expand(a, g.ints([g.shape(b, 0, -2), 1, 1]))
+    return g.MatMul(a, g.Expand(b, g.ints([g.shape(a, 0, -2), 1, 1])))

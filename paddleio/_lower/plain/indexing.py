@@ -22,3 +22,11 @@ def reducing_scatter(r: Rewriter, node: Node) -> Value | None:
     operands = [g.move_axis(x, axis, 0) if axis else x for x in node.inputs if x]
     y = g.ScatterElements(*operands, reduction=node.attrs["reduction"])
     return g.move_axis(y, 0, axis) if axis else y
+
+
+def where_of_one_shape(r: Rewriter, node: Node) -> Value | None:
+    """MNN forgets to broadcast the last operand if the middle one needs none."""
+    condition, chosen, other = node.inputs
+    if not chosen or not other or 1 in (chosen.size, other.size) or other.shape == node.outputs[0].shape:
+        return None
+    return r.g.Where(condition, chosen, r.g.Expand(other, r.g.shape(chosen)).typed(node.outputs[0].shape))

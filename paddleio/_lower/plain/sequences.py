@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,16 @@ import numpy as np
 from ..builder import Builder
 from ..flow import repeat
 from ..rewriting import bodies
-from ..value import END, INT64, Body, Dims, Node, Value
+from ..value import INT64, Body, Dims, DType, Node, Value
 
 _READERS = ("SequenceAt", "ConcatFromSequence")
 
 
 class _Packed(NamedTuple):
-    """All elements end to end, and a row of sizes for each. A first one of size 1 keeps both from being empty."""
+    """All elements end to end, and a row of sizes for each. A first one of size 1 keeps both from being empty.
+
+    A spare value may follow the last element.
+    """
 
     values: Value
     sizes: Value
@@ -31,11 +35,15 @@ class _Packer:
         g = self.g
         body.inputs = [part for value in body.inputs for part in self._declared(value)]
         pending, body.nodes = body.nodes, []
+        makers = {node.outputs[0].name: node for node in pending}
         with g.adding_to(body):
             for node in pending:
                 g.origin = node.origin
                 if "Sequence" in node.type or (node.type == "Identity" and node.outputs[0].sequence):
                     self._replace(node, body)
+                    continue
+                if (node.type, node.origin) == ("If", "write_to_array"):
+                    self._replace_write(node, makers)
                     continue
                 for attr in node.attrs.values():
                     if isinstance(attr, Body):
@@ -59,27 +67,30 @@ class _Packer:
     def _replace(self, node: Node, body: Body) -> None:
         (result,), operands = node.outputs, [x for x in node.inputs if x]
         if node.type in ("SequenceEmpty", "SequenceConstruct"):
-            array = _Packed(self.g.const([0], result.dtype), self.g.const(np.ones((1, self._width), INT64)))
+            array = self._blank(result.dtype)
         else:
             array = self._packed[operands.pop(0).name]
         match node.type:
-            case "SequenceConstruct":
-                for x in operands:
-                    array = self._inserted(array, x)
-            case "SequenceInsert":
-                array = self._inserted(array, *operands)
-            case "SequenceErase":
-                array = self._erased(array, *operands)
             case "SequenceLength":
-                body.nodes.append(Node("Identity", [self._length(array)], [result], {}))
+                found = self._length(array)
             case "SequenceAt":
-                body.nodes.append(
-                    Node("Identity", [self._item(array, operands[0], self._shapes[result.name])], [result], {})
-                )
+                found = self._item(array, operands[0], self._shapes[result.name])
             case "ConcatFromSequence":
-                body.nodes.append(Node("Identity", [self._joined(array, node)], [result], {}))
-        if result.sequence:
-            self._packed[result.name] = array
+                found = self._joined(array, node)
+            case _:
+                self._packed[result.name] = functools.reduce(self._appended, operands, array)
+                return
+        body.nodes.append(Node("Identity", [found], [result], {}))
+
+    def _replace_write(self, node: Node, makers: dict[str, Node]) -> None:
+        """A write is an If that appends when the index equals the length. OpenVINO gets the sizes of that wrong."""
+        array, x = node.attrs["then_branch"].nodes[0].inputs
+        (appends,) = filter(None, node.inputs)
+        index, _ = filter(None, makers[appends.name].inputs)
+        self._packed[node.outputs[0].name] = self._stored(self._packed[array.name], x, index)
+
+    def _blank(self, dtype: DType) -> _Packed:
+        return _Packed(self.g.const([0], dtype), self.g.const(np.ones((1, self._width), INT64)))
 
     def _length(self, array: _Packed) -> Value:
         return self.g.Sub(self.g.dim(array.sizes, 0), 1)
@@ -91,20 +102,31 @@ class _Packer:
     def _start(self, array: _Packed, row: Value) -> Value:
         return self.g.reduce("Sum", self.g.reduce("Prod", self.g.slice(array.sizes, 0, 0, row), [1]))
 
-    def _inserted(self, array: _Packed, x: Value, index: Value | None = None) -> _Packed:
+    def _packed_alone(self, x: Value) -> _Packed:
         g = self.g
-        new = g.reshape(x, [-1]), g.unsqueeze(g.ints([g.shape(x), *[1] * (self._width - x.rank)]), 0)
-        if index is None:
-            return _Packed(*(g.Concat(old, part, axis=0) for old, part in zip(array, new, strict=True)))
-        row = self._row(array, index)
-        cuts = zip(array, new, (self._start(array, row), row), strict=True)
-        return _Packed(*(g.Concat(g.slice(old, 0, 0, at), part, g.slice(old, 0, at), axis=0) for old, part, at in cuts))
+        return _Packed(g.reshape(x, [-1]), g.unsqueeze(g.ints([g.shape(x), *[1] * (self._width - x.rank)]), 0))
 
-    def _erased(self, array: _Packed, index: Value) -> _Packed:
-        g, row = self.g, self._row(array, index)
-        after = g.Add(row, 1)
-        cuts = zip(array, (self._start(array, row), row), (self._start(array, after), after), strict=True)
-        return _Packed(*(g.Concat(g.slice(old, 0, 0, at), g.slice(old, 0, to), axis=0) for old, at, to in cuts))
+    def _appended(self, array: _Packed, x: Value) -> _Packed:
+        return self._stored(array, x, self._length(array))
+
+    def _stored(self, array: _Packed, x: Value, index: Value) -> _Packed:
+        """`x` replaces an element, or fills the array up to its place.
+
+        OpenVINO lets a value of a loop change its size only if it sees that it must, so both parts plainly have two
+        rows or more, which an empty array has not.
+        """
+        g, new, row = self.g, self._packed_alone(x), self.g.Add(index, 1)
+        gaps, after, end = g.Max(g.Sub(index, self._length(array)), 0), g.Add(row, 1), g.dim(array.sizes, 0)
+
+        def spliced(old: Value, part: Value, places: Iterable[Value], first: Value) -> list[Value]:
+            start, resume, stop = places
+            filling = g.Tile(part, g.ints([gaps, *[1] * (part.rank - 1)]))
+            return [first, g.slice(old, 0, 1, start), filling, part, g.slice(old, 0, resume, stop)]
+
+        blank = self._blank(x.dtype)
+        values = spliced(array.values, new.values, (self._start(array, at) for at in (row, after, end)), blank.values)
+        sizes = spliced(array.sizes, new.sizes, (row, after, end), blank.sizes)
+        return _Packed(g.Concat(*values, blank.values, axis=0), g.Concat(*sizes, axis=0))
 
     def _sizes(self, array: _Packed, row: Value | int, dims: Dims) -> list[Value | int]:
         sizes = self.g.Gather(array.sizes, row)
@@ -117,7 +139,8 @@ class _Packer:
 
     def _joined(self, array: _Packed, node: Node) -> Value:
         g, dims = self.g, self._shapes[node.outputs[0].name]
-        flat, axis = g.slice(array.values, 0, 1, END), node.attrs["axis"] % len(dims)
+        flat = g.slice(array.values, 0, 1, self._start(array, g.dim(array.sizes, 0)))
+        axis = node.attrs["axis"] % len(dims)
         if node.attrs.get("new_axis"):
             sizes = [self._length(array), *self._sizes(array, 1, (*dims[:axis], *dims[axis + 1 :]))]
             return g.move_axis(g.reshape(flat, sizes, allowzero=True), 0, axis)
