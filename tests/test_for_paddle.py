@@ -22,7 +22,8 @@ MISREAD = [
     *"""1.8/activations_and_maths/elementwise_floordiv 1.8/activations_and_maths/elementwise_mod
     1.8/attributes/retired_settings_of_activations 1.8/control/static_rnn 1.8/creation/one_hot 1.8/resizing/pad2d
     1.8/tensors/diag 1.8/tensors/first_generation_repeats 1.8/tensors/first_generation_reshaping 1.8/vision/pool2d
-    1.8/vision/pool2d_ceil_mode 1.8/vision/pool2d_same 1.8/vision/pool3d_options""".split(),
+    1.8/vision/pool2d_ceil_mode 1.8/vision/pool2d_same 1.8/vision/pool3d_options
+    1.8/attributes/types_of_reductions""".split(),
 ]
 
 

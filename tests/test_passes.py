@@ -263,6 +263,13 @@ def test_lite_moves_unfuse_to_copies():
     net.assert_same(graph)
 
 
+def test_a_bias_that_lite_fused_with_its_relu_is_folded():
+    net = Net()
+    x, bias = net.conv(net.input(1, 4, 5, 5), 4, 3), net.weight(1, 3, 1, 1)
+    y = net.op("fusion_elementwise_add_activation", X=x, Y=bias, axis=-1, act_type="relu")
+    assert optimised(net, y) == {"conv2d": 1}
+
+
 def test_a_calib_of_integers_unfuses_to_a_cast():
     net = Net()
     x = net.op("scale", X=net.input(2, 3), scale=9.0)

@@ -10,7 +10,7 @@ from .batch_statistics import without_batch_statistics
 from .cleaning import remove_dead_code, remove_identities, remove_unused_variables
 from .constants import fold_constants
 from .editor import Editor, copy_of
-from .fusing import fuse_into_layers, fuse_relu
+from .fusing import fuse_into_layers, fuse_relu, with_bare_biases
 from .ranks import infer_ranks
 from .renaming import rename_reused
 from .unfusing import unfuse
@@ -27,7 +27,7 @@ def single_assignment(graph: Graph) -> Graph:
 
 def optimize(graph: Graph, *, keep: Iterable[str] = ()) -> Graph:
     """A copy with the same outputs and less to do. The variables in `keep` retain their names and last values."""
-    graph, keep = copy_of(graph), tuple(keep)
+    graph, keep = with_bare_biases(copy_of(graph)), tuple(keep)
     rename_reused(graph, keep)
     editor = Editor(graph, keep)
     remove_dead_code(editor)

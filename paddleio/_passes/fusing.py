@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._program.ir import Op
+from .._program.ir import Graph, Op
 from .editor import Editor, only, set_attrs, understood
 from .layers import Layer, layers
+from .spelling import Speller, spelt_out
 
 # For each activation, its attributes: the name that each has on a convolution, and its default.
 CONV_ACTIVATIONS: dict[str, dict[str, tuple[str, float]]] = {
@@ -66,6 +67,24 @@ def fuse_into_layers(editor: Editor) -> bool:
                 changed = True
         done.update(op.writes())
     return changed
+
+
+def with_bare_biases(graph: Graph) -> Graph:
+    """Lite's adds, apart from their relus again, so that those of a constant can be folded."""
+
+    def apart(s: Speller, op: Op) -> None:
+        x, y, out = only(op.inputs, "X"), only(op.inputs, "Y"), only(op.outputs, "Out")
+        total = s.add("elementwise_add", x, y, out=s.another(out, f"{out}.before_relu"), axis=op.attrs.get("axis", -1))
+        s.add("relu", total, out=out)
+
+    if not any(map(_adds_then_rectifies, graph.main.ops)):
+        return graph
+    return spelt_out(graph, lambda _, op: apart if _adds_then_rectifies(op) else None)
+
+
+def _adds_then_rectifies(op: Op) -> bool:
+    is_fused = op.type == "fusion_elementwise_add_activation" and op.attrs.get("act_type") == "relu"
+    return is_fused and understood(op, "X Y axis act_type")
 
 
 def fuse_relu(editor: Editor) -> bool:

@@ -31,6 +31,10 @@ def spelling_of(s: Speller, op: Op) -> Spelling | None:
             return _truncated_remainder
         case "pool2d" | "pool3d" if version < 2_000_000 and _counts_an_overhang(op):
             return _same_pool if op.attrs.get("padding_algorithm") == "SAME" else _padded_pool
+        case "reduce_sum" if version < 2_000_000 and op.attrs.get("out_dtype", -1) < 0:
+            return _narrow_sum if s.var(only(op.inputs, "X")).data_type is VarType.INT32 else None
+        case "reduce_mean" | "reduce_max" | "reduce_min" | "reduce_prod" if version < 2_000_000:
+            return _cast_first if op.attrs.get("out_dtype", -1) >= 0 else None
         case "pad2d" if not op.inputs.get("Paddings"):
             return _pad2d
     return _renamed if op.type in _RENAMED else _REPLACED.get(op.type)
@@ -68,6 +72,20 @@ def _truncated_remainder(s: Speller, op: Op) -> None:
     x_axis, y_axis = (axis if s.rank(one) < s.rank(other) else -1 for one, other in ((x, y), (y, x)))
     quotient = s.add("elementwise_div", x, y, out=s.another(out, "quotient"), axis=axis)
     s.add("elementwise_sub", x, s.add("elementwise_mul", quotient, y, axis=y_axis), out=out, axis=x_axis)
+
+
+def _narrow_sum(s: Speller, op: Op) -> None:
+    """Paddle 2.6 would widen it to int64."""
+    op.attrs |= dict.fromkeys(("in_dtype", "out_dtype"), int(VarType.INT32))
+    s.ops.append(op)
+
+
+def _cast_first(s: Speller, op: Op) -> None:
+    """Paddle 2.6 reads `out_dtype` only for a sum."""
+    x, types = only(op.inputs, "X"), {name: op.attrs[name] for name in ("in_dtype", "out_dtype")}
+    op.inputs["X"] = [s.add("cast", x, out=s.fresh("cast", VarType(types["out_dtype"]), s.rank(x)), **types)]
+    op.attrs |= dict.fromkeys(types, -1)
+    s.ops.append(op)
 
 
 def _sides(op: Op) -> list[int]:

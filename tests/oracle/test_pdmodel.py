@@ -51,6 +51,8 @@ BEYOND = {
         "1.8-detection-generate_proposals": "the output RpnRoisLod",
         "1.8-further_maths-oldest_maths": "isfinite, cos_sim and pad_constant_like",
         "1.8-recurrent-lstm_unit": "lstm_unit",
+        "1.8-recurrent-lstmp": "lstmp",
+        "1.8-attributes-one_hot_out_of_range": "allow_out_of_range",
         "1.8-resizing-pad2d": "pad2d with a tensor of paddings",
     },
     "predictor": {
@@ -59,7 +61,7 @@ BEYOND = {
         "further_maths-narrow_integers": "int16 inputs",
     },
     "openvino": {"v3_lstm_gru": "GRU", "greedy_decoder": "joining a tensor array along axis 1"},
-    "lite": {"v3_mixed_dtypes": "bfloat16"},
+    "lite": {"v3_mixed_dtypes": "bfloat16", "slanet_plus": "set_value"},
 }
 
 
@@ -119,8 +121,8 @@ def test_outputs_are_those_of_the_source(results, engine, name):
     found, run = outputs_of(results, name, engine), expected_of(source)["run"]
     assert len(found) == run["n_outputs"]
     with np.load(source / run["file"]) as expected:
-        if name in OLD_CASES:  # which had no tensors of rank 0
-            found = list(map(np.atleast_1d, found))
+        if name in OLD_CASES:  # its reductions gave a vector, where those of Paddle 2.6 give a number
+            found = [np.atleast_1d(y) if expected[f"out_{at}"].ndim else y for at, y in enumerate(found)]
         faults = {index: difference(output, expected[f"out_{index}"]) for index, output in enumerate(found)}
     assert {index: fault for index, fault in faults.items() if fault} == {}
 
@@ -128,8 +130,8 @@ def test_outputs_are_those_of_the_source(results, engine, name):
 @pytest.mark.parametrize("name", names_for("lite"))
 def test_paddle_lite_converts_it(results, name):
     outputs_of(results, name, "lite")
-    with paddleio.open(results / name / "converted.nb") as converted, open_case(CASES[name]) as source:
-        assert bool(converted) == bool(source)
+    with paddleio.open(results / name / "converted.nb") as converted:
+        assert bool(converted) == (results / name / "model.pdiparams").exists()
 
 
 def test_slots_and_attribute_types_are_those_of_paddle_2():
