@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from . import _core
 from ._batch import Batch
+from ._convention import PADDLES_OWN, Convention
 from ._dtypes import Array, VarType, converted
 from ._entry import Entry
 
@@ -71,6 +72,9 @@ class Contents:
     name_table: dict[str, str] = field(default_factory=dict)  # a checkpoint's keys to internal names, tied ones too
     info: bytes | None = None  # a model's .info file as it is stored: Paddle needs more of it than the names
     config: Callable[[], bytes | None] = lambda: None  # reads a model's inference.yml
+    convention: Convention = PADDLES_OWN
+    unread: list[str] = field(default_factory=list)  # what the file holds beyond all this, and a rewrite would lose
+    unpaired: str | None = None  # why a program that named these tensors is not taken for theirs, and what to do
 
 
 @dataclass(frozen=True)

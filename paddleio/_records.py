@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import _core
+from ._allowance import charge
 from ._dtypes import CODE_BY_NUMBER, WIDTHS, Array, Shape, VarType, describe
 from ._entry import Entry, StoredEntry
 from ._errors import FormatError, TruncatedError, UnsupportedError, cut_short
@@ -19,6 +20,7 @@ from ._tensor import Lod
 _LISTS_START = 12  # after the version and the count
 _PADDING_TAG = b"\x7a"  # field 15, length-delimited: unknown to every Paddle, which skips it
 _MOST_ALIGNMENT = 4096
+_HEADER_PARTS = 16
 _FAULTS = {
     "version": "expected a tensor record with version 0, found {value}",
     "lod_levels": f"the record claims {{value}} LoD levels, and the limit is {_core.MAX_LOD_LEVELS}",
@@ -106,6 +108,7 @@ def header_at(storage: Storage, offset: int, tensor: str | None, *, selected_row
     def first_bytes(needed: int) -> Bytes:
         if needed > remaining > 256:  # do not read a whole file to learn that it is too short
             raise cut_short("the next part of the header", needed, remaining, *place)
+        charge(storage, _HEADER_PARTS + needed // 8, offset)
         return storage.read(offset, min(needed + 256, remaining))
 
     return parse_header(first_bytes, place, selected_rows=selected_rows)

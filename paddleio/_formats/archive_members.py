@@ -15,15 +15,19 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .._allowance import Allowance, charge, slice_of
+from .._batch import PIECE_BYTES
 from .._cursor import Cursor
 from .._errors import FETCH_AGAIN, FormatError, PaddleIOError, TruncatedError, UnsupportedError, cut_short
 from .._folders import MAX_FILES
 from .._storage import SlicedStorage, Storage
-from .decompression import Allowance, BlockCache, Codec, DecompressedStorage, raw_lzma
+from .archive_names import tar_name, zip_name
+from .decompression import BlockCache, Codec, DecompressedStorage, raw_lzma, wrong_checksum
 
 MAX_TAR_HEADER_BYTES = 64 << 10
 MAX_ZIP_DIRECTORY_BYTES = 128 << 20
 _MOST_LINK_BYTES = 4096
+_HEADER_BYTES_PER_PART = 4
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature, and the sizes of the name and the extra field
 _ENCRYPTED = 1
 _ZIP_CODECS: dict[int, Codec] = {
@@ -59,6 +63,7 @@ class _StorageFile(io.RawIOBase):
             raise FormatError(f"has a header of {size:,} bytes, and the limit is {self._most:,}", self._storage.name)
         if size <= 0:
             return b""
+        charge(self._storage, size // _HEADER_BYTES_PER_PART, self._position)
         self._position += size
         return bytes(self._storage.read(self._position - size, size))
 
@@ -79,7 +84,7 @@ def _check_count(count: int, archive: Storage) -> None:
 def _slice(archive: Storage, name: str, start: int, size: int) -> Storage:
     if start + size > archive.size:
         raise cut_short(f"the member {name}", size, archive.size - start, archive.name, None, start)
-    return SlicedStorage(archive, start, size, f"{archive.name}/{name.removeprefix('./')}")
+    return slice_of(archive, start, size, f"{archive.name}/{name.removeprefix('./')}")
 
 
 def _link_target(name: str, target: str) -> str:
@@ -94,7 +99,7 @@ def tar_members(archive: Storage) -> list[Member]:
             for info in tar:
                 if info.size < 0 or tar.offset < info.offset_data:
                     raise _damaged(archive, f"{info.name} has a negative size")
-                members.append(Member(info.name, _tar_content(archive, info)))
+                members.append(Member(tar_name(info.name), _tar_content(archive, info)))
                 _check_count(len(members), archive)
             end = tar.offset
     except PaddleIOError:
@@ -113,13 +118,14 @@ def _tar_content(archive: Storage, info: tarfile.TarInfo) -> Storage | str | Non
     if info.issparse():
         raise UnsupportedError(f"the member {info.name} is a sparse file; unpack the archive first", archive.name)
     if info.isreg():
-        return _slice(archive, info.name, info.offset_data, info.size)
+        return _slice(archive, tar_name(info.name), info.offset_data, info.size)
     if info.issym():
-        return _link_target(info.name, info.linkname)
-    return info.linkname if info.islnk() else None
+        return _link_target(tar_name(info.name), tar_name(info.linkname))
+    return tar_name(info.linkname) if info.islnk() else None
 
 
-def zip_members(archive: Storage, allowance: Allowance) -> Iterator[Member]:
+def _zip_directory(archive: Storage) -> list[tuple[zipfile.ZipInfo, int]]:
+    """Each member, and where the next one starts."""
     try:
         with zipfile.ZipFile(_StorageFile(archive, MAX_ZIP_DIRECTORY_BYTES)) as directory:
             infos, directory_start = directory.infolist(), directory.start_dir
@@ -135,18 +141,35 @@ def zip_members(archive: Storage, allowance: Allowance) -> Iterator[Member]:
     ends = dict(itertools.pairwise(starts))
     if starts[0] < 0 or len(ends) < len(infos) or max(starts) > directory_start:
         raise _damaged(archive, "its members overlap or lie outside it")
-    allowance.spend(sum(info.file_size for info in infos if info.compress_type != zipfile.ZIP_STORED))
-    cache = BlockCache()
     for info in infos:
+        info.filename = zip_name(info)
+    return [(info, ends[info.header_offset]) for info in infos]
+
+
+def zip_members(archive: Storage, allowance: Allowance) -> Iterator[Member]:
+    directory, cache = _zip_directory(archive), BlockCache(archive)
+    allowance.expand(sum(info.file_size for info, _ in directory if info.compress_type != zipfile.ZIP_STORED))
+    for info, end in directory:
         if info.filename.endswith(("/", "\\")):
             yield Member(info.filename, None)
             continue
-        content = _unpacked(_zip_payload(archive, info, ends[info.header_offset]), info, cache)
+        content = _unpacked(_zip_payload(archive, info, end), info, cache, allowance)
         if stat.S_ISLNK(info.external_attr >> 16):
             target = content.head(_MOST_LINK_BYTES).decode(errors="replace")
             yield Member(info.filename, _link_target(info.filename, target))
         else:
             yield Member(info.filename, content)
+
+
+def verify_stored_members(archive: Storage) -> None:
+    """Those of a zip file are mapped or read in any order, so reading them never comes to their checksums."""
+    for info, end in _zip_directory(archive):
+        if info.compress_type == zipfile.ZIP_STORED:
+            payload, crc = _zip_payload(archive, info, end), 0
+            for offset in range(0, payload.size, PIECE_BYTES):
+                crc = zlib.crc32(payload.read(offset, min(PIECE_BYTES, payload.size - offset)), crc)
+            if crc != info.CRC:
+                raise wrong_checksum(payload.name)
 
 
 def _zip_payload(archive: Storage, info: zipfile.ZipInfo, end: int) -> Storage:
@@ -159,7 +182,7 @@ def _zip_payload(archive: Storage, info: zipfile.ZipInfo, end: int) -> Storage:
     raise _damaged(archive, f"{info.filename} is not where the directory says, or overlaps the next member")
 
 
-def _unpacked(packed: Storage, info: zipfile.ZipInfo, cache: BlockCache) -> Storage:
+def _unpacked(packed: Storage, info: zipfile.ZipInfo, cache: BlockCache, allowance: Allowance) -> Storage:
     if info.flag_bits & _ENCRYPTED:
         raise UnsupportedError("is encrypted; unpack the archive with its password first", packed.name)
     if info.compress_type == zipfile.ZIP_STORED:
@@ -175,4 +198,4 @@ def _unpacked(packed: Storage, info: zipfile.ZipInfo, cache: BlockCache) -> Stor
     else:
         problem = f"is compressed by zip method {info.compress_type}, which is not read; unpack the archive first"
         raise UnsupportedError(problem, packed.name)
-    return DecompressedStorage(packed, codec, info.file_size, info.CRC, cache)
+    return DecompressedStorage(packed, codec, info.file_size, info.CRC, cache, allowance)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import errno
 import itertools
 import os
+import re
 from typing import TypeAlias
 
+from .._allowance import Allowance
 from .._errors import FormatError, warn
 from .._folders import MAX_FILES, Folder, check_inside
 from .._index import Contents
@@ -14,13 +16,15 @@ from .._sniff import Kind, kind_of
 from .._sources import File
 from .._storage import Storage
 from .archive_members import Member, tar_members, zip_members
-from .decompression import Allowance, DecompressedStorage
+from .decompression import DecompressedStorage
 from .npz import is_npz, read_npz
 from .wrong_file import wrong_file
 
 MAX_NESTING = 3
 MAX_PATH_DEPTH = 64
 _MOST_LINK_STEPS = 8
+_PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
+_MODEL_PART = re.compile(r"(?i)(model|params)_*\.(gz|bz2|xz)$")
 
 _Tree: TypeAlias = "dict[str, Storage | _Tree]"
 
@@ -63,17 +67,70 @@ class ArchiveFolder(Folder):
         return f"{self.name}/{name}"
 
 
+class UnpackedView(Folder):
+    """A folder as it would be if each compressed file were unpacked where it lies: `x.gz` also answers to `x`."""
+
+    def __init__(self, folder: Folder, nesting: int = 0, allowance: Allowance | None = None) -> None:
+        self.name = folder.name
+        self._folder = folder
+        self._unpacked: dict[str, Storage] = {}
+        self.nesting = nesting
+        self.allowance = allowance or _origin(folder)[1]
+
+    def _stored_as(self, name: str) -> str | None:
+        return next(filter(self._folder.has, (name + suffix for suffix in ("", *_PACKED_SUFFIXES))), None)
+
+    def files(self, most: int = MAX_FILES) -> list[str]:
+        """Listing leads to reading, and a model may lie beside any amount of compressed data."""
+        names = self._folder.files(most)
+        return sorted({_unpacked_name(name) if _MODEL_PART.search(name) else name for name in names})
+
+    def subfolders(self) -> list[str]:
+        return self._folder.subfolders()
+
+    def subfolder(self, name: str) -> Folder:
+        return UnpackedView(self._folder.subfolder(name), self.nesting, self.allowance)
+
+    def has(self, name: str) -> bool:
+        return self._stored_as(name) is not None
+
+    def head(self, name: str, size: int) -> bytes:
+        return self._folder.head(name, size) if self._folder.has(name) else super().head(name, size)
+
+    def open(self, name: str) -> Storage:
+        if name not in self._unpacked:
+            storage = self._folder.open(self._stored_as(name) or name)
+            if kind_of(storage) is Kind.COMPRESSED:
+                storage = DecompressedStorage.of_stream(storage, self.allowance or Allowance(storage))
+            self._unpacked[name] = storage
+        return self._unpacked[name]
+
+    def path(self, name: str) -> str:
+        return self._folder.path(name)
+
+
+def _unpacked_name(name: str) -> str:
+    stem, suffix = os.path.splitext(name)
+    return stem if suffix.lower() in _PACKED_SUFFIXES else name
+
+
+def _origin(folder: Folder | None) -> tuple[int, Allowance | None]:
+    """How many archives lie around a folder, and what they may still cost."""
+    return (folder.nesting, folder.allowance) if isinstance(folder, ArchiveFolder | UnpackedView) else (0, None)
+
+
 def open_archive(file: File, kind: Kind) -> File | Folder | Contents:
     """The folder in a tar or zip file, the one file in a compressed file, or the arrays in an .npz file."""
     storage = file.storage
-    outer = file.folder if isinstance(file.folder, ArchiveFolder) else None
-    nesting, allowance = (outer.nesting + 1, outer.allowance) if outer else (1, Allowance(storage))
+    depth, inherited = _origin(file.folder)
+    nesting, allowance = depth + 1, inherited or Allowance(storage)
     if nesting > MAX_NESTING:
         raise FormatError(f"archives may be nested {MAX_NESTING} deep; unpack the outer ones first", storage.name)
     if kind is Kind.COMPRESSED:
         storage = DecompressedStorage.of_stream(storage, allowance)
         if kind_of(storage) is not Kind.TAR:
-            return File(storage, ArchiveFolder(storage.name, {}, nesting, allowance), file.name)
+            folder = file.folder or ArchiveFolder(storage.name, {}, nesting, allowance)
+            return File(storage, UnpackedView(folder, nesting, allowance), _unpacked_name(file.name))
     if kind is Kind.ZIP:
         members = list(zip_members(storage, allowance))
         names = {member.name for member in members}

@@ -11,18 +11,19 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
+from .._allowance import MAX_RATIO, TEXT_BYTES_PER_PART, Allowance, Expanded, charge
 from .._errors import FETCH_AGAIN, FormatError, TruncatedError
+from .._sniff import HEAD_SIZE, PROGRAMS, Kind, identify
 from .._storage import Bytes, Storage
 
-# An archive, with the archives inside it, may expand to FREE_BYTES and MAX_RATIO times its own size.
-FREE_BYTES = 1 << 30
-MAX_RATIO = 100
+FREE_KEPT_BYTES = 128 << 20  # of output in memory, besides MAX_RATIO times the compressed size
 
 _BLOCK_BYTES = 128 << 10
 _INPUT_BYTES = 32 << 10
 _CACHED_BLOCKS = 256
 _BLOCKS_PER_CHECKPOINT = 64  # a checkpoint takes about 60 KB
 _MOST_LZMA_MEMORY = 1 << 30
+_PARSED_WHOLE = PROGRAMS | {Kind.SHARD_INDEX, Kind.JSON}
 
 Codec = Callable[[], Any]  # makes a decompressor of zlib, bz2 or lzma
 
@@ -42,18 +43,8 @@ def raw_lzma(properties: bytes) -> Codec:
     return codec
 
 
-class Allowance:
-    """How many bytes an archive may still expand to."""
-
-    def __init__(self, archive: Storage) -> None:
-        self._name = archive.name
-        self._limit = self._left = FREE_BYTES + MAX_RATIO * archive.size
-
-    def spend(self, nbytes: int) -> None:
-        self._left -= nbytes
-        if self._left < 0:
-            problem = f"expands to more than {self._limit:,} bytes, which is the limit for an archive of its size"
-            raise FormatError(f"{problem}; if you trust it, unpack it first", self._name)
+def wrong_checksum(file: str) -> FormatError:
+    return FormatError(f"the checksum is wrong, so the file is damaged; {FETCH_AGAIN}", file)
 
 
 class _Decoder:
@@ -120,7 +111,9 @@ class _Decoder:
 class BlockCache:
     """The blocks last used by the members of one archive."""
 
-    def __init__(self) -> None:
+    def __init__(self, archive: Storage) -> None:
+        self._name = archive.name
+        self.most_bytes = FREE_KEPT_BYTES + MAX_RATIO * archive.size
         self.lock = threading.Lock()
         self.blocks: OrderedDict[tuple[object, int], bytes] = OrderedDict()
         self.decoders: dict[object, _Decoder] = {}  # of the member last read
@@ -132,10 +125,16 @@ class BlockCache:
         # Reads that jump about would take quadratic time, so once they have wasted enough, every block is kept.
         if len(self.blocks) > _CACHED_BLOCKS and self.spare_bytes >= 0:
             self.blocks.popitem(last=False)
+        elif len(self.blocks) * _BLOCK_BYTES > self.most_bytes:
+            problem = f"reading it in this order would keep more than {self.most_bytes:,} bytes in memory"
+            raise FormatError(f"{problem}, the limit for an archive of its size; unpack it first", self._name)
 
 
-class DecompressedStorage(Storage):
-    def __init__(self, packed: Storage, codec: Codec, size: int, crc: int | None, cache: BlockCache) -> None:
+class DecompressedStorage(Expanded):
+    def __init__(
+        self, packed: Storage, codec: Codec, size: int, crc: int | None, cache: BlockCache, allowance: Allowance
+    ) -> None:
+        self.allowance, self.charged = allowance, {}
         self.name = packed.name
         self.size = size
         self._crc = crc
@@ -147,14 +146,18 @@ class DecompressedStorage(Storage):
     @classmethod
     def of_stream(cls, packed: Storage, allowance: Allowance) -> DecompressedStorage:
         """A gzip, bzip2 or xz file. Only decompressing it tells its size, and whether it is whole."""
-        storage = cls(packed, _STREAM_CODECS[packed.head(2)], 0, None, BlockCache())
+        storage = cls(packed, _STREAM_CODECS[packed.head(2)], 0, None, BlockCache(packed), allowance)
         decoder, cache = storage._checkpoints[0].fork(), storage._cache
+        parsed_whole = False
         while block := storage._advance(decoder, _BLOCK_BYTES):
-            allowance.spend(len(block))
+            parsed_whole |= not storage.size and identify(block[:HEAD_SIZE]) in _PARSED_WHOLE
+            allowance.expand(len(block))
             storage.size += len(block)
+            if parsed_whole:
+                charge(storage, storage.size // TEXT_BYTES_PER_PART)
             if len(cache.blocks) < _CACHED_BLOCKS:
                 cache.blocks[storage._key, decoder.block - 1] = block
-        cache.spare_bytes = 4 * storage.size if decoder.can_fork else 0
+        cache.spare_bytes = 4 * storage.size if decoder.can_fork or storage.size > cache.most_bytes else 0
         return storage
 
     def _advance(self, decoder: _Decoder, size: int) -> bytes:
@@ -183,7 +186,7 @@ class DecompressedStorage(Storage):
         if self._crc is not None:
             decoder.crc = zlib.crc32(block, decoder.crc)
             if remaining == len(block) and decoder.crc != self._crc:
-                raise FormatError(f"the checksum is wrong, so the file is damaged; {FETCH_AGAIN}", self.name)
+                raise wrong_checksum(self.name)
         return block
 
     def read(self, offset: int, size: int) -> Bytes:

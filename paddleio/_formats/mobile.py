@@ -14,7 +14,7 @@ from .._records import header_at
 from .._storage import Storage
 from .folds import fitting_folds, looks_quantized
 from .quant8 import Quant8Entry, checked_fold, payload_bytes, step_of
-from .record_index import MAX_TENSORS, too_many_tensors
+from .record_index import MAX_TENSORS, scan, too_many_tensors
 
 Result = TypeVar("Result")
 
@@ -90,7 +90,7 @@ def _advise(error: FormatError, advice: str) -> None:
 
 
 def _is_plain(file: Storage) -> bool:
-    return _core.RecordTable().scan(file.read, 0, file.size, MAX_TENSORS) == file.size
+    return scan(_core.RecordTable(), file) == file.size
 
 
 def _same_sizes(entries: list[Quant8Entry], other_fold: int) -> bool:

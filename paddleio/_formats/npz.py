@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
+from .._allowance import TEXT_BYTES_PER_PART, charge
 from .._array_limits import check_shape
 from .._cargo import Cargo, WriteOptions
 from .._dtypes import CODE_BY_NAME, FROM_ML_DTYPES, Shape, code_of, type_name
@@ -65,10 +66,12 @@ def read_npz(files: list[Member], archive: str) -> Contents:
         shape, fortran, dtype, start = _read_header(storage, name)
         if dtype.kind in "SU":
             text_bytes += math.prod(filter(None, shape)) * dtype.itemsize
-            text_values += sum(itertools.accumulate(shape, operator.mul))  # the lists count, even with nothing in them
+            values = sum(itertools.accumulate(shape, operator.mul))  # the lists count, even with nothing in them
+            text_values += values
             if text_bytes > MAX_TEXT_BYTES or text_values > MAX_VALUES:
                 limits = f"{MAX_TEXT_BYTES:,} bytes and {MAX_VALUES:,} values"
                 raise FormatError(f"the limit for arrays of strings is {limits}", archive, name)
+            charge(storage, values + storage.size // TEXT_BYTES_PER_PART, start)
             extras[name] = _strings(storage, start, shape, fortran, dtype, name)
             continue
         stored = StoredEntry(code_of(dtype), shape[::-1] if fortran else shape, storage, start)

@@ -6,19 +6,34 @@ import functools
 from collections.abc import Iterator
 
 from .. import _core
+from .._allowance import Expanded, charge
 from .._batch import Batch
 from .._dtypes import CODE_BY_NUMBER, Array, VarType
 from .._entry import Entry, StoredEntry
 from .._errors import FormatError
 from .._index import Index
 from .._records import entry_at
-from .._storage import Storage
+from .._storage import Bytes, Storage
 
 MAX_TENSORS = 10_000_000
+PARTS_PER_RECORD = 16
+_MOST_READ_AHEAD = 256 << 10  # the core asks for more only if one header needs it
 
 
 def too_many_tensors(file: str) -> FormatError:
     return FormatError(f"holds more than {MAX_TENSORS:,} tensors, which is the limit", file)
+
+
+def scan(table: _core.RecordTable, storage: Storage, position: int = 0, most: int = MAX_TENSORS) -> int:
+    """Add up to `most` whole records to the table, and return where they end."""
+
+    def charged_read(offset: int, size: int) -> Bytes:
+        charge(storage, len(table) * PARTS_PER_RECORD)
+        if size > _MOST_READ_AHEAD:
+            charge(storage, size // 16, offset)
+        return storage.read(offset, size)
+
+    return table.scan(charged_read if isinstance(storage, Expanded) else storage.read, position, storage.size, most)
 
 
 class RecordIndex(Index):

@@ -18,7 +18,7 @@ from .._records import entry_at, only_entry
 from .._sniff import Kind, kind_of
 from .._storage import Storage
 from .mobile import Records, read_weights
-from .record_index import MAX_TENSORS, RecordIndex
+from .record_index import RecordIndex, scan
 from .vocab import read_vocab
 from .wrong_file import wrong_file
 
@@ -102,9 +102,9 @@ def _read_combined(program: ProgramFile, storage: Storage) -> Weights:
                 vocabs[variable.name], position = read_vocab(storage, position, variable.name)
         elif len(table) == len(tensors):
             tensors += run
-            position = table.scan(storage.read, position, storage.size, len(tensors) - len(table))
+            position = scan(table, storage, position, len(tensors) - len(table))
     if len(table) == len(tensors):
-        position = table.scan(storage.read, position, storage.size, MAX_TENSORS)
+        position = scan(table, storage, position)
 
     held = len(table) + len(vocabs)
     for row, variable in enumerate(tensors[: len(table)]):
@@ -150,9 +150,14 @@ def read_separate(program: ProgramFile, folder: Folder, options: ReadOptions) ->
     missing = [weight.name for weight in program.weights if not folder.has(check_inside(weight.name, program.name))]
     if missing:
         held = len(program.weights) - len(missing)
+        advice = "copy the whole folder again"
+        if not any(name.isascii() for name in missing):
+            advice = (
+                "their names may have been garbled by an archive that does not record its encoding; pack it as UTF-8"
+            )
         raise MissingPartError(
             f"{program.name} declares {plural(len(program.weights), 'weight')} and the folder has {held:,} of them; "
-            f"it lacks {listing(missing)}; copy the whole folder again",
+            f"it lacks {listing(missing)}; {advice}",
             folder.name,
             missing[0],
         )

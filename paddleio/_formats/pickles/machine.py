@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from typing import Any, Literal, NamedTuple
 
+from ..._allowance import charge
 from ..._errors import FETCH_AGAIN, FormatError, PaddleIOError, UnsupportedError, cut_short
 from ..._storage import Storage
 from ..._tree import MAX_VALUES
@@ -13,6 +14,7 @@ from .objects import Global, NdArray, Span
 
 MAX_STRUCTURE_BYTES = 64 << 20  # everything but payloads and long strings
 MAX_MEMO_VALUES = 10_000_000  # one byte adds one, and a tensor takes about eight
+PARTS_PER_BYTE = 2  # an opcode costs more time and memory than a value in JSON
 _MAX_MARKS = 10_000
 _MAX_INTEGER_BYTES = 1024
 _MAX_LINE = 1024
@@ -156,6 +158,7 @@ class _Machine:
             raise FormatError(f"a pickle is limited to {MAX_MEMO_VALUES:,} values in its memo", self._storage.name)
         if len(self._marks) > _MAX_MARKS:
             raise FormatError("the pickle is nested far deeper than any checkpoint", self._storage.name)
+        charge(self._storage, (position - self._skipped) * PARTS_PER_BYTE)
         self._require("the rest of the pickle", position, 1)
         window = bytes(self._storage.read(position, min(_WINDOW, self._storage.size - position)))
         self._require("the next value", position, _step_size(window, 0))

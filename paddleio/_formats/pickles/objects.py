@@ -7,6 +7,7 @@ import operator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..._allowance import TEXT_BYTES_PER_PART, charge
 from ..._array_limits import MAX_AXES, MAX_ELEMENTS
 from ..._dtypes import Shape
 from ..._storage import Storage
@@ -34,6 +35,7 @@ class Span:
 
     def value(self) -> str | bytes:
         if self._value is None:
+            charge(self.storage, self.size // TEXT_BYTES_PER_PART, self.offset)
             data = bytes(self.storage.read(self.offset, self.size))
             if self.kind == "bytes":
                 self._value = data
