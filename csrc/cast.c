@@ -1,5 +1,6 @@
 #include "cast.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "cast_kernels.h"
@@ -68,6 +69,16 @@ size_t pio_count_nonfinite(const uint8_t *values, int type, size_t count) {
     case PIO_BFLOAT16: COUNT_ALL_ONES(uint16_t, 0x7f80) break;
     case PIO_E4M3: COUNT_ALL_ONES(uint8_t, 0x7f) break;
     case PIO_E5M2: COUNT_ALL_ONES(uint8_t, 0x7c) break;
+    }
+    return total;
+}
+
+size_t pio_count_infinite(const uint8_t *values, int type, size_t count) {
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        double value;
+        pio_cast(values + i * pio_width(type), type, (uint8_t *)&value, PIO_FLOAT64, 1);
+        total += isinf(value) != 0;
     }
     return total;
 }

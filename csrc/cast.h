@@ -10,4 +10,7 @@ void pio_cast(const uint8_t *source, int source_type, uint8_t *target, int targe
 /* How many values of a floating type are NaN or infinite. */
 size_t pio_count_nonfinite(const uint8_t *values, int type, size_t count);
 
+/* How many of those are infinite. */
+size_t pio_count_infinite(const uint8_t *values, int type, size_t count);
+
 #endif

@@ -88,6 +88,13 @@ int pio_quant8_decode(const pio_quant8_run *run, uint8_t *scratch, int threads) 
     return 0;
 }
 
+bool pio_quant8_fits(pio_bounds bounds) {
+    const uint8_t highest = 255;
+    float value;
+    decode_codes(bounds, &highest, (uint8_t *)&value, 1);
+    return value <= FLT_MAX;
+}
+
 pio_bounds pio_quant8_widen(pio_bounds bounds, const uint8_t *values, size_t count) {
     const pio_quant8_kernels *kernels = kernels_for(count);
     float before = bounds.low;
@@ -135,7 +142,7 @@ static void encode_task(void *context, uint64_t task, int worker) {
         pio_bounds bounds = pio_quant8_widen(PIO_NO_BOUNDS, values, length);
         memcpy(target, &bounds, BOUNDS_BYTES);
         pio_quant8_codes(bounds, values, target + BOUNDS_BYTES, length);
-        if (bounds.high - bounds.low > FLT_MAX) job->overflowed[worker] = true;
+        if (!pio_quant8_fits(bounds)) job->overflowed[worker] = true;
     }
 }
 

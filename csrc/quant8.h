@@ -27,11 +27,14 @@ typedef struct {
 /* `scratch` holds PIO_QUANT8_SCRATCH_BYTES for each thread, and only a descriptor needs it. Returns as pio_read_at. */
 int pio_quant8_decode(const pio_quant8_run *run, uint8_t *scratch, int threads);
 
+/* Whether every code decodes to a finite value. Rounding can carry the highest one past its bound. */
+bool pio_quant8_fits(pio_bounds bounds);
+
 /* The values below are finite float32. */
 pio_bounds pio_quant8_widen(pio_bounds bounds, const uint8_t *values, size_t count);
 void pio_quant8_codes(pio_bounds bounds, const uint8_t *values, uint8_t *codes, size_t count);
 
-/* Whole chunks: `payload` takes count + 8 * ceil(count / step) bytes. False if the width of a chunk overflows. */
+/* Whole chunks: `payload` takes count + 8 * ceil(count / step) bytes. False if a chunk does not fit. */
 bool pio_quant8_encode(const uint8_t *values, size_t count, size_t step, uint8_t *payload, int threads);
 
 #endif

@@ -31,6 +31,12 @@ uint64_t pio_plan_transfer(pio_transfer *transfer) {
     return tasks_for(position);
 }
 
+/* How many values may come out as NaN or infinity. e4m3 has no infinity, so one that went in would come out as NaN. */
+static size_t spared(const uint8_t *values, int from, int to, size_t count) {
+    size_t nonfinite = pio_count_nonfinite(values, from, count);
+    return to == PIO_E4M3 ? nonfinite - pio_count_infinite(values, from, count) : nonfinite;
+}
+
 static void convert(const pio_job *job, const uint8_t *source, uint8_t *target, size_t count, uint8_t *overflowed) {
     int from = job->source_type, to = job->target_type;
     if (!overflowed || from == to || pio_width(to) > pio_width(from)) {
@@ -43,7 +49,7 @@ static void convert(const pio_job *job, const uint8_t *source, uint8_t *target, 
         uint8_t *out = target + done * pio_width(to);
         pio_cast(in, from, out, to, length);
         size_t nonfinite = pio_count_nonfinite(out, to, length);
-        if (nonfinite && nonfinite > pio_count_nonfinite(in, from, length)) *overflowed = 1;
+        if (nonfinite && nonfinite > spared(in, from, to, length)) *overflowed = 1;
     }
 }
 

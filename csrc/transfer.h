@@ -30,7 +30,7 @@ typedef struct {
     size_t job_count;
     uint8_t *scratch;      /* PIO_SCRATCH_BYTES for each thread */
     pio_failure *failures; /* one for each thread, zeroed */
-    uint8_t *overflowed;   /* NULL, or for each thread one flag per job: a finite value did not stay finite */
+    uint8_t *overflowed;   /* NULL, or for each thread one flag per job: a value lay outside the new type's range */
 } pio_transfer;
 
 /* Share the jobs out and return the number of tasks. */

@@ -14,6 +14,7 @@ MAX_RATIO = 100
 FREE_PARTS = 2_000_000
 PARTS_PER_BYTE = 16
 TEXT_BYTES_PER_PART = 32
+HEADER_BYTES_PER_PART = 4
 
 # In JSON and YAML these begin a value. The tags, lengths and offsets of binary formats are mostly control codes.
 _MARKS = bytes(range(32)) + b"{[,"

@@ -10,8 +10,8 @@ import numpy as np
 
 from . import _core
 from ._dtypes import WIDTHS, Array, VarType, code_of, converted
-from ._errors import listing, warn
 from ._fetching import REQUEST_BYTES, Range, fetch
+from ._overflow import out_of_range
 from ._storage import CoreSource, Storage
 from ._threads import threads_for
 
@@ -20,18 +20,20 @@ _MOST_SOURCES = 32  # each may hold a descriptor until the batch has run
 
 
 class Batch:
-    """Targets are contiguous arrays. They are filled by the time `run` returns, and maybe earlier."""
+    """Targets are contiguous arrays. They are filled by the time `run` returns, and maybe earlier.
+
+    A value that its new type cannot hold is an error.
+    """
 
     def __init__(self) -> None:
         self.tensor = ""  # the one being queued, for messages
-        self._overflowed: dict[str, None] = {}
         self._reset()
 
     def _reset(self) -> None:
         self._transfer = _core.Transfer()
         self._sources: dict[Storage, tuple[CoreSource, int] | None] = {}
         self._origins: list[tuple[int, Storage | None, Sequence[str]]] = []  # first job, its storage, tensors
-        self._narrows = False
+        self._new_code: VarType | None = None
         self._distant: dict[Storage, list[Range]] = {}
 
     def _borrow(self, storage: Storage) -> tuple[CoreSource, int] | None:
@@ -41,22 +43,22 @@ class Batch:
             self._sources[storage] = storage.lend()
         return self._sources[storage]
 
-    def _note(self, storage: Storage | None, tensors: Sequence[str], converts: bool) -> None:
+    def _note(self, storage: Storage | None, tensors: Sequence[str], new_code: VarType | None) -> None:
         self._origins.append((len(self._transfer), storage, tensors))
-        self._narrows |= converts
+        self._new_code = self._new_code if new_code is None else new_code
 
     def read(self, storage: Storage, offset: int, code: VarType, target: Array) -> None:
         """Fill `target` from little-endian elements of type `code`."""
         lent, target_code = self._borrow(storage), code_of(target.dtype)
         if lent is not None:
-            self._note(storage, (self.tensor,), code is not target_code)
+            self._note(storage, (self.tensor,), None if code is target_code else target_code)
             self._transfer.add(lent[0], lent[1] + offset, code, target, target_code)
             return
         flat, width = target.reshape(-1), WIDTHS[code]
         if storage.parallel_reads > 1:
             for first in range(0, flat.size, REQUEST_BYTES // width):
                 piece = flat[first : first + REQUEST_BYTES // width]
-                deliver = functools.partial(self._deliver, self.tensor, code, piece)
+                deliver = functools.partial(_deliver, storage.name, self.tensor, code, piece)
                 self._distant.setdefault(storage, []).append(Range(offset + first * width, piece.size * width, deliver))
             return
         for first in range(0, flat.size, PIECE_BYTES // width):
@@ -64,16 +66,10 @@ class Batch:
             self.copy(np.frombuffer(storage.read(offset + first * width, piece.size * width), code.dtype), 0, piece)
             self.run()
 
-    def _deliver(self, tensor: str, code: VarType, target: Array, data: memoryview) -> None:
-        transfer = _core.Transfer()
-        transfer.add(np.frombuffer(data, np.uint8), 0, code, target, code_of(target.dtype))
-        if transfer.run(1, True):
-            self._overflowed[tensor] = None
-
     def copy(self, source: Array, first: int, target: Array) -> None:
         """Fill `target` from an array of any layout, starting at element `first` in C order."""
         source_code, target_code = code_of(source.dtype), code_of(target.dtype)
-        self._note(None, (self.tensor,), source_code is not target_code)
+        self._note(None, (self.tensor,), None if source_code is target_code else target_code)
         self._transfer.add_array(source, first, source_code, target, target_code)
 
     def read_records(
@@ -89,11 +85,11 @@ class Batch:
         if lent is None:
             return None
         results = {stored: converted(VarType(stored), floating) for stored in table.codes()}
-        self._note(storage, names, floating is not None)
+        self._note(storage, names, floating)
         return table.queue(self._transfer, *lent, rows, {key: (code, code.dtype) for key, code in results.items()})
 
     def run(self) -> None:
-        transfer, origins, narrows, distant = self._transfer, self._origins, self._narrows, self._distant
+        transfer, origins, new_code, distant = self._transfer, self._origins, self._new_code, self._distant
         self._reset()
         if distant:
             fetch(distant)
@@ -103,16 +99,18 @@ class Batch:
             return storage, tensors[job - first]
 
         try:
-            overflowed = transfer.run(threads_for(transfer.nbytes), narrows)
+            overflowed = transfer.run(threads_for(transfer.nbytes), new_code is not None)
         except _core.TransferFailure as failure:
             job, error = failure.args
             storage, tensor = origin(job)
             raise (error if storage is None else storage.failure(error, tensor)) from None
-        self._overflowed.update((origin(job)[1], None) for job in overflowed)
+        if overflowed and new_code is not None:
+            storage, tensors = origin(overflowed[0])[0], dict.fromkeys(origin(job)[1] for job in overflowed)
+            raise out_of_range(list(tensors), new_code, storage.name if storage else None)
 
-    def finish(self) -> None:
-        """Run what is left, and warn of the values that did not fit their new type."""
-        self.run()
-        if self._overflowed:
-            names = listing(list(self._overflowed))
-            warn(f"values of {names} are too large for the new dtype and became infinite or NaN; choose a wider one")
+
+def _deliver(file: str, tensor: str, code: VarType, target: Array, data: memoryview) -> None:
+    transfer = _core.Transfer()
+    transfer.add(np.frombuffer(data, np.uint8), 0, code, target, code_of(target.dtype))
+    if transfer.run(1, True):
+        raise out_of_range([tensor], code_of(target.dtype), file)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ._convention import UNKNOWN, Convention
 from ._entry import Entry
 from ._program import ProgramFile
 
@@ -19,6 +20,7 @@ class Cargo:
     structured_names: Callable[[], dict[str, str]] = dict
     program: ProgramFile | None = None  # the one that names these tensors
     name_table: dict[str, str] = field(default_factory=dict)  # as in Contents; adds the further keys of tied weights
+    convention: Convention = UNKNOWN
 
     def items(self) -> Iterable[tuple[str, Entry]]:
         return self.tensors.items() if isinstance(self.tensors, Mapping) else self.tensors

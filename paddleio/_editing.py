@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._cargo import Cargo
+from ._convention import Convention
 from ._errors import listing, printable, warn
 from ._index import Leaf
 from ._model import Model
@@ -73,7 +74,8 @@ def edited_cargo(model: Model, edits: Edits, reference: Model | None, path: str)
 
     table = {new: cargo.name_table[old] for new, old in origins.items() if old in cargo.name_table}
     tree = _edited_tree(cargo.tree, origins)
-    return Cargo(tensors, extras, tree, structured_names, cargo.program, table), list(replaced)
+    convention = Convention.of_layout(edits.layout) if edits.layout else cargo.convention
+    return Cargo(tensors, extras, tree, structured_names, cargo.program, table, convention), list(replaced)
 
 
 def _chosen(origins: Origins, edits: Edits) -> Origins:

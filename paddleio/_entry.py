@@ -14,7 +14,7 @@ from . import _core
 from ._batch import PIECE_BYTES, Batch
 from ._dtypes import WIDTHS, Array, Shape, VarType, code_of, converted, describe
 from ._errors import FormatError, UnsupportedError
-from ._frameworks import to_numpy
+from ._frameworks import paddle_lod, to_numpy
 from ._storage import Storage
 from ._tensor import DenseTensor, Lod, SelectedRows, dense_as_stored
 
@@ -55,7 +55,7 @@ class Entry(ABC):
         batch = Batch()
         batch.tensor = name
         self.queue(batch, result.reshape(-1), first)
-        batch.finish()
+        batch.run()
         return result
 
     def pieces(self, name: str, count: int | None = None) -> Iterator[Array]:
@@ -69,7 +69,6 @@ class Entry(ABC):
             self.queue(batch, piece, first)
             batch.run()
             yield piece
-        batch.finish()
 
     def record(self, data: Array) -> DenseTensor | SelectedRows:
         if self.rows is None or self.height is None:
@@ -158,6 +157,8 @@ def entry_for(tensor: Any, name: str | None = None) -> Entry:
         entry.rows, entry.height = tensor.rows, tensor.height
     elif isinstance(tensor, DenseTensor):
         entry.lod = tensor.lod
+    else:
+        entry.lod = paddle_lod(tensor)
     return entry
 
 

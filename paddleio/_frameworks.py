@@ -10,6 +10,7 @@ import numpy as np
 from ._dtypes import FROM_ML_DTYPES, WIDTHS, Array, VarType, code_of, type_name
 from ._errors import UnsupportedError
 
+_DLPACK_CPU = (1, 0)
 _DLPACK_HOST_DEVICES = (1, 3)  # the CPU, and pinned memory
 # NumPy's DLPack does not know these types, so they cross as integers of the same width.
 _CARRIERS = {1: "uint8", 2: "int16"}
@@ -35,12 +36,39 @@ def to_numpy(tensor: Any) -> Array:
     if _is_instance(tensor, "paddle"):
         bits: Array = tensor.numpy()  # bfloat16 comes as uint16 and float8 as int8
         return bits.view(code.dtype) if (code := _narrow_float(tensor)) else bits
+    if _is_static_paddle_tensor(tensor):  # it has no `dtype`, and its own array misstates those types
+        return to_numpy(sys.modules["paddle"].Tensor(tensor))
     if not hasattr(tensor, "__dlpack__"):
         return np.asarray(tensor)
     on_host = tensor.__dlpack_device__()[0] in _DLPACK_HOST_DEVICES
     if hasattr(tensor, "__array__") and _narrow_float(tensor):  # JAX, whose arrays use ml_dtypes
         return np.asarray(tensor)
-    return np.from_dlpack(tensor) if on_host else np.from_dlpack(tensor, device="cpu")
+    return np.from_dlpack(tensor if on_host else _HostCopy(tensor))
+
+
+class _HostCopy:
+    """Asks a tensor on a GPU for a copy on the CPU, as `numpy.from_dlpack` can only from NumPy 2.1 on."""
+
+    def __init__(self, tensor: Any) -> None:
+        self._tensor = tensor
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU
+
+    def __dlpack__(self, **options: Any) -> Any:
+        try:
+            return self._tensor.__dlpack__(**options | {"dl_device": _DLPACK_CPU, "copy": True})
+        except (TypeError, BufferError) as error:
+            raise UnsupportedError(f"this tensor cannot leave its GPU ({error}); copy it to the CPU first") from error
+
+
+def _is_static_paddle_tensor(tensor: Any) -> bool:
+    """What the scope and the state dict of a static program hold."""
+    return isinstance(tensor, getattr(sys.modules.get("paddle.base.libpaddle"), "LoDTensor", ()))
+
+
+def paddle_lod(tensor: Any) -> tuple[tuple[int, ...], ...]:
+    return tuple(map(tuple, tensor.lod())) if _is_static_paddle_tensor(tensor) else ()
 
 
 def _is_instance(tensor: Any, framework: str) -> bool:

@@ -38,7 +38,7 @@ class Index(Mapping[str, Entry]):
     def load(self, names: list[str] | None, floating: VarType | None) -> dict[str, Array]:
         batch = Batch()
         arrays = self.queue(batch, names, floating)
-        batch.finish()
+        batch.run()
         return arrays
 
     def queue(self, batch: Batch, names: list[str] | None, floating: VarType | None) -> dict[str, Array]:

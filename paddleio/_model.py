@@ -11,6 +11,7 @@ from ._entry import Entry, window
 from ._errors import plural
 from ._folders import OpenFiles
 from ._index import Contents
+from ._overflow import checked_cast
 from ._program import Program
 from ._tensor import DenseTensor, SelectedRows, TensorInfo
 from ._tree import rebuild
@@ -69,13 +70,16 @@ class Model(Mapping[str, Array]):
     def read(
         self, name: str, *, dtype: TypeLike | None = None, seek: int | None = None, shape: Iterable[int] | None = None
     ) -> Array:
-        """An aligned, writable copy in any dtype, or a window of one that starts `seek` elements in."""
+        """An aligned, writable copy in any dtype, or a window of one that starts `seek` elements in.
+
+        A value outside the range of `dtype` is an error.
+        """
         entry = self._entry(name)
         first, part = window(entry.code, entry.shape, seek, shape, self._name, name) or (0, None)
         code = entry.code if dtype is None else VarType.from_dtype(dtype)
-        if code in FLOATS and entry.code in FLOATS:
+        if code is entry.code or (code in FLOATS and entry.code in FLOATS):
             return entry.read(name, code, first, part)
-        return entry.read(name, None, first, part).astype(code.dtype, copy=False)
+        return checked_cast(entry.read(name, None, first, part), code, name, self._name)
 
     def tensor(self, name: str) -> DenseTensor | SelectedRows:
         """The whole record, with its LoD or row indices."""
@@ -83,10 +87,14 @@ class Model(Mapping[str, Array]):
 
     def nested(self) -> Any:
         """The file's own containers, with arrays and extras in their places."""
+
+        def value_of(name: str) -> Any:
+            if name not in self:
+                return self.extras[name]
+            return self[name] if self._entry(name).rows is None else self.tensor(name)
+
         tree = self._contents.tree
-        if tree is None:
-            return {**self, **self.extras}
-        return rebuild(tree, lambda name: self[name] if name in self else self.extras[name])
+        return {name: value_of(name) for name in (*self, *self.extras)} if tree is None else rebuild(tree, value_of)
 
     @functools.cached_property
     def program(self) -> Program | None:

@@ -7,8 +7,9 @@ import os
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from ._addresses import address_of
 from ._dtypes import TypeLike, floating_code
-from ._errors import FormatError, listing, printable, warn
+from ._errors import FormatError, UnsupportedError, listing, printable, warn
 from ._folders import Folder, OpenFiles, is_url
 from ._formats import detect
 from ._index import Index, ReadOptions
@@ -58,7 +59,7 @@ def open(
 def _address(source: Source) -> str | None:
     if not isinstance(source, str | os.PathLike):
         return None
-    path = os.fsdecode(source)
+    path = address_of(source)
     return path if is_url(path) else os.path.abspath(path)
 
 
@@ -82,8 +83,9 @@ def load(
 ) -> dict[str, Any]:
     """Read all tensors, or those in `names`, into aligned, writable arrays that own their memory.
 
-    `dtype` converts the floating tensors while they are read. `framework="torch"` gives PyTorch tensors, on `device`.
-    The other arguments are those of `open`.
+    A SelectedRows comes as that class. `dtype` converts the floating tensors while they are read, and a value outside
+    its range is an error. `framework="torch"` gives PyTorch tensors, on `device`. The other arguments are those of
+    `open`.
     """
     if framework not in ("numpy", "torch"):
         raise ValueError(f"framework must be 'numpy' or 'torch'; got {framework!r}")
@@ -93,16 +95,24 @@ def load(
     with open(source, params, **{**open_options, "mmap": False}) as model:
         index = model._contents.index
         wanted = None if names is None else _known_names(names, index, model._name)
+        annotated = index.annotated()
+        if annotated and wanted is not None:
+            annotated = sorted(set(annotated).intersection(wanted))
+        sparse = [name for name in annotated if index[name].rows is not None]
         if framework == "torch":
             from ._torch_loading import load_tensors
 
+            if sparse:
+                problem = "PyTorch has no SelectedRows; load it without framework and call to_dense(), or leave it out"
+                raise UnsupportedError(problem, model._name, sparse[0])
             arrays = load_tensors(index, wanted, floating, device)
         else:
             arrays = index.load(wanted, floating)
-        if dropped := [name for name in index.annotated() if name in arrays]:
+        arrays |= {name: index[name].record(arrays[name]) for name in sparse}
+        if dropped := [name for name in annotated if index[name].lod]:
             warn(
-                f"{model._name}: plain arrays drop the LoD or row indices of {listing(dropped)}; "
-                "paddleio.open(...).tensor(name) keeps them"
+                f"{model._name}: plain arrays drop the LoD of {listing(dropped)}; "
+                "paddleio.open(...).tensor(name) keeps it"
             )
     return arrays
 

@@ -57,9 +57,8 @@ def save(
 def cargo_of(model: Model) -> Cargo:
     contents = model._open_contents()
     extras = dict(contents.extras)
-    return Cargo(
-        contents.index, extras, contents.tree, contents.structured_names, contents.program, contents.name_table
-    )
+    names, table = contents.structured_names, contents.name_table
+    return Cargo(contents.index, extras, contents.tree, names, contents.program, table, contents.convention)
 
 
 def write(

@@ -11,6 +11,7 @@ from ._folders import Folder, is_url
 from ._storage import Storage
 
 HEAD_SIZE = 1024
+CACHED_METADATA = ".auto_generated.metadata"  # what Paddle leaves beside safetensors files that it has loaded
 
 
 class Kind(Enum):
@@ -127,5 +128,5 @@ def kind_in(folder: Folder, name: str) -> Kind:
         if is_url(folder.name) and (not isinstance(error, FileNotFoundError) or folder.has(name)):
             raise
         return Kind.UNKNOWN
-    kind = identify(head)
+    kind = Kind.UNKNOWN if name.endswith(CACHED_METADATA) else identify(head)
     return Kind.UNKNOWN if kind is Kind.RECORDS and not starts_as_record(head) else kind  # a raw array, say

@@ -74,6 +74,8 @@ class SelectedRows:
         indices = to_numpy(rows)
         if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):
             raise ValueError(f"rows must be a flat list of integers, not {indices.dtype}{list(indices.shape)}")
+        if indices.dtype == np.uint64 and (indices >> np.uint64(63)).any():
+            raise ValueError(f"row indices are int64, which cannot hold {indices.max()}")
         self.rows: Array = indices.astype(np.int64)
         self.height = operator.index(height)
         self.value = to_numpy(value)

@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ._dtypes import FLOATS, VarType
+from ._dtypes import FLOATS, Shape, VarType
 from ._entry import Entry
-from ._errors import UnsupportedError, listing
+from ._errors import UnsupportedError, listing, printable
 from ._model import Model
 from ._names import Origins, Patterns, matching, pattern_list, unique
 from ._program import read_graph
@@ -21,6 +21,7 @@ from ._training_names import name_table
 if TYPE_CHECKING:
     from ._program.ir import Op
 
+_OWNERS = {"torch": "PyTorch", "paddle": "Paddle"}
 _TORCH_STATISTICS = {"_mean": "running_mean", "_variance": "running_var"}
 _PADDLE_STATISTICS = {torch: paddle for paddle, torch in _TORCH_STATISTICS.items()}
 
@@ -47,7 +48,7 @@ def change_layout(
     """The new names, and those among them whose tensors are to be transposed."""
     index = model._contents.index
     if layout == "paddle" and model._contents.program:
-        raise ValueError(f"{model._name} has a program, so its weights are in Paddle's layout already")
+        raise _already(model, layout, "it has a program")
     own, other = _Evidence(model), None if reference is None else _Evidence(reference)
     matrices = {name: index[old] for name, old in origins.items() if old in index and _is_matrix(index[old])}
     linear: dict[str, bool | None] = {}
@@ -63,7 +64,8 @@ def change_layout(
         unwanted = [pattern[1:] for pattern in patterns if pattern[0] == "!"]
         linear |= dict.fromkeys(matching(wanted, matrices, "transpose", "matrix"), True)
         linear |= dict.fromkeys(matching(unwanted, matrices, "transpose", "matrix"), False)
-    elif unknown := [name for name, verdict in linear.items() if verdict is None]:
+    _refuse_a_repeat(model, layout, {name: origins[name] for name in linear if linear[name]}, reference)
+    if transpose is None and (unknown := [name for name, verdict in linear.items() if verdict is None]):
         raise UnsupportedError(
             f"no program or name table tells whether these are Linear weights: {listing(unknown, 20)}; name those that "
             "are with transpose (--transpose 'fc*.weight', or '' for none), or give a Paddle checkpoint of the same "
@@ -72,6 +74,48 @@ def change_layout(
         )
     current = unique(_torch_names(origins, own) if layout == "torch" else _paddle_names(origins))
     return {new: origins[name] for new, name in current.items()}, [new for new in current if linear.get(current[new])]
+
+
+def _already(model: Model, layout: str, sign: str) -> ValueError:
+    problem = f"{model._name} is in {_OWNERS[layout]}'s layout already, since {sign}"
+    return ValueError(printable(f"{problem}; leave out layout (--layout), which would transpose its weights again"))
+
+
+def _refuse_a_repeat(model: Model, layout: str, linear: Origins, reference: Model | None) -> None:
+    """Shapes are believed before what a file says of itself, and that before names."""
+    if model._contents.program:
+        return
+    shown = {_layout_by_shape(model, old, new, reference): old for new, old in linear.items()}
+    shown.pop(None, None)
+    if list(shown) == [layout]:
+        raise _already(model, layout, f"{shown[layout]} has the shape {list(model._entry(shown[layout]).shape)}")
+    stated = model._contents.convention.layout
+    if not shown and stated == layout:
+        raise _already(model, layout, "the file says so")
+    statistics = _TORCH_STATISTICS if layout == "paddle" else _PADDLE_STATISTICS
+    named = next((name for name in model if name.rpartition(".")[2] in statistics), None)
+    if not shown and stated is None and named:
+        raise _already(model, layout, f"it has {named}")
+
+
+def _layout_by_shape(model: Model, name: str, new_name: str, reference: Model | None) -> str | None:
+    """What a Linear weight shows: its outputs are as many as its bias has, or as its namesake in Paddle has."""
+    rows, columns = model._entry(name).shape
+    if rows == columns:
+        return None
+    bias = re.sub(r"(?<=\.)w(?=_\d)", "b", re.sub(r"weight$", "bias", name))
+    layouts: dict[Shape, str] = {
+        (columns,): "paddle",
+        (rows,): "torch",
+        (rows, columns): "paddle",
+        (columns, rows): "torch",
+    }
+    if bias != name and bias in model and len(shape := model._entry(bias).shape) == 1:
+        return layouts.get(shape)
+    if reference is not None and reference._contents.convention.layout == "paddle":
+        for key in filter(reference.__contains__, (name, new_name)):
+            return layouts.get(reference._entry(key).shape)
+    return None
 
 
 def _is_matrix(entry: Entry) -> bool:

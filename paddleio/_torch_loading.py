@@ -14,7 +14,7 @@ _STAGING_BYTES = 64 << 20
 
 def load_tensors(index: Index, names: list[str] | None, floating: VarType | None, device: Any) -> dict[str, Any]:
     torch = require_extra("torch", "torch", 'framework="torch"')
-    device = torch.device(device or "cpu")
+    device = torch.device("cpu" if device is None else device)
     if device.type == "cpu":
         return {name: to_torch(torch, array) for name, array in index.load(names, floating).items()}
 

@@ -10,9 +10,12 @@ import hashlib
 import math
 import os
 import pickle
+from dataclasses import dataclass, field
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 from . import _opening, _saving
+from ._addresses import address_of
 from ._cargo import Cargo, WriteOptions
 from ._dtypes import Array, Shape, TypeLike, VarType, floating_code
 from ._entry import Entry
@@ -25,11 +28,24 @@ from ._model import Model
 from ._requests import file_system
 from ._sources import PathLike
 from ._staging import Stage
+from ._threads import get_num_threads
 from ._tree import arranged
 
 __all__ = ["arrays", "convert"]
 
 _DEFAULT_SHARD_BYTES = 2 * 10**9
+
+
+@dataclass(frozen=True)
+class _Address:
+    """A pickled Model. It may hold a URL's password, and Dask logs the arguments of a task that fails."""
+
+    name: str
+    pickled: bytes = field(repr=False)
+
+    @classmethod
+    def of(cls, model: Model) -> _Address:
+        return cls(model._name, pickle.dumps(model))
 
 
 def arrays(
@@ -47,16 +63,19 @@ def arrays(
     dask_array = require_extra("dask.array", "dask", "paddleio.dask")
     floating, limit = floating_code(dtype), shards.byte_count(chunk_size, "chunk_size")
     with _opening.open(source, params, **{"mmap": False, **open_options}) as model:
-        address, index = pickle.dumps(model), model._contents.index
+        address, index = _Address.of(model), model._contents.index
+        if sparse := [name for name in index.annotated() if index[name].rows is not None]:
+            problem = "a Dask array cannot stand for a SelectedRows; read it with paddleio.load"
+            raise UnsupportedError(problem, model._name, sparse[0])
         return {
             name: dask_array.Array(*_chunked(address, name, index[name].converted(floating), limit)) for name in index
         }
 
 
-def _chunked(address: bytes, name: str, entry: Entry, limit: int) -> tuple[Any, ...]:
+def _chunked(address: _Address, name: str, entry: Entry, limit: int) -> tuple[Any, ...]:
     """The graph, key, chunks and dtype of one array."""
     read = functools.partial(_read, address, name, entry.code)
-    key = "paddleio-" + hashlib.sha256(address + repr((name, entry.code, limit)).encode()).hexdigest()[:32]
+    key = "paddleio-" + hashlib.sha256(address.pickled + repr((name, entry.code, limit)).encode()).hexdigest()[:32]
     if not entry.shape:
         return {(key,): (functools.partial(read, 0, ()),)}, key, (), entry.code.dtype
     height, *rest = entry.shape
@@ -70,13 +89,13 @@ def _chunked(address: bytes, name: str, entry: Entry, limit: int) -> tuple[Any, 
 
 
 @functools.lru_cache(maxsize=4)
-def _model_at(address: bytes) -> Model:
+def _model_at(address: _Address) -> Model:
     """A worker checks the index once, not once for each task. The address is one that `pickle.dumps` gave us."""
-    model: Model = pickle.loads(address)
+    model: Model = pickle.loads(address.pickled)
     return model
 
 
-def _read(address: bytes, name: str, code: VarType, first: int, shape: Shape) -> Array:
+def _read(address: _Address, name: str, code: VarType, first: int, shape: Shape) -> Array:
     return _model_at(address).read(name, dtype=code, seek=first, shape=shape)
 
 
@@ -95,7 +114,7 @@ def convert(
     into place, so a task can be repeated when its worker dies.
     """
     dask = require_extra("dask", "dask", "paddleio.dask")
-    path = os.fsdecode(target).removesuffix(shards.INDEX_SUFFIX)
+    path = address_of(target).removesuffix(shards.INDEX_SUFFIX)
     path = path if is_url(path) else os.path.abspath(path)
     chosen, floating = choose_target(path, None), floating_code(dtype)
     if "max_shard_size" not in chosen.options:
@@ -104,7 +123,7 @@ def convert(
     system, scratch_path = file_system(scratch)
 
     with _opening.open(source, **{"mmap": False, **open_options}) as model, Stage(durable=durable) as stage:
-        address, whole = pickle.dumps(model), _saving.cargo_of(model)
+        address, whole = _Address.of(model), _saving.cargo_of(model)
         tensors = {name: entry.converted(floating) for name, entry in whole.items()}
         if max_shard_size is None and model._contents.shards:
             groups = [{name: tensors[name] for name in names} for names in model._contents.shards]
@@ -120,7 +139,7 @@ def convert(
 
         shards.write_shards(plan, stage, path, whole, groups, len(groups))
         try:
-            dask.compute(*tasks.values())
+            _compute(dask, list(tasks.values()))
             for name in tasks:
                 system.mv(f"{scratch_path}/{name}", f"{scratch_path.rpartition('/')[0]}/{name}")
         finally:
@@ -128,12 +147,28 @@ def convert(
                 system.rm(scratch_path, recursive=True)
 
 
+def _compute(dask: Any, tasks: list[Any]) -> None:
+    """The threads of Dask's own pool are joined at exit, so a stalled download in one would outlast Ctrl-C."""
+    if dask.base.get_scheduler() is not None:
+        dask.compute(*tasks)
+        return
+    with ThreadPool(dask.config.get("num_workers", None) or get_num_threads()) as pool:
+        dask.compute(*tasks, pool=pool)
+
+
 def _write(
-    address: bytes, names: list[str], is_first: bool, path: str, target: Target, floating: VarType | None, durable: bool
+    address: _Address,
+    names: list[str],
+    is_first: bool,
+    path: str,
+    target: Target,
+    floating: VarType | None,
+    durable: bool,
 ) -> None:
     model = _model_at(address)
     tensors, extras = {name: model._entry(name) for name in names}, model.extras if is_first else {}
     training_names = {internal: name for internal, name in model.structured_names.items() if name in tensors}
     cargo = Cargo(tensors, extras, arranged(model._contents.tree, extras, path), training_names.copy)
+    cargo.convention = model._contents.convention
     with Stage(durable=durable) as stage:
         _saving.write(stage, path, target, cargo, floating, WriteOptions())

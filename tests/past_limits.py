@@ -198,9 +198,89 @@ def zip_expansion():
     return data
 
 
-@refused("expands to more than", _formats__decompression__FREE_BYTES=0)
+@refused("expands to more than", _allowance__FREE_BYTES=0)
 def gzip_expansion():
     return gzip.compress(bytes(1 << 20)) * 100
+
+
+def gzipped(head, unit, count, tail=b""):
+    """A member for each MiB, which is quick to make."""
+    repeats = (1 << 20) // len(unit)
+    return gzip.compress(head) + gzip.compress(unit * repeats) * (count // repeats) + gzip.compress(tail)
+
+
+PARTS = "programs, headers and names of more than"
+JSON_START = b'{"base_code":{"magic":"pir","version":1},"x":['
+
+
+@refused(PARTS)
+def gzipped_json():
+    return gzipped(JSON_START, b"{},", 15 << 20, b"{}]}")
+
+
+@refused(PARTS)
+def gzipped_json_text():
+    return gzipped(JSON_START + b'"', b"x", 900 << 20, b'"]}')
+
+
+@refused(PARTS)
+def zipped_json():
+    return zipped({"m.json": JSON_START + b"[]," * (10 << 20) + b"0]}"}, zipfile.ZIP_DEFLATED)
+
+
+@refused(PARTS)
+def json_in_a_gzipped_tar():
+    info = tarfile.TarInfo("m.json")
+    info.size = len(JSON_START) + 3 * (10 << 20)
+    return gzip.compress(info.tobuf() + JSON_START + b"{}," * (10 << 20) + bytes(2048))
+
+
+@refused(PARTS)
+def gzipped_protobuf():
+    return gzipped(b"\n\x84\x80\x80\x18\x08\x00\x10\x00", b"\x22\x02\x1a\x00", 12 << 20)
+
+
+@refused(PARTS)
+def gzipped_shard_index():
+    return gzipped(b'{"weight_map": {}, "x": [', b"{},", 15 << 20, b"{}]}")
+
+
+@refused(PARTS)
+def gzipped_safetensors():
+    return gzipped(struct.pack("<Q", 80 << 20) + b'{"x":[', b" {},", 20 << 20, b"{}]}")
+
+
+@refused(PARTS)
+def gzipped_pickle():
+    return gzipped(b"\x80\x04]", b"\x8fa", 30 << 20, b".")
+
+
+@refused(PARTS)
+def gzipped_pickle_text():
+    return gzipped(b"\x80\x04X" + struct.pack("<I", 200 << 20), b"x", 200 << 20, b".")
+
+
+@refused(PARTS)
+def gzipped_weights():
+    program = ProgramDesc()
+    program.blocks.add(idx=0, parent_idx=-1).vars.add(name="w", persistable=True).type.type = 7
+    return zipped({"m.pdmodel": program.SerializeToString(), "m.pdiparams": gzipped(b"", RECORD, 5_000_000)})
+
+
+@refused(PARTS)
+def gzipped_lod():
+    return gzipped(struct.pack("<IQQ", 0, 1, 128 << 20), b"\1" * 8, 16 << 20, RECORD[12:])
+
+
+@refused(PARTS)
+def gzipped_tar_headers():
+    return gzipped(b"", tarfile.TarInfo("a").tobuf(), 200_000, bytes(1024))
+
+
+@refused(PARTS)
+def compressed_strings():
+    npy.write_array_header_1_0(file := io.BytesIO(), {"descr": "|S2", "fortran_order": False, "shape": (4_900_000,)})
+    return zipped({"a.npy": file.getvalue() + b"ab" * 4_900_000}, zipfile.ZIP_DEFLATED)
 
 
 @refused("134,217,728")

@@ -175,7 +175,7 @@ def test_nesting_is_limited():
 
 @pytest.mark.parametrize("pack", [PACKERS["tar.gz"], PACKERS["zip"]])
 def test_expansion_is_limited(pack, monkeypatch):
-    monkeypatch.setattr(decompression, "FREE_BYTES", 1 << 20)
+    monkeypatch.setattr("paddleio._allowance.FREE_BYTES", 1 << 20)
     with pytest.raises(FormatError, match="expands to more than"):
         paddleio.open(gzip.compress(pack({"w": bytes(8 << 20)})))
 

@@ -83,10 +83,16 @@ def test_payloads_are_streamed(path):
     assert path.stat().st_size > 64 << 20 and peak < 24 << 20
 
 
-@pytest.mark.parametrize(("dtype", "message"), [("uint16", "bfloat16"), ("uint64", "return_numpy")])
-def test_dtypes_that_paddle_misreads(dtype, message, path):
-    with pytest.warns(PaddleIOWarning, match=f"{message}.* w$"):
-        paddleio.save(path, {"w": np.ones(1, dtype)})
+@pytest.mark.parametrize("options", [{}, {"max_shard_size": 1}])
+def test_uint16_is_refused_since_it_would_come_back_as_bfloat16(options, path):
+    with pytest.raises(paddleio.UnsupportedError, match=r"tensor a.ids: .*read as bfloat16"):
+        paddleio.save(path, {"w": np.ones(1), "a": {"ids": np.uint16([1, 50000])}}, **options)
+    assert not list(path.parent.iterdir())
+
+
+def test_unsigned_integers_that_paddle_makes_no_tensors_of(path):
+    with pytest.warns(PaddleIOWarning, match="return_numpy.* w$"):
+        paddleio.save(path, {"w": np.ones(1, "uint64")})
 
 
 def test_placeholders_are_left_out(path):

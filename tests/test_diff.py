@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import ml_dtypes
 import numpy as np
@@ -7,6 +8,7 @@ from cases import DATA
 
 import paddleio
 from paddleio._cli import main
+from paddleio._program.schema import ProgramDesc
 
 CONVNET = DATA / "paddle/v2_convnet"
 
@@ -107,6 +109,74 @@ def test_a_model_matches_a_checkpoint_by_training_names(diff, tmp_path):
     assert diff(CONVNET, plain, "--names", "training")["equal"]
     assert diff(checkpoint, tmp_path / "internal.npz", "--names", "training")["equal"]
     assert diff(tmp_path / "internal.npz", plain, "--names", "training", "--names-from", checkpoint)["equal"]
+
+
+def edited(path, edit):
+    """CONVNET with another program."""
+    program = ProgramDesc.FromString((CONVNET / "inference.pdmodel").read_bytes())
+    edit(program.blocks[0])
+    path.with_suffix(".pdmodel").write_bytes(program.SerializeToString())
+    shutil.copy(CONVNET / "inference.pdiparams", path.with_suffix(".pdiparams"))
+    return path
+
+
+def first(block, op_type):
+    return next(op for op in block.ops if op.type == op_type)
+
+
+def another_activation(block):
+    first(block, "relu").type = "tanh"
+
+
+def another_epsilon(block):
+    next(attr for attr in first(block, "batch_norm").attrs if attr.name == "epsilon").f = 0.5
+
+
+def swapped_weights(block):
+    slots = {slot.parameter: slot.arguments for slot in first(block, "batch_norm").inputs}
+    slots["Bias"][0], slots["Scale"][0] = slots["Scale"][0], slots["Bias"][0]
+
+
+def another_result(block):
+    first(block, "fetch").inputs[0].arguments[0] = first(block, "relu").outputs[0].arguments[0]
+
+
+def another_input_size(block):
+    name = first(block, "feed").outputs[0].arguments[0]
+    next(var for var in block.vars if var.name == name).type.dense_tensor.tensor.dims[-1] = 99
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (another_activation, "is relu against tanh"),
+        (another_epsilon, "epsilon 1e-05 against 0.5"),
+        (swapped_weights, "the input Bias"),
+        (another_result, "the list of outputs"),
+        (another_input_size, "99]"),
+    ],
+)
+def test_equal_weights_do_not_make_equal_networks(diff, tmp_path, edit, words):
+    for options in ([], ["--atol", 1], ["--names", "training"]):
+        report = diff(CONVNET, edited(tmp_path / "m", edit), *options)
+        assert not report["equal"] and words in report["program_difference"]
+
+
+def test_the_names_between_operators_do_not_count(diff, tmp_path):
+    def rename(block):
+        old = first(block, "relu").outputs[0].arguments[0]
+        next(var for var in block.vars if var.name == old).name = "other"
+        for slot in (slot for op in block.ops for slot in (*op.inputs, *op.outputs)):
+            slot.arguments[:] = ["other" if name == old else name for name in slot.arguments]
+
+    report = diff(CONVNET, edited(tmp_path / "m", rename))
+    assert report["equal"] and report["programs_compared"]
+
+
+@pytest.mark.parametrize("name", ["v2_convnet", "v2_control_flow", "v3_convnet", "v3_transformer"])
+def test_a_program_equals_its_conversion(diff, tmp_path, name):
+    paddleio.convert(DATA / "paddle" / name, tmp_path / "m.pdmodel", keep_callstack=False)
+    assert diff(DATA / "paddle" / name, tmp_path / "m.pdmodel")["equal"]
 
 
 def test_eight_bit_weights_against_their_original(diff, tmp_path):

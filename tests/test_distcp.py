@@ -6,7 +6,7 @@ import types
 import ml_dtypes
 import numpy as np
 import pytest
-from cases import cases, digests
+from cases import Case, cases, digests
 
 import paddleio
 from paddleio import FormatError, TruncatedError
@@ -126,3 +126,10 @@ def test_cut_files(tmp_path, name):
         path.write_bytes(data[:size])
         with pytest.raises(TruncatedError, match=name):
             paddleio.open(tmp_path)
+
+
+def test_the_metadata_that_paddle_leaves_on_loading_is_no_checkpoint(tmp_path):
+    paddleio.save(tmp_path / "model.safetensors", {"w": np.ones(2)})
+    metadata = next(Case("paddle/v3_distcp_2rank").folder.glob("*.metadata"))
+    (tmp_path / "flex-ckpt.auto_generated.metadata").write_bytes(metadata.read_bytes())
+    assert list(paddleio.load(tmp_path)) == ["w"]

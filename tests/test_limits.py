@@ -9,7 +9,7 @@ from pathlib import Path
 import past_limits
 import pytest
 
-from paddleio import _array_limits, _core, _folders, _tree
+from paddleio import _allowance, _array_limits, _core, _folders, _tree
 from paddleio._cuv import reading as cuv_reading
 from paddleio._formats import (
     archive_members,
@@ -47,7 +47,7 @@ def largest_accepted(header, selected_rows=False):
 
 
 def test_the_tables_give_the_numbers_of_the_code():
-    text = (Path(__file__).parent.parent / "docs/limits.md").read_text(encoding="utf-8")
+    text = (Path(__file__).parent.parent / "docs/limits.md").read_text(encoding="utf-8").partition("\n## ")[0]
     rows = [line.strip("| ").split(" | ") for line in text.splitlines() if line.startswith("| ")]
     searches = rows.index(["Search", "Stops after", "Then"])
     limits = {
@@ -79,7 +79,13 @@ def test_the_tables_give_the_numbers_of_the_code():
         "Elements of tensors that repeat their memory": cuv_reading.MAX_REPEATED_ELEMENTS,
         "Files": _folders.MAX_FILES,
         "Decompressed size, nested archives included": (
-            f"{size(decompression.FREE_BYTES)} plus {decompression.MAX_RATIO} times the file"
+            f"{size(_allowance.FREE_BYTES)} plus {_allowance.MAX_RATIO} times the file"
+        ),
+        "[Parts](#compressed-files) of the programs, headers and names that were compressed": (
+            f"{_allowance.FREE_PARTS:,} plus {_allowance.PARTS_PER_BYTE} for each byte of the file"
+        ),
+        "Decompressed bytes kept in memory": (
+            f"{size(decompression.FREE_KEPT_BYTES)} plus {_allowance.MAX_RATIO} times the file"
         ),
         "Size of a zip directory": size(archive_members.MAX_ZIP_DIRECTORY_BYTES),
         "Memory of an LZMA decoder": size(decompression._MOST_LZMA_MEMORY),

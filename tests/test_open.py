@@ -109,11 +109,18 @@ def test_small_and_large_tensors_mixed(tmp_path, threads, dtype):
 
 
 def test_load_warns_of_what_it_drops():
-    with pytest.warns(paddleio.PaddleIOWarning, match="drop the LoD or row indices of 0, 2, 3") as caught:
+    with pytest.warns(paddleio.PaddleIOWarning, match="drop the LoD of 0, 2, 3") as caught:
         paddleio.load(*Case("paddle/v1_dense_lod").paths)
     assert caught[0].filename == __file__
-    with pytest.warns(paddleio.PaddleIOWarning, match="values of 1 are too large"):
-        paddleio.load(paddleio.dumps(np.float32([np.inf, np.nan])) + paddleio.dumps(np.float32([7e4])), dtype="f2")
+
+
+def test_selected_rows_do_not_pass_for_their_matrix(tmp_path):
+    paddleio.save(f"{tmp_path}/", {"t": paddleio.SelectedRows([2, 0], 3, np.float32([[5], [1]])), "w": np.ones(1)})
+    with paddleio.open(tmp_path) as model:
+        nested = model.nested()
+    for table in (paddleio.load(tmp_path)["t"], paddleio.load(tmp_path, names=["t"], dtype="f2")["t"], nested["t"]):
+        assert table.to_dense().tolist() == [[1], [0], [5]]
+    assert list(paddleio.load(tmp_path, names=["w"])) == ["w"]
 
 
 def test_a_file_system_without_mmap(monkeypatch):

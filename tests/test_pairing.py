@@ -1,4 +1,7 @@
+import bz2
+import gzip
 import json
+import lzma
 import pickle
 import shutil
 
@@ -186,3 +189,67 @@ def test_an_empty_file_is_not_blamed_on_a_neighbour(tmp_path):
     (tmp_path / "log.txt").touch()
     with pytest.raises(TruncatedError, match="this file is empty"):
         paddleio.open(tmp_path / "log.txt")
+
+
+def twins(folder, *weights):
+    """a.pdmodel and b.pdmodel, which declare the same weights but differ in an operator."""
+    program = CONVNET.paths[0].read_bytes()
+    (folder / "a.pdmodel").write_bytes(program)
+    (folder / "b.pdmodel").write_bytes(program.replace(b"\x1a\x04relu", b"\x1a\x04tanh"))
+    for name in weights:
+        shutil.copy(CONVNET.paths[1], folder / name)
+
+
+@pytest.mark.parametrize("name", ["b.params", "b.PDIPARAMS", "B.bin", "b", "b_params"])
+def test_weights_get_the_program_of_their_own_name(tmp_path, name):
+    twins(tmp_path, "a.params", name)
+    with paddleio.open(tmp_path / name) as model:
+        assert "tanh" in {op.type for op in model.program.ops}
+
+
+@pytest.mark.parametrize("b", ["whole", "missing", "empty"])
+def test_a_program_that_may_be_another_network_lends_only_its_names(tmp_path, b):
+    weights = "c.params" if b == "whole" else "b.pdiparams"
+    twins(tmp_path, weights, *(["a.params"] if b == "missing" else []))
+    if b == "missing":
+        (tmp_path / "b.pdmodel").unlink()
+    elif b == "empty":
+        (tmp_path / "b.pdmodel").write_bytes(b"")
+    with paddleio.open(tmp_path / weights) as model:
+        assert model.program is None and digests(model) == CONVNET.tensors
+
+
+def test_a_program_does_not_take_the_weights_of_another_name(tmp_path):
+    twins(tmp_path, "a.params")
+    with pytest.raises(FileNotFoundError, match="weights of this program are missing"):
+        paddleio.open(tmp_path / "b.pdmodel")
+
+
+@pytest.mark.parametrize("size", [0, 100])
+def test_cut_weights_of_an_unusual_name_are_not_replaced_by_a_backup(tmp_path, size):
+    twins(tmp_path, "backup")
+    (tmp_path / "b.params").write_bytes(CONVNET.paths[1].read_bytes()[:size])
+    with pytest.raises(TruncatedError, match=r"b\.params"):
+        paddleio.open(tmp_path / "b.pdmodel")
+
+
+@pytest.mark.parametrize(("suffix", "module"), [(".gz", gzip), (".bz2", bz2), (".xz", lzma), ("", gzip)])
+@pytest.mark.parametrize("packed", [["pdiparams"], ["pdmodel"], ["pdiparams", "pdmodel", "pdiparams.info"]], ids=str)
+def test_compressed_parts_pair_as_the_plain_ones(tmp_path, suffix, module, packed):
+    paths = {end: CONVNET.copy_to(tmp_path) / f"inference.{end}" for end in ("pdiparams", "pdmodel", "pdiparams.info")}
+    for end in packed:
+        data = paths[end].read_bytes()
+        paths[end].unlink()
+        paths[end] = tmp_path / f"inference.{end}{suffix}"
+        paths[end].write_bytes(module.compress(data))
+    for source in (paths["pdiparams"], paths["pdmodel"], *([] if "pdmodel" in packed else [tmp_path])):
+        with paddleio.open(source) as model:
+            assert digests(model) == CONVNET.tensors and model.program
+            assert model.structured_names["linear_0.w_0"] == "head.weight"
+
+
+def test_compressed_separate_weights(tmp_path):
+    for name in SEPARATE.tensors:
+        (tmp_path / f"{name}.gz").write_bytes(gzip.compress((SEPARATE.folder / name).read_bytes()))
+    shutil.copy(SEPARATE.folder / "__model__", tmp_path)
+    assert digests(paddleio.load(tmp_path)) == SEPARATE.tensors

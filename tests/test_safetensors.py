@@ -32,6 +32,11 @@ def file_of(header, payload=b""):
     return len(text).to_bytes(8, "little") + text + payload
 
 
+def header_of(path):
+    data = path.read_bytes()
+    return json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+
+
 def tensor(begin, end, shape=None, dtype="U8"):
     return {"dtype": dtype, "shape": [end - begin] if shape is None else shape, "data_offsets": [begin, end]}
 
@@ -56,9 +61,16 @@ def test_the_library_reads_ours_and_views_are_aligned(path, give):
         tensors | {"transposed": np.int32([[0, 3], [1, 4], [2, 5]])}
     )
     with paddleio.open(path) as model:
-        assert list(model) == list(tensors)
         assert all(array.flags.aligned and not array.flags.owndata for array in model.values())
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("give", [dict, lambda tensors: iter(tensors.items())], ids=["mapping", "iterator"])
+@pytest.mark.parametrize(("count", "order"), [(4, ["half", "single"]), (3, ["single", "half"])])
+def test_the_header_is_in_the_order_of_the_payloads(path, give, count, order):
+    paddleio.save(path, give({"half": np.ones(count, "f2"), "single": np.ones(1, "f4")}))
+    header = header_of(path)
+    assert list(header) == sorted(header, key=lambda name: header[name]["data_offsets"]) == order
 
 
 def test_types_beyond_numpys_keep_their_labels(path):
@@ -104,6 +116,58 @@ def test_uint16_is_bfloat16_only_in_paddlenlps_files(path):
     assert digests(paddleio.load(path)) == digests(bits)
     safetensors.numpy.save_file(bits | {"b": values}, path, {"format": "np"})
     assert paddleio.load(path)["w"].dtype == np.uint16
+
+
+WEIGHT_BITS = np.array([1.5, -2], ml_dtypes.bfloat16).view(np.uint16)
+
+
+def test_the_values_tell_paddles_bfloat16_where_there_is_no_metadata():
+    with pytest.warns(paddleio.PaddleIOWarning, match="read as bfloat16"):
+        assert paddleio.load(safetensors.numpy.save({"w": WEIGHT_BITS}), dtype="float32")["w"].tolist() == [1.5, -2]
+    with pytest.warns(paddleio.PaddleIOWarning, match="read as uint16"):
+        assert paddleio.load(safetensors.numpy.save({"w": WEIGHT_BITS[:1]}))["w"].dtype == np.uint16
+    for ids in ([1, 2, 50000], range(0, 1 << 16, 64), [0, 0], []):
+        assert paddleio.load(safetensors.numpy.save({"w": np.uint16(ids)}))["w"].dtype == np.uint16
+    assert paddleio.load(safetensors.numpy.save({"w": WEIGHT_BITS}), raw_bits=True)["w"].dtype == np.uint16
+
+
+@pytest.mark.parametrize("length", range(1, 65, 7))
+def test_our_own_uint16_comes_back_whatever_its_values(path, length):
+    tensors = {"w" * length: WEIGHT_BITS}
+    paddleio.save(path, tensors)
+    assert digests(paddleio.load(path)) == digests(tensors)
+    paddleio.convert(paddleio.dumps(WEIGHT_BITS), path)
+    assert paddleio.load(path)["0"].dtype == np.uint16
+
+
+@pytest.mark.parametrize(
+    ("label", "options", "expected"),
+    [
+        ("pt", {"dtype": "float16"}, "pt"),
+        ("flax", {}, "flax"),
+        ("np", {"layout": "torch", "transpose": "w"}, "pt"),
+        ("pt", {"layout": "paddle", "transpose": "w"}, "np"),
+    ],
+)
+def test_the_format_label_follows_the_tensors(tmp_path, path, label, options, expected):
+    safetensors.numpy.save_file({"w": np.ones((2, 2))}, tmp_path / "a", {"format": label, "step": "7"})
+    paddleio.convert(tmp_path / "a", path, **options)
+    assert header_of(path)["__metadata__"] == {"format": expected, "step": "7"}
+
+
+def test_paddles_own_files_get_the_label_that_paddlenlp_needs(path):
+    paddleio.convert(Case("paddle/v2_convnet").folder, path)
+    assert header_of(path)["__metadata__"] == {"format": "np"}
+    paddleio.save(path, {"w": np.ones(1), "__metadata__": {"format": "pt"}})
+    assert header_of(path)["__metadata__"] == {"format": "pt"}
+
+
+def test_paddlenlps_bfloat16_stays_in_the_form_that_it_reads(tmp_path, path):
+    safetensors.numpy.save_file({"w": WEIGHT_BITS}, tmp_path / "a", {"format": "np"})
+    paddleio.convert(tmp_path / "a", path)
+    assert header_of(path)["w"]["dtype"] == "U16" and paddleio.load(path)["w"].tolist() == [1.5, -2]
+    paddleio.convert(tmp_path / "a", path, layout="torch")
+    assert header_of(path)["w"]["dtype"] == "BF16"
 
 
 def test_metadata_is_among_the_extras_and_never_lost_silently(path):

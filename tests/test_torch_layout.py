@@ -108,6 +108,51 @@ def test_a_model_is_in_paddles_layout_already(tmp_path):
         convert(DATA / "paddle/v2_convnet", tmp_path / "w.npz", layout="paddle")
 
 
+@pytest.mark.parametrize("suffix", ["pdparams", "safetensors", "npz"])
+@pytest.mark.parametrize(("layout", "other"), [("torch", "paddle"), ("paddle", "torch")])
+def test_a_layout_is_not_applied_twice(tmp_path, suffix, layout, other):
+    square, once, copy = np.arange(4.0).reshape(2, 2), tmp_path / f"b.{suffix}", tmp_path / f"c.{suffix}"
+    paddleio.save(tmp_path / "a.npz", {"w": square})
+    convert(tmp_path / "a.npz", once, layout=layout, transpose="w")
+    convert(once, copy, dtype="float32")
+    for source in (once, copy):
+        with pytest.raises(ValueError, match="layout already"):
+            convert(source, tmp_path / "d.npz", layout=layout, transpose="w")
+    convert(copy, tmp_path / "d.npz", layout=other, transpose="w")
+    assert paddleio.load(tmp_path / "d.npz")["w"].tolist() == square.tolist()
+
+
+def test_other_readers_pass_over_the_layouts_remark(tmp_path):
+    paddleio.save(tmp_path / "a.npz", {"w": np.ones(1)})
+    for name in ("b.pdparams", "b.npz"):
+        convert(tmp_path / "a.npz", tmp_path / name, layout="torch")
+    with np.load(tmp_path / "b.npz") as arrays:
+        assert list(pickle.loads((tmp_path / "b.pdparams").read_bytes())) == list(arrays) == ["w"]
+
+
+@pytest.mark.parametrize(
+    ("layout", "shapes", "sign"),
+    [
+        ("torch", {"linear_0.w_0": (3, 2), "linear_0.b_0": (3,)}, "linear_0.w_0 has the shape"),
+        ("paddle", {"fc.weight": (2, 3), "fc.bias": (3,)}, "fc.weight has the shape"),
+        ("paddle", {"copy.weight": (4, 3)}, "copy.weight has the shape"),
+        ("torch", {"fc.weight": (4, 4), "bn.running_mean": (2,)}, "it has bn.running_mean"),
+        ("paddle", {"fc.weight": (4, 4), "bn._mean": (2,)}, "it has bn._mean"),
+    ],
+)
+def test_a_file_that_states_no_layout_may_show_it(tmp_path, layout, shapes, sign):
+    write_state_dict(tmp_path / "net.pdparams", NETWORK)
+    paddleio.save(tmp_path / "a.npz", {name: np.ones(shape) for name, shape in shapes.items()})
+    with pytest.raises(ValueError, match=f"already, since {sign}"):
+        convert(tmp_path / "a.npz", tmp_path / "b.npz", layout=layout, names_from=tmp_path / "net.pdparams")
+
+
+def test_a_checkpoint_of_paddles_is_in_its_layout(tmp_path):
+    write_state_dict(tmp_path / "net.pdparams", NETWORK[:3])
+    with pytest.raises(ValueError, match="Paddle's layout already"):
+        convert(tmp_path / "net.pdparams", tmp_path / "b.npz", layout="paddle")
+
+
 @given(st.integers(0, 12), st.integers(0, 12), st.integers(4, 300), st.integers(1, 50))
 def test_any_piece_of_a_transposed_matrix(tmp_path_factory, height, width, band_bytes, piece):
     matrix = np.arange(height * width, dtype="float32").reshape(height, width)

@@ -13,6 +13,7 @@ cdef extern from "quant8.h" nogil:
         uint8_t *target
         uint64_t count
     int pio_quant8_decode(const pio_quant8_run *run, uint8_t *scratch, int threads)
+    bint pio_quant8_fits(pio_bounds bounds)
     pio_bounds pio_quant8_widen(pio_bounds bounds, const uint8_t *values, size_t count)
     void pio_quant8_codes(pio_bounds bounds, const uint8_t *values, uint8_t *codes, size_t count)
     bint pio_quant8_encode(const uint8_t *values, size_t count, size_t step, uint8_t *payload, int threads)
@@ -49,7 +50,7 @@ def quant8_decode(source, uint64_t bounds_offset, uint64_t codes_offset, uint64_
 
 
 def quant8_encode(cnp.ndarray values not None, size_t step, Py_ssize_t threads):
-    """The payload of whole chunks of finite values, or None if the width of one overflows."""
+    """The payload of whole chunks of finite values, or None if one would not decode to such."""
     cdef const uint8_t *data = contiguous_data(values, PIO_FLOAT32, False)
     cdef size_t count = cnp.PyArray_SIZE(values)
     cdef int workers = <int>max(1, min(threads, <Py_ssize_t>PIO_MAX_THREADS))
@@ -71,6 +72,10 @@ def quant8_bounds(cnp.ndarray values not None, tuple before):
     with nogil:
         bounds = pio_quant8_widen(bounds, data, count)
     return bounds.low, bounds.high
+
+
+def quant8_fits(float low, float high):
+    return pio_quant8_fits(pio_bounds(low, high))
 
 
 def quant8_codes(cnp.ndarray values not None, float low, float high):

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._addresses import shown
 from .._dtypes import FLOATS, VarType
 from .._entry import Entry
 from .._errors import FormatError, PaddleIOError, listing, plural, printable
 from .._model import Model
+from .._sniff import Kind, kind_of
 from .common import add_source_arguments, describe_error, human_size, open_source, print_json, print_table, progress_bar
 
 _COMPLEX_PARTS = {VarType.COMPLEX64: VarType.FP32, VarType.COMPLEX128: VarType.FP64}
@@ -36,8 +38,18 @@ def _count_nonfinite(name: str, entry: Entry, advance: Callable[[int], object]) 
     return nans, infinities
 
 
+def _verify_checksums(model: Model) -> None:
+    for storage in model._opened._storages if model._opened else ():
+        if kind_of(storage) is Kind.ZIP:
+            from .._formats.archive_members import verify_stored_members
+
+            verify_stored_members(storage)
+
+
 def _report(model: Model) -> dict[str, Any]:
-    index = model._contents.index
+    _verify_checksums(model)
+    contents = model._contents
+    index = contents.index
     nbytes = sum(entry.nbytes for entry in index.values())
     with progress_bar(nbytes) as advance:
         counts = {name: _count_nonfinite(name, entry, advance) for name, entry in index.items()}
@@ -48,13 +60,14 @@ def _report(model: Model) -> dict[str, Any]:
         "tensors": len(index),
         "nbytes": nbytes,
         "nonfinite": [{"name": name, "nan": nan, "inf": inf} for name, (nan, inf) in counts.items() if nan or inf],
-        "notes": model._contents.notes,
+        "notes": [*contents.notes, *filter(None, [contents.unpaired])],
     }
 
 
 def _print(report: dict[str, Any]) -> None:
     summary = f"{report['format']}, {plural(report['tensors'], 'tensor')}, {human_size(report['nbytes'])}"
-    print(printable(f"{report['source']} is whole: {summary}"))
+    weights = f" with the weights {report['params']}" if "params" in report else ""
+    print(printable(f"{report['source']}{weights} is whole: {summary}"))
     for note in report["notes"]:
         print(printable(f"note: {note}"))
     if report["nonfinite"]:
@@ -66,13 +79,25 @@ def _print(report: dict[str, Any]) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     try:
+        if arguments.params is not None:
+            from .check_pair import refuse_two_models
+
+            refuse_two_models(arguments.source, arguments.params)
         with open_source(arguments) as model:
             report = _report(model)
+        if arguments.params is not None:
+            report["params"] = shown(arguments.params)
     except (PaddleIOError, OSError) as error:
         if arguments.json:
             where = {key: getattr(error, key, None) for key in ("file", "tensor", "offset")}
             print_json(
-                {"ok": False, "source": arguments.source, "whole": False, "error": describe_error(error), **where}
+                {
+                    "ok": False,
+                    "source": shown(arguments.source),
+                    "whole": False,
+                    "error": describe_error(error),
+                    **where,
+                }
             )
         raise
     ok = arguments.allow_nonfinite or not report["nonfinite"]

@@ -1,4 +1,4 @@
-"""Compare the tensors of two files, of any formats."""
+"""Compare the tensors of two files of any formats, and their programs if both have one."""
 
 from __future__ import annotations
 
@@ -60,8 +60,8 @@ def _open(source: str, params: str | None, arguments: argparse.Namespace, stack:
     return stack.enter_context(opened(given, params, **options))
 
 
-def _by_training_names(a: Model, b: Model, reference: Model | None) -> list[Cargo]:
-    """A side that has no table of its own borrows the other's. One name is enough for a weight that has several."""
+def _training_names_of(a: Model, b: Model, reference: Model | None) -> list[dict[str, list[str]]]:
+    """A side that has no table of its own borrows the other's."""
     found = [training_names(model, reference) for model in (a, b)]
     if reference is None:
         for side, (model, other) in enumerate(((a, b), (b, a))):
@@ -69,7 +69,12 @@ def _by_training_names(a: Model, b: Model, reference: Model | None) -> list[Carg
                 found[side] = training_names(model, other)
     if not any(names for side in found for names in side.values()):
         raise no_training_names(a, reference)
-    cargos = []
+    return found
+
+
+def _by_training_names(a: Model, b: Model, reference: Model | None) -> list[Cargo]:
+    """One name is enough for a weight that has several."""
+    found, cargos = _training_names_of(a, b, reference), []
     for model, names, other in zip((a, b), found, (b, a), strict=True):
         aliases = _aliases(other)
         origins = unique(
@@ -132,6 +137,16 @@ def _report(a: Cargo, b: Cargo, atol: float | None, rtol: float | None) -> dict[
     }
 
 
+def _program_report(a: Model, b: Model, reference: Model | None, by_training_names: bool) -> dict[str, Any]:
+    if not (a._contents.program and b._contents.program):
+        return {"programs_compared": False, "program_difference": None}
+    from .._program_diff import program_difference
+
+    found = _training_names_of(a, b, reference) if by_training_names else [{}, {}]
+    ours, theirs = ({name: min(names) for name, names in side.items() if names} for side in found)
+    return {"programs_compared": True, "program_difference": program_difference(a, b, (ours, theirs))}
+
+
 def _row(tensor: dict[str, Any]) -> list[str]:
     words = {
         "dtype": " against ".join(tensor["dtypes"]),
@@ -154,7 +169,9 @@ def _print(report: dict[str, Any]) -> None:
     for key, label in {**labels, "different_extras": "other values that differ"}.items():
         if report[key]:
             print(printable(f"{label}: {listing(report[key], 100)}"))
-    summary = f"{plural(len(report['tensors']), 'tensor')} compared"
+    if report["program_difference"]:
+        print(printable(f"the programs differ: {report['program_difference']}"))
+    summary = f"{plural(len(report['tensors']), 'tensor')}{' and the programs' * report['programs_compared']} compared"
     if different:
         summary += f", {len(different):,} different"
     if report["max_abs_error"]:
@@ -173,6 +190,8 @@ def run(arguments: argparse.Namespace) -> int:
         reference = stack.enter_context(opened(arguments.names_from)) if arguments.names_from else None
         ours, theirs = _by_training_names(a, b, reference) if arguments.names else (cargo_of(a), cargo_of(b))
         report = {"a": a._name, "b": b._name, **_report(ours, theirs, arguments.atol, arguments.rtol)}
+        report |= _program_report(a, b, reference, bool(arguments.names))
+        report["equal"] &= report["program_difference"] is None
         (print_json if arguments.json else _print)(report)
         if not (report["tensors"] or arguments.names or arguments.json) and (name_table(a) or name_table(b)):
             print("no names are shared; --names training matches an inference model with a checkpoint")

@@ -15,19 +15,18 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._allowance import Allowance, charge, slice_of
+from .._allowance import HEADER_BYTES_PER_PART, Allowance, charge, slice_of
 from .._batch import PIECE_BYTES
 from .._cursor import Cursor
 from .._errors import FETCH_AGAIN, FormatError, PaddleIOError, TruncatedError, UnsupportedError, cut_short
 from .._folders import MAX_FILES
 from .._storage import SlicedStorage, Storage
-from .archive_names import tar_name, zip_name
+from .archive_names import decode_zip_names, encoding_of
 from .decompression import BlockCache, Codec, DecompressedStorage, raw_lzma, wrong_checksum
 
 MAX_TAR_HEADER_BYTES = 64 << 10
 MAX_ZIP_DIRECTORY_BYTES = 128 << 20
 _MOST_LINK_BYTES = 4096
-_HEADER_BYTES_PER_PART = 4
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature, and the sizes of the name and the extra field
 _ENCRYPTED = 1
 _ZIP_CODECS: dict[int, Codec] = {
@@ -63,7 +62,7 @@ class _StorageFile(io.RawIOBase):
             raise FormatError(f"has a header of {size:,} bytes, and the limit is {self._most:,}", self._storage.name)
         if size <= 0:
             return b""
-        charge(self._storage, size // _HEADER_BYTES_PER_PART, self._position)
+        charge(self._storage, size // HEADER_BYTES_PER_PART, self._position)
         self._position += size
         return bytes(self._storage.read(self._position - size, size))
 
@@ -92,14 +91,21 @@ def _link_target(name: str, target: str) -> str:
 
 
 def tar_members(archive: Storage) -> list[Member]:
+    members = _tar_members(archive, "utf-8")
+    if encoding_of([member.name.encode(errors="surrogateescape") for member in members]) == "gbk":
+        return _tar_members(archive, "gbk")
+    return members
+
+
+def _tar_members(archive: Storage, encoding: str) -> list[Member]:
     file = _StorageFile(archive, MAX_TAR_HEADER_BYTES)
     members: list[Member] = []
     try:
-        with tarfile.TarFile(fileobj=file, encoding="utf-8") as tar:
+        with tarfile.TarFile(fileobj=file, encoding=encoding) as tar:
             for info in tar:
                 if info.size < 0 or tar.offset < info.offset_data:
                     raise _damaged(archive, f"{info.name} has a negative size")
-                members.append(Member(tar_name(info.name), _tar_content(archive, info)))
+                members.append(Member(info.name, _tar_content(archive, info)))
                 _check_count(len(members), archive)
             end = tar.offset
     except PaddleIOError:
@@ -118,10 +124,10 @@ def _tar_content(archive: Storage, info: tarfile.TarInfo) -> Storage | str | Non
     if info.issparse():
         raise UnsupportedError(f"the member {info.name} is a sparse file; unpack the archive first", archive.name)
     if info.isreg():
-        return _slice(archive, tar_name(info.name), info.offset_data, info.size)
+        return _slice(archive, info.name, info.offset_data, info.size)
     if info.issym():
-        return _link_target(tar_name(info.name), tar_name(info.linkname))
-    return tar_name(info.linkname) if info.islnk() else None
+        return _link_target(info.name, info.linkname)
+    return info.linkname if info.islnk() else None
 
 
 def _zip_directory(archive: Storage) -> list[tuple[zipfile.ZipInfo, int]]:
@@ -141,8 +147,7 @@ def _zip_directory(archive: Storage) -> list[tuple[zipfile.ZipInfo, int]]:
     ends = dict(itertools.pairwise(starts))
     if starts[0] < 0 or len(ends) < len(infos) or max(starts) > directory_start:
         raise _damaged(archive, "its members overlap or lie outside it")
-    for info in infos:
-        info.filename = zip_name(info)
+    decode_zip_names(infos)
     return [(info, ends[info.header_offset]) for info in infos]
 
 

@@ -24,7 +24,7 @@ MAX_NESTING = 3
 MAX_PATH_DEPTH = 64
 _MOST_LINK_STEPS = 8
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
-_MODEL_PART = re.compile(r"(?i)(model|params)_*\.(gz|bz2|xz)$")
+_MODEL_PART = re.compile(r"(?i)(model|params)_*$")
 
 _Tree: TypeAlias = "dict[str, Storage | _Tree]"
 
@@ -81,9 +81,8 @@ class UnpackedView(Folder):
         return next(filter(self._folder.has, (name + suffix for suffix in ("", *_PACKED_SUFFIXES))), None)
 
     def files(self, most: int = MAX_FILES) -> list[str]:
-        """Listing leads to reading, and a model may lie beside any amount of compressed data."""
-        names = self._folder.files(most)
-        return sorted({_unpacked_name(name) if _MODEL_PART.search(name) else name for name in names})
+        plain = {name: _unpacked_name(name) for name in self._folder.files(most)}
+        return sorted({plain[name] if _MODEL_PART.search(plain[name]) else name for name in plain})
 
     def subfolders(self) -> list[str]:
         return self._folder.subfolders()
@@ -95,7 +94,10 @@ class UnpackedView(Folder):
         return self._stored_as(name) is not None
 
     def head(self, name: str, size: int) -> bytes:
-        return self._folder.head(name, size) if self._folder.has(name) else super().head(name, size)
+        """A neighbour that is only looked at is not unpacked, unless its name says that it is a part of a model."""
+        if self._folder.has(name) and not _MODEL_PART.search(name):
+            return self._folder.head(name, size)
+        return super().head(name, size)
 
     def open(self, name: str) -> Storage:
         if name not in self._unpacked:
@@ -138,7 +140,7 @@ def open_archive(file: File, kind: Kind) -> File | Folder | Contents:
             raise wrong_file(Kind.PYTORCH, storage.name)
         files = [member for member in members if member.content is not None and not member.name.startswith("__MACOSX/")]
         if is_npz(files):
-            return read_npz(files, storage.name)
+            return read_npz(files, storage)
     else:
         members = tar_members(storage)
     return ArchiveFolder(storage.name, _tree_of(_files_of(members, storage.name), storage.name), nesting, allowance)
@@ -154,7 +156,7 @@ def _plain_path(name: str, archive: str) -> str:
 
 
 def _is_junk(path: str) -> bool:
-    return any(part.startswith("._") or part in ("__MACOSX", ".DS_Store") for part in path.split("/"))
+    return any(part.startswith(("._", ".paddleio-")) or part in ("__MACOSX", ".DS_Store") for part in path.split("/"))
 
 
 def _files_of(members: list[Member], archive: str) -> dict[str, Storage]:

@@ -11,7 +11,7 @@ from .._entry import Entry
 from .._errors import FETCH_AGAIN, FormatError, MissingPartError, PaddleIOError, listing, plural
 from .._folders import Folder, check_inside
 from .._index import Contents, Index, Leaf, ReadOptions
-from .._sniff import Kind
+from .._sniff import CACHED_METADATA, Kind
 from .._sources import File
 from .._tree import MAX_DEPTH
 from .boxes import boxes
@@ -173,7 +173,7 @@ def read_distcp(metadata: Instance, file: File, options: ReadOptions) -> Content
 
 def read_distcp_folder(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> Contents | None:
     """Of several saves in one folder, the one with the highest id is read, as in Paddle."""
-    visible = [name for name in kinds if not name.startswith(".")]
+    visible = [name for name in kinds if not name.startswith(".") and not name.endswith(CACHED_METADATA)]
     ranks = [name for name in visible if name.endswith(".distcp")]
     candidates = [name for name in visible if name.endswith(_SUFFIX)]
     numbered = [name for name in candidates if name.removesuffix(_SUFFIX).isdecimal()]

@@ -19,6 +19,7 @@ from numpy.lib import format as npy
 from .._allowance import TEXT_BYTES_PER_PART, charge
 from .._array_limits import check_shape
 from .._cargo import Cargo, WriteOptions
+from .._convention import UNKNOWN, Convention
 from .._dtypes import CODE_BY_NAME, FROM_ML_DTYPES, Shape, code_of, type_name
 from .._entry import Entry, StoredEntry
 from .._errors import FETCH_AGAIN, FormatError, UnsupportedError, cut_short
@@ -34,6 +35,7 @@ MAX_TEXT_BYTES = 64 << 20  # of all string arrays together, which are read on op
 _SUFFIX = ".npy"
 _MOST_HEADER_BYTES = 10_000  # as in NumPy
 _ZIP64_LOCAL_HEADER_BYTES = 50
+_COMMENT_BYTES = 32  # a zip file ends in its comment, and ours are no longer
 _PADDING_FIELD = 0xD935  # the extra field that Android's zipalign uses; readers skip it
 # NumPy evaluates a header as Python. Its warnings count, where the caller has made them errors.
 _BAD_HEADER = (
@@ -54,7 +56,8 @@ def is_npz(files: list[Member]) -> bool:
     return all(name.endswith(_SUFFIX) and isinstance(content, Storage) for name, content in files)
 
 
-def read_npz(files: list[Member], archive: str) -> Contents:
+def read_npz(files: list[Member], zipped: Storage) -> Contents:
+    archive = zipped.name
     entries: dict[str, Entry] = {}
     extras: dict[str, Any] = {}
     text_bytes = text_values = 0
@@ -77,7 +80,9 @@ def read_npz(files: list[Member], archive: str) -> Contents:
         stored = StoredEntry(code_of(dtype), shape[::-1] if fortran else shape, storage, start)
         entry = stored if dtype.isnative else RecastEntry(stored, stored.code, swap=True)
         entries[name] = PermutedEntry(entry, tuple(reversed(range(len(shape))))) if fortran and shape else entry
-    return Contents("NumPy .npz", Index(entries), extras=extras)
+    tail = min(zipped.size, _COMMENT_BYTES)
+    convention = Convention.of_remark(bytes(zipped.read(zipped.size - tail, tail))) or UNKNOWN
+    return Contents("NumPy .npz", Index(entries), extras=extras, convention=convention)
 
 
 def _check_name(name: str, archive: str) -> str:
@@ -141,6 +146,7 @@ def _strings(storage: Storage, start: int, shape: Shape, fortran: bool, dtype: n
 def write_npz(stage: Stage, path: str, cargo: Cargo, options: WriteOptions) -> None:
     """Members are stored, and padded so that their elements are aligned in the file."""
     with stage.create(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.comment = cargo.convention.remark
         for name, entry in cargo.items():
             # Under its own name a type of ml_dtypes loads as itself or not at all; NumPy would write it as void.
             descr = type_name(entry.code) if entry.code in FROM_ML_DTYPES else entry.code.dtype.str

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import os
+import re
 
+from .._allowance import charge
+from .._convention import Convention
 from .._dtypes import VarType
 from .._errors import FormatError, MissingPartError, TruncatedError, listing, plural, warn
 from .._folders import Folder
@@ -23,10 +27,22 @@ FOLDER_INFO = "__params__.info"  # beside the `__model__` of separate weights
 _FLUID_PROGRAMS = ("__model__", "model", "__model__.json")
 _FLUID_WEIGHTS = ("__params__", "params")
 _NO_SIGN_OF_A_PROGRAM = frozenset({Kind.RECORDS, Kind.YAML})
+_FAILED_DOWNLOADS = frozenset({Kind.EMPTY, Kind.ZEROS, Kind.LFS_POINTER, Kind.HTML})
 
 
 def _stem(name: str) -> str:
     return os.path.splitext(name)[0]
+
+
+def _are_namesakes(program_name: str, weights_name: str) -> bool:
+    if weights_name in _FLUID_WEIGHTS and program_name in _FLUID_PROGRAMS:
+        return True
+    return _family(program_name) == _family(weights_name)
+
+
+def _family(name: str) -> str:
+    """What the files of one model share, as in `b.pdmodel` and `B.params`, or `b_model` and `b_params`."""
+    return re.sub(r"(?<=.)[_-](model|params|weights)$", "", _stem(name).casefold())
 
 
 def _usual_weight_names(program_name: str) -> list[str]:
@@ -46,10 +62,13 @@ def _neighbours(folder: Folder, name: str) -> list[str]:
 def _contents(program: ProgramFile, weights: Weights, folder: Folder | None = None, info_name: str = "") -> Contents:
     description = f"inference model ({program.form} program, {weights.layout} weights)"
     contents = Contents(description, weights.tensors, program.writer, program, weights.extras)
+    contents.convention = Convention.of_layout("paddle")
     if folder and folder.has(info_name):
         from . import info_file
+        from .pickles.machine import PARTS_PER_BYTE
 
         storage = folder.open(info_name)
+        charge(storage, min(storage.size, info_file.MAX_INFO_BYTES) * PARTS_PER_BYTE)
         contents.info = storage.head(info_file.MAX_INFO_BYTES)
         contents.structured_names = functools.partial(
             info_file.structured_names, contents.info, storage.name, weights.tensors
@@ -105,6 +124,8 @@ def _find_weights(
         try:
             return _combined(program, File.inside(folder, name), options)
         except FormatError as error:
+            if kind_in(folder, name) is Kind.COMPRESSED:
+                return _combined(program, File.inside(_unpacked(folder), name), options)
             # A damaged namesake is the user's problem. Another file of the same shapes would only hide it.
             if kind_in(folder, name) not in PROGRAMS and not _is_taken(folder, name, folder.files(), options):
                 raise
@@ -114,18 +135,34 @@ def _find_weights(
     if present == len(declared):
         return _separate(program, folder, options)
 
+    if not usual and (compressed := _compressed_weights(program, folder, program_name, options)):
+        return compressed
+
     kinds = {name: kind_in(folder, name) for name in _neighbours(folder, program_name)}
+    rivals = [name for name, kind in kinds.items() if kind in PROGRAMS and not _are_namesakes(program_name, name)]
     possible = {Kind.RECORDS, Kind.UNKNOWN} if program.weights[0].kind is VarType.VOCAB else {Kind.RECORDS}
     matches: dict[str, Contents] = {}
+    damaged: dict[str, FormatError] = {}
     for name in kinds:
         is_candidate = kinds[name] in possible and name not in declared and name not in usual
-        if is_candidate and (folder_was_given or not _is_taken(folder, name, usual_program_names(name), options)):
+        if not is_candidate:
+            continue
+        owners = [rival for rival in rivals if _are_namesakes(rival, name)]
+        if folder_was_given or not _is_taken(folder, name, owners, options):
             try:
                 matches[name] = _combined(program, File.inside(folder, name), options)
             except FormatError as error:
                 errors.append(error)
-    if len(matches) > 1:
-        matches = {name: match for name, match in matches.items() if _stem(name) == _stem(program_name)} or matches
+                damaged[name] = error
+    namesakes = [name for name in kinds if _are_namesakes(program_name, name)]
+    if named := {name: matches[name] for name in namesakes if name in matches}:
+        matches = named
+    elif not usual:
+        for name in namesakes:
+            if isinstance(damaged.get(name), TruncatedError):
+                raise damaged[name]
+            if kinds[name] in _FAILED_DOWNLOADS and "param" in name.casefold():
+                raise wrong_file(kinds[name], folder.path(name), "weights")
     if len(matches) > 1:
         problem = f"several files fit this program: {listing(list(matches))}; give one as the second argument"
         raise FormatError(problem, program.name)
@@ -136,6 +173,22 @@ def _find_weights(
     if errors and (usual or len(errors) == 1):
         raise errors[0]
     raise _no_weights(program, folder, kinds, program_name)
+
+
+def _unpacked(folder: Folder) -> Folder:
+    from .archives import UnpackedView
+
+    return UnpackedView(folder)
+
+
+def _compressed_weights(
+    program: ProgramFile, folder: Folder, program_name: str, options: ReadOptions
+) -> Contents | None:
+    view = _unpacked(folder)
+    for name in filter(view.has, _usual_weight_names(program_name)):
+        if not folder.has(name):
+            return _combined(program, File.inside(view, name), options)
+    return _separate(program, view, options) if all(view.has(weight.name) for weight in program.weights) else None
 
 
 def _is_taken(folder: Folder, name: str, candidates: list[str], options: ReadOptions) -> bool:
@@ -178,11 +231,17 @@ def read_weights_file(file: File, options: ReadOptions) -> Contents:
     folder = file.folder
     if folder is not None:
         usual = [name for name in usual_program_names(file.name) if folder.has(name)]
-        others = (name for name in _neighbours(folder, file.name) if name not in usual and kind is not Kind.EMPTY)
-        for is_usual, names in ((True, usual), (False, others)):
-            programs = [name for name in names if kind_in(folder, name) in PROGRAMS]
-            if contents := _named_by(programs, is_usual, file, folder, options):
+        if contents := _named_by(usual, True, file, folder, options):
+            return contents
+        others = [name for name in _neighbours(folder, file.name) if name not in usual and kind is not Kind.EMPTY]
+        namesakes = [name for name in others if _are_namesakes(name, file.name)]
+        for names in (namesakes, [name for name in others if name not in namesakes]):
+            if contents := _named_by(names, False, file, folder, options):
                 return contents
+        view = _unpacked(folder)
+        packed = [name for name in usual_program_names(file.name) if view.has(name)]
+        if contents := _named_by(packed, True, file, view, options):
+            return contents
         if damage := damaged_program(folder, file.name):
             warn(f"{damage}; until then the tensors are numbered, not named")
     if kind is not Kind.RECORDS:
@@ -194,6 +253,8 @@ def _named_by(names: list[str], is_usual: bool, file: File, folder: Folder, opti
     matches: dict[str, Contents] = {}
     errors: list[FormatError] = []
     for name in names:
+        if kind_in(folder, name) not in PROGRAMS:
+            continue
         try:
             program = read_program(folder.open(name))
         except FormatError as error:
@@ -212,7 +273,29 @@ def _named_by(names: list[str], is_usual: bool, file: File, folder: Folder, opti
         raise FormatError(problem, file.storage.name)
     if errors and not matches:
         raise errors[0]
-    return next(iter(matches.values()), None)
+    if not matches:
+        return None
+    contents = next(iter(matches.values()))
+    if doubt := _doubt(matches, file, folder, options):
+        advice = f"{doubt}; give the right program as the first argument, and these weights as the second"
+        return dataclasses.replace(contents, format="combined tensor records", program=None, unpaired=advice)
+    return contents
+
+
+def _doubt(matches: dict[str, Contents], file: File, folder: Folder, options: ReadOptions) -> str | None:
+    """Why the programs that fit these weights only lend them names. Other operators can take the very same shapes."""
+    programs = {name: match.program for name, match in matches.items() if match.program}
+    if len({program.data for program in programs.values()}) > 1:
+        return f"several programs fit these weights: {listing(list(programs))}"
+    name = next(iter(programs))
+    if _are_namesakes(name, file.name):
+        return None
+    if damaged_program(folder, file.name):
+        return f"the program of their own name is damaged, and {name} may be another network"
+    own = [other for other in _neighbours(folder, name) if other != file.name and _are_namesakes(name, other)]
+    if any(kind_in(folder, other) is Kind.RECORDS and _is_taken(folder, other, [name], options) for other in own):
+        return f"{name} fits these weights, but has its own"
+    return None
 
 
 def _has_weights(program: ProgramFile, folder: Folder, program_name: str, options: ReadOptions) -> bool:

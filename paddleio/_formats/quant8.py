@@ -24,8 +24,7 @@ from .._threads import threads_for
 BOUNDS = struct.Struct("<ff")
 _WRITE_ELEMENTS = PIECE_BYTES // 8
 _READ_ELEMENTS = 64 << 20  # between two chances to notice Ctrl-C
-_OVERFLOW = 2.0**128 - 2.0**103  # the least that float32 rounds to infinity
-_TOO_WIDE = "its values span more than float32 can hold, so they would decode as NaN"
+_TOO_WIDE = "its values span more than float32 can hold, so they would decode as NaN or infinity"
 
 
 def checked_fold(fold: Any, option: str, choices: str = "a positive whole number") -> int:
@@ -134,7 +133,7 @@ def _encoded(entry: Entry, step: int, file: str, name: str) -> Iterator[bytes]:
         bounds: dict[int, tuple[float, float]] = {}
         for first, run in _runs(_finite_pieces(entry, _WRITE_ELEMENTS, file, name), step):
             bounds[first // step] = _core.quant8_bounds(run, bounds.get(first // step))
-        if any(high - low >= _OVERFLOW for low, high in bounds.values()):
+        if not all(_core.quant8_fits(*each) for each in bounds.values()):
             raise _refusal(f"{_TOO_WIDE}; clip them", file, name)
         for first, run in _runs(entry.pieces(name, _WRITE_ELEMENTS), step):
             if first % step == 0:

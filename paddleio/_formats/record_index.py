@@ -24,7 +24,7 @@ def too_many_tensors(file: str) -> FormatError:
     return FormatError(f"holds more than {MAX_TENSORS:,} tensors, which is the limit", file)
 
 
-def scan(table: _core.RecordTable, storage: Storage, position: int = 0, most: int = MAX_TENSORS) -> int:
+def scan(table: _core.RecordTable, storage: Storage, position: int = 0, most: int | None = None) -> int:
     """Add up to `most` whole records to the table, and return where they end."""
 
     def charged_read(offset: int, size: int) -> Bytes:
@@ -33,7 +33,8 @@ def scan(table: _core.RecordTable, storage: Storage, position: int = 0, most: in
             charge(storage, size // 16, offset)
         return storage.read(offset, size)
 
-    return table.scan(charged_read if isinstance(storage, Expanded) else storage.read, position, storage.size, most)
+    read = charged_read if isinstance(storage, Expanded) else storage.read
+    return table.scan(read, position, storage.size, MAX_TENSORS if most is None else most)
 
 
 class RecordIndex(Index):

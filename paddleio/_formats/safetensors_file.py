@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from .._allowance import HEADER_BYTES_PER_PART, charge
 from .._array_limits import check_shape
 from .._cargo import Cargo, WriteOptions
+from .._convention import PADDLE_LABELS, Convention
 from .._cursor import Cursor
 from .._dtypes import WIDTHS, Shape, VarType, describe, type_name
 from .._entry import Entry, StoredEntry
@@ -20,6 +23,7 @@ from .._sources import File
 from .._staging import Stage
 from .._storage import FileStorage, Storage
 from .._stream import write_payload
+from .disguised import FOREIGN_PADDING, disguised_bfloat16
 from .packed_index import PackedIndex, Row
 
 MAX_HEADER_BYTES = 100_000_000  # as in the safetensors library
@@ -46,9 +50,6 @@ _CODES = {
 }
 _LABELS = {code: label for label, code in _CODES.items()}
 
-# PaddleNLP saves through NumPy, where Paddle's bfloat16 is uint16, and marks its files with one of these formats.
-_PADDLE_FORMATS = ("np", "pd", "paddle")
-
 _INCOMPLETE = "its description needs a dtype, a shape and two data_offsets"
 
 _ALIGNMENT = 64
@@ -63,12 +64,16 @@ def read_safetensors(file: File, options: ReadOptions) -> Contents:
     rows = _parse_tensors(header, start, storage.name)
     _check_coverage(rows, storage, start)
 
-    framework = metadata.pop("format", None)
+    disguised = [] if options.raw_bits else disguised_bfloat16(rows.values(), metadata, storage, start)
+    rows |= {name: (offset, nbytes, name, VarType.BF16, shape) for offset, nbytes, name, _, shape in disguised}
+    label = metadata.pop("format", None)
     contents = Contents("safetensors", PackedIndex(storage, rows))
-    contents.writer = framework and f"safetensors, format {framework}"
+    contents.writer = label and f"safetensors, format {label}"
     contents.extras = {METADATA_PREFIX + key: value for key, value in metadata.items()}
-    if framework in _PADDLE_FORMATS and not options.raw_bits and (names := _relabel_bfloat16(rows)):
-        contents.notes.append(f"uint16 is read as bfloat16, as PaddleNLP means it, in {listing(names)}")
+    contents.convention = Convention.of_label(label)._replace(bfloat16_as_uint16=bool(label and disguised))
+    if disguised:
+        names = listing([row[2] for row in disguised])
+        contents.notes.append(f"uint16 is read as bfloat16, as Paddle means it, in {names}")
     return contents
 
 
@@ -81,6 +86,7 @@ def _read_header(storage: Storage) -> tuple[dict[str, Any], int]:
     size = cursor.integer(8, "the size of the header")
     if size > MAX_HEADER_BYTES:
         raise FormatError(f"the header claims {size:,} bytes, and the limit is {MAX_HEADER_BYTES:,}", storage.name)
+    charge(storage, size // HEADER_BYTES_PER_PART)
     text = cursor.take(size, "the header")
     try:
         header = json.loads(text.decode())
@@ -157,36 +163,30 @@ def _check_coverage(rows: dict[str, Row], storage: Storage, start: int) -> None:
         raise _damaged(f"the last {storage.size - position} bytes belong to no tensor", storage.name)
 
 
-def _relabel_bfloat16(rows: dict[str, Row]) -> list[str]:
-    """A writer that could say BF16 meant its U16."""
-    if any(code is VarType.BF16 for _, _, _, code, _ in rows.values()):
-        return []
-    relabelled = [row for row in rows.values() if row[3] is VarType.UINT16]
-    for offset, nbytes, name, _, shape in relabelled:
-        rows[name] = offset, nbytes, name, VarType.BF16, shape
-    return [row[2] for row in relabelled]
-
-
 def write_safetensors_file(stage: Stage, path: str, cargo: Cargo, options: WriteOptions) -> None:
-    """The header keeps the order of the tensors. Payloads lie widest type first, which aligns them without gaps."""
-    extras = cargo.extras.items()
-    metadata = {key.removeprefix(METADATA_PREFIX): text for key, text in extras if key.startswith(METADATA_PREFIX)}
+    """The header lists the tensors in the order of their payloads, or PaddleNLP refuses the file."""
     tensors = cargo.tensors
     if not isinstance(tensors, Mapping):
-        tensors, finished = _write_as_they_come(stage, path, cargo, metadata)
+        tensors, finished = _write_as_they_come(stage, path, cargo)
         if finished:
             return
-    order = sorted(tensors, key=lambda name: -WIDTHS[tensors[name].code])
-    header = _encode_header(tensors, order, metadata, path)
+    order = _aligned_order(tensors)
+    header = _encode_header(tensors, order, cargo, path)
     with stage.create(path) as file:
         file.write(_framed(header, len(header) + -(8 + len(header)) % _ALIGNMENT))
         for name in order:
             write_payload(file, tensors[name], name)
 
 
-def _write_as_they_come(
-    stage: Stage, path: str, cargo: Cargo, metadata: dict[str, str]
-) -> tuple[dict[str, Entry], bool]:
+def _aligned_order(tensors: Mapping[str, Entry]) -> list[str]:
+    """The format allows no gaps. If the given order would misalign a tensor, the widest types come first."""
+    starts = itertools.accumulate((entry.nbytes for entry in tensors.values()), initial=0)
+    if any(start % WIDTHS[entry.code] for start, entry in zip(starts, tensors.values(), strict=False)):
+        return sorted(tensors, key=lambda name: -WIDTHS[tensors[name].code])
+    return list(tensors)
+
+
+def _write_as_they_come(stage: Stage, path: str, cargo: Cargo) -> tuple[dict[str, Entry], bool]:
     """Only one tensor is in memory at a time. Unless this file turns out fit to keep, it is the source of the next."""
     written: dict[str, Entry] = {}
     aligned = True
@@ -199,7 +199,7 @@ def _write_as_they_come(
             written[name] = StoredEntry(entry.code, entry.shape, storage, position)
             aligned &= position % WIDTHS[entry.code] == 0
             position += entry.nbytes
-        header = _encode_header(written, list(written), metadata, path)
+        header = _encode_header(written, list(written), cargo, path)
         finished = aligned and position >= _WORTH_THE_ROOM and 8 + len(header) <= _HEADER_ROOM
         if finished:
             storage.close()
@@ -217,18 +217,36 @@ def _label(name: str, entry: Entry, path: str) -> str:
     return _LABELS[entry.code]
 
 
-def _encode_header(tensors: Mapping[str, Entry], order: list[str], metadata: dict[str, str], path: str) -> bytes:
-    header: dict[str, Any] = ({_METADATA: metadata} if metadata else {}) | dict.fromkeys(tensors)
+def _metadata(cargo: Cargo, has_uint16: bool) -> dict[str, str]:
+    metadata = {"format": cargo.convention.label} if cargo.convention.label else {}
+    extras = cargo.extras.items()
+    metadata |= {key.removeprefix(METADATA_PREFIX): text for key, text in extras if key.startswith(METADATA_PREFIX)}
+    if has_uint16 and metadata.get("format") in PADDLE_LABELS:  # it would declare them bfloat16
+        del metadata["format"]
+    return metadata
+
+
+def _encode_header(tensors: Mapping[str, Entry], order: list[str], cargo: Cargo, path: str) -> bytes:
+    has_uint16 = any(entry.code is VarType.UINT16 for entry in tensors.values())
+    metadata = _metadata(cargo, has_uint16)
+    disguise = cargo.convention.bfloat16_as_uint16 and metadata.get("format") in PADDLE_LABELS
+    header: dict[str, Any] = {_METADATA: metadata} if metadata else {}
     end = 0
     for name in order:
         entry = tensors[name]
         begin, end = end, end + entry.nbytes
-        header[name] = {"dtype": _label(name, entry, path), "shape": entry.shape, "data_offsets": (begin, end)}
+        label = _label(name, entry, path)
+        header[name] = {
+            "dtype": "U16" if disguise and label == "BF16" else label,
+            "shape": entry.shape,
+            "data_offsets": (begin, end),
+        }
     try:
         text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
     except UnicodeEncodeError as error:
         nearby = error.object[max(error.start - 40, 0) : error.end]
         raise UnsupportedError(f"safetensors needs valid Unicode, unlike {nearby!r}; rename it", path) from None
+    text += FOREIGN_PADDING if has_uint16 else b""
     if len(text) + _ALIGNMENT > MAX_HEADER_BYTES:
         problem = f"the header needs {len(text):,} bytes, and the limit is {MAX_HEADER_BYTES:,}; give max_shard_size"
         raise UnsupportedError(problem, path)

@@ -2,6 +2,7 @@
 
 import struct
 
+from .._allowance import HEADER_BYTES_PER_PART, charge
 from .._cursor import Cursor
 from .._errors import FormatError
 from .._storage import Storage
@@ -16,7 +17,9 @@ def read_vocab(storage: Storage, offset: int, name: str) -> tuple[Vocab, int]:
     count = cursor.integer(8, "the size of the vocab")
     cursor.require(count * _SMALLEST_ENTRY, f"a vocab of {count} tokens")
     for _ in range(count):
-        token = cursor.take(cursor.integer(8, "a token's length"), "a token").decode(errors="surrogateescape")
+        cursor.require(length := cursor.integer(8, "a token's length"), "a token")
+        charge(storage, (cursor.position + length - offset) // HEADER_BYTES_PER_PART, offset)
+        token = cursor.take(length, "a token").decode(errors="surrogateescape")
         vocab[token] = cursor.integer(4, "a token's id", signed=True)
     if len(vocab) != count:
         raise FormatError("the vocab repeats a token, so this is not its record", storage.name, name, offset)

@@ -6,6 +6,7 @@ import itertools
 import math
 from typing import Any
 
+from ..._convention import PADDLES_OWN, Convention
 from ..._entry import Entry
 from ..._errors import FormatError, PaddleIOError, listing, plural, warn
 from ..._index import Contents, Index
@@ -20,6 +21,7 @@ MAX_NAME_CHARACTERS = 256 << 20
 MAX_REPETITION = 256  # tensor bytes for each byte of the file: tied weights are stored once
 _ALWAYS_ALLOWED = 256 << 20
 _MAX_KEY_CHARACTERS = 1 << 16
+_REMARK_END = 32  # it is the first value, and is popped at once
 
 
 class _Settler:
@@ -152,4 +154,10 @@ def checkpoint_contents(pickle: Pickle, storage: Storage) -> Contents:
     for loss in losses:
         warn(f"{storage.name}: {loss}")
     description = f"checkpoint (pickle protocol {pickle.protocol})"
-    return Contents(description, Index(tensors), None, None, extras, tree, structured_names, notes, [], name_table)
+    contents = Contents(description, Index(tensors), None, None, extras, tree, structured_names, notes, [], name_table)
+    contents.unread = [f"objects of {name}" for name in settler.unknown]
+    if pickle.end < storage.size:
+        contents.unread.append(f"{plural(storage.size - pickle.end, 'byte')} after the end of the pickle")
+    implied = Convention.of_layout("paddle") if name_table else PADDLES_OWN
+    contents.convention = Convention.of_remark(storage.head(_REMARK_END)) or implied
+    return contents

@@ -24,11 +24,12 @@ from .objects import Placeholder
 # Every NumPy reads numpy.core; only those from 1.26 on read numpy._core, which NumPy 2 would write.
 _EMPTY_ARRAY = b"cnumpy.core.multiarray\n_reconstruct\ncnumpy\nndarray\nK\x00\x85C\x01b\x87R"
 _SCALAR = b"cnumpy.core.multiarray\nscalar\n"
-_NO_PADDLE_TENSOR = "paddle.load needs return_numpy=True for the unsigned integers of"
-_CAVEATS = {
-    VarType.UINT16: "Paddle takes uint16 for bfloat16, as does paddleio without raw_bits=True, which misreads",
-    VarType.UINT32: _NO_PADDLE_TENSOR,
-    VarType.UINT64: _NO_PADDLE_TENSOR,
+_FLOAT8 = "convert it with dtype, or use .safetensors"
+_UNFIT = {
+    VarType.FP8_E4M3FN: _FLOAT8,
+    VarType.FP8_E5M2: _FLOAT8,
+    VarType.UINT16: "it would be read as bfloat16, so make it int32 or use .safetensors; "
+    "if these are the bits of bfloat16, give array.view(ml_dtypes.bfloat16) or leave out raw_bits",
 }
 
 
@@ -44,7 +45,7 @@ def _dtype_opcodes(code: VarType) -> bytes:
 
 class _Writer:
     def __init__(self, file: BinaryIO, path: str, cargo: Cargo) -> None:
-        self.caveats: dict[str, list[str]] = {}
+        self.unsigned: list[str] = []  # Paddle makes no tensors of these
         self._file = file
         self._path = path
         self._cargo = cargo
@@ -54,6 +55,10 @@ class _Writer:
 
     def write(self, tree: Any) -> None:
         self._file.write(pickle.PROTO + b"\x04")
+        convention = self._cargo.convention
+        implied = convention.layout == "paddle" and self._internal
+        if convention.layout and not implied:
+            self._file.write(pickle.SHORT_BINBYTES + bytes([len(convention.remark)]) + convention.remark + pickle.POP)
         top = [leaf.name for leaf in tree.values() if self._is_tensor(leaf)] if isinstance(tree, dict) else []
         if isinstance(tree, dict) and len(top) == len(self._tensors):
             self._state_dict(tree)
@@ -122,11 +127,11 @@ class _Writer:
     def _tensor(self, name: str, entry: Entry) -> None:
         if name in (NAME_TABLE, SLICE_TABLE):
             raise UnsupportedError("Paddle keeps this name for itself; rename the tensor", self._path, name)
-        if entry.code in (VarType.FP8_E4M3FN, VarType.FP8_E5M2):
-            problem = f"a checkpoint cannot hold {type_name(entry.code)}; convert it with dtype, or use .safetensors"
+        if entry.code in _UNFIT:
+            problem = f"a checkpoint cannot hold {type_name(entry.code)}; {_UNFIT[entry.code]}"
             raise UnsupportedError(problem, self._path, name)
-        if entry.code in _CAVEATS:
-            self.caveats.setdefault(_CAVEATS[entry.code], []).append(name)
+        if entry.code in (VarType.UINT32, VarType.UINT64):
+            self.unsigned.append(name)
         opcode, width = (pickle.BINBYTES, 4) if entry.nbytes < 1 << 32 else (pickle.BINBYTES8, 8)
         state = pickle.MARK + _opcodes(1) + _opcodes(entry.shape) + _dtype_opcodes(entry.code) + pickle.NEWFALSE
         self._file.write(_EMPTY_ARRAY + state + opcode + entry.nbytes.to_bytes(width, "little"))
@@ -144,8 +149,8 @@ def write_pickle_file(stage: Stage, path: str, cargo: Cargo, options: WriteOptio
     with stage.create(path) as file:
         writer = _Writer(file, path, cargo)
         writer.write(tree)
-    for caveat, tensors in writer.caveats.items():
-        warn(f"{path}: {caveat} {listing(tensors)}")
+    if writer.unsigned:
+        warn(f"{path}: paddle.load needs return_numpy=True for the unsigned integers of {listing(writer.unsigned)}")
     if placeholders:
         lost = listing([f"{name} ({kind})" for name, kind in placeholders.items()])
         warn(f"{path}: objects of unknown classes cannot be written, so it lacks {lost}")

@@ -1,0 +1,50 @@
+"""`check A B` is one model in two parts. It must not pass for a check of two models."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from .._addresses import address_of, shown
+from .._errors import MissingPartError, PaddleIOError
+from .._folders import Folder, OpenFiles, is_url
+from .._formats.archives import open_archive
+from .._opening import open as open_model
+from .._sniff import PROGRAMS, Kind, kind_in, kind_of
+from .._sources import File, resolve
+
+
+def refuse_two_models(source: str, params: str) -> None:
+    with contextlib.closing(OpenFiles(mmap=False)) as opened:
+        two = _is_a_model(source, opened) and _has_weights(source)
+        two = two or (_is_a_model(params, opened) and not _lies_in(source, params))
+    if two:
+        raise ValueError(
+            f"check takes one model, or a program's file and its weights; check {shown(source)} and {shown(params)} "
+            "one at a time"
+        )
+
+
+def _is_a_model(given: str, opened: OpenFiles) -> bool:
+    """Whether it is a folder, an archive or a prefix that holds a program, as opposed to one file of a model."""
+    path = address_of(given)
+    if given == "-" or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)):
+        return False  # a pipe can be read only once
+    found: object = resolve(given, opened)
+    if isinstance(found, File) and not is_url(path) and not os.path.exists(path):
+        return kind_of(found.storage) in PROGRAMS
+    while isinstance(found, File) and (kind := kind_of(found.storage)) in (Kind.ZIP, Kind.TAR, Kind.COMPRESSED):
+        found = open_archive(found, kind)
+    return isinstance(found, Folder) and any(kind_in(found, name) in PROGRAMS for name in found.walk())
+
+
+def _has_weights(source: str) -> bool:
+    try:
+        open_model(source, mmap=False).close()
+    except PaddleIOError as error:
+        return not isinstance(error, MissingPartError) or error.tensor is not None
+    return True
+
+
+def _lies_in(file: str, folder: str) -> bool:
+    return os.path.dirname(os.path.abspath(address_of(file))) == os.path.abspath(address_of(folder))
