@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import operator
+import os
 import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias, overload
@@ -12,13 +14,14 @@ from typing import Any, Literal, TypeAlias, overload
 import numpy as np
 
 from ._dtypes import Array
-from ._entry import ArrayEntry
 from ._errors import FormatError, listing, plural
 from ._lower.lowering import InputType, check_outputs, declared_inputs, refusal, unsupported
-from ._lower.session import Session, import_runtime, providers_for
+from ._lower.runtime import import_runtime
+from ._lower.session import Session, providers_for
 from ._lower.value import LodNeededError, ShapeNeededError
 from ._model import Model
 from ._opening import open as open_model
+from ._owning import owned_copies
 from ._passes import optimize as optimize_graph
 from ._passes.branches import has_parallel_branches
 from ._program import read_graph
@@ -55,7 +58,7 @@ class Predictor:
         self._providers = providers_for(device)
         self._optimize = optimize
         if not isinstance(source, Model):
-            with open_model(source, params, **open_options) as model:
+            with open_model(source, params, **{**open_options, "mmap": False}) as model:
                 self._source_graph = _detached_graph(model)
         elif params is not None or open_options:
             raise TypeError("params and the options of open do not apply to a Model that is already open")
@@ -70,11 +73,17 @@ class Predictor:
         self._sessions: dict[_Key, Session] = {}
         self._need_sizes: set[_Key] = set()
         self._last_plain: tuple[object, Session] | None = None  # the dtypes and shapes that it was chosen for
+        _LIVE[id(self)] = self
         if all(given.dtype is not None and given.shape is not None for given in self._declared.values()):
             with contextlib.suppress(LodNeededError, ShapeNeededError):  # the first inputs will tell
                 self._session_for(tuple(map(_any_size, self._declared.values())), self._outputs)
         elif reasons := unsupported(self._graph):
             raise refusal(self._graph, reasons)
+
+    def _after_fork(self) -> None:
+        """Sessions that the child cannot use are made again when it needs them."""
+        self._lock, self._last_plain = threading.Lock(), None
+        self._sessions = {key: session for key, session in self._sessions.items() if session.outlive_fork()}
 
     def _optimised(self, graph: Graph) -> Graph:
         """The graph that gives the program's own outputs. Other variables are fetched from `graph`, which must stay."""
@@ -158,9 +167,8 @@ class Predictor:
     def _checked(self, name: str, given: Any) -> DenseTensor:
         declared = self._declared[name]
         array = np.asarray(given)
-        plain = isinstance(given, list | tuple | int | float)
-        if plain and declared.dtype is not None and np.can_cast(array.dtype, declared.dtype, "same_kind"):
-            array = array.astype(declared.dtype)
+        if isinstance(given, list | tuple | int | float) and declared.dtype is not None:
+            array = self._converted(name, array, declared.dtype)
         array = array.astype(array.dtype.newbyteorder("="), copy=False)
         wrong_dtype = array.dtype.kind in "OSUMm" or (declared.dtype is not None and array.dtype != declared.dtype)
         if wrong_dtype or (declared.shape is not None and array.ndim != len(declared.shape)):
@@ -168,12 +176,35 @@ class Predictor:
             raise FormatError(f"input {name} must be {_describe(declared)}, but is {found}", self._graph.name)
         return dense_as_stored(array, given.lod if isinstance(given, DenseTensor) else ())
 
+    def _converted(self, name: str, array: Array, dtype: np.dtype[Any]) -> Array:
+        """Python's numbers have no dtype, so they take the input's if it holds them."""
+        whole = array.dtype.kind in "iu" and dtype.kind in "iu"
+        if not (whole or np.can_cast(array.dtype, dtype, "same_kind")):
+            return array
+        with np.errstate(over="ignore"):
+            converted = array.astype(dtype)
+        if (lost := converted != array if whole else np.isfinite(array) & ~np.isfinite(converted)).any():
+            raise FormatError(f"input {name} is {dtype.name}, which cannot hold {array[lost][0]}", self._graph.name)
+        return converted
+
     def __repr__(self) -> str:
         return f"<paddleio.Predictor {self._graph.name!r}: {self.input_names} -> {self.output_names}>"
 
 
+_LIVE: weakref.WeakValueDictionary[int, Predictor] = weakref.WeakValueDictionary()
+
+
+def _after_fork() -> None:
+    for predictor in list(_LIVE.values()):
+        predictor._after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
 def _detached_graph(model: Model) -> Graph:
-    """The model's program, with weights that outlive the model."""
+    """The model's program, with weights of its own: the file or buffer may be overwritten while a Predictor lives."""
     contents = model._open_contents()
     if contents.program is None:
         raise FormatError(
@@ -182,9 +213,7 @@ def _detached_graph(model: Model) -> Graph:
             model._name,
         )
     graph = read_graph(contents.program, contents.index)
-    for name, entry in graph.weights.items():
-        view = entry.view()
-        graph.weights[name] = ArrayEntry(entry.read(name) if view is None else view).annotated_like(entry)
+    graph.weights = owned_copies(graph.weights)
     return graph
 
 

@@ -1,5 +1,6 @@
 """How many threads the core uses."""
 
+import contextlib
 import functools
 import math
 import operator
@@ -32,13 +33,29 @@ def get_num_threads() -> int:
 
 
 @functools.cache
-def _container_quota() -> int | None:
+def _container_quota(groups: str = "/proc/self/cgroup", mount: str = "/sys/fs/cgroup") -> int | None:
+    """The tightest quota of this process's control groups and their parents, in CPUs, under version 2 or 1."""
+    folders = {mount, f"{mount}/cpu"}  # a container may see its own group as the root
+    for line in _text(groups).strip().splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or "cpu" in controllers.split(","):
+            parts = [mount, controllers, *path.split("/")]
+            folders.update("/".join(filter(None, parts[:depth])) for depth in range(2, len(parts) + 1))
+    quotas = []
+    for folder in folders:
+        limit = _text(f"{folder}/cpu.max") or _text(f"{folder}/cpu.cfs_quota_us") + _text(f"{folder}/cpu.cfs_period_us")
+        with contextlib.suppress(ValueError):  # no such files, or a quota of "max"
+            quota, period = map(int, limit.split())
+            quotas += [math.ceil(quota / period)] if quota > 0 else []
+    return min(quotas, default=None)
+
+
+def _text(path: str) -> str:
     try:
-        with open("/sys/fs/cgroup/cpu.max") as file:
-            quota, period = file.read().split()
-        return math.ceil(int(quota) / int(period))
-    except (OSError, ValueError):  # no cgroup, or a quota of "max"
-        return None
+        with open(path, errors="surrogateescape") as file:
+            return file.read().strip() + " "
+    except OSError:
+        return ""
 
 
 def threads_for(nbytes: int) -> int:

@@ -1,6 +1,7 @@
 """Independent branches go to separate streams of the parallel executor."""
 
 import os
+import tempfile
 
 import numpy as np
 import pytest
@@ -60,3 +61,17 @@ def test_a_residual_is_no_parallel_branch():
     net = Net()
     y = net.conv(x := net.input(1, 4, 5, 5), 4, 4, pad=1)
     assert not has_parallel_branches(net.fetch(net.conv(net.arithmetic("add", x, y), 4, 4)))
+
+
+def test_only_the_plan_reaches_the_disk(towers, tmp_path, monkeypatch):
+    quiet, seen = streams._without_planning_notes, []
+
+    def looking_around():
+        seen.extend(path.name for path in (tmp_path / "temporary").rglob("*") if path.is_file())
+        return quiet()
+
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
+    monkeypatch.setattr(streams, "_without_planning_notes", looking_around)
+    paddleio.Predictor(towers.path, parallel_branches=True, threads=2)
+    assert seen == ["streams.json"]

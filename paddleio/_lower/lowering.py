@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from .._errors import FormatError, UnsupportedError, listing
 from .._program.ir import Graph, Op
+from .assertions import after_asserts, with_chained_asserts
 from .builder import Builder
 from .opsets import check_expressible, compose, respell
 from .plain import make_plain, state_defaults
@@ -57,7 +58,8 @@ def _objections(op: Op) -> list[str]:
 
 def unsupported(graph: Graph) -> list[str]:
     """The operators and attributes that stand in the way of running the program."""
-    ops = _needed_ops(graph, graph.outputs) if graph.outputs else graph.main.ops
+    graph, asserted = with_chained_asserts(graph)
+    ops = _needed_ops(graph, [*graph.outputs, *asserted]) if graph.outputs else graph.main.ops
     return sorted({reason for op in ops for reason in _objections(op)})
 
 
@@ -97,20 +99,24 @@ def _lower_ops(g: Builder, ops: Sequence[Op]) -> None:
 def lower(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], opset: int, *, running: bool) -> Body:
     """Each level of an input's LoD is a further input. When `running`, those of the outputs follow the last one."""
     check_outputs(graph, outputs)
+    graph, asserted = with_chained_asserts(graph)
     levels = {name: [lod_name(name, level) for level in range(given.lod_level)] for name, given in inputs.items()}
-    ports = [*inputs, *outputs, *(name for names in levels.values() for name in names)]
+    ports = [*inputs, *outputs, *asserted, *(name for names in levels.values() for name in names)]
     open_sizes = any(None in (given.shape or ()) for given in inputs.values())
     g = Builder(graph, opset, ports, can_fix_sizes=running and open_sizes)
     for name, given in inputs.items():
         offsets = tuple(Value(level, INT64, (None,)) for level in levels[name])
         g.main.inputs.append(Value(name, FLOAT32 if given.dtype is None else given.dtype, given.shape, lod=offsets))
         g.assign(name, g.main.inputs[-1])
-    _lower_ops(g, _needed_ops(graph, outputs))
+    for name in asserted:
+        g.assign(name, g.const(0, INT64))
+    _lower_ops(g, _needed_ops(graph, [*outputs, *asserted]))
     used = set(inputs)
     for name in outputs:
         value = g.lookup(name)
         if value is None:
             raise refusal(graph, [f"{name} as an output, since only training computes it"])
+        value = after_asserts(g, value)
         if value.name == name and name in inputs and outputs.count(name) == 1:
             g.main.outputs.append(value)
         else:

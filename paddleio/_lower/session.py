@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import ctypes
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,26 +10,16 @@ import numpy as np
 
 from .._dtypes import FROM_ML_DTYPES, Array
 from .._errors import FormatError, UnsupportedError
-from .._extras import require_extra
 from .._program.ir import Graph
 from .._tensor import DenseTensor, dense_as_stored
 from .._threads import get_num_threads
+from .assertions import FAILURE_MARK
 from .lowering import InputType, lod_name, lower
 from .onnx_file import OnnxModel, element_type
+from .runtime import FATAL_ONLY, import_runtime, run_session
 from .streams import start_in_parallel
 
 _OPSET = 18  # later ones have slower pooling kernels, and fewer for CUDA
-_FATAL_ONLY = 4  # failures reach the caller as exceptions
-_TELEMETRY_SWITCH = "ORT_DISABLE_TELEMETRY"
-
-
-def import_runtime() -> Any:
-    """ONNX Runtime, with its reports to its maker switched off unless the user has set the switch."""
-    choice = os.environ[_TELEMETRY_SWITCH] = os.environ.get(_TELEMETRY_SWITCH) or "1"
-    runtime = require_extra("onnxruntime", "run", "running a model")
-    if choice.lower() not in ("0", "false", "no", "off"):
-        runtime.disable_telemetry_events()  # it may have been imported before, and some Windows builds heed only this
-    return runtime
 
 
 def providers_for(device: str) -> list[Any]:
@@ -60,8 +50,10 @@ class Session:
         self._input_names = model.input_names
         self._lod_levels = [len(value.lod) for value in main.outputs[: len(outputs)]]
         options = runtime.SessionOptions()
-        options.log_severity_level = _FATAL_ONLY
-        options.intra_op_num_threads = threads or 0
+        options.log_severity_level = FATAL_ONLY
+        options.intra_op_num_threads = threads = threads or get_num_threads()  # the runtime's own count ignores limits
+        self._has_threads = threads > 1 or len(providers) > 1
+        self._runs_under_way: list[None] = []
         self._weights = []  # the runtime borrows them
         for name, entry in model.large.items():
             view = entry.view()
@@ -72,25 +64,37 @@ class Session:
         if model.large:
             options.add_external_initializers(list(model.large), self._weights)
 
-        def start() -> Any:
-            try:
-                message = model.message.SerializeToString()
-                return runtime.InferenceSession(message, options, providers, enable_fallback=False)
-            except Exception as error:  # the runtime's errors share no other base
-                raise UnsupportedError(f"ONNX Runtime cannot load the program: {error}", graph.name) from error
+        message = model.message.SerializeToString()
 
-        self._session = (
-            start_in_parallel(runtime, options, start, threads or get_num_threads()) if parallel else start()
-        )
+        def start() -> Any:
+            return runtime.InferenceSession(message, options, providers, enable_fallback=False)
+
+        try:
+            self._session = start_in_parallel(runtime, options, message, start) if parallel else start()
+        except OSError:
+            raise
+        except Exception as error:  # the runtime's errors share no other base
+            raise UnsupportedError(f"ONNX Runtime cannot load the program: {error}", graph.name) from error
         if len(providers) > len(self._session.get_providers()):
             raise UnsupportedError("ONNX Runtime could not start CUDA; check the driver, CUDA and cuDNN", graph.name)
 
+    def outlive_fork(self) -> bool:
+        """In a forked process: whether it still works, though other threads are gone and their locks stay held."""
+        if self._has_threads or self._runs_under_way:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))  # freeing it would wait for those threads
+            return False
+        return True
+
     def _run(self, feeds: Mapping[str, Array], shown: Mapping[str, Any]) -> list[Array]:
+        self._runs_under_way.append(None)
         try:
-            results: list[Array] = self._session.run(None, feeds)
+            results: list[Array] = run_session(self._session, feeds)
         except Exception as error:
             given = ", ".join(f"{name} {list(tensor.shape)}" for name, tensor in shown.items()) or "no input"
-            raise FormatError(f"the program failed on {given}: {str(error).strip()}", self._name) from error
+            cause = "one of its asserts does not hold" if FAILURE_MARK in str(error) else str(error).strip()
+            raise FormatError(f"the program failed on {given}: {cause}", self._name) from error
+        finally:
+            self._runs_under_way.pop()
         return results
 
     def run_arrays(self, arrays: Sequence[Array]) -> list[Array]:

@@ -20,7 +20,7 @@ from .onnx_file import parse_model
 
 _HEAVY = ("Conv", "Gemm", "MatMul", "Einsum", "LSTM", "GRU", "RNN", "Loop")  # also as parts of fused names
 _PLANNING_NOTE = re.compile(rb"^.* reused by .* as input\r?\n", re.MULTILINE)
-_STANDARD_OUTPUT = threading.Lock()
+_STANDARD_OUTPUT: dict[int, threading.Lock] = {}  # by process, since a fork may copy a held one
 
 
 def _is_heavy(node: Any) -> bool:
@@ -50,13 +50,15 @@ def deal(nodes: Sequence[Any], most: int) -> list[list[str]]:
     return [names for names in streams if names]
 
 
-def _fused_nodes(options: Any, start: Callable[[], object], folder: Path) -> Sequence[Any]:
-    """The nodes after the runtime's own fusions, which it only tells by saving the graph."""
-    options.optimized_model_filepath = str(folder / "fused.onnx")
-    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
-    start()
-    options.optimized_model_filepath = ""
-    nodes: Sequence[Any] = parse_model((folder / "fused.onnx").read_bytes()).graph.node
+def _fused_nodes(runtime: Any, options: Any, message: bytes) -> Sequence[Any]:
+    """The nodes after the runtime's own fusions, which it only tells by saving the graph. That stays in memory."""
+    compiler = runtime.ModelCompiler(
+        options,
+        message,
+        graph_optimization_level=options.graph_optimization_level,
+        get_initializer_location_func=lambda *_: runtime.OrtExternalInitializerInfo("nowhere", 0, 0),
+    )
+    nodes: Sequence[Any] = parse_model(compiler.compile_to_bytes()).graph.node
     unnamed: Counter[str] = Counter()
     for node in nodes:
         if not node.name:
@@ -68,7 +70,8 @@ def _fused_nodes(options: Any, start: Callable[[], object], folder: Path) -> Seq
 @contextlib.contextmanager
 def _without_planning_notes() -> Iterator[None]:
     """The runtime prints these whatever its log level. What other threads write meanwhile is passed on."""
-    with _STANDARD_OUTPUT, tempfile.TemporaryFile() as caught, open(os.dup(1), "wb") as real:
+    turn = _STANDARD_OUTPUT.setdefault(os.getpid(), threading.Lock())
+    with turn, tempfile.TemporaryFile() as caught, open(os.dup(1), "wb") as real:
         os.dup2(caught.fileno(), 1)
         try:
             yield
@@ -78,12 +81,14 @@ def _without_planning_notes() -> Iterator[None]:
             real.write(_PLANNING_NOTE.sub(b"", caught.read()))
 
 
-def start_in_parallel(runtime: Any, options: Any, start: Callable[[], Any], threads: int) -> Any:
-    """A session that runs up to `threads` branches at once. `start` makes one with `options`."""
-    with tempfile.TemporaryDirectory() as folder:
-        streams, plan = deal(_fused_nodes(options, start, Path(folder)), threads), Path(folder, "streams.json")
-        if len(streams) < 2:
-            return start()
+def start_in_parallel(runtime: Any, options: Any, message: bytes, start: Callable[[], Any]) -> Any:
+    """A session whose threads run branches at once. `start` makes one of the model `message` with `options`."""
+    threads = options.intra_op_num_threads
+    streams = deal(_fused_nodes(runtime, options, message), threads)
+    if len(streams) < 2:
+        return start()
+    with tempfile.TemporaryDirectory() as folder:  # the runtime takes the plan, a list of nodes, only from a file
+        plan = Path(folder, "streams.json")
         partition = {"type": "DeviceBasedPartitioner", "streams": streams, "devices": ["0"] * len(streams)}
         plan.write_text(json.dumps(partition))
         options.add_session_config_entry("session.node_partition_config_file", str(plan))

@@ -12,7 +12,7 @@ from .._converting import convert
 from .._dtypes import Array
 from .._errors import FormatError, UnsupportedError
 from .._lower.registry import objections
-from .._lower.session import import_runtime
+from .._lower.runtime import import_runtime, run_session
 from .._model import Model
 from .._opening import open as open_model
 from .._predictor import Predictor
@@ -99,7 +99,7 @@ def onnx_runner(path: str) -> Runner:
 
     def run(inputs: Inputs) -> list[Array]:
         try:
-            return list(session.run(None, {name: data for name, data in flattened(inputs).items() if name in names}))
+            return list(run_session(session, {name: data for name, data in flattened(inputs).items() if name in names}))
         except Exception as error:
             raise FormatError(f"ONNX Runtime cannot run it: {' '.join(str(error).split())}") from error
 

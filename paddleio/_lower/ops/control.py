@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from ..._dtypes import VarType
 from ..._errors import UnsupportedError
 from ..._program.ir import Block, Op
+from ..assertions import ZERO, require
 from ..builder import Builder
 from ..flow import (
     Boundary,
@@ -228,7 +229,12 @@ def static_rnn(
 
     inputs = {name: ordered(g.read(name)) for name in op.inputs["inputs"]}
     starts = [x.typed([None] * x.rank) for x in map(g.read, op.inputs.get("initial_states", ()))]
+    asserts = any(ZERO in each.writes() for each in sub_block.walk())
+    if asserts:
+        ex_states, states, starts = [ZERO, *ex_states], [ZERO, *states], [g.read(ZERO), *starts]
     results = repeat(g, g.dim(next(iter(inputs.values())), 0), step, starts)
+    if asserts:
+        g.assign(ZERO, results[0])
     for name, result in zip(op.outputs["outputs"], results[len(starts) :], strict=True):
         g.assign(name, ordered(result))
 
@@ -274,4 +280,4 @@ def print_(g: Builder, op: Op) -> None:
 
 @lowers("assert", raw=True, ignores="summarize")
 def assert_(g: Builder, op: Op) -> None:
-    """ONNX cannot raise an error."""
+    require(g, _flag(g, op.inputs["Cond"][0]))

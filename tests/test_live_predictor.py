@@ -1,0 +1,168 @@
+"""A Predictor that lives on while its file is overwritten, its process forks, or its user presses Ctrl-C."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+from cases import Case
+from graphs import Net
+from test_asserts import compare, nest
+from test_predictor import CONVNET, assert_close, samples
+
+import paddleio
+from paddleio import _threads
+from paddleio._dtypes import VarType
+
+posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and fork")
+
+
+def python(code, *arguments):
+    command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=100)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.split()
+
+
+def spoil(folder):
+    for path in folder.iterdir():
+        with path.open("r+b") as file:  # in place, as cp and downloads write
+            file.write(bytes(path.stat().st_size))
+
+
+@pytest.mark.parametrize("name", ["lite/conv_arm_v2_6_meta0", "paddle/v1_convnet_separate", "paddle/v2_convnet"])
+@pytest.mark.parametrize("opened", [False, True])
+def test_overwritten_files_change_nothing(tmp_path, name, opened):
+    case = Case(name)
+    case.copy_to(tmp_path)
+    inputs, outputs = samples(case)
+    with paddleio.open(tmp_path) as model:
+        predictor = paddleio.Predictor(model if opened else tmp_path)
+        weight, values = next((key, array.copy()) for key, array in model.items())
+    spoil(tmp_path)
+    assert_close(predictor.run(*inputs), outputs)
+    assert_close(
+        [each.data for each in predictor._fetch([weight, *predictor.output_names], *inputs)], [values, *outputs]
+    )
+
+
+def test_an_overwritten_buffer_changes_nothing():
+    case = Case("lite/conv_arm_v2_6_meta0")
+    buffer = bytearray((case.folder / "model.nb").read_bytes())
+    predictor = paddleio.Predictor(buffer)
+    buffer[:] = bytes(len(buffer))
+    inputs, outputs = samples(case)
+    assert_close(predictor.run(*inputs), outputs)
+
+
+@posix_only
+def test_forked_processes_run_and_end():
+    code = """
+    import os, signal, sys, numpy as np, paddleio
+    x = np.load(sys.argv[1] + "/run.npz")["in_0"]
+    predictors = [paddleio.Predictor(sys.argv[1], threads=count) for count in (1, 4)]
+    expected = predictors[0].run(x)[0]
+    for job in ("exit", "run", "drop"):
+        predictors[1].run(x)
+        predictors[1]._lock.acquire()  # as if another thread were making a session
+        if not (child := os.fork()):
+            signal.alarm(60)
+            if job != "exit":
+                assert all(np.allclose(each.run(x)[0], expected, atol=1e-5) for each in predictors)
+            if job == "drop":
+                predictors = [paddleio.Predictor(sys.argv[1], threads=4)]
+            sys.exit(0)
+        predictors[1]._lock.release()
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+    """
+    assert python(code, CONVNET.folder) == ["0", "0", "0"]
+
+
+@pytest.fixture
+def counting(tmp_path):
+    """Counts from its input to 1000, so from minus infinity it never ends."""
+    net = Net()
+    total = net.op("assign", X=net.input(1, 1))
+    going, start = compare(net, "less_than", total, 1000), len(net.graph.main.ops)
+    net.op("scale", total, X=total, bias=1.0)
+    compare(net, "less_than", total, 1000, going)
+    nest(net, start, "while", {"Condition": [going], "X": [total]}, {"Out": [total, going]})
+    net.fetch(total)
+    return net.save(tmp_path)
+
+
+@posix_only
+def test_ctrl_c_ends_a_run_and_leaves_the_predictor_and_an_event_loop_working(counting):
+    code = """
+    import os, signal, socket, sys, threading, paddleio
+    predictor = paddleio.Predictor(sys.argv[1])
+    loop_reads, loop_writes = socket.socketpair()
+    loop_writes.setblocking(False)
+    signal.set_wakeup_fd(loop_writes.fileno())
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for _ in range(2):
+        print(predictor.run([[0.0]])[0].item())
+        try:
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            predictor.run([[float("-inf")]])
+        except KeyboardInterrupt:
+            print("stopped", loop_reads.recv(9)[0] == signal.SIGINT)
+    print(signal.set_wakeup_fd(-1) == loop_writes.fileno())
+    """
+    assert python(code, counting) == ["1000.0", "stopped", "True"] * 2 + ["True"]
+
+
+@posix_only
+def test_a_handler_that_lets_the_program_go_on_costs_no_result(counting):
+    code = """
+    import os, signal, sys, threading, paddleio
+    predictor = paddleio.Predictor(sys.argv[1])
+    signal.signal(signal.SIGINT, lambda *_: print("handled"))
+    threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    print(predictor.run([[-100_000.0]])[0].item())
+    """
+    assert sorted(python(code, counting)) == ["1000.0", "handled"]
+
+
+def test_the_runtime_gets_the_threads_that_are_allowed(threads):
+    (session,) = paddleio.Predictor(CONVNET.folder)._sessions.values()
+    assert session._session.get_session_options().intra_op_num_threads == threads
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "cpus"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, 2),
+        ("0::/", {"cpu.max": "max 100000"}, None),
+        ("0::/a/b", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "max 100000"}, 3),
+        ("0::/a/b", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "50000 100000"}, 1),
+        ("2:cpu,cpuacct:/a", {"cpu,cpuacct/a/cpu.cfs_quota_us": "400", "cpu,cpuacct/a/cpu.cfs_period_us": "100"}, 4),
+        ("3:memory:/m\n2:cpu:/docker/1f", {"cpu/cpu.cfs_quota_us": "200", "cpu/cpu.cfs_period_us": "100"}, 2),
+        ("2:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, None),
+        ("", {}, None),
+    ],
+)
+@posix_only
+def test_the_quota_of_a_control_group(tmp_path, groups, files, cpus):
+    for name, text in {"groups": groups, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert _threads._container_quota(f"{tmp_path}/groups", str(tmp_path)) == cpus
+
+
+@pytest.mark.parametrize(
+    ("dtype", "held", "too_large"),
+    [("int8", -128, 200), ("uint8", 255, -1), ("int32", 7, 2**32 + 5), ("int64", 7, 2**63), ("float16", 2, 1e6)],
+)
+def test_a_list_is_converted_only_if_its_values_survive(tmp_path, dtype, held, too_large):
+    net = Net()
+    x = net.input(1, 1)
+    net._declare(x, shape=(1, 1), data_type=VarType.from_dtype(dtype))
+    net.fetch(net.op("assign", X=x))
+    net.weight(1)
+    predictor = paddleio.Predictor(net.save(tmp_path))
+    np.testing.assert_array_equal(predictor.run([[held]])[0], np.array([[held]], dtype), strict=True)
+    with pytest.raises(paddleio.FormatError, match=f"{dtype}, which cannot hold {too_large}"):
+        predictor.run([[too_large]])
