@@ -206,6 +206,8 @@ if hasattr(os, "register_at_fork"):
 def _detached_graph(model: Model) -> Graph:
     """The model's program, with weights of its own: the file or buffer may be overwritten while a Predictor lives."""
     contents = model._open_contents()
+    if contents.unpaired:
+        raise FormatError(contents.unpaired, model._name)
     if contents.program is None:
         raise FormatError(
             "holds tensors but no program, so it cannot run; give a model exported for inference "
