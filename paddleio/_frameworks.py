@@ -29,19 +29,23 @@ def to_numpy(tensor: Any) -> Array:
         tensor = tensor.detach().resolve_conj().resolve_neg().cpu()
         if tensor.layout is not sys.modules["torch"].strided or tensor.is_quantized:
             raise UnsupportedError("a sparse or quantised tensor cannot be saved; call to_dense() or dequantize()")
-        if code := _narrow_float(tensor):
+        if code := _narrow_float(tensor.dtype):
             carrier = getattr(sys.modules["torch"], _CARRIERS[WIDTHS[code]])
             return np.asarray(tensor.view(carrier).numpy()).view(code.dtype)
         return np.asarray(tensor.numpy())
     if _is_instance(tensor, "paddle"):
         bits: Array = tensor.numpy()  # bfloat16 comes as uint16 and float8 as int8
-        return bits.view(code.dtype) if (code := _narrow_float(tensor)) else bits
-    if _is_static_paddle_tensor(tensor):  # it has no `dtype`, and its own array misstates those types
-        return to_numpy(sys.modules["paddle"].Tensor(tensor))
+        return bits.view(code.dtype) if (code := _narrow_float(tensor.dtype)) else bits
+    if _is_static_paddle_tensor(tensor):
+        if (code := _narrow_float(tensor._dtype())) not in (None, VarType.BF16):  # its array is other memory
+            raise UnsupportedError("Paddle hands over float8 only from a paddle.Tensor; give one, or cast it first")
+        return np.asarray(tensor).view(code.dtype) if code else np.asarray(tensor)
     if not hasattr(tensor, "__dlpack__"):
         return np.asarray(tensor)
     on_host = tensor.__dlpack_device__()[0] in _DLPACK_HOST_DEVICES
-    if hasattr(tensor, "__array__") and _narrow_float(tensor):  # JAX, whose arrays use ml_dtypes
+    if hasattr(tensor, "__array__") and _narrow_float(
+        getattr(tensor, "dtype", None)
+    ):  # JAX, whose arrays use ml_dtypes
         return np.asarray(tensor)
     return np.from_dlpack(tensor if on_host else _HostCopy(tensor))
 
@@ -76,8 +80,8 @@ def _is_instance(tensor: Any, framework: str) -> bool:
     return isinstance(tensor, getattr(sys.modules.get(framework), "Tensor", ()))
 
 
-def _narrow_float(tensor: Any) -> VarType | None:
-    return _NARROW_FLOATS.get(str(getattr(tensor, "dtype", "")).rpartition(".")[2])
+def _narrow_float(dtype: Any) -> VarType | None:
+    return _NARROW_FLOATS.get(str(dtype).rpartition(".")[2])
 
 
 def to_torch(torch: Any, array: Array) -> Any:

@@ -214,3 +214,14 @@ def test_scattered_reads_take_linear_work(compress, monkeypatch):
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(lambda at: storage.read(at, 50), offsets)) == [data[at : at + 50] for at in offsets]
     assert sum(taken) < 20 * len(data)
+
+
+def test_what_is_kept_in_memory_is_limited(monkeypatch):
+    monkeypatch.setattr(decompression, "FREE_KEPT_BYTES", 0)
+    monkeypatch.setattr(decompression, "_CACHED_BLOCKS", 1)
+    zeros = {name: np.zeros(1 << 16) for name in "ab"}
+    data = bz2.compress(b"".join(map(paddleio.dumps, zeros.values())))
+    assert [array.shape for array in paddleio.load(data).values()] == [(1 << 16,)] * 2
+    with paddleio.open(data) as model, pytest.raises(FormatError, match="would keep more than"):
+        for _ in range(20):
+            model.read("1"), model.read("0")

@@ -47,6 +47,12 @@ def test_a_cluster_converts_shard_by_shard_though_a_worker_dies(tmp_path):
     assert len(list((tmp_path / "out").iterdir())) == 4
 
 
+def test_selected_rows_do_not_pass_for_their_matrix(tmp_path):
+    paddleio.save(f"{tmp_path}/", {"t": paddleio.SelectedRows([5], 8, np.ones((1, 2)))})
+    with pytest.raises(paddleio.UnsupportedError, match=r"tensor t: .*SelectedRows"):
+        paddleio.dask.arrays(tmp_path)
+
+
 def test_a_failed_conversion_leaves_nothing(tmp_path):
     with pytest.raises(paddleio.UnsupportedError, match="float8"):
         paddleio.dask.convert(SHARDED.folder, tmp_path / "out" / "model.pdparams", dtype="float8_e5m2")

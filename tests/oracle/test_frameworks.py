@@ -23,6 +23,22 @@ TORCH = """
     elsewhere = paddleio.load("weights", framework="torch", device="meta", dtype="float16")
     assert (elsewhere["float32"].dtype, elsewhere["float32"].shape) == (torch.float16, (4, 3))
     assert elsewhere["int8"].is_meta
+    if not torch.accelerator.is_available():
+        try:
+            paddleio.load("weights", framework="torch", device=0)
+        except RuntimeError:
+            pass
+        else:
+            sys.exit("device=0 gave tensors, though there is no accelerator")
+    paddleio.save("wide.npz", {"w": torch.tensor([7e4])})
+    paddleio.save("rows/", {"w": paddleio.SelectedRows([1], 4, [[2.0]])})
+    for source, where in (("wide.npz", device), ("wide.npz", "meta"), ("rows", device)):
+        try:
+            paddleio.load(source, framework="torch", device=where, dtype="float16")
+        except paddleio.UnsupportedError as error:
+            assert error.tensor == "w"
+        else:
+            sys.exit(f"{source} was loaded")
     print("equal")
 """
 PADDLE = """
@@ -37,6 +53,14 @@ PADDLE = """
     layer = paddle.nn.Linear(2, 3)
     paddleio.save("layer.pdparams", layer.state_dict())
     assert paddle.equal_all(paddle.load("layer.pdparams")["weight"], layer.weight)
+
+    halves = base.astype("bfloat16")
+    assert paddleio.cast(halves, "float32").tolist() == base.tolist()
+    static, expected = halves.value().get_tensor(), paddleio.dumps(halves)
+    paddle.enable_static()
+    assert paddleio.dumps(static) == expected
+    ragged = paddle.base.create_lod_tensor(paddleio.cast(halves, "float32"), [[1, 1]], paddle.CPUPlace())
+    assert paddleio.loads(paddleio.dumps(ragged)).lod == ((0, 1, 2),)
     print("equal")
 """
 
