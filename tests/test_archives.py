@@ -217,7 +217,7 @@ def test_scattered_reads_take_linear_work(compress, monkeypatch):
 
 
 def test_what_is_kept_in_memory_is_limited(monkeypatch):
-    monkeypatch.setattr(decompression, "FREE_KEPT_BYTES", 0)
+    monkeypatch.setattr(decompression, "FREE_KEPT_BYTES", 256 << 10)
     monkeypatch.setattr(decompression, "_CACHED_BLOCKS", 1)
     zeros = {name: np.zeros(1 << 16) for name in "ab"}
     data = bz2.compress(b"".join(map(paddleio.dumps, zeros.values())))
