@@ -9,6 +9,7 @@ from ..builder import Builder
 from ..folding import ELEMENTWISE
 from ..rewriting import Rule, bodies, drop_unused, rewrite
 from ..shapes import REDUCTIONS
+from ..tuning import merge_convolutions
 from . import arithmetic, indexing, layers, recurrent, shaping
 from .attributes import state_attributes
 from .sequences import pack_sequences
@@ -56,6 +57,8 @@ _SPELLINGS = _table(
 
 
 def make_plain(g: Builder) -> None:
+    if g.graph.optimised:
+        merge_convolutions(g)
     drop_unused(g.main)
     pack_sequences(g)
     rewrite(g, _OPERATORS)

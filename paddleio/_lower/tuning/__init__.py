@@ -1,4 +1,4 @@
-"""Rewrites of the ONNX graph into standard operators that runtimes execute faster.
+"""Rewrites of the ONNX graph into standard operators that ONNX Runtime executes faster.
 
 A rule gets a node, and returns None, or else a value equal to its result, made by the last node that the rule added.
 """
@@ -50,6 +50,11 @@ def _sweep(m: Matcher, rules: _Rules) -> None:
             nodes.append(node)
         for made in nodes[start:]:
             m.makers[made.outputs[0].name] = made
+
+
+def merge_convolutions(g: TensorOps) -> None:
+    """The one rewrite that saves work in every runtime and needs no other operators, so that exports get it too."""
+    _sweep(Matcher(g), {"Conv": (merged_pointwise,)})
 
 
 def tune(g: TensorOps) -> None:
