@@ -32,21 +32,6 @@ def count_uses(main: Body) -> Counter[str]:
     return uses
 
 
-def drop_unused(body: Body, live: set[str] | None = None) -> None:
-    """Removes the nodes that no output depends on."""
-    live = set() if live is None else live
-    live.update(value.name for value in body.outputs)
-    kept = []
-    for node in reversed(body.nodes):
-        if any(value.name in live for value in node.outputs):
-            kept.append(node)
-            live.update(value.name for value in node.inputs if value)
-            for attr in node.attrs.values():
-                if isinstance(attr, Body):
-                    drop_unused(attr, live)
-    body.nodes = kept[::-1]
-
-
 class Rewriter:
     """One sweep. Rules only add nodes, so whatever else reads a value still finds it."""
 

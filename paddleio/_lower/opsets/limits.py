@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from ..._errors import UnsupportedError
 from ..builder import Builder
-from ..rewriting import bodies, drop_unused
+from ..pruning import drop_unused
+from ..rewriting import bodies
 from ..value import Node
 
 _OPERATORS = {

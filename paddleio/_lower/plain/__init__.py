@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from ..builder import Builder
 from ..folding import ELEMENTWISE
-from ..rewriting import Rule, bodies, drop_unused, rewrite
+from ..pruning import drop_unused
+from ..rewriting import Rule, bodies, rewrite
 from ..shapes import REDUCTIONS
 from ..tuning import merge_convolutions
 from . import arithmetic, indexing, layers, recurrent, shaping
@@ -32,6 +33,7 @@ _OPERATORS = _table(
     ("Cast", arithmetic.truth),
     ("MatMul", arithmetic.product_of_matrices),
     ("MatMul", arithmetic.product_of_two_batches),
+    ("ReduceSum", arithmetic.count_of_selection),
     ("Mul", layers.hard_swish),
     ("Gelu", layers.gelu),
     ("PRelu", layers.prelu),
@@ -40,6 +42,7 @@ _OPERATORS = _table(
     ("SpaceToDepth", layers.space_to_depth),
     ("RNN GRU LSTM", recurrent.without_lengths),
     ("Compress", indexing.compress),
+    ("Trilu", indexing.triangle_of_integers),
     ("Size", shaping.size),
     ("Slice", shaping.slice_from_inside),
 )
@@ -61,6 +64,7 @@ def make_plain(g: Builder) -> None:
         merge_convolutions(g)
     drop_unused(g.main)
     pack_sequences(g)
+    drop_unused(g.main)
     rewrite(g, _OPERATORS)
     rewrite(g, _SPELLINGS)
 

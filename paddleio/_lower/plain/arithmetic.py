@@ -93,3 +93,12 @@ def product_of_two_batches(r: Rewriter, node: Node) -> Value | None:
         return None
     a = g.Expand(a, g.ints([g.shape(b, 0, -2), 1, 1]))
     return g.MatMul(a, g.Expand(b, g.ints([g.shape(a, 0, -2), 1, 1])))
+
+
+def count_of_selection(r: Rewriter, node: Node) -> Value | None:
+    """Old ONNX Runtimes cannot add up nothing, as on a level of a feature pyramid that has no region."""
+    x, axes = node.inputs[0], node.attrs.get("axes", ())
+    if not r.has_empty_batches or not x or not x.shape or x.dtype.kind != "i":
+        return None
+    ends = [int(dim is None and axis in axes) for axis, dim in enumerate(x.shape)]
+    return r.g.ReduceSum(r.g.Pad(x, [0] * x.rank + ends), **node.attrs) if any(ends) else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..rewriting import Rewriter
-from ..value import Node, Value
+from ..value import INT32, INT64, Node, Value
 
 
 def compress(r: Rewriter, node: Node) -> Value | None:
@@ -30,3 +30,11 @@ def where_of_one_shape(r: Rewriter, node: Node) -> Value | None:
     if not chosen or not other or 1 in (chosen.size, other.size) or other.shape == node.outputs[0].shape:
         return None
     return r.g.Where(condition, chosen, r.g.Expand(other, r.g.shape(chosen)).typed(node.outputs[0].shape))
+
+
+def triangle_of_integers(r: Rewriter, node: Node) -> Value | None:
+    """Old ONNX Runtimes have it for int64, but not for the int32 that stands in for a mask."""
+    g, (x, *diagonal) = r.g, node.inputs
+    if not x or x.dtype != INT32:
+        return None
+    return g.cast(g.Trilu(g.cast(x, INT64), *diagonal, **node.attrs), INT32)
