@@ -6,6 +6,7 @@ import contextlib
 import operator
 import os
 import threading
+import time
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -30,6 +31,7 @@ from ._sources import Source
 from ._tensor import DenseTensor, dense_as_stored
 
 _MAX_SESSIONS = 8
+_BRIEF_SECONDS = 0.02  # such a run is over before Ctrl-C is missed, and saves the microseconds of watching for it
 _Key: TypeAlias = tuple[tuple[InputType, ...], tuple[str, ...]]
 
 
@@ -72,7 +74,8 @@ class Predictor:
         self._lock = threading.Lock()
         self._sessions: dict[_Key, Session] = {}
         self._need_sizes: set[_Key] = set()
-        self._last_plain: tuple[object, Session] | None = None  # the dtypes and shapes that it was chosen for
+        self._loops = any(op.type == "while" for op in self._graph.main.walk())
+        self._last_plain: tuple[object, Session, bool] | None = None  # dtypes and shapes, and whether its run is brief
         _LIVE[id(self)] = self
         if all(given.dtype is not None and given.shape is not None for given in self._declared.values()):
             with contextlib.suppress(LodNeededError, ShapeNeededError):  # the first inputs will tell
@@ -109,11 +112,12 @@ class Predictor:
         plain = not lod and all(type(given) is np.ndarray for given in inputs)
         kinds = [(given.dtype, given.shape) for given in inputs] if plain else None
         if (last := self._last_plain) and last[0] == kinds:  # checking again would cost a small model 5%
-            return last[1].run_arrays(inputs)
+            return last[1].run_arrays(inputs, last[2])
         session, tensors = self._prepared(self._outputs, inputs)
-        if kinds and all(dtype.isnative for dtype, _ in kinds):
-            self._last_plain = (kinds, session)
+        started = time.perf_counter()
         results = session.run(tensors)
+        if kinds and all(dtype.isnative for dtype, _ in kinds):
+            self._last_plain = (kinds, session, not self._loops and time.perf_counter() - started < _BRIEF_SECONDS)
         return results if lod else [result.data for result in results]
 
     def _fetch(self, names: Sequence[str], *inputs: Any) -> list[DenseTensor]:

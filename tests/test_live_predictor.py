@@ -96,17 +96,17 @@ def counting(tmp_path):
 @posix_only
 def test_ctrl_c_ends_a_run_and_leaves_the_predictor_and_an_event_loop_working(counting):
     code = """
-    import os, signal, socket, sys, threading, paddleio
+    import os, signal, socket, sys, threading, numpy as np, paddleio
     predictor = paddleio.Predictor(sys.argv[1])
     loop_reads, loop_writes = socket.socketpair()
     loop_writes.setblocking(False)
     signal.set_wakeup_fd(loop_writes.fileno())
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for _ in range(2):
-        print(predictor.run([[0.0]])[0].item())
+        print(predictor.run(np.float32([[999]]))[0].item())
         try:
             threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-            predictor.run([[float("-inf")]])
+            predictor.run(np.float32([[-np.inf]]))
         except KeyboardInterrupt:
             print("stopped", loop_reads.recv(9)[0] == signal.SIGINT)
     print(signal.set_wakeup_fd(-1) == loop_writes.fileno())

@@ -85,10 +85,10 @@ class Session:
             return False
         return True
 
-    def _run(self, feeds: Mapping[str, Array], shown: Mapping[str, Any]) -> list[Array]:
+    def _run(self, feeds: Mapping[str, Array], shown: Mapping[str, Any], brief: bool = False) -> list[Array]:
         self._runs_under_way.append(None)
         try:
-            results: list[Array] = run_session(self._session, feeds)
+            results: list[Array] = self._session.run(None, feeds) if brief else run_session(self._session, feeds)
         except Exception as error:
             given = ", ".join(f"{name} {list(tensor.shape)}" for name, tensor in shown.items()) or "no input"
             cause = "one of its asserts does not hold" if FAILURE_MARK in str(error) else str(error).strip()
@@ -97,10 +97,10 @@ class Session:
             self._runs_under_way.pop()
         return results
 
-    def run_arrays(self, arrays: Sequence[Array]) -> list[Array]:
-        """For inputs in order, with no LoD in or out."""
+    def run_arrays(self, arrays: Sequence[Array], brief: bool) -> list[Array]:
+        """For inputs in order, with no LoD in or out. Ctrl-C waits for the end of a `brief` run."""
         feeds = dict(zip(self._input_names, arrays, strict=True))
-        return self._run(feeds, feeds)[: len(self._lod_levels)]
+        return self._run(feeds, feeds, brief)[: len(self._lod_levels)]
 
     def run(self, tensors: Mapping[str, DenseTensor]) -> list[DenseTensor]:
         feeds: dict[str, Array] = {}
