@@ -86,6 +86,13 @@ def _hard_swish(r: Rewriter, op: Op) -> str:
     return r.make("scale", r.make("elementwise_mul", x, gate), scale=1 / get("scale", 6.0))
 
 
+@rule("relu6")
+def _relu6(r: Rewriter, op: Op) -> str:
+    """On arm Lite ignores the threshold."""
+    threshold = op.attrs.get("threshold", 6.0)
+    return computed(r, op) if threshold == 6 else r.make("clip", operand(op), min=0.0, max=threshold)
+
+
 @rule("tanh")
 def _tanh(r: Rewriter, op: Op) -> str:
     """On arm Lite divides one overflowed exponential by another."""

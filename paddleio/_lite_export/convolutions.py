@@ -32,7 +32,9 @@ def _fuses(r: Rewriter, op: Op, kind: str, settings: dict[str, Any]) -> bool:
         return kind == "relu"
     if kind == "hard_swish":
         return not (r.target == "arm" and _is_depthwise(r, op)) and r.releases.count_on("2.11")
-    return kind in ("relu", "relu6") or (kind == "leaky_relu" and settings.get("leaky_relu_alpha", 0) <= 1)
+    if kind == "relu6":
+        return r.target != "arm" or settings.get("fuse_brelu_threshold", 6) == 6
+    return kind == "relu" or (kind == "leaky_relu" and settings.get("leaky_relu_alpha", 0) <= 1)
 
 
 def _may_keep_first_size(r: Rewriter, op: Op) -> bool:
@@ -69,6 +71,8 @@ def _may_keep_first_padding(r: Rewriter, op: Op) -> bool:
 
 @rule("conv2d depthwise_conv2d conv2d_transpose depthwise_conv2d_transpose")
 def _conv(r: Rewriter, op: Op) -> str:
+    if later := op.attrs.get("scale_activation_type"):
+        raise Refusal(f"scale_activation_type={later}")
     if addend := operand(op, "SecondInput"):
         del op.inputs["SecondInput"]
         fused = take(op, "with_act", "act_type", "fuse_elementwise_op_type", *_FUSED_SETTINGS)
@@ -101,6 +105,25 @@ def _conv(r: Rewriter, op: Op) -> str:
     return activate(r, computed(r, op), kind, fused, slopes)
 
 
+@rule("deformable_conv")
+def _deformable_conv(r: Rewriter, op: Op) -> str:
+    op.attrs["im2col_step"] = 1  # with a longer step, Lite mixes up the images of a batch
+    return computed(r, op)
+
+
+def _pad_outer_windows(r: Rewriter, op: Op, paddings: list[int]) -> list[int]:
+    """On arm the maximum of a window that lies wholly in the padding is 0. Gives the paddings that remain."""
+    lengths, strides = op.attrs["ksize"], op.attrs.get("strides", [1, 1])
+    reach = list(paddings)
+    if op.attrs.get("ceil_mode"):
+        reach[1::2] = [padding + stride - 1 for padding, stride in zip(paddings[1::2], strides, strict=True)]
+    if all(padding < lengths[at // 2] for at, padding in enumerate(reach)):
+        return paddings
+    op.inputs["X"] = [r.make("pad2d", operand(op), paddings=reach, pad_value=float(np.finfo(np.float32).min))]
+    op.attrs["ceil_mode"] = False
+    return [0] * 4
+
+
 @rule("pool2d max_pool2d_with_index")
 def _pool(r: Rewriter, op: Op) -> str:
     if op.type != "pool2d":
@@ -120,6 +143,8 @@ def _pool(r: Rewriter, op: Op) -> str:
         op.attrs.update(adaptive=False, ksize=windows, strides=windows, padding_algorithm="EXPLICIT")
     if get("adaptive"):  # on arm, equal strides lead to the kernels for windows of the size `ksize`
         op.attrs["strides"] = [1, 2]
+    elif r.target == "arm" and get("pooling_type") == "max" and get("padding_algorithm") != "SAME":
+        paddings = paddings if get("global_pooling") else _pad_outer_windows(r, op, paddings)
     uneven = get("ceil_mode") or get("padding_algorithm") == "SAME" or paddings[::2] != paddings[1::2]
     if uneven and get("pooling_type") == "avg" and not (get("exclusive", True) or get("adaptive")):
         if r.before(2):

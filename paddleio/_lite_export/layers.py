@@ -7,8 +7,9 @@ import math
 import numpy as np
 
 from .._dtypes import VarType
+from .._program.attributes import keeps_leading_axes
 from .._program.ir import Op
-from .common import activate, channels_last, computed, part, shape_of, take, with_alpha
+from .common import activate, channels_last, computed, counted, part, reshaped, shape_of, size_of, take, with_alpha
 from .rewriter import Rewriter, operand, rule
 from .signatures import Refusal
 
@@ -101,10 +102,20 @@ def _softmax(r: Rewriter, op: Op) -> str:
 @rule("fc")
 def _fc(r: Rewriter, op: Op) -> str:
     slopes = "".join(op.inputs.pop("Alpha", ()))
-    if op.attrs.get("activation_type") == "relu" and operand(op, "Bias"):  # Lite applies it with the bias
-        return computed(r, op)
+    x, bias, is_by_last_axis = operand(op, "Input"), operand(op, "Bias"), keeps_leading_axes(op)
     fused = take(op, "activation_type", "alpha", "prelu_mode")
-    return activate(r, computed(r, op), fused.get("activation_type", ""), with_alpha(fused), slopes)
+    kind = fused.get("activation_type", "")
+    if is_by_last_axis and r.var(x).shape is None:
+        y = _product(r, x, operand(op, "W"), False, False)
+        r.vars[y].shape = None
+        y = r.make("elementwise_add", y, reshaped(r, bias, [-1])) if bias else y
+    else:
+        if is_by_last_axis:
+            op.attrs["in_num_col_dims"] = r.rank(x) - 1
+        if kind == "relu" and bias:  # Lite applies it only with a bias
+            op.attrs["activation_type"], kind = kind, ""
+        y = computed(r, op)
+    return activate(r, y, kind, with_alpha(fused), slopes)
 
 
 def _product(r: Rewriter, x: str, y: str, flip_x: bool, flip_y: bool) -> str:
@@ -173,3 +184,13 @@ def _sequence_conv(r: Rewriter, op: Op) -> str:
     if not -op.attrs["contextLength"] < (start := op.attrs.get("contextStart", 0)) <= 0:
         raise Refusal(f"contextStart={start}")
     return computed(r, op)
+
+
+@rule("sequence_expand_as")
+def _sequence_expand_as(r: Rewriter, op: Op) -> str:
+    """On arm Lite does not skip the row of an empty sequence."""
+    if r.target != "arm":
+        return computed(r, op)
+    x, like = operand(op), operand(op, "Y")
+    rows = r.make("sequence_expand", reshaped(r, counted(r, size_of(r, x, 0), VarType.FP32), [-1, 1]), like)
+    return r.make("lod_reset", r.make("gather", x, reshaped(r, rows, [-1])), r.with_lod(like))

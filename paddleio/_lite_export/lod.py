@@ -25,6 +25,9 @@ class LodSources:
     def __init__(self, inputs: Iterable[str]) -> None:
         self._sources = {name: name for name in inputs}
 
+    def source_of(self, name: str) -> str:
+        return self._sources.get(name, name)
+
     def renamed(self, old: str, new: str) -> None:
         self._sources.pop(new, None)
         if source := self._sources.get(old):

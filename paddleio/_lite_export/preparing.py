@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from .._dtypes import VarType, type_name
 from .._errors import FormatError, UnsupportedError
+from .._passes.for_paddle import without_novelties
 from .._passes.from_lite import LITE_SEMANTICS
 from .._passes.ports import cut, drop_unused
 from .._program.ir import Graph, Op, Var
@@ -21,7 +22,7 @@ def rewritten(graph: Graph, target: str, releases: Releases, *, quantising: bool
         problem = "the program has no outputs, as in a training checkpoint; export the model for inference"
         raise FormatError(problem, graph.name)
     inputs = list(dict.fromkeys(graph.inputs))
-    rewriter = Rewriter(cut(graph, inputs), target, releases, quantising)
+    rewriter = Rewriter(without_novelties(cut(graph, inputs)), target, releases, quantising)
     with rewriter.inside(rewriter.graph.main) as ops:
         rewriter.rewrite(ops)
     if not rewriter.refusals:

@@ -6,6 +6,7 @@ from .._program.ir import Op
 from .common import FP32, INT64, computed, counted, part, size_of, take
 from .control import counting_to, new_array, renew, store
 from .rewriter import Rewriter, operand, rule
+from .signatures import Refusal
 
 
 def _pieces(r: Rewriter, x: str, count: int, size: int) -> list[str]:
@@ -59,6 +60,14 @@ def _direction(r: Rewriter, op: Op, x: str, live: str, weights: list[str], state
         for source, target in zip(new, states, strict=True):
             store(r, source, target)
     return r.make("tensor_array_to_tensor", outputs, rank=3, use_stack=True)
+
+
+@rule("lstm")
+def _lstm(r: Rewriter, op: Op) -> str:
+    for name in ("gate_activation", "cell_activation", "candidate_activation"):
+        if op.attrs.get(name) == "identity":
+            raise Refusal(f"{name}=identity")
+    return computed(r, op)
 
 
 @rule("rnn")

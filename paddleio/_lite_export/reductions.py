@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._dtypes import VarType
 from .._program.ir import Op
 from .common import (
     BOOL,
@@ -34,7 +35,9 @@ _LARGEST = float(np.finfo(np.float32).max)
 @rule("reduce_sum reduce_mean reduce_max reduce_min reduce_prod")
 def _reduce(r: Rewriter, op: Op) -> str:
     x, axes, keep = operand(op), op.attrs.get("dim", [0]), op.attrs.get("keep_dim", False)
-    if op.type == "reduce_sum" and (declared := r.declared.get(first_result(op))) and declared.data_type is not None:
+    if (code := take(op, "out_dtype").get("out_dtype", -1)) >= 0:
+        x = r.cast(x, VarType(code))
+    elif op.type == "reduce_sum" and (declared := r.declared.get(first_result(op))) and declared.data_type is not None:
         x = r.cast(x, declared.data_type)
     if r.is_scalar(x):
         return x
@@ -108,6 +111,7 @@ def _product_in_a_loop(r: Rewriter, x: str, axis: int) -> str:
 
 @rule("reduce_all reduce_any")
 def _reduce_logically(r: Rewriter, op: Op) -> str:
+    take(op, "out_dtype")
     truths = r.cast(r.cast(operand(op), BOOL), FP32)
     op.type, op.inputs["X"] = "reduce_min" if op.type == "reduce_all" else "reduce_max", [truths]
     return r.make("greater_than", _reduce(r, op), 0)

@@ -306,6 +306,10 @@ class Rewriter:
         self.releases.check(done)
         self._add(done, op, given if code is None else code, working if code is None else code)
 
+    def with_lod(self, name: str) -> str:
+        """A variable that Lite is sure to hold with the LoD that `name` should have."""
+        return self._lod.source_of(name)
+
     def _with_lod_of(self, name: str, source: str) -> str:
         return self.make("lod_reset", name, source) if self.is_steady(source) else name
 
