@@ -1,4 +1,4 @@
-"""The `.nb` files that we write, read and run by paddleio. tests/oracle/test_nb.py runs them in Paddle-Lite."""
+"""The `.nb` files that we write, read and run by paddleio. tests/oracle runs them in Paddle-Lite."""
 
 import io
 
@@ -38,6 +38,12 @@ def graph_of(source):
         return read_graph(model._contents.program, {})
 
 
+def unpacked(name, folder):
+    for file, data in OPERATORS[name].items():
+        (folder / file).write_bytes(data)
+    return Runnable(folder)
+
+
 def one_op(op_type, inputs, code=VarType.FP32, shape=(2, 3), weights=None, output="Out", **attrs):
     weights = {name: ArrayEntry(array) for name, array in (weights or {}).items()}
     ops = [
@@ -62,9 +68,7 @@ def test_a_model_keeps_its_outputs(case, tmp_path):
 @pytest.mark.parametrize("targets", PROCESSORS)
 @pytest.mark.parametrize("name", [name for name in OPERATORS if name.rpartition("/")[2] in REWRITTEN])
 def test_rewritten_operators_keep_their_outputs(name, targets, tmp_path):
-    for file, data in OPERATORS[name].items():
-        (tmp_path / file).write_bytes(data)
-    case = Runnable(tmp_path)
+    case = unpacked(name, tmp_path)
     assert not case.faults(case.run(case.convert(tmp_path / "m.nb", optimize=False, targets=targets)))
 
 

@@ -279,7 +279,9 @@ def _sum(r: Rewriter, op: Op) -> str:
 
 @rule(" ".join(f"fusion_elementwise_{name}_activation" for name in "add sub mul div max min pow".split()))
 def _fused_elementwise(r: Rewriter, op: Op) -> str:
-    if r.has(op.type, r.dtype(operand(op))) and op.attrs["act_type"] == "relu":
+    """2.10 fuses only for operands of one shape."""
+    shape, is_fused = r.var(operand(op)).shape, r.has(op.type, r.dtype(operand(op))) and op.attrs["act_type"] == "relu"
+    if is_fused and ((r.declared and shape and shape == r.var(operand(op, "Y")).shape) or r.releases.count_on("2.11")):
         return computed(r, op)
     plain = op.type.removeprefix("fusion_").removesuffix("_activation")
     y = r.make(plain, operand(op), operand(op, "Y"), axis=op.attrs.get("axis", -1))

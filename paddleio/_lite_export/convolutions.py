@@ -34,7 +34,9 @@ def _fuses(r: Rewriter, op: Op, kind: str, settings: dict[str, Any]) -> bool:
         return not (r.target == "arm" and _is_depthwise(r, op)) and r.releases.count_on("2.11")
     if kind == "relu6":
         return r.target != "arm" or settings.get("fuse_brelu_threshold", 6) == 6
-    return kind == "relu" or (kind == "leaky_relu" and settings.get("leaky_relu_alpha", 0) <= 1)
+    if kind == "leaky_relu" and settings.get("leaky_relu_alpha", 0) <= 1:
+        return not (r.target == "x86" and _is_depthwise(r, op)) or r.releases.count_on("2.11")
+    return kind == "relu"
 
 
 def _may_keep_first_size(r: Rewriter, op: Op) -> bool:
@@ -59,14 +61,25 @@ def _pad_beforehand(r: Rewriter, op: Op) -> None:
     op.attrs.update(padding_algorithm="EXPLICIT", paddings=[0] * 4, dilations=[1, 1])
 
 
-def _may_keep_first_padding(r: Rewriter, op: Op) -> bool:
-    """Lite prepares its depthwise kernel for the first input's padding, which depends on the size here."""
-    if op.type == "conv2d_transpose" or not _is_depthwise(r, op):
-        return False
-    is_strided = op.attrs.get("padding_algorithm") == "SAME" and op.attrs.get("strides") == [2, 2]
-    return (
-        is_strided and r.shape(operand(op, "Filter"))[2:] in ((3, 3), (5, 5)) and r.may_vary(operand(op, "Input"), 2, 3)
-    )
+def _settle_depthwise_padding(r: Rewriter, op: Op) -> None:
+    """Lite prepares these kernels for the first input's padding. On x86, 2.10 also takes it to be even."""
+    paddings, x = op.attrs["paddings"], operand(op, "Input")
+    if op.attrs.get("padding_algorithm") == "SAME":
+        is_strided = op.attrs.get("strides") == [2, 2]
+        if is_strided and (r.may_vary(x, 2, 3) or (r.target == "x86" and not r.releases.count_on("2.11"))):
+            _pad_beforehand(r, op)
+    elif r.target == "x86" and len(set(paddings)) > 1 and not r.releases.count_on("2.11"):
+        op.inputs["Input"], op.attrs["paddings"] = [r.make("pad2d", x, paddings=paddings)], [0] * 4
+
+
+def _spare_shared_filter(r: Rewriter, op: Op) -> None:
+    """On arm, 2.10 rearranges the filter of a transposed convolution in place."""
+    name = operand(op, "Filter")
+    if r.target == "arm" and (r.read[name] > 1 or name not in r.graph.weights) and not r.releases.count_on("2.11"):
+        if name not in r.graph.weights:
+            raise Refusal("a computed filter")
+        op.inputs["Filter"] = [own := r.fresh(name, r.dtype(name), r.shape(name))]
+        r.graph.weights[own] = r.graph.weights[name]
 
 
 @rule("conv2d depthwise_conv2d conv2d_transpose depthwise_conv2d_transpose")
@@ -98,8 +111,10 @@ def _conv(r: Rewriter, op: Op) -> str:
         op.attrs.update({name: fused.get(name, default) for name, default in CONV_ACTIVATIONS[kind].values()})
         op.attrs.update(with_act=True, act_type=kind)
         kind = ""
-    if _may_keep_first_padding(r, op):
-        _pad_beforehand(r, op)
+    if op.type == "conv2d_transpose":
+        _spare_shared_filter(r, op)
+    elif _is_depthwise(r, op) and r.shape(operand(op, "Filter"))[2:] in ((3, 3), (5, 5)):
+        _settle_depthwise_padding(r, op)
     if _may_keep_first_size(r, op):
         op.attrs["dilations"] = GENERAL_CONV_DILATIONS
     return activate(r, computed(r, op), kind, fused, slopes)

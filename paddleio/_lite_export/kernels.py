@@ -24,7 +24,8 @@ b def/1/4/2 logical_and logical_or logical_xor logical_not where_index
 f def/1/4/2 where gather_nd expand
 i def/1/4/2 where expand
 2.11- i def/1/4/2 gather_nd
-l def/1/4/2 where gather_nd expand one_hot one_hot_v2
+l def/1/4/2 where gather_nd expand one_hot
+2.11- l def/1/4/2 one_hot_v2
 f def/1/4/1 increment tensor_array_to_tensor
 i def/1/4/1 increment tensor_array_to_tensor
 l def/1/4/1 increment tensor_array_to_tensor

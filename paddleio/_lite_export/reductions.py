@@ -66,15 +66,16 @@ def _lacks_kernel(r: Rewriter, op_type: str, x: str) -> bool:
 
 
 def _is_direct(r: Rewriter, op_type: str, x: str, axes: list[int]) -> bool:
-    """Whether Lite's kernel takes these axes, which are not all. Others it leaves uncomputed, or aborts on."""
+    """Whether Lite's kernel takes these axes, not being all. With others it aborts, or is wrong in some release."""
     rank = r.rank(x)
     if rank > 4 or _lacks_kernel(r, op_type, x):
         return False
     if r.target == "x86":
         return True
-    if len(axes) == 1:
-        return rank == 4 or op_type != "reduce_prod"
-    return axes == [axes[0], axes[0] + 1] and (rank == 4 or op_type in ("reduce_sum", "reduce_mean"))
+    if axes not in ([axes[0]], [axes[0], axes[0] + 1]):
+        return False
+    is_extreme_of_three = op_type in ("reduce_max", "reduce_min") and rank == 3 and len(axes) == 1
+    return rank == 4 or op_type in ("reduce_sum", "reduce_mean") or is_extreme_of_three
 
 
 def _complement(r: Rewriter, x: str) -> str:
@@ -89,13 +90,18 @@ def _reduce_axis(r: Rewriter, op_type: str, x: str, axis: int) -> str:
         return part(r, r.make("cumsum", x, axis=axis), axis, -1)
     if _lacks_kernel(r, op_type, x) and op_type == "reduce_prod":
         return _product_in_a_loop(r, x, axis)
-    if shape is None and (r.target, op_type) == ("arm", "reduce_prod"):
+    needs_rank = shape is None and r.target == "arm" and op_type not in ("reduce_sum", "reduce_mean")
+    if needs_rank and (op_type == "reduce_prod" or not r.releases.count_on("2.11")):  # 2.10 is wrong for matrices
         raise Refusal("an operand of unknown rank")
-    if shape is None or len(shape) == 1 or _is_direct(r, op_type, x, [axis]) or _lacks_kernel(r, op_type, x):
+    if shape is None or len(shape) == 1 or _is_direct(r, op_type, x, [axis]):
         y = r.fresh(op_type, None, shape and (-1,) * len(shape))
         attrs = {"dim": [axis], "keep_dim": True, "reduce_all": len(shape or ()) == 1}
         r.native(Op(op_type, {"X": [x]}, {"Out": [y]}, attrs))
         return y
+    if len(shape) < 4:
+        added = list(range(len(shape), 4))
+        y = _reduce_axis(r, op_type, r.make("unsqueeze2", x, rank=4, axes=added), axis)
+        return r.make("squeeze2", y, rank=len(shape), axes=added)
     sizes, one = [size_of(r, x, each) for each in range(len(shape))], r.const([1], INT32)
     y = resized(r, x, [product(r, sizes[:axis] or [one]), sizes[axis], -1, one])
     sizes[axis] = one

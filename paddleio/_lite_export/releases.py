@@ -22,7 +22,6 @@ _WRONG_IN_2_10: dict[str, Callable[[Op], Any]] = {
     "distribute_fpn_proposals": lambda op: not op.attrs["pixel_offset"],
     "elu": lambda op: op.attrs["alpha"] < 0,
     "one_hot": lambda op: op.inputs.get("depth_tensor"),
-    "one_hot_v2": lambda op: op.inputs.get("depth_tensor"),
 }
 
 

@@ -22,7 +22,7 @@ def _resize(r: Rewriter, op: Op) -> str:
         op.inputs.pop("Scale", None)
         scales = []
     count = len(r.var(operand(op)).shape or (-1,) * 4) - 2
-    if count != 2 or not r.has(op.type):
+    if count != 2 or not r.has(op.type) or _misses_the_edge(r, op, scales):
         return _axis_by_axis(r, op, *_sizes(r, op, scales, count), count)
     if op.type.endswith("v2") and r.declared and (scales or operand(op, "Scale")):
         whole = all(scale.is_integer() for scale in scales) and not operand(op, "OutSize")
@@ -41,10 +41,17 @@ def _resize(r: Rewriter, op: Op) -> str:
     return computed(r, op)
 
 
+def _misses_the_edge(r: Rewriter, op: Op, scales: list[float]) -> bool:
+    """As bilinear resizing does in 2.10 on x86, but for aligned corners, or aligned centres of several lines."""
+    if r.target != "x86" or "bilinear" not in op.type or op.attrs.get("align_corners", True):
+        return False
+    return (op.attrs.get("align_mode", 1) == 1 or _may_give_one_line(op, scales)) and not r.releases.count_on("2.11")
+
+
 def _may_give_one_line(op: Op, scales: list[float]) -> bool:
     if any(op.inputs.get(slot) for slot in ("OutSize", "SizeTensor", "Scale")):
         return True
-    return not all(scale.is_integer() for scale in scales) if scales else 1 in (op.attrs["out_h"], op.attrs["out_w"])
+    return not all(scale.is_integer() for scale in scales) if scales else 1 in map(op.attrs.get, ("out_h", "out_w"))
 
 
 def _cut_to_first_line(r: Rewriter, op: Op, sizes: str) -> None:

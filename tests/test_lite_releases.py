@@ -1,0 +1,124 @@
+"""How `.nb` files avoid the faults of Lite's kernels and releases. tests/oracle/test_lite_runtimes.py runs them."""
+
+import numpy as np
+import pytest
+from test_nb_writer import CONVNET, TRANSFORMER, graph_of, one_op, written
+
+import paddleio
+from paddleio import UnsupportedError, VarType
+from paddleio._lite_export import for_lite
+from paddleio._lite_export.kernels import PROCESSORS, kernels_for
+from paddleio._lite_export.releases import RELEASES
+from paddleio._program.lite_tables import KERNEL_ATTRIBUTE
+
+
+def ops_for(graph, **options):
+    return [op for op in for_lite(graph, **options).main.ops if op.type not in ("feed", "fetch")]
+
+
+def releases_that_load(graph, processor, **options):
+    used = {op.attrs[KERNEL_ATTRIBUTE] for op in ops_for(graph, targets=processor, **options)}
+    tables = {release: kernels_for(processor, [release]).values() for release in RELEASES}
+    return [release for release, table in tables.items() if used <= {k.name for row in table for k in row.values()}]
+
+
+def computed(data, x):
+    return paddleio.Predictor(data, threads=1).run(x)
+
+
+def conv(shape, filters=(8, 2, 3, 3), **attrs):
+    weights = {"w": np.random.default_rng(0).standard_normal(filters).astype("float32")}
+    return one_op("conv2d", {"Input": "x", "Filter": "w"}, shape=shape, weights=weights, output="Output", **attrs)
+
+
+@pytest.mark.parametrize("targets", PROCESSORS)
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("case", [CONVNET, TRANSFORMER], ids=repr)
+def test_a_file_for_one_release_names_it_and_converts_onwards(case, release, targets, tmp_path):
+    path = case.convert(tmp_path / "m.nb", lite_version=release, targets=targets)
+    assert path.read_bytes()[2:18].rstrip(b"\0") == f"v{release}".encode()
+    assert not case.faults(case.run(path))
+    for name in ("again.nb", "m.pdmodel"):
+        paddleio.convert(path, tmp_path / name)
+        assert not case.faults(case.run(tmp_path / name))
+
+
+@pytest.mark.parametrize("release", ["2.9", "2.1", "v2.12", 2.12])
+def test_other_releases_are_refused(release, tmp_path):
+    with pytest.raises(ValueError, match="lite_version must be one of"):
+        CONVNET.convert(tmp_path / "m.nb", lite_version=release)
+
+
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_a_file_loads_only_where_it_is_right(processor):
+    swish = conv((1, 2, 5, 5), with_act=True, act_type="hard_swish")
+    reshape = one_op("reshape2", {"X": "x", "ShapeTensor": "x"}, VarType.INT32, (1,))
+    assert releases_that_load(one_op("relu", {"X": "x"}), processor) == list(RELEASES)
+    assert releases_that_load(swish, processor) == list(RELEASES[1:])
+    assert releases_that_load(reshape, processor) == list(RELEASES[2:])
+    assert "2.10" in releases_that_load(swish, processor, lite_version="2.10")
+    assert not any(op.attrs.get("with_act") for op in ops_for(swish, targets=processor, lite_version="2.10"))
+
+
+def test_what_a_release_gets_wrong_is_refused_with_its_name():
+    with pytest.raises(UnsupportedError, match=r"Paddle-Lite 2\.10 on x86 has no correct kernel for elu"):
+        for_lite(one_op("elu", {"X": "x"}, alpha=-1.0), lite_version="2.10")
+
+
+@pytest.mark.parametrize("targets", PROCESSORS)
+@pytest.mark.parametrize(("slots", "types"), [({}, ["fc", "relu"]), ({"Bias": "b"}, ["fc"])])
+def test_relu_is_fused_into_fc_only_with_a_bias(slots, types, targets):
+    weights = {"w": np.ones((3, 4), "float32"), "b": np.zeros(4, "float32")}
+    graph = one_op("fc", {"Input": "x", "W": "w", **slots}, weights=weights, activation_type="relu")
+    assert [op.type for op in ops_for(graph, targets=targets)] == types
+
+
+def test_all_and_any_ask_for_not_zero():
+    x = np.float32([[-1, -2, np.nan], [0, -3, 0]])
+    for op_type, expected in (("reduce_all", [True, False]), ("reduce_any", [True, True])):
+        assert computed(written(one_op(op_type, {"X": "x"}, dim=[1])), x)[0].tolist() == expected
+
+
+def test_prior_boxes_keep_fractions():
+    attrs = {"min_sizes": [2.5], "aspect_ratios": [1.0], "variances": [0.1] * 4}
+    graph = one_op("prior_box", {"Input": "w", "Image": "x"}, shape=(1, 1, 5, 10), output="Boxes", **attrs)
+    graph.weights, graph.main.ops[1].outputs["Variances"] = conv((), (1, 1, 1, 1)).weights, ["variances"]
+    assert [op.attrs["min_sizes"] for op in ops_for(graph) if op.type == "prior_box"] == [[0]]
+    (boxes,) = computed(written(graph), np.zeros((1, 1, 5, 10), "float32"))
+    np.testing.assert_allclose(boxes.ravel(), [0.375, 0.25, 0.625, 0.75])
+
+
+def test_softmax_on_x86_is_over_the_last_axis_and_no_reduction_is_0d():
+    ops = ops_for(one_op("softmax", {"X": "x"}, shape=(1, 2, 3, 4), axis=1))
+    assert [op.attrs["axis"] for op in ops] == [[0, 3, 2, 1], -1, [0, 3, 2, 1]]
+    assert ops_for(one_op("reduce_sum", {"X": "x"}, dim=[0, 1]))[-1].attrs["keep_dim"]
+
+
+def test_only_free_sizes_leave_the_convolution_that_keeps_the_first():
+    assert ops_for(conv((-1, 2, 5, 5)))[0].attrs["dilations"] == [1, 1]
+    assert ops_for(conv((1, 2, -1, 5)))[0].attrs["dilations"] == [1, 1, 2]
+    assert graph_of(written(conv((1, 2, -1, 5)))).main.ops[1].attrs["dilations"] == [1, 1]
+
+
+def test_a_section_of_minus_one_follows_the_input_and_an_empty_one_is_refused():
+    def split(sections):
+        graph = one_op("split", {"X": "x"}, shape=(-1,), sections=sections)
+        graph.main.ops[1].outputs["Out"] = ["first", "y", "last"]
+        return graph
+
+    assert "split" not in {op.type for op in ops_for(split([1, -1, 2]))}
+    assert computed(written(split([1, -1, 2])), np.arange(6, dtype="float32"))[0].tolist() == [1, 2, 3]
+    with pytest.raises(UnsupportedError, match="an empty section"):
+        for_lite(split([1, 0, -1]))
+
+
+def test_assigning_to_an_empty_slice_changes_nothing():
+    graph = one_op("set_value", {"Input": "x"}, axes=[1], starts=[0], ends=[-3], steps=[1], values=[1.0])
+    assert [op.type for op in ops_for(graph)] == ["assign"]
+
+
+def test_declared_sizes_do_not_make_a_conversion_costly():
+    assert len(written(one_op("layer_norm", {"X": "x"}, shape=(1, 1 << 30), output="Y"))) < 10_000
+    attrs = {"kernel_sizes": [1025, 1], "strides": [1, 1], "paddings": [0] * 4, "dilations": [1, 1]}
+    with pytest.raises(UnsupportedError, match="a window of more than 1,024"):
+        for_lite(one_op("unfold", {"X": "x"}, shape=(1, 1, 2000, 1), output="Y", **attrs))
