@@ -112,6 +112,13 @@ def test_in_an_optimised_program(program, tmp_path):
     assert_guarded(paddleio.Predictor(tmp_path / "out/m.pdmodel"))
 
 
+@pytest.mark.parametrize("program", PLACES[:-1], indirect=True)  # Lite has no static RNN
+def test_for_paddle_lite(program, tmp_path):
+    """There it is a look-up outside a table, at which Lite's kernels stop as well."""
+    paddleio.convert(program, tmp_path / "m.nb")
+    assert_guarded(paddleio.Predictor(tmp_path / "m.nb"))
+
+
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int64", "float16", "float64"])
 def test_outputs_keep_their_bits(tmp_path, dtype):
     net = Net()

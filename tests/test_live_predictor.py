@@ -13,7 +13,7 @@ from test_asserts import compare, nest
 from test_predictor import CONVNET, assert_close, samples
 
 import paddleio
-from paddleio import _threads
+from paddleio import _threads, lite
 from paddleio._dtypes import VarType
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and fork")
@@ -55,6 +55,19 @@ def test_an_overwritten_buffer_changes_nothing():
     buffer[:] = bytes(len(buffer))
     inputs, outputs = samples(case)
     assert_close(predictor.run(*inputs), outputs)
+
+
+def test_nor_does_it_for_the_predictors_of_lite(tmp_path):
+    CONVNET.copy_to(tmp_path / "m")
+    config = lite.CxxConfig()
+    config.set_model_dir(tmp_path / "m")
+    predictor = lite.create_paddle_predictor(config)
+    spoil(tmp_path / "m")
+    for name, values in paddleio.load(CONVNET.folder).items():
+        assert np.array_equal(predictor.get_tensor(name).numpy(), values)
+    predictor.save_optimized_model(tmp_path / "saved")
+    inputs, outputs = samples(CONVNET)
+    assert_close(paddleio.Predictor(tmp_path / "saved.nb").run(*inputs), outputs)
 
 
 @posix_only

@@ -10,8 +10,10 @@ from dataclasses import replace
 from typing import overload
 
 from .._errors import FormatError, listing, plural
+from .._index import Index
 from .._model import Model
 from .._opening import open as open_model
+from .._owning import owned_copies
 from .._predictor import Predictor
 from .._program import Variable
 from .._sources import PathLike
@@ -32,8 +34,10 @@ class _NameError(FormatError, KeyError):
 
 class _Predictor:
     def __init__(self, config: CxxConfig | MobileConfig, device: str) -> None:
-        self._model = open_model(*config._sources())
+        self._model = open_model(*config._sources(), mmap=False)
         weakref.finalize(self, self._model.close)
+        contents = self._model._contents
+        contents.index = Index(owned_copies(contents.index))  # the files may be overwritten while this lives
         is_light = isinstance(config, MobileConfig)
         _check_form(self._model, is_light)
         self._predictor = Predictor(self._model, threads=config.threads(), device=device)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from .._dtypes import VarType
 from .._passes.cleaning import is_lite_move
 from .._program.ir import Block, Op
+from .._program.lite_tables import ASSERT_RESULT
 from .common import INT32, INT64, computed
 from .rewriter import Rewriter, first_result, operand, rule
 from .signatures import Refusal
@@ -69,6 +70,19 @@ def _control(r: Rewriter, op: Op) -> None:
             renew(r, name)
         r.rewrite(ops)
     r.native(op)
+
+
+def is_assert(op: Op) -> bool:
+    """Whether it is one, or stands for one."""
+    return op.type == "assert" or any(name.startswith(ASSERT_RESULT) for name in op.writes())
+
+
+@rule("assert")
+def _assert(r: Rewriter, op: Op) -> None:
+    """Lite has none, but it stops at an id that is outside its table."""
+    row = r.cast(r.make("logical_not", r.cast(operand(op, "Cond"), VarType.BOOL)), INT64)
+    operands = {"W": [r.const([[0.0]], VarType.FP32)], "Ids": [row]}
+    r.native(Op("lookup_table_v2", operands, {"Out": [r.fresh(ASSERT_RESULT)]}, {"padding_idx": -1}), VarType.FP32)
 
 
 @rule("select_input")

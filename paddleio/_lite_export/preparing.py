@@ -10,6 +10,7 @@ from .._passes.for_paddle import without_novelties
 from .._passes.from_lite import LITE_SEMANTICS
 from .._passes.ports import cut, drop_unused
 from .._program.ir import Graph, Op, Var
+from .control import is_assert
 from .kernels import DTYPES
 from .releases import Releases
 from .rewriter import Rewriter, operand
@@ -22,11 +23,11 @@ def rewritten(graph: Graph, target: str, releases: Releases, *, quantising: bool
         problem = "the program has no outputs, as in a training checkpoint; export the model for inference"
         raise FormatError(problem, graph.name)
     inputs = list(dict.fromkeys(graph.inputs))
-    rewriter = Rewriter(without_novelties(cut(graph, inputs)), target, releases, quantising)
+    rewriter = Rewriter(without_novelties(cut(graph, inputs, keep=is_assert)), target, releases, quantising)
     with rewriter.inside(rewriter.graph.main) as ops:
         rewriter.rewrite(ops)
     if not rewriter.refusals:
-        graph = cut(rewriter.graph, inputs)  # again, for the constants that became attributes
+        graph = cut(rewriter.graph, inputs, keep=is_assert)  # again, for the constants that became attributes
         codes = {rewriter.dtype(name) for name in (*graph.inputs, *graph.weights)}
         rewriter.refusals.update(f"{type_name(code)} data" for code in codes - _STORABLE)
     if reasons := sorted(rewriter.refusals):

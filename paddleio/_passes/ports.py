@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from .._dtypes import VarType
@@ -33,8 +33,16 @@ def _check_known(graph: Graph, option: str, names: Iterable[str], known: Collect
         raise FormatError(f"{option}: no {what} is called {listing(unknown)}; there are {listing(similar)}", graph.name)
 
 
-def cut(graph: Graph, inputs: Sequence[str] | None = None, outputs: Sequence[str] | None = None) -> Graph:
-    """A copy with only what leads from `inputs` to `outputs`. Without `inputs`, the needed ones of its own remain."""
+def cut(
+    graph: Graph,
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+    keep: Callable[[Op], bool] = lambda op: False,
+) -> Graph:
+    """A copy with only what leads from `inputs` to `outputs`, or to an operator to `keep`.
+
+    Without `inputs`, the needed ones of its own remain.
+    """
     graph = copy_of(graph)
     outputs = graph.outputs if outputs is None else outputs
     if not outputs:
@@ -50,7 +58,7 @@ def cut(graph: Graph, inputs: Sequence[str] | None = None, outputs: Sequence[str
         raise ValueError("inputs names a variable twice")
 
     new_inputs = [name for name in inputs or () if name not in old_inputs]
-    ops, needed = _needed(graph, body, set(new_inputs), outputs)
+    ops, needed = _needed(graph, body, set(new_inputs), outputs, keep)
     fed = [name for name in old_inputs if name in needed] if inputs is None else inputs
     if missing := [name for name in old_inputs if name in needed and name not in fed]:
         raise FormatError(f"the outputs also depend on {listing(missing)}; add that to inputs", graph.name)
@@ -67,14 +75,16 @@ def cut(graph: Graph, inputs: Sequence[str] | None = None, outputs: Sequence[str
     return graph
 
 
-def _needed(graph: Graph, ops: list[Op], given: set[str], outputs: Sequence[str]) -> tuple[list[Op], set[str]]:
+def _needed(
+    graph: Graph, ops: list[Op], given: set[str], outputs: Sequence[str], keep: Callable[[Op], bool]
+) -> tuple[list[Op], set[str]]:
     """The operators that `outputs` depend on once the last values of `given` are fed, and the names that they read."""
     needed, kept, names = set(outputs), [], Names(graph)
     superseded: set[str] = set()  # from here back, these names mean an earlier value than the one that is fed
     for op in reversed(ops):
         written = set(_writes(op))
         superseded |= written & given
-        if needed.isdisjoint(written - given):
+        if needed.isdisjoint(written - given) and not any(map(keep, with_nested(op, op.blocks))):
             continue
         if clash := sorted(superseded.intersection(_reads(op)) or (written & given if op.blocks else ())):
             problem = f"{clash[0]} cannot be an input, since {op.type} uses another of its values; cut elsewhere"

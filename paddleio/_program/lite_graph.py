@@ -14,7 +14,7 @@ from .._storage import MemoryStorage
 from . import lite_flat, lite_naive
 from .declarations import ProgramFile, Variable
 from .ir import MAX_BLOCK_DEPTH, AttrType, Block, Graph, Op, Var
-from .lite_tables import FILE_HEADER, GENERAL_CONV_DILATIONS
+from .lite_tables import ASSERT_RESULT, FILE_HEADER, GENERAL_CONV_DILATIONS
 
 _PORTS = ("feed", "fetch")
 
@@ -53,6 +53,17 @@ def read_declarations(data: bytes, name: str, writer: str | None) -> ProgramFile
     return ProgramFile(name, "Lite", data, writer, inputs, outputs, weights)
 
 
+def _restore_asserts(block: Block) -> None:
+    """An assert is written as a look-up that nothing reads, of the negated condition after a cast."""
+    negated: dict[str, list[str]] = {}
+    for at, op in enumerate(block.ops):
+        result, operand = (next(iter(names), "") for names in (op.writes(), op.inputs.get("Ids", op.reads())))
+        if op.type == "logical_not" or (op.type == "cast" and operand in negated):
+            negated[result] = negated[operand] if op.type == "cast" else [operand]
+        elif op.type == "lookup_table_v2" and result.startswith(ASSERT_RESULT) and operand in negated:
+            block.ops[at] = Op("assert", {"Cond": negated[operand]})
+
+
 def read_graph(file: ProgramFile) -> Graph:
     blocks, version = read_blocks(file.data, file.name)
     unused = dict(enumerate(blocks))
@@ -67,6 +78,7 @@ def read_graph(file: ProgramFile) -> Graph:
             link(op, depth + 1)
             if op.type.endswith("conv2d") and op.attrs.get("dilations") == GENERAL_CONV_DILATIONS:
                 op.attrs["dilations"] = [1, 1]
+        _restore_asserts(block)
         return block
 
     def link(op: Op, depth: int) -> None:

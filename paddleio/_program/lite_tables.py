@@ -9,6 +9,7 @@ FILE_HEADER = struct.Struct("<H16sQ")  # meta version, optimiser version, size o
 KERNEL_ATTRIBUTE = "__@kernel_type_attr@__"
 # No dilation, spelt so that Lite takes its general convolution. Only its choice of a kernel reads the third number.
 GENERAL_CONV_DILATIONS = [1, 1, 2]
+ASSERT_RESULT = "asserted@"  # starts the name of the look-up that stands for an assert
 DENSE_PARAM = 1  # the only value of ParamField.TENSOR_TAG
 
 
