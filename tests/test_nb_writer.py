@@ -148,6 +148,6 @@ def test_quantising_large_zero_and_infinite_weights():
     weight[:, 3] = 0
     data = written(one_op("mul", {"X": "x", "Y": "w"}, weights={"w": weight}), quantize="int8")
     assert (abs(paddleio.load(data)["w"] - weight) <= abs(weight).max(axis=0) / 127 * 0.501).all()
-    weight[0, 0] = np.inf
-    data = written(one_op("mul", {"X": "x", "Y": "w"}, weights={"w": weight}), quantize="int8")
-    np.testing.assert_array_equal(paddleio.load(data, dequantize=False)["w"], weight, strict=True)
+    for weight[0, 0] in (np.inf, np.finfo("float32").max):  # whose scale, rounded up, would restore it to infinity
+        data = written(one_op("mul", {"X": "x", "Y": "w"}, weights={"w": weight}), quantize="int8")
+        np.testing.assert_array_equal(paddleio.load(data, dequantize=False)["w"], weight, strict=True)

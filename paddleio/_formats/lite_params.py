@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 
+from .._allowance import charge
 from .._array_limits import MAX_AXES, MAX_ELEMENTS
 from .._cursor import Cursor
 from .._dtypes import CODE_BY_NUMBER, WIDTHS, Shape, VarType, describe
@@ -103,7 +104,8 @@ def _meta2(storage: Storage, start: int) -> Iterator[Param]:
 
 def _by_name(params: Iterable[Param], storage: Storage) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
-    for name, entry in params:
+    for number, (name, entry) in enumerate(params, 1):
+        charge(storage, 64 * number, storage.size)
         if not name.isprintable() and any("\udc80" <= char <= "\udcff" for char in name):
             raise FormatError(f"a parameter's name is not UTF-8, so the file is damaged; {FETCH_AGAIN}", storage.name)
         first = entries.setdefault(name, entry)

@@ -50,7 +50,7 @@ def quantise_weights(graph: Graph, code: VarType) -> None:
         if not entry or not entry.size or uses[name] > 1 or (axis and len(entry.shape) != 2):
             continue
         quantised = _QuantisedEntry(name, entry, code, axis)
-        if np.isfinite(quantised.scales).all():
+        if (quantised.scales.astype(np.float64) * np.iinfo(code.dtype).max <= np.finfo(np.float32).max).all():
             graph.weights[name] = quantised
             for attr, attr_type, value in (
                 ("quantization_type", AttrType.STRING, "post_weight_channel_wise_abs_max"),

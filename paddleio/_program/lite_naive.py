@@ -6,6 +6,7 @@ import struct
 from collections.abc import Container
 from typing import Any
 
+from .._allowance import charge
 from .._cursor import Cursor
 from .._dtypes import CODE_BY_NUMBER, Shape, VarType
 from .._errors import FETCH_AGAIN, FormatError
@@ -36,6 +37,7 @@ class NaiveCursor(Cursor):
         count = self.integer(8, self._what)
         if count:
             self.require(min(count * least_width, 2**63), self._what)
+            charge(self.storage, count, self.position)
         return count
 
     def values(self, code: str) -> list[Any]:

@@ -8,17 +8,21 @@ import functools
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from arm_forms import PROVED, forms_of
 from cases import DATA
 from lite_runtimes import available, runs_of, runtime_for
 from real_programs import ROOT, python_of
 from runnable import runnable
+from test_nb_writer import one_op, written
 
 import paddleio
+from paddleio._program.ir import Op
 
 HERE, BUILD = Path(__file__).parent, ROOT / "build"
 subprocess.run([sys.executable, HERE / "exports"], check=False)  # test_differential.py reports what Paddle fails on
@@ -72,7 +76,7 @@ TRIALS += [Trial(processor, release, release) for processor, release in availabl
 def expressible(case, path, **options):
     """Writes those outputs that are not refused, and gives their numbers."""
 
-    def written(chosen):
+    def is_written(chosen):
         try:
             paddleio.convert(model, path, outputs=[names[i] for i in chosen], durable=False, **options)
         except paddleio.UnsupportedError:
@@ -81,10 +85,10 @@ def expressible(case, path, **options):
 
     with case.open() as model:
         names = [output.name for output in model.program.outputs]
-        if written(chosen := range(len(names))):
+        if is_written(chosen := range(len(names))):
             return chosen
-        chosen = [i for i in chosen if len(names) > 1 and written([i])]
-        assert not chosen or written(chosen)
+        chosen = [i for i in chosen if len(names) > 1 and is_written([i])]
+        assert not chosen or is_written(chosen)
         return chosen
 
 
@@ -144,6 +148,20 @@ def test_models_run_without_being_optimised(trial, runtime, tmp_path):
     for path, outcome in runtime.run({path: runs_of(path, case)[:1] for path, case in paths.items()}).items():
         if trial.must_run or outcome.loaded:
             assert not paths[path].faults(outcome.checked()), paths[path]
+
+
+def test_a_reshape_follows_its_sizes_though_its_operand_keeps_its_own(trial, runtime, tmp_path):
+    if trial.lite_version:
+        pytest.skip("a fault of this release that no file avoids")
+    graph = one_op("reshape2", {"X": "flat", "Shape": "sizes"}, shape=(-1, -1))
+    graph.main.vars["y"] = replace(graph.main.vars["x"], name="y")
+    graph.main.ops[1:1] = [
+        Op("shape", {"Input": ["x"]}, {"Out": ["sizes"]}),
+        Op("reshape2", {"X": ["x"]}, {"Out": ["flat"]}, {"shape": [-1]}),
+    ]
+    (path := tmp_path / "m.nb").write_bytes(written(graph, targets=trial.processor))
+    outcome = runtime.run({path: [[(np.ones(shape, "float32"), [])] for shape in ((6, 4), (4, 6))]})[path]
+    assert outcome.checked()[0].shape == (4, 6) if trial.must_run else not outcome.loaded
 
 
 @pytest.mark.skipif(("arm", "2.12") not in available(), reason="LITE_ARM names no build of 2.12")
