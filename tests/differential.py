@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import paddleio
 from paddleio._lower.opsets import OPSETS
 
 TOLERANCE = 5e-4  # of an output's largest finite magnitude, or of 1 if that is smaller
-NEEDS_OPSET = {13: "tensor array|bfloat16", 16: "roi_align with aligned"}  # all that the oldest opset may refuse
+NEEDS_OPSET = {13: "bfloat16", 16: "roi_align with aligned"}  # all that an opset may refuse
 
 
 def difference(found, expected):
@@ -84,10 +85,13 @@ def check(folder):
     export = Export(Path(folder))
     for optimize in (False, True):
         export.check_predictor(optimize)
-    export.check_onnx(max(OPSETS))
-    try:
-        export.check_onnx(min(OPSETS))
-    except paddleio.UnsupportedError as error:
-        (needed,) = re.findall(r"give opset=(\d+) or later", str(error))
-        assert re.search(NEEDS_OPSET[int(needed)], str(error)), error
-        export.check_onnx(int(needed))
+    # Each case takes one of the opsets between as well, so that together they cover them all.
+    between = OPSETS[1 + zlib.crc32(export.paths[0].read_bytes()) % (len(OPSETS) - 2)]
+    for opset in (OPSETS[0], between, OPSETS[-1]):
+        try:
+            export.check_onnx(opset)
+        except paddleio.UnsupportedError as error:
+            needed = re.search(r"give opset=(\d+) or later", str(error))
+            if not needed or not re.search(NEEDS_OPSET[int(needed[1])], str(error)):
+                raise
+            export.check_onnx(int(needed[1]))

@@ -58,8 +58,9 @@ def on_last_axis(g: Builder, x: Value, *, node: Node) -> Value | None:
 
 @before(12, "GreaterOrEqual LessOrEqual")
 def or_equal(g: Builder, a: Value, b: Value, *, node: Node) -> Value:
+    """NaN is neither. OpenVINO's Less knows that, and its Greater does not."""
     a, b = (a, b) if node.type == "GreaterOrEqual" else (b, a)
-    return g.Or(g.Greater(a, b), g.Equal(a, b)) if a.dtype.kind == "f" else g.Not(g.Less(a, b))  # NaN is neither
+    return g.Or(g.Less(b, a), g.Equal(a, b)) if a.dtype.kind == "f" else g.Not(g.Less(a, b))
 
 
 @before(12, "Max Min")

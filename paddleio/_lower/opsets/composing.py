@@ -2,34 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from ..builder import Builder
-from ..rewriting import Rewriter, bodies, rewrite
-from ..value import Node, ShapeNeededError, Value
+from ..rewriting import bodies
+from ..value import Body, Node, ShapeNeededError, Value
 from . import arithmetic, einsum, indexing, shaping  # noqa: F401 (they register their rules)
 from .rules import RULES
 
 
-def compose(g: Builder) -> bool:
-    """Says whether anything changed."""
-    replaced: list[Node] = []
+def compose(g: Builder) -> None:
+    """Every Predictor runs this on starting, so a node with no rule costs one lookup."""
+    rules = {op_type for op_type, (since, _) in RULES.items() if g.opset < since}
+    for body in bodies(g.main):
+        pending, body.nodes = body.nodes[::-1], []
+        while pending:
+            node = pending.pop()
+            if node.type in rules and (stand_ins := _stand_ins(g, node)):
+                pending += reversed(stand_ins)  # they may need composing too
+            else:
+                body.nodes.append(node)
 
-    def apply(_: Rewriter, node: Node) -> Value | Sequence[Value] | None:
-        since, rule = RULES[node.type]
-        g.origin = node.origin
-        try:
-            results = rule(g, *node.inputs, node=node)
-        except ShapeNeededError as error:
-            problem = f"opset {g.opset} cannot express {node.origin} with {error.problem}; give opset={since} or later"
-            raise ShapeNeededError(problem, g.graph.name) from None
-        if results is not None:
-            replaced.append(node)
-        return results
 
-    rules = {op_type: [apply] for op_type, (since, _) in RULES.items() if g.opset < since}
-    count = None
-    while count != len(replaced) and any(node.type in rules for body in bodies(g.main) for node in body.nodes):
-        count = len(replaced)
-        rewrite(g, rules)  # a rule may use operators that need composing too
-    return bool(replaced)
+def _stand_ins(g: Builder, node: Node) -> list[Node]:
+    """Nodes that make its results under the same names, or none if it can stay."""
+    since, rule = RULES[node.type]
+    g.origin = node.origin
+    try:
+        with g.adding_to(made := Body()):
+            found = rule(g, *node.inputs, node=node)
+    except ShapeNeededError as error:
+        problem = f"opset {g.opset} cannot express {node.origin} with {error.problem}; give opset={since} or later"
+        raise ShapeNeededError(problem, g.graph.name) from None
+    if found is None:
+        return []
+    results = [found] if isinstance(found, Value) else found
+    if made.nodes and [y.name for y in made.nodes[-1].outputs] == [y.name for y in results]:
+        made.nodes[-1].outputs = node.outputs
+        return made.nodes
+    return made.nodes + [
+        Node("Identity", [x], [y], {}, node.origin) for x, y in zip(results, node.outputs, strict=True)
+    ]

@@ -53,6 +53,8 @@ def scatter_combining(g: Builder, x: Value, indices: Value, updates: Value, *, n
     flat = g.flatten(x)
     places = g.GatherElements(g.reshape_like(g.arange(g.dim(flat, 0)), x), indices, axis=node.attrs.get("axis", 0))
     places = g.flatten(places)
+    if places.size == 0:
+        return x
     places, order = g.node("TopK", places, g.shape(places), axis=0, largest=0)
     totals = _running_totals(g, places, g.Gather(g.flatten(updates), order), combining)
     is_last = g.Not(g.Equal(places, g.slice(g.concat([places, g.const([-1])], 0), 0, 1)))
