@@ -9,7 +9,7 @@ import numpy as np
 from . import _core
 from ._dtypes import CODE_BY_NAME, FLOATS, Array, TypeLike, VarType, code_of
 from ._errors import UnsupportedError
-from ._frameworks import to_numpy
+from ._frameworks import is_paddle_tensor, to_numpy
 from ._threads import threads_for
 
 
@@ -19,7 +19,9 @@ def cast(array: Any, dtype: TypeLike, *, out: Array | None = None) -> Array:
     Between floating types the result is NumPy's and ml_dtypes', bit for bit, except that the payload of a NaN may
     differ. Other pairs go through NumPy.
     """
-    source = to_numpy(memoryview(array) if isinstance(array, bytes) else array)
+    if is_paddle_tensor(array):  # NumPy would take its bfloat16 for uint16
+        array = to_numpy(array)
+    source = np.asarray(memoryview(array) if isinstance(array, bytes) else array)
     wanted = _as_dtype(dtype)
     if out is None:
         out = _core.empty(source.shape, wanted)

@@ -71,6 +71,10 @@ def _is_static_paddle_tensor(tensor: Any) -> bool:
     return isinstance(tensor, getattr(sys.modules.get("paddle.base.libpaddle"), "LoDTensor", ()))
 
 
+def is_paddle_tensor(tensor: Any) -> bool:
+    return "paddle" in sys.modules and (_is_instance(tensor, "paddle") or _is_static_paddle_tensor(tensor))
+
+
 def paddle_lod(tensor: Any) -> tuple[tuple[int, ...], ...]:
     return tuple(map(tuple, tensor.lod())) if _is_static_paddle_tensor(tensor) else ()
 

@@ -13,6 +13,7 @@ from ._folders import OpenFiles
 from ._index import Contents
 from ._overflow import checked_cast
 from ._program import Program
+from ._storage import Storage
 from ._tensor import DenseTensor, SelectedRows, TensorInfo
 from ._tree import rebuild
 
@@ -40,6 +41,10 @@ class Model(Mapping[str, Array]):
         if self._opened is None:
             raise ValueError(f"{self._name} has been closed")
         return self._contents
+
+    def _files(self) -> list[Storage]:
+        """As they were opened, so an archive and not its members."""
+        return list(self._opened._storages) if self._opened else []
 
     def _entry(self, name: str) -> Entry:
         return self._open_contents().index[name]

@@ -146,6 +146,11 @@ def pickle_values():
     return pickle.dumps(doubled(None, 60))
 
 
+@refused("a pickle of this size")
+def pickle_repeated_values():
+    return pickle.dumps(doubled(None, 21))
+
+
 @refused("too large")
 def pickle_names():
     return pickle.dumps({"k" * 60_000: doubled(None, 20)})

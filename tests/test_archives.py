@@ -224,4 +224,4 @@ def test_what_is_kept_in_memory_is_limited(monkeypatch):
     assert [array.shape for array in paddleio.load(data).values()] == [(1 << 16,)] * 2
     with paddleio.open(data) as model, pytest.raises(FormatError, match="would keep more than"):
         for _ in range(20):
-            model.read("1"), model.read("0")
+            model.read("1")

@@ -1,4 +1,6 @@
+import argparse
 import json
+import pickle
 import shutil
 
 import ml_dtypes
@@ -98,6 +100,14 @@ def test_values_that_are_not_tensors(diff, tmp_path):
     for name, epoch in (("a.pdparams", 1), ("b.pdparams", 2)):
         paddleio.save(tmp_path / name, {"w": np.ones(1), "epoch": epoch, "loss": float("nan")})
     assert diff(tmp_path / "a.pdparams", tmp_path / "b.pdparams")["different_extras"] == ["epoch"]
+
+
+def test_objects_that_are_never_read_are_not_called_equal(diff, tmp_path):
+    for name, rate in (("a", 0.1), ("b", 0.2), ("copy", 0.1)):
+        (tmp_path / name).write_bytes(pickle.dumps({"w": np.ones(1), "args": argparse.Namespace(rate=rate)}))
+    report = diff(tmp_path / "a", tmp_path / "b")
+    assert not report["equal"] and report["not_compared"] == ["objects of argparse.Namespace"]
+    assert diff(tmp_path / "a", tmp_path / "copy")["equal"]
 
 
 def test_a_model_matches_a_checkpoint_by_training_names(diff, tmp_path):

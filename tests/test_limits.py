@@ -64,6 +64,9 @@ def test_the_tables_give_the_numbers_of_the_code():
         "Size without arrays and long strings": size(machine.MAX_STRUCTURE_BYTES),
         "Nesting of containers": _tree.MAX_DEPTH,
         "Values, counting each repeat": _tree.MAX_VALUES,
+        "The same in a small file, where 64 characters of flat names also count as one": (
+            f"{contents.FREE_VALUES:,} plus {contents.VALUES_PER_BYTE} for each byte of the file"
+        ),
         "Values in the memo": machine.MAX_MEMO_VALUES,
         "Characters in all flat names": contents.MAX_NAME_CHARACTERS,
         "Tensor bytes, counting each repeat": (

@@ -39,7 +39,7 @@ def _count_nonfinite(name: str, entry: Entry, advance: Callable[[int], object]) 
 
 
 def _verify_checksums(model: Model) -> None:
-    for storage in model._opened._storages if model._opened else ():
+    for storage in model._files():
         if kind_of(storage) is Kind.ZIP:
             from .._formats.archive_members import verify_stored_members
 

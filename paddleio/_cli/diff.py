@@ -5,12 +5,14 @@ from __future__ import annotations
 import argparse
 import contextlib
 import dataclasses
+import hashlib
 import math
 import sys
 from typing import Any
 
 import numpy as np
 
+from .._batch import PIECE_BYTES
 from .._cargo import Cargo
 from .._comparing import compare_entries
 from .._converting import opened
@@ -147,6 +149,22 @@ def _program_report(a: Model, b: Model, reference: Model | None, by_training_nam
     return {"programs_compared": True, "program_difference": program_difference(a, b, (ours, theirs))}
 
 
+def _not_compared(a: Model, b: Model) -> list[str]:
+    """What is never read may differ, unless the files are the same to the last byte."""
+    unread = list(dict.fromkeys((*a._contents.unread, *b._contents.unread)))
+    return [] if not unread or _digests(a) == _digests(b) else unread
+
+
+def _digests(model: Model) -> set[bytes]:
+    digests = set()
+    for storage in model._files():
+        digest = hashlib.sha256()
+        for offset in range(0, storage.size, PIECE_BYTES):
+            digest.update(storage.read(offset, min(PIECE_BYTES, storage.size - offset)))
+        digests.add(digest.digest())
+    return digests
+
+
 def _row(tensor: dict[str, Any]) -> list[str]:
     words = {
         "dtype": " against ".join(tensor["dtypes"]),
@@ -166,7 +184,8 @@ def _print(report: dict[str, Any]) -> None:
     if different := [tensor for tensor in report["tensors"] if not tensor["equal"]]:
         print_table([("tensor", "absolute", "relative", "difference"), *map(_row, different)], right_aligned={1, 2})
     labels = {"only_in_a": f"only in {report['a']}", "only_in_b": f"only in {report['b']}"}
-    for key, label in {**labels, "different_extras": "other values that differ"}.items():
+    labels |= {"different_extras": "other values that differ", "not_compared": "cannot be read, and may differ"}
+    for key, label in labels.items():
         if report[key]:
             print(printable(f"{label}: {listing(report[key], 100)}"))
     if report["program_difference"]:
@@ -191,7 +210,8 @@ def run(arguments: argparse.Namespace) -> int:
         ours, theirs = _by_training_names(a, b, reference) if arguments.names else (cargo_of(a), cargo_of(b))
         report = {"a": a._name, "b": b._name, **_report(ours, theirs, arguments.atol, arguments.rtol)}
         report |= _program_report(a, b, reference, bool(arguments.names))
-        report["equal"] &= report["program_difference"] is None
+        report["not_compared"] = _not_compared(a, b)
+        report["equal"] &= not (report["program_difference"] or report["not_compared"])
         (print_json if arguments.json else _print)(report)
         if not (report["tensors"] or arguments.names or arguments.json) and (name_table(a) or name_table(b)):
             print("no names are shared; --names training matches an inference model with a checkpoint")

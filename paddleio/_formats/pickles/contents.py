@@ -6,6 +6,7 @@ import itertools
 import math
 from typing import Any
 
+from ..._allowance import TEXT_BYTES_PER_PART, charge
 from ..._convention import PADDLES_OWN, Convention
 from ..._entry import Entry
 from ..._errors import FormatError, PaddleIOError, listing, plural, warn
@@ -14,11 +15,14 @@ from ..._storage import Storage
 from ..._tree import MAX_DEPTH, MAX_VALUES, flatten, too_large
 from . import NAME_TABLE, SLICE_TABLE
 from .entries import JoinedEntry
-from .machine import DAMAGE, Pickle, damaged
+from .machine import DAMAGE, PARTS_PER_BYTE, Pickle, damaged
 from .objects import Dtype, Global, Instance, NdArray, Placeholder, Span, checked_shape
 
 MAX_NAME_CHARACTERS = 256 << 20
 MAX_REPETITION = 256  # tensor bytes for each byte of the file: tied weights are stored once
+FREE_VALUES = 250_000  # a value that is not a repeat takes a byte of the file at least
+VALUES_PER_BYTE = 4
+CHARACTERS_PER_VALUE = 64
 _ALWAYS_ALLOWED = 256 << 20
 _MAX_KEY_CHARACTERS = 1 << 16
 _REMARK_END = 32  # it is the first value, and is popped at once
@@ -27,11 +31,12 @@ _REMARK_END = 32  # it is the first value, and is popped at once
 class _Settler:
     """Replaces stand-ins by values. A shared container is settled once, so a bomb is measured and never unfolded."""
 
-    def __init__(self, file: str, unknown: list[str]) -> None:
+    def __init__(self, storage: Storage, unknown: list[str]) -> None:
         self.unknown = dict.fromkeys(unknown)
         self.internal_names: dict[Entry, str] = {}
         self.reached: set[Entry] = set()
-        self._file = file
+        self._file = storage.name
+        self._most_values = FREE_VALUES + VALUES_PER_BYTE * storage.size
         self._settled: dict[int, tuple[Any, int, int]] = {}
         self._key_numbers = itertools.count()
 
@@ -69,6 +74,10 @@ class _Settler:
             characters += length + values * (len(str(key)) + 1)
             if count > MAX_VALUES or characters > MAX_NAME_CHARACTERS:
                 raise too_large(self._file)
+            if max(count, characters // CHARACTERS_PER_VALUE) > self._most_values:
+                error = too_large(self._file)
+                error.problem += f", and for a pickle of this size {self._most_values:,} values with short names"
+                raise error
         return items if is_dict else type(source)(items.values()), count, characters
 
     def _key(self, key: Any, room: int = _MAX_KEY_CHARACTERS) -> Any:
@@ -118,9 +127,10 @@ def _join_slices(root: dict[Any, Any], file: str) -> None:
 
 
 def checkpoint_contents(pickle: Pickle, storage: Storage) -> Contents:
-    settler, table = _Settler(storage.name, pickle.unknown), {}
+    settler, table = _Settler(storage, pickle.unknown), {}
     try:
-        root = settler.settle(pickle.root)[0]
+        root, values, characters = settler.settle(pickle.root)
+        charge(storage, values * PARTS_PER_BYTE + characters // TEXT_BYTES_PER_PART, pickle.end)
         if type(root) is dict and type(root.get(SLICE_TABLE)) is dict:
             _join_slices(root, storage.name)
         if type(root) is dict and type(root.get(NAME_TABLE)) is dict:

@@ -14,7 +14,7 @@ from .objects import Global, NdArray, Span
 
 MAX_STRUCTURE_BYTES = 64 << 20  # everything but payloads and long strings
 MAX_MEMO_VALUES = 10_000_000  # one byte adds one, and a tensor takes about eight
-PARTS_PER_BYTE = 2  # an opcode costs more time and memory than a value in JSON
+PARTS_PER_BYTE = 4  # an opcode costs more time and memory than a value in JSON
 _MAX_MARKS = 10_000
 _MAX_INTEGER_BYTES = 1024
 _MAX_LINE = 1024
