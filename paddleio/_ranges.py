@@ -9,7 +9,8 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-_VERSION_KEYS = "ETag etag generation blob_id LastModified Last-Modified last_modified mtime modify created".split()
+TAG_KEYS = ("ETag", "etag", "generation", "blob_id")
+_VERSION_KEYS = (*TAG_KEYS, "LastModified", "Last-Modified", "last_modified", "mtime", "modify", "created")
 _TURNS: dict[object, threading.Lock] = {}
 
 

@@ -13,10 +13,9 @@ from typing import Any
 
 from . import _web
 from ._addresses import shown
-from ._errors import FormatError
 from ._folders import MAX_FILES, Folder, OpenFiles
 from ._journal import SCRATCH_PREFIX, Journal, read_journal
-from ._ranges import Ranges, ranges_of, version_in
+from ._ranges import TAG_KEYS, Ranges, ranges_of, version_in
 from ._requests import file_system, request
 from ._storage import Bytes, Storage
 
@@ -33,7 +32,8 @@ class RemoteStorage(Storage):
         self._ranges = {os.getpid(): ranges_of(system, path, details)}
         self._reconnect: Callable[[], Ranges] = lambda: ranges_of(file_system(url)[0], path, details)
         self._block = (0, b"")  # the last small read, and where it starts
-        self._start: bytes | None = None  # the first block, where nothing else tells one version from the next
+        self._start: bytes | None = None  # the first block, where no tag tells versions apart; a date is in seconds
+        self._has_tag = any(map(details.get, TAG_KEYS))
         self.name = name
         self.version = version_in(details)
         self.size = details.get("size") or 0
@@ -70,14 +70,11 @@ class RemoteStorage(Storage):
             raise self.failure(EOFError())
         elif len(data) > size:
             raise self._changed()
-        if not offset and not self.version:
+        if not offset and not self._has_tag:
             self._start = self._start or data[:_BLOCK_BYTES]
             if not data.startswith(self._start):
                 raise self._changed()
         return offset, data
-
-    def _changed(self) -> FormatError:
-        return FormatError("the file has changed since it was opened; open it again", self.name)
 
     def close(self) -> None:
         self._block, self._start = (0, b""), None
@@ -202,7 +199,7 @@ class RemoteFolder(Folder):
 def _open_file(system: Any, path: str, name: str, url: str, opened: OpenFiles) -> Storage | None:
     """None for a folder."""
     details = request(name, lambda: system.info(path))
-    redirected_to_folder = "?" not in path and str(details.get("url", "")).endswith("/")
+    redirected_to_folder = re.fullmatch("[^?]*/", str(details.get("url", "")))
     if details["type"] == "directory" or redirected_to_folder:
         return None
     return opened.keep(RemoteStorage(system, path, name, details, url))

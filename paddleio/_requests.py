@@ -38,7 +38,7 @@ def _code(error: BaseException) -> int:
 
 def _failure(error: BaseException, url: str) -> OSError:
     code, reason = _code(error), f"{type(error).__name__}: {error}"
-    if isinstance(getattr(error, "status", None), int) and hasattr(error, "message"):
+    if getattr(error, "status", None) and hasattr(error, "message"):
         reason = f"the server answered {error.status} {error.message}".rstrip()  # type: ignore[attr-defined]
     elif code == errno.ENOENT:
         reason = "No such bucket" if "bucket does not exist" in reason else os.strerror(code)

@@ -57,6 +57,9 @@ class Storage(ABC):
         problem = f"the file had {self.size} bytes when it was opened and has since been cut short; open it again"
         return TruncatedError(problem, self.name, tensor)
 
+    def _changed(self) -> FormatError:
+        return FormatError("the file has changed since it was opened; open it again", self.name)
+
     def _closed(self) -> ValueError:
         return ValueError(f"{self.name} has been closed")
 
@@ -168,7 +171,12 @@ class FileStorage(Storage):
         return data
 
     def lend(self) -> tuple[CoreSource, int]:
-        return self._source(), 0
+        source = self._source()
+        if isinstance(source, _core.Descriptor):
+            now = os.fstat(source.number)
+            if now.st_mtime_ns != self._status.st_mtime_ns and now.st_size >= self.size:  # else the read will tell
+                raise self._changed()  # rewritten in place, so the index may be another file's
+        return source, 0
 
     def close(self) -> None:
         self._reopen_path = self._file = self._map = None

@@ -12,10 +12,12 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from . import _core
+from ._addresses import address_of
 from ._batch import PIECE_BYTES
 from ._dtypes import WIDTHS, Array, Shape
 from ._entry import Entry, entry_for, window
-from ._errors import FormatError
+from ._errors import FormatError, UnsupportedError
+from ._folders import is_url
 from ._records import Header, Place, encode_header, only_entry, parse_header
 from ._sniff import Kind, identify, kind_of
 from ._sources import PathLike, regular_descriptor, require_binary, stream_name
@@ -130,8 +132,13 @@ def _not_a_record(kind: Kind, name: str) -> FormatError:
 
 @contextlib.contextmanager
 def _reading(file: Stream) -> Iterator[_Reader]:
-    with open(file, "rb") if isinstance(file, str | os.PathLike) else contextlib.nullcontext(file) as stream:
-        yield _Reader(stream)
+    if not isinstance(file, str | os.PathLike):
+        yield _Reader(file)
+    elif is_url(path := address_of(file)):
+        raise UnsupportedError("a stream of records must be local; paddleio.open takes a URL", path)
+    else:
+        with open(path, "rb") as stream:
+            yield _Reader(stream)
 
 
 def read_tensor(file: Stream, *, seek: int | None = None, shape: Iterable[int] | None = None) -> DenseTensor:

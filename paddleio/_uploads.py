@@ -86,12 +86,12 @@ class Uploads:
         self._litter.clear()
 
     def discard(self) -> None:
+        self._spool.cleanup()
         with contextlib.suppress(Exception):  # the failure that led here is the one to report
             while self._litter:
                 with contextlib.suppress(FileNotFoundError):
                     self._system.rm_file(self._litter[-1])  # the journal first: it must not outlast what it names
                 self._litter.pop()
-        self._spool.cleanup()
 
     def _upload(self, local: str, scratch: str) -> None:
         # Elsewhere the first part of a path is a bucket, which makedirs would create, and folders need no making.

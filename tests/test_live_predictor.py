@@ -179,3 +179,15 @@ def test_a_list_is_converted_only_if_its_values_survive(tmp_path, dtype, held, t
     np.testing.assert_array_equal(predictor.run([[held]])[0], np.array([[held]], dtype), strict=True)
     with pytest.raises(paddleio.FormatError, match=f"{dtype}, which cannot hold {too_large}"):
         predictor.run([[too_large]])
+
+
+def test_what_is_read_later_from_a_rewritten_file_is_refused(tmp_path):
+    CONVNET.copy_to(tmp_path)
+    os.utime(tmp_path / "inference.pdiparams", (0, 0))
+    first, second, *_ = paddleio.dask.arrays(tmp_path).values()
+    first.compute()
+    with paddleio.open(tmp_path) as model:
+        spoil(tmp_path)
+        for read in (second.compute, lambda: paddleio.Predictor(model)):
+            with pytest.raises(paddleio.FormatError, match="has changed since"):
+                read()

@@ -7,45 +7,10 @@ import fsspec
 import numpy as np
 import pytest
 from cases import Case, digests
-from moto.server import ThreadedMotoServer
-from servers import web_server
 
 import paddleio
 
 CONVNET, SEPARATE = Case("paddle/v2_convnet"), Case("paddle/v1_names_separate")
-
-
-@pytest.fixture(autouse=True)
-def no_proxy(monkeypatch):
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-
-
-@pytest.fixture
-def server(tmp_path):
-    with web_server(tmp_path) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def bucket():
-    moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    moto.start()
-    endpoint = f"http://127.0.0.1:{moto.get_host_and_port()[1]}"
-    # With keys and a region given, botocore looks nowhere else for them.
-    settings = {
-        "key": "test",
-        "secret": "test",
-        "endpoint_url": endpoint,
-        "client_kwargs": {"region_name": "eu-west-1"},
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setenv("NO_PROXY", "127.0.0.1")
-        patch.setitem(fsspec.config.conf, "s3", settings)
-        fsspec.filesystem("s3").mkdir("models")
-        yield "s3://models"
-    moto.stop()
 
 
 def sparse_combined_file(path, count, size):

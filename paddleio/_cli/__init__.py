@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from .._addresses import without_secrets
+from .._addresses import shown, without_secrets
 from .._errors import PaddleIOError, printable
 from . import check, convert, diff, inspect, run
 from .common import describe_error
@@ -23,7 +23,7 @@ _BROKEN_PIPE = 141
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {printable(without_secrets(message))} (see {self.prog} --help)\n")
+        self.exit(2, f"{self.prog}: {printable(shown(message))} (see {self.prog} --help)\n")
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
