@@ -4,7 +4,11 @@ SHARED ?= ../shared
 BIN := .venv/bin
 NATIVE := setup.py paddleio/_core.pyx $(wildcard paddleio/_bindings/*.pxi csrc/*.c csrc/*.h)
 
-.PHONY: build demo test lint conform test-c oracle fixtures bench bench-check dist test-install test-ports fuzz clean
+# ONNX Runtime and OpenVINO would report their use.
+export ORT_DISABLE_TELEMETRY := 1
+export CI := true
+
+.PHONY: build demo test lint conform test-c elsewhere runtimes oracle fixtures bench bench-check dist test-install test-ports fuzz clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -64,7 +68,24 @@ PYTHON37 ?= python3.7
 	touch $@
 
 oracle: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed
-	SHARED=$(SHARED) $(BIN)/python -m pytest -q tests/oracle
+	SHARED=$(SHARED) $(BIN)/python -m pytest -q tests/oracle --ignore tests/oracle/test_runtimes.py
+
+# Published models in every runtime that pip installs. Each gets an environment in .envs on first use.
+ELSEWHERE = $(BIN)/python $(SHARED)/elsewhere.py --home .envs --python37 $(PYTHON37)
+PUBLISHED = $(wildcard $(SHARED)/corpus/public/*)
+ALL_MODELS = $(PUBLISHED) $(SHARED)/wanted/onnx
+WITHOUT_LOOPS = $(filter-out %/slanet_plus,$(PUBLISHED))
+
+elsewhere: build
+	$(ELSEWHERE) $(addprefix --in ,onnxruntime1.15 openvino mnn opencv5 paddle2 lite2.12 lite2.14) $(ALL_MODELS)
+	$(ELSEWHERE) --in opencv4 --in ncnn $(WITHOUT_LOOPS)
+	$(ELSEWHERE) --in opencv4 --in opencv5 --in ncnn --option opset=11 $(WITHOUT_LOOPS)
+	$(ELSEWHERE) --in lite2.10 --allow rejected $(ALL_MODELS)
+	$(ELSEWHERE) --in lite2.10 --option 'lite_version="2.10"' $(filter %/ppocr_cls %_det %_rec,$(PUBLISHED))
+
+# Our own operator cases and networks in the runtimes for ONNX.
+runtimes: elsewhere
+	$(BIN)/python -m pytest -q tests/oracle/test_runtimes.py
 
 fixtures: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed
 	$(BIN)/python tests/oracle/exports

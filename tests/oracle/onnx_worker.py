@@ -6,6 +6,7 @@ its own, since these runtimes crash on some.
 
 import importlib
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -63,16 +64,15 @@ def in_ncnn(ncnn, feeds, outputs):
     if net.load_param("m.ncnn.param") or net.load_model("m.ncnn.bin"):
         raise RuntimeError("ncnn cannot load the converted file")
 
-    def run_sample(*arrays):
-        extractor = net.create_extractor()
-        for at, array in enumerate(arrays := [narrowed(array) for array in arrays]):
-            extractor.input(f"in{at}", ncnn.Mat(array).clone())
-        statuses, results = zip(*(extractor.extract(f"out{at}") for at in range(len(outputs))), strict=True)
-        if any(statuses):
-            raise RuntimeError("ncnn cannot run the converted file")
-        return [np.array(result) for result in results]
-
-    return [np.stack(results) for results in zip(*map(run_sample, *feeds.values()), strict=True)]
+    # The converter decides which axis of each input and output is the batch, and says so in its sample script.
+    axes = map(int, re.findall(r"batch_index=(\d+)", Path("m_ncnn.py").read_text()))
+    extractor, arrays = net.create_extractor(), list(map(narrowed, feeds.values()))
+    for at, array in enumerate(arrays):
+        extractor.input(f"in{at}", ncnn.Mat(array, batch_index=next(axes)).clone())
+    statuses, results = zip(*(extractor.extract(f"out{at}") for at in range(len(outputs))), strict=True)
+    if any(statuses):
+        raise RuntimeError("ncnn cannot run the converted file")
+    return [result.numpy(batch_index=next(axes)).copy() for result in results]
 
 
 RUNNERS = {

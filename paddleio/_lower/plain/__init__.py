@@ -11,7 +11,7 @@ from ..pruning import drop_unused
 from ..rewriting import Rule, bodies, rewrite
 from ..shapes import REDUCTIONS
 from ..tuning import merge_convolutions
-from . import arithmetic, indexing, layers, recurrent, shaping
+from . import arithmetic, indexing, layers, pooling, recurrent, shaping
 from .attributes import state_attributes
 from .sequences import pack_sequences
 
@@ -37,8 +37,9 @@ _OPERATORS = _table(
     ("Mul", layers.hard_swish),
     ("Gelu", layers.gelu),
     ("PRelu", layers.prelu),
-    ("AveragePool", layers.average_over_padding),
-    ("GlobalAveragePool GlobalMaxPool", layers.global_pool),
+    ("AveragePool MaxPool", pooling.rounding_up),
+    ("AveragePool MaxPool", pooling.padding_apart),
+    ("GlobalAveragePool GlobalMaxPool", pooling.global_pool),
     ("SpaceToDepth", layers.space_to_depth),
     ("RNN GRU LSTM", recurrent.without_lengths),
     ("Compress", indexing.compress),

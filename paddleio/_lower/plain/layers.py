@@ -18,14 +18,6 @@ def hard_swish(r: Rewriter, node: Node) -> Value | None:
     return None
 
 
-def global_pool(r: Rewriter, node: Node) -> Value | None:
-    """After a global pool, ncnn's converter would build a fixed batch size into the number of channels."""
-    x = node.inputs[0]
-    if not x or not x.shape or x.shape[0] in (None, 1):
-        return None
-    return r.g.reduce("Max" if node.type == "GlobalMaxPool" else "Mean", x, range(2, x.rank), keep=True)
-
-
 def gelu(r: Rewriter, node: Node) -> Value | None:
     """With the half as the last factor, MNN would put the approximation by tanh in its place."""
     g, x = r.g, node.inputs[0]
@@ -42,15 +34,6 @@ def prelu(r: Rewriter, node: Node) -> Value | None:
     if slopes.shape and slopes.shape[1:] == (1,) * (x.rank - 2):
         return None
     return g.Sub(g.Relu(x), g.Mul(g.Relu(g.Neg(x)), slopes))
-
-
-def average_over_padding(r: Rewriter, node: Node) -> Value | None:
-    """OpenCV 4 decides by the name of the exporter whether the padding counts."""
-    g, x, pads = r.g, node.inputs[0], list(node.attrs.get("pads", ()))
-    if not node.attrs.get("count_include_pad") or not any(pads):
-        return None
-    starts, ends = pads[: len(pads) // 2], pads[len(pads) // 2 :]
-    return g.AveragePool(g.Pad(x, [0, 0, *starts, 0, 0, *ends]), **{**node.attrs, "pads": [0] * len(pads)})
 
 
 def space_to_depth(r: Rewriter, node: Node) -> Value | None:

@@ -1,0 +1,105 @@
+"""Exports keep to the spellings that tests/oracle/test_runtimes.py has shown to be right in other runtimes."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from graphs import Net
+from packed_cases import unpack
+
+import paddleio
+from paddleio._lower import export
+from paddleio._passes import optimize
+from paddleio._staging import Stage
+
+STATED = {
+    "Conv": {"kernel_shape", "strides", "pads", "dilations", "group"},
+    "ConvTranspose": {"kernel_shape", "strides", "pads", "dilations", "group"},
+    "MaxPool": {"kernel_shape", "strides", "ceil_mode"},
+    "AveragePool": {"kernel_shape", "strides", "ceil_mode"},
+    "Resize": {"mode", "coordinate_transformation_mode"},
+    "TopK": {"axis", "largest", "sorted"},
+    "Gather": {"axis"},
+    "Softmax": {"axis"},
+    "ReduceMax": {"axes", "keepdims"},
+    "Pad": {"mode"},
+}
+NEVER = {"Compress", "Size", "SpaceToDepth", "BitShift", "SequenceInsert", "SequenceAt", "ConcatFromSequence"}
+SAMPLES = """networks/yolo_detector networks/greedy_decoder networks/transformer control/beam_search control/if_nested
+detection/generate_proposals_v2 recurrent/rnn_lstm resizing/nearest_interp_v2_by_scales resizing/pixel_unshuffle
+vision/pool2d vision/conv2d_transpose further_maths/bitwise tensors/unsqueeze2""".split()
+
+
+def graphs(graph):
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from graphs(attribute.g)
+
+
+def exported(net, path, *outputs, **options):
+    """The nodes of the file, which has to give what the unoptimised program gives."""
+    graph = net.fetch(*outputs)
+    with Stage(durable=False) as stage:
+        export(stage, str(path), optimize(graph), **options)
+    feeds = {name: tensor.data for name, tensor in net.feeds.items()}
+    for found, expected in zip(onnxruntime.InferenceSession(path).run(None, feeds), net.run(graph), strict=True):
+        np.testing.assert_allclose(found, expected.data, atol=1e-5, strict=True)
+    return onnx.load(path).graph.node
+
+
+@pytest.mark.parametrize("case", SAMPLES)
+def test_nothing_is_left_to_the_runtime_to_assume(case, tmp_path):
+    paddleio.convert(unpack(f"2.6/{case}", tmp_path / "case"), tmp_path / "m.onnx")
+    model = onnx.load(tmp_path / "m.onnx")
+    every = list(graphs(model.graph))
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    assert len({graph.name for graph in every}) == len(every)
+    assert all(output.type.tensor_type.HasField("shape") for output in model.graph.output)
+    for node in (node for graph in every for node in graph.node):
+        names = {attribute.name for attribute in node.attribute}
+        assert node.op_type not in NEVER
+        assert names >= STATED.get(node.op_type, set()), node
+        assert not {"axis", "reduction"} <= names
+        assert node.op_type != "Unsqueeze" or constants[node.input[1]].dims == [1]
+        assert node.op_type != "LSTM" or not any(node.input[4:5])
+
+
+def test_tuning_for_onnx_runtime_stays_out(tmp_path):
+    net = Net()
+    y = net.op("hard_swish", X=net.conv(net.enlarge(net.input(1, 48, 3, 4), 2), 48, 8, pad=1))
+    y = net.conv(y, 8, 1, 2, op_type="conv2d_transpose", strides=[2, 2])
+    nodes = exported(net, tmp_path / "m.onnx", y)
+    assert [node.op_type for node in nodes] == ["Resize", "Conv", "HardSwish", "ConvTranspose", "Identity"]
+
+
+def test_flattening_needs_no_arithmetic_on_shapes(tmp_path):
+    net = Net()
+    y = net.op("flatten_contiguous_range", X=net.input(2, 3, 4, 5), start_axis=2, stop_axis=3)
+    assert [node.op_type for node in exported(net, tmp_path / "m.onnx", y)] == ["Reshape", "Identity"]
+
+
+def test_a_squeezed_feature_map_keeps_its_rank(tmp_path):
+    net = Net()
+    y = net.op("squeeze2", X=net.conv(net.input(1, 3, 6, 7), 3, 2), axes=[2, 3])
+    exported(net, tmp_path / "m.onnx", y)
+    assert len(onnx.load(tmp_path / "m.onnx").graph.output[0].type.tensor_type.shape.dim) == 4
+
+
+@pytest.mark.parametrize(("old", "new", "resizes"), [(16, 31, 1), (6, 9, 1), (14, 46, 0)])
+def test_nearest_resizing_to_a_fixed_size_is_one_node_where_no_rounding_matters(old, new, resizes, tmp_path):
+    net = Net()
+    x = net.input(1, 2, old, old)
+    y = net.op("nearest_interp_v2", X=x, out_h=new, out_w=new, align_corners=False, interp_method="nearest")
+    nodes = exported(net, tmp_path / "m.onnx", y, input_shapes={x: (1, 2, old, old)})
+    assert sum(node.op_type == "Resize" for node in nodes) == resizes
+
+
+@pytest.mark.parametrize(("old", "new"), [(61, 122), (14, 46), (4100, 8200), (9000, 4500)])
+def test_a_ratio_of_free_sizes_is_exact_without_a_division(old, new, tmp_path):
+    net = Net()
+    x, like = net.input(1, 1, 1, old), net.input(1, 1, 1, new)
+    size = net.op("slice", Input=net.op("shape", Input=like), axes=[0], starts=[2], ends=[4])
+    y = net.op("nearest_interp_v2", X=x, OutSize=size, align_corners=False, interp_method="nearest")
+    assert "Div" not in {node.op_type for node in exported(net, tmp_path / "m.onnx", y)}
