@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 from differential import difference
 from real_programs import python_of
 
@@ -74,11 +75,21 @@ def _fits(port, array):
     return all(dim in (-1, size) for dim, size in zip(port.shape or (), array.shape, strict=False))
 
 
-def _ports(path):
-    import onnx
+def _reads(graph):
+    yield from (port.name for port in graph.output)
+    for node in graph.node:
+        yield from node.input
+        yield from (name for attribute in node.attribute for name in _reads(attribute.g))
 
-    graph = onnx.load(path, load_external_data=False).graph
-    return [port.name for port in graph.input], [port.name for port in graph.output]
+
+def _ports(path):
+    """The names of the inputs and the outputs. Inputs that a cut has left unread go, since OpenCV 4 fails on them."""
+    model = onnx.load(path)
+    read = set(_reads(model.graph))
+    for port in [port for port in model.graph.input if port.name not in read]:
+        model.graph.input.remove(port)
+    onnx.save(model, path)
+    return [port.name for port in model.graph.input], [port.name for port in model.graph.output]
 
 
 def _difference(found, expected):

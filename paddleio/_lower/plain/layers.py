@@ -26,6 +26,15 @@ def gelu(r: Rewriter, node: Node) -> Value | None:
     return g.Mul(g.Mul(x, 0.5), g.Add(g.Erf(g.Div(x, math.sqrt(2))), 1.0))
 
 
+def layer_norm(r: Rewriter, node: Node) -> Value | None:
+    """ncnn normalises the last axis only."""
+    g, (x, *factors) = r.g, node.inputs
+    if not x or not x.shape or (axis := x.axis(node.attrs.get("axis", -1))) == x.rank - 1:
+        return None
+    vectors = (g.flatten(each) for each in factors if each)
+    return g.reshape_like(g.LayerNormalization(g.flatten(x, axis), *vectors, **{**node.attrs, "axis": axis}), x)
+
+
 def prelu(r: Rewriter, node: Node) -> Value | None:
     """Most runtimes take the slopes to be those of axis 1, whatever their shape."""
     g, (x, slopes) = r.g, node.inputs

@@ -13,7 +13,7 @@ def global_pool(r: Rewriter, node: Node) -> Value | None:
     x = node.inputs[0]
     if not x or not x.shape or x.shape[0] in (None, 1):
         return None
-    return r.g.reduce("Max" if node.type == "GlobalMaxPool" else "Mean", x, range(2, x.rank), keep=True)
+    return r.g.reduce("Mean", x, range(2, x.rank), keep=True)
 
 
 def _pads(node: Node) -> tuple[list[int], list[int]]:
