@@ -137,7 +137,7 @@ def test_quantised_weights_are_those_of_lites_optimiser(tmp_path):
 def test_only_weights_that_lite_restores_are_quantised(optimize, tmp_path):
     path = TRANSFORMER.convert(tmp_path / "m.nb", quantize="int16", optimize=optimize)
     owners = {op.type for op in graph_of(path).main.ops if "quantize_weight_bits" in op.attrs}
-    assert owners == {"mul", "lookup_table", *["fc"] * optimize}
+    assert owners == {"fc" if optimize else "mul", "lookup_table"}
     assert not TRANSFORMER.faults(TRANSFORMER.run(path))
     paddleio.convert(path, tmp_path / "float.nb")
     assert b"quant" not in (tmp_path / "float.nb").read_bytes()
