@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import os
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from . import _opening
 from ._cargo import WriteOptions
-from ._dtypes import TypeLike, floating_code
+from ._dtypes import TypeLike, VarType, floating_code
 from ._editing import Edits, edited_cargo
 from ._errors import UnsupportedError
 from ._formats.targets import TARGETS
+from ._in_place import format_in_place, guard_of, lost_by_rewriting
 from ._model import Model
 from ._model_files import form_asked, keeps_program, plan_files
 from ._names import Patterns
@@ -24,15 +25,18 @@ from ._program_targets import (
     as_protobuf,
     choose_program_target,
     graph_to_write,
+    is_retyped,
     name_list,
     program_of,
     suits_paddle_2,
+    with_declared_types,
 )
-from ._saving import refuse_options
+from ._saving import left_behind, refuse_options, target_path
 from ._sources import PathLike, Source
 from ._staging import Stage
 
 FORMATS = (*TARGETS, *PROGRAM_TARGETS)
+_CAST_TYPES = (VarType.FP16, VarType.BF16, VarType.FP32)  # in which a program can store its weights
 _LITE_MARK = b"__@kernel_type_attr@__"
 
 
@@ -51,7 +55,7 @@ def convert(
     targets: Literal["x86", "arm"] | None = None,
     quantize: Literal["int8", "int16"] | None = None,
     lite_version: str | None = None,
-    keep_callstack: bool = True,
+    keep_callstack: bool | None = None,
     names: Literal["training"] | None = None,
     names_from: Source | Model | None = None,
     include: Patterns | None = None,
@@ -74,8 +78,10 @@ def convert(
     A program is cut at the variables `inputs` and `outputs`, then takes `input_shapes`, and then `rename` gives its
     inputs and outputs new names. `optimize` defaults to on for ONNX and `.nb`. `x.onnx` takes `opset` and
     `dtype="float16"`; `x.nb` takes `targets` (by default that of a `.nb` source, or else "x86"), `lite_version` and
-    `quantize`. `keep_callstack=False` drops the exporter's stacks from a `.pdmodel`. A model's `inference.yml` is
-    written beside it.
+    `quantize`. A program that is rewritten drops the exporter's call stacks, unless `keep_callstack` is true; with
+    `False`, so does one that would be copied. A model's `inference.yml` is written beside it.
+
+    The target may be the source, if the format stays and nothing but precision is lost.
 
     Tensors go through these steps, each of which sees the names that the one before left:
 
@@ -88,7 +94,7 @@ def convert(
     `progress` is called with the bytes written and an estimate of the total. The other arguments are those of `open`
     and `save`.
     """
-    path = os.fsdecode(target)
+    path = target_path(target)
     if format is not None and format not in FORMATS:
         raise ValueError(f"format must be one of {', '.join(FORMATS)}; got {format!r}")
     floating = floating_code(dtype)
@@ -102,12 +108,15 @@ def convert(
 
     # The sources close before the files are renamed, since Windows cannot replace an open file.
     with Stage(durable=durable, on_write=meter.advance) as stage, contextlib.ExitStack() as sources:
-        model = sources.enter_context(opened(source, params, **open_options))
+        model = original = sources.enter_context(opened(source, params, **open_options))
+        format = format_in_place(model, path, format)
+        is_cut = inputs is not None or outputs is not None
         if program_target := choose_program_target(path, format):
             given = {**vars(edits), "rename": None, **vars(write_options), **vars(program_options)}
             refuse_options(given, program_target.options, program_target.name)
             graph = graph_to_write(model, path, graph_edits, optimize=optimize is None or optimize)
             meter.total = sum(entry.nbytes for entry in graph.weights.values())
+            stage.guard = guard_of(model, lambda: "parts of its program" if is_cut or input_shapes else None)
             program_target.writer(stage, path, model, graph, program_options)
             return
         if keeps_program(path, format) and model._contents.program:
@@ -115,7 +124,12 @@ def convert(
             ports = {old: new for old, new in (rename or {}).items() if old not in stored}
             edits = dataclasses.replace(edits, rename=stored or None)
             graph_edits = dataclasses.replace(graph_edits, rename=ports or None)
-            model = _with_program_for(path, model, graph_edits, bool(optimize), keep_callstack)
+            # Edited tensors leave their program behind, so it need not learn of their types.
+            casts = floating in _CAST_TYPES and not any(vars(edits).values()) and is_retyped(model, floating)
+            model = _with_program_for(
+                path, model, graph_edits, bool(optimize), floating if casts else None, keep_callstack
+            )
+            floating = None if casts else floating
             files = plan_files(path, format, model)
         else:
             files = plan_files(path, format, model)
@@ -128,25 +142,39 @@ def convert(
         cargo, transposed = edited_cargo(model, edits, reference, path)
         tensors = {name: entry.converted(floating) for name, entry in cargo.items()}
         meter.total = sum(entry.size if quantize_fold else entry.nbytes for entry in tensors.values())
+
+        def loss() -> str | None:
+            if is_cut or (input_shapes and optimize):
+                return "parts of its program"
+            if include is not None or exclude is not None or len(tensors) < len(model):
+                return "the tensors that are left out"
+            return lost_by_rewriting(original, model, files.target) or left_behind(
+                original, cargo, files.target, write_options
+            )
+
+        stage.guard = guard_of(original, functools.cache(loss))
         files.write(stage, dataclasses.replace(cargo, tensors=tensors), write_options, transposed)
-    files.remove_stale()
 
 
 def _is_stored(model: Model, name: str) -> bool:
     return name in model or name in model.extras
 
 
-def _with_program_for(path: str, model: Model, edits: GraphEdits, optimize: bool, keep_callstack: bool) -> Model:
+def _with_program_for(
+    path: str, model: Model, edits: GraphEdits, optimize: bool, floating: VarType | None, keep_callstack: bool | None
+) -> Model:
     """A program is copied where that will do. Otherwise it is written anew, which is always as protobuf."""
     program, asked = program_of(model, path), form_asked(path)
     form = "Lite" if _LITE_MARK in program.data else program.form  # Lite also writes its operators as protobuf
     changed = optimize or form == "rewritten" or any(value is not None for value in vars(edits).values())
-    if asked == "JSON" and changed:
-        raise UnsupportedError("a program that has been changed cannot be written as JSON; use .pdmodel", path)
+    if asked == "JSON" and (changed or floating):
+        what = "has been changed" if changed else "must cast its weights"
+        raise UnsupportedError(f"a program that {what} cannot be written as JSON; use .pdmodel", path)
     misread = asked == "protobuf" and (form != asked or not suits_paddle_2(model, path))
-    if changed or misread or (form == "protobuf" and not keep_callstack):
-        return as_protobuf(model, graph_to_write(model, path, edits, optimize=optimize), keep_callstack=keep_callstack)
-    return model
+    if changed or floating or misread or (form == "protobuf" and keep_callstack is False):
+        graph = graph_to_write(model, path, edits, optimize=optimize)
+        return as_protobuf(model, graph, floating, keep_callstack=bool(keep_callstack))
+    return with_declared_types(model, path)
 
 
 @contextlib.contextmanager

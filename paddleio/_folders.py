@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import itertools
 import os
 import re
 from abc import ABC, abstractmethod
 
+from ._addresses import shown
 from ._errors import FormatError
+from ._scratch import is_scratch
 from ._storage import READ_FLAGS, FileStorage, Storage
 
 ON_WINDOWS = os.name == "nt"
 # Some of these fail; the others silently mean a drive, a device or another file.
 _ILLEGAL_ON_WINDOWS = r'(?i)[<>:"|?*\x01-\x1f]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)'
+# Control codes, marks that reorder text, absolute paths, and steps upwards.
+_NEVER_A_NAME = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]|^([A-Za-z]:)?[/\\]|(^|[/\\])\.\.[/\\]"
 
 MAX_FILES = 250_000
 _MOST_DESCRIPTORS = 16
@@ -32,6 +37,14 @@ def check_inside(name: str, named_by: str) -> str:
     if ON_WINDOWS and any(re.search(_ILLEGAL_ON_WINDOWS, part) for part in parts):
         raise FormatError(f"Windows cannot have a file called {name!r}; use a combined file instead", named_by)
     return name
+
+
+def check_new_name(name: str, target: str, *, in_archive: bool = False) -> str:
+    """`name`, if a tensor's file may be called so. Hidden files are those of other programs, and readers skip them."""
+    if not name or re.search(_NEVER_A_NAME, name) or (not in_archive and re.search(r"(^|[/\\])\.", name)):
+        problem = "this name is not a plain path inside the folder; rename the tensor, or save as .safetensors"
+        raise FormatError(problem, target, name)
+    return name if in_archive else check_inside(name, target)
 
 
 class Folder(ABC):
@@ -83,6 +96,7 @@ class OpenFiles:
     def __init__(self, *, mmap: bool) -> None:
         self.mmap = mmap
         self._storages: list[Storage] = []
+        self._identities: set[tuple[int, int]] | None = None
 
     def keep(self, storage: Storage) -> Storage:
         self._storages.append(storage)
@@ -101,6 +115,18 @@ class OpenFiles:
         files = {(os.path.basename(each.name), each.size, each.version) for each in self._storages if each.version}
         return hashlib.sha256(repr(sorted(files)).encode()).hexdigest()
 
+    def includes(self, path: str) -> bool:
+        """Whether `path` leads to one of the files."""
+        if is_url(path):
+            return any(storage.name == shown(path) for storage in self._storages)
+        if self._identities is None:
+            files = [storage for storage in self._storages if isinstance(storage, FileStorage)]
+            self._identities = {(file._status.st_dev, file._status.st_ino) for file in files}
+        with contextlib.suppress(OSError):
+            status = os.stat(path)
+            return (status.st_dev, status.st_ino) in self._identities
+        return False
+
     def close(self) -> None:
         while self._storages:
             self._storages.pop().close()
@@ -116,7 +142,7 @@ class LocalFolder(Folder):
     def _entries(self, most: int = MAX_FILES) -> list[os.DirEntry[str]]:
         try:
             with os.scandir(self.name or os.curdir) as entries:
-                return list(itertools.islice(entries, most + 1))
+                return [entry for entry in itertools.islice(entries, most + 1) if not is_scratch(entry.name)]
         except (PermissionError, FileNotFoundError):  # the files of the first may still be readable by name
             return []
 

@@ -4,28 +4,35 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import errno
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from . import _opening
 from ._cargo import Cargo, WriteOptions
 from ._comparing import compare_entries
-from ._dtypes import type_name
 from ._entry import Entry
-from ._errors import PaddleIOError, UnsupportedError, listing, warn
+from ._errors import FormatError, UnsupportedError, listing, warn
 from ._formats.config_file import FOLDER_CONFIG
 from ._formats.config_placing import place_config
-from ._formats.leftovers import folder_at, kind_at, program_at, warn_of_other_weights
+from ._formats.leftovers import WeightFolder, folder_at, in_the_way, kind_at, program_at, stranger
 from ._formats.pairing import FOLDER_INFO
 from ._formats.targets import TARGETS, Target, choose_target, names_a_folder
-from ._formats.weights import fits
+from ._in_place import is_source
 from ._model import Model
+from ._neighbours import (
+    Types,
+    check_combined,
+    check_separate,
+    is_model,
+    misfit,
+    programs_for,
+    programs_in,
+    retyped,
+    try_open,
+)
 from ._program import ProgramFile
 from ._program_targets import program_of
 from ._saving import write
-from ._sniff import PROGRAMS, Kind, kind_in
-from ._sources import Source
+from ._sniff import PROGRAMS, Kind
 from ._staging import Stage
 from ._tensor import Vocab
 
@@ -71,104 +78,120 @@ class ModelFiles:
         self._weights_path = os.path.join(path, "__params__") if in_folder else path
         self._asked_program_path = program_path
         self._separate = target.name == "separate"
-        self._stale: list[str] = []
+        self._folder = path if self._separate or in_folder else None  # if that is what will be opened
 
     def write(self, stage: Stage, cargo: Cargo, options: WriteOptions, transposed: Sequence[str]) -> None:
         if not self.target.records:
             write(stage, self._weights_path, self.target, cargo, None, options)
             return
-        tensors = dict(cargo.items())
-        names = [*tensors, *(name for name, value in cargo.extras.items() if isinstance(value, Vocab))]
-        program, misfit = cargo.program, None
-        if program and (misfit := _misfit(program, tensors, names, transposed)):
-            if self._asked_program_path:
-                problem = f"{misfit}; save the tensors by themselves, as .safetensors or .pdparams"
-                raise UnsupportedError(problem, self._asked_program_path)
-            program = None
+        types: Types = {
+            **{name: (entry.code, entry.shape) for name, entry in cargo.items()},
+            **{name: None for name, value in cargo.extras.items() if isinstance(value, Vocab)},
+        }
+        program = cargo.program
+        problem = (misfit(program, types, transposed) or retyped(program, types, self._model)) if program else None
+        if program and not problem:
+            self._write_model(stage, program, cargo, options, types)
+        elif self._asked_program_path:
+            advice = "save the tensors by themselves, as .safetensors or .pdparams"
+            raise UnsupportedError(f"{problem}; {advice}", self._asked_program_path)
+        else:
+            is_named = (check_separate if self._separate else check_combined)(self._weights_path, types, transposed)
+            if self._folder is not None and not self._separate:
+                self._refuse_other_programs(programs_in(self._folder), programs_for(self._weights_path))
+            write(stage, self._weights_path, self.target, dataclasses.replace(cargo, program=None), None, options)
+            if not is_named:
+                self._warn_of_no_program(problem, types)
+
+    def _write_model(
+        self, stage: Stage, program: ProgramFile, cargo: Cargo, options: WriteOptions, types: Types
+    ) -> None:
+        weights, tensors = self._weights_path, dict(cargo.items())
+        path = self._place_for(program, tensors)
+        old = program_at(path)
+        if self._folder is not None:
+            self._refuse_other_programs(programs_in(self._folder), [path])
         if self._separate:
-            self._check_folder(names, program)
-        program_path = program and self._write_program(stage, program, tensors)
-        if tensors or names or not program:  # Paddle writes no weights file for a model that has none
-            write(stage, self._weights_path, self.target, dataclasses.replace(cargo, program=program), None, options)
+            self._check_folder(os.path.basename(path), types)
+            stage.make_folder(weights)
+        else:
+            self._check_other_programs(path, tensors)
 
-        neighbours = {path: program_at(path) for path in self._usual_programs() if path != program_path}
-        outdated = [path for path, other in neighbours.items() if other and _misfit(other, tensors, names, transposed)]
-        named_by_neighbour = any(other and path not in outdated for path, other in neighbours.items())
-        if program:
-            _warn_of_new_dtypes(program, tensors, self._model, self._weights_path)
-        elif not named_by_neighbour:
-            self._warn_of_no_program(misfit, names)
-        if outdated:
-            warn(f"{listing(outdated)} was already there and does not fit the new weights; remove it")
-        elif program_path and not self._asked_program_path and not self._separate and named_by_neighbour:
-            others = listing([path for path, other in neighbours.items() if other])
-            warn(f"{others} was already there and is another program for these weights; remove it if it is old")
-        elif program_path and self._separate:
-            self._warn_of_other_programs(program_path)
-        elif self._separate:
-            warn_of_other_weights(self._weights_path, set(names))
+        if types:
+            write(stage, weights, self.target, cargo, None, options)
+        elif not self._separate and kind_at(weights):  # Paddle writes no weights file for a model that has none
+            if is_model(path, weights):
+                stage.remove(weights)
+            elif not self._asked_program_path:
+                raise in_the_way(weights, "would be taken for the weights of a model that has none")
+        if old:
+            _remove_separate_weights(stage, path, old, types if self._separate else ())
+        same_program = old is not None and (old.data == program.data or is_source(self._model, path))
+        place_config(stage, path, self._model._contents.config(), same_program=same_program)
+        self._write_info(stage, keep_old=old is not None and old.data == program.data)
+        with stage.create(path) as file:
+            file.write(program.data)
 
-    def remove_stale(self) -> None:
-        """For after the new files are in place."""
-        for path in self._stale:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(path)
+    def _place_for(self, program: ProgramFile, tensors: Mapping[str, Entry]) -> str:
+        """The part of the model that the user has not named must not replace a stranger."""
+        weights = self._weights_path
+        if path := self._asked_program_path:
+            if kind_at(path) is Kind.JSON:
+                raise stranger(path, "a program")
+            if tensors and kind_at(weights) and not is_model(path, weights) and not _holds(program, weights, tensors):
+                raise stranger(weights, path)
+            return path
+        usual = self._usual_programs(program.form)
+        path = next((each for each in usual if kind_at(each) in PROGRAMS), usual[0])
+        if kind_at(path):
+            old = program_at(path)
+            if not old or not (self._separate or old.data == program.data or is_model(path, weights)):
+                raise stranger(path, weights)
+        return path
 
-    def _usual_programs(self, form: str | None = None) -> list[str]:
+    def _usual_programs(self, form: str) -> list[str]:
         """Where readers look for the program of these weights, best first."""
-        if form is None:
-            return [path for each in _SUFFIXES for path in self._usual_programs(each)]
         if self._separate:
-            return [os.path.join(self._weights_path, _FOLDER_PROGRAMS[form])]
+            others = [path for path in programs_in(self._weights_path) if _has_separate_weights(path, form)]
+            return [os.path.join(self._weights_path, _FOLDER_PROGRAMS[form]), *others]
         folder, name = os.path.split(self._weights_path)
         if name not in _FOLDER_WEIGHTS:
             return [os.path.splitext(self._weights_path)[0] + _SUFFIXES[form]]
         names = ["model", "__model__"] if form == "protobuf" else [_FOLDER_PROGRAMS[form]]
         return [os.path.join(folder, each) for each in (names if name == "params" else reversed(names))]
 
-    def _write_program(self, stage: Stage, program: ProgramFile, tensors: Mapping[str, Entry]) -> str:
+    def _write_info(self, stage: Stage, *, keep_old: bool) -> None:
         weights = self._weights_path
-        if path := self._asked_program_path:
-            if tensors and kind_at(weights) and not _is_model(path, weights):
-                _refuse_unless(_holds(program, weights, tensors), weights, path)
-        else:
-            usual = self._usual_programs(program.form)
-            path = next((each for each in usual if kind_at(each) in PROGRAMS), usual[0])
-            if kind_at(path):
-                old = program_at(path)
-                related = old and (self._separate or old.data == program.data or _is_model(path, weights))
-                _refuse_unless(bool(related), path, weights)
-        with stage.create(path) as file:
-            file.write(program.data)
-        place_config(stage, path, self._model._contents.config())
-
-        info_path = os.path.join(weights, FOLDER_INFO) if self._separate else weights + ".info"
+        path = os.path.join(weights, FOLDER_INFO) if self._separate else weights + ".info"
+        kind = kind_at(path)
         if info := self._model._contents.info:
-            with stage.create(info_path) as file:
+            if kind not in (None, Kind.PICKLE, Kind.EMPTY, Kind.LFS_POINTER) and not is_source(self._model, path):
+                raise stranger(path, weights)
+            with stage.create(path) as file:
                 file.write(info)
-        elif kind_at(info_path) is Kind.PICKLE and not ((old := program_at(path)) and old.data == program.data):
-            self._stale.append(info_path)  # it would give these weights the names of the model that they replace
-        return path
+        elif kind is Kind.PICKLE and not keep_old:
+            stage.remove(path)  # it would give these weights the names of the model that they replace
 
-    def _check_folder(self, names: Sequence[str], program: ProgramFile | None) -> None:
+    def _check_folder(self, program_name: str, names: Collection[str]) -> None:
         folder = self._weights_path
-        if program and (taken := {_FOLDER_PROGRAMS[program.form], FOLDER_INFO, FOLDER_CONFIG}.intersection(names)):
+        if taken := {program_name, FOLDER_INFO, FOLDER_CONFIG}.intersection(names):
             raise UnsupportedError("the folder needs this name for the program; use .pdiparams", folder, taken.pop())
-        for name in names:
-            if kind := kind_at(path := os.path.join(folder, name)):
-                _refuse_unless(kind in (Kind.RECORDS, Kind.UNKNOWN, Kind.EMPTY), path, folder)
-        for name in _FOLDER_WEIGHTS if program else ():
+        for name in (*_FOLDER_WEIGHTS, os.path.splitext(program_name)[0] + ".pdiparams"):
             if name not in names and kind_at(path := os.path.join(folder, name)) is Kind.RECORDS:
-                raise FileExistsError(errno.EEXIST, "would be read in place of the new weights; use a new folder", path)
+                raise in_the_way(path, "would be read in place of the new weights")
 
-    def _warn_of_other_programs(self, program_path: str) -> None:
-        folder = folder_at(self._weights_path)
-        names = [name for name in folder.files() if not name.startswith(".") and folder.path(name) != program_path]
-        if others := [name for name in names if kind_in(folder, name) in PROGRAMS]:
-            warn(f"{folder.name} also holds {listing(others)}, so open the new model as {program_path}")
+    def _refuse_other_programs(self, found: Sequence[str], own: Collection[str]) -> None:
+        if others := [path for path in found if path not in own]:
+            raise in_the_way(others[0], f"is another program, so {self._folder} would not open as the new model")
 
-    def _warn_of_no_program(self, misfit: str | None, names: Sequence[str]) -> None:
-        remarks = [f"{misfit}, so it is left out"] if misfit else []
+    def _check_other_programs(self, own: str, tensors: Mapping[str, Entry]) -> None:
+        """One set of weights may serve a program in both forms, as long as its values stay."""
+        for path, other in programs_for(self._weights_path).items():
+            if path != own and tensors and not _holds(other, self._weights_path, tensors):
+                raise in_the_way(path, f"is another program, and would be taken for that of {self._weights_path}")
+
+    def _warn_of_no_program(self, problem: str | None, names: Collection[str]) -> None:
+        remarks = [f"{problem}, so it is left out"] if problem else []
         if not self._separate and set(names) != set(map(str, range(len(names)))):
             remarks.append(
                 "a combined file without a program has no names: its tensors are numbered in the order "
@@ -178,59 +201,29 @@ class ModelFiles:
             warn(f"{self._weights_path}: {'; '.join(remarks)}")
 
 
-def _misfit(
-    program: ProgramFile, tensors: Mapping[str, Entry], names: Sequence[str], transposed: Sequence[str]
-) -> str | None:
-    """Why the program cannot lie beside these weights."""
-    if program.form not in _SUFFIXES:
-        return f"a {program.form} program cannot lie beside tensor records"
-    declared = {variable.name: variable for variable in program.weights}
-    if missing := sorted(declared.keys() - set(names)):
-        return f"the program needs {listing(missing)}"
-    if unknown := [name for name in names if name not in declared]:
-        return f"the program does not declare {listing(unknown)}"
-    unfit = [name for name, entry in tensors.items() if not fits(declared[name], entry.code, entry.shape)]
-    if changed := unfit or transposed:
-        return f"the program expects another dtype or layout of {listing(changed)}"
-    return None
-
-
-def _warn_of_new_dtypes(program: ProgramFile, tensors: Mapping[str, Entry], model: Model, path: str) -> None:
-    before = model._contents.index
-    for variable in program.weights:
-        entry, declared = tensors.get(variable.name), variable.data_type
-        if entry and declared is not None and entry.code not in (declared, before[variable.name].code):
-            warn(
-                f"{path}: the weights are now {type_name(entry.code)}, but the program is unchanged and declares "
-                f"{type_name(declared)}; paddleio opens the pair, and Paddle needs them converted back"
-            )
-            return
-
-
-def _refuse_unless(related: bool, path: str, asked: str) -> None:
-    if not related:
-        problem = f"writing {asked} would replace this unrelated file; remove it, or choose another name"
-        raise FileExistsError(errno.EEXIST, problem, path)
-
-
-def _try_open(program: Source, weights: str) -> Model | None:
-    for quantized in (False, True) if kind_at(weights) else ():
-        with contextlib.suppress(PaddleIOError):
-            return _opening.open(program, weights, mmap=False, quantization_fold="auto" if quantized else None)
-    return None
-
-
-def _is_model(program: str, weights: str) -> bool:
-    """Whether the two files are one model, which is replaced as a whole when the user names either."""
-    if not kind_at(program) or (model := _try_open(program, weights)) is None:
+def _has_separate_weights(path: str, form: str) -> bool:
+    program, folder = program_at(path), folder_at(os.path.dirname(path))
+    if program is None or program.form != form or not program.weights:
         return False
-    model.close()
-    return True
+    return all(folder.has(variable.name) for variable in program.weights)
+
+
+def _remove_separate_weights(stage: Stage, path: str, old: ProgramFile, kept: Collection[str]) -> None:
+    """They go with the program at `path`, unless another may need them. Paddle would take them for the new one's."""
+    parent = os.path.dirname(path)
+    if _has_separate_weights(path, old.form) and len(programs_in(parent)) == 1:
+        folder = WeightFolder(parent)
+        for variable in old.weights:
+            if variable.name not in kept:
+                with contextlib.suppress(FormatError, FileExistsError):  # the old program may name any file
+                    stage.remove(folder.path_for(variable.name))
 
 
 def _holds(program: ProgramFile, weights: str, tensors: Mapping[str, Entry]) -> bool:
     """Whether the file already has these very values, so that replacing it loses nothing."""
-    if (model := _try_open(program.data, weights)) is None:
+    if not kind_at(weights) or (model := try_open(program.data, weights)) is None:
         return False
     with model:
-        return not any(compare_entries(name, entry, model._entry(name)).differs for name, entry in tensors.items())
+        return model.keys() == tensors.keys() and not any(
+            compare_entries(name, entry, model._entry(name)).differs for name, entry in tensors.items()
+        )

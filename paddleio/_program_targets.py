@@ -13,7 +13,8 @@ from ._folders import OpenFiles
 from ._formats.config_file import character_lines
 from ._formats.config_placing import place_config
 from ._formats.wrong_file import EXPORT_IT
-from ._index import Index
+from ._in_place import is_source
+from ._index import Contents, Index
 from ._model import Model
 from ._program import ProgramFile, read_graph, read_program
 from ._staging import Stage
@@ -66,7 +67,7 @@ def _write_onnx(stage: Stage, path: str, source: Model, graph: Graph, options: P
 def _write_nb(stage: Stage, path: str, source: Model, graph: Graph, options: ProgramOptions) -> None:
     from ._lite_export import export
 
-    place_config(stage, path, source._contents.config())
+    place_config(stage, path, source._contents.config(), same_program=is_source(source, path))
     export(stage, path, graph, program_of(source, path), options.targets, options.quantize, options.lite_version)
 
 
@@ -92,7 +93,7 @@ def name_list(names: str | Iterable[str] | None) -> list[str] | None:
 def program_of(model: Model, target: str) -> ProgramFile:
     if (program := model._contents.program) is None:
         problem = f"has no program, only tensors, so it cannot become {os.path.basename(target)}; {EXPORT_IT}"
-        raise UnsupportedError(problem, model._name)
+        raise UnsupportedError(model._contents.unpaired or problem, model._name)
     return program
 
 
@@ -121,21 +122,50 @@ def suits_paddle_2(model: Model, path: str) -> bool:
     return for_paddle.suits_paddle_2(read_graph(program_of(model, path), model._contents.index))
 
 
-def as_protobuf(model: Model, graph: Graph, *, keep_callstack: bool) -> Model:
-    """`model` with `graph` as a program that Paddle 2.6 runs. It lasts as long as `model` is open."""
+def is_retyped(model: Model, floating: VarType | None) -> bool:
+    """Whether its weights would no longer have the types that its program declares."""
+    index, program = model._contents.index, model._contents.program
+    weights = [each for each in program.weights if each.name in index] if program and floating else []
+    return any(each.data_type not in (None, index[each.name].converted(floating).code) for each in weights)
+
+
+def with_declared_types(model: Model, path: str) -> Model:
+    """Halves that a float32 program declares as float32 are widened. Paddle's own mixed precision stays as it is."""
+    index, program = model._contents.index, program_of(model, path)
+    halved = [
+        each.name
+        for each in program.weights
+        if each.data_type is VarType.FP32 and each.name in index and index[each.name].code in _HALVES
+    ]
+    if not halved or any(var.data_type in _HALVES for var in read_graph(program, index).variables().values()):
+        return model
+    widened = Index({**index, **{name: index[name].converted(VarType.FP32) for name in halved}})
+    return _with_contents(model, replace(model._contents, index=widened))
+
+
+def _with_contents(model: Model, contents: Contents) -> Model:
+    """It shares the files of `model`, so it lasts as long as that is open, and is not to be closed."""
+    return Model(contents, model._name, model._opened or OpenFiles(mmap=False), None)
+
+
+def as_protobuf(model: Model, graph: Graph, floating: VarType | None = None, *, keep_callstack: bool) -> Model:
+    """`model` with `graph` as a program that Paddle 2.6 runs, and its weights stored as `floating`."""
     from . import _passes
     from ._passes.for_paddle import for_paddle_2
     from ._passes.from_lite import is_from_lite, redeclared
+    from ._passes.stored_types import with_weights_as
     from ._program.protobuf_writer import encode_program
 
     if is_from_lite(graph):
         graph = redeclared(_passes.single_assignment(graph))
-    data = encode_program(for_paddle_2(graph), keep_callstack=keep_callstack)
+    graph = for_paddle_2(graph)
+    if floating is not None:
+        graph = with_weights_as(graph, floating)
+    data = encode_program(graph, keep_callstack=keep_callstack)
     program, old = read_program(MemoryStorage(data, graph.name)), model._contents
     declared = [variable.name for variable in program.weights]
     index = Index({name: graph.weights[name] for name in declared if name in graph.weights})
     extras = {name: old.extras[name] for name in declared if name in old.extras}
     # Paddle looks every weight up in the .info file.
     info = old.info if all(name in old.index for name in index) and old.program and old.program.data else None
-    contents = replace(old, index=index, program=program, extras=extras, info=info)
-    return Model(contents, model._name, OpenFiles(mmap=False), None)
+    return _with_contents(model, replace(old, index=index, program=program, extras=extras, info=info))

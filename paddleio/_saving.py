@@ -9,17 +9,24 @@ from typing import Any
 
 import numpy as np
 
+from ._addresses import address_of
 from ._cargo import Cargo, WriteOptions
-from ._dtypes import TypeLike, VarType, floating_code
+from ._convention import Convention
+from ._dtypes import Shape, TypeLike, VarType, floating_code
 from ._entry import Entry, entry_for
 from ._errors import FormatError, UnsupportedError, listing, warn
+from ._folders import check_new_name, is_url
 from ._formats.detect import function_named
-from ._formats.leftovers import warn_of_other_names, warn_of_other_weights
-from ._formats.targets import Target, choose_target
+from ._formats.leftovers import kind_at
+from ._formats.targets import Target, choose_target, names_a_folder
 from ._frameworks import is_foreign_tensor
+from ._in_place import format_in_place, guard_of
 from ._model import Model
+from ._neighbours import Types, check_combined, check_separate
+from ._sniff import Kind
 from ._sources import PathLike
 from ._staging import Stage
+from ._switching import undo_interrupted_saves
 from ._tensor import SelectedRows, Vocab
 from ._tree import flatten
 
@@ -37,21 +44,50 @@ def save(
 ) -> None:
     """Write a mapping, a `Model` or an iterable of (name, tensor), atomically.
 
-    The format follows the suffix: a folder gets one file per tensor, and any other name a combined file. `dtype`
+    The format follows the suffix: a folder gets one file per tensor, and a name without one a combined file. `dtype`
     converts the floating tensors. `align=64` pads records so that their views are aligned. `durable=False` skips the
     fsync and nothing else. `quantize_fold` writes paddle-mobile's 8-bit weights. `max_shard_size`, in bytes or as
     "2GB", splits a checkpoint into shards with an index.
     """
-    path = os.fsdecode(target)
-    chosen = choose_target(path, format)
-    cargo = cargo_of(tensors) if isinstance(tensors, Model) else _user_cargo(tensors, chosen, path)
+    path = target_path(target)
+    if isinstance(tensors, Model):
+        cargo = cargo_of(tensors)
+        chosen = choose_target(path, format_in_place(tensors, path, format))
+    else:
+        chosen = choose_target(path, format or _format_at(path))
+        cargo = _user_cargo(tensors, chosen, path)
+    options = WriteOptions(align, quantize_fold, max_shard_size)
     with Stage(durable=durable) as stage:
-        options = WriteOptions(align, quantize_fold, max_shard_size)
-        names = write(stage, path, chosen, cargo, floating_code(dtype), options)
+        if isinstance(tensors, Model):
+            stage.guard = guard_of(tensors, lambda: left_behind(tensors, cargo, chosen, options))
+        types = write(stage, path, chosen, cargo, floating_code(dtype), options)
         if chosen.name == "combined":
-            warn_of_other_names(path, names)
+            check_combined(path, types)
         elif chosen.name == "separate":
-            warn_of_other_weights(path, set(names))
+            check_separate(path, types)
+
+
+def target_path(target: PathLike) -> str:
+    path = address_of(target)
+    if not is_url(path):
+        undo_interrupted_saves(path)
+    return path
+
+
+def _format_at(path: str) -> str | None:
+    """A name such as best_model tells no format, so a checkpoint of that name keeps its own, and with it its names."""
+    if "." in os.path.basename(path) or names_a_folder(path):
+        return None
+    return {Kind.PICKLE: "pdparams", Kind.SAFETENSORS: "safetensors"}.get(kind_at(path) or Kind.EMPTY)
+
+
+def left_behind(model: Model, cargo: Cargo, target: Target, options: WriteOptions) -> str | None:
+    """What the model has, and would no longer have once it is written like this."""
+    if dropped := [name for name, value in cargo.extras.items() if not _holds(target, name, value)]:
+        return listing(dropped)
+    if ("8-bit" in model.format) != bool(options.quantize_fold):
+        return "its format"
+    return None
 
 
 def cargo_of(model: Model) -> Cargo:
@@ -63,13 +99,13 @@ def cargo_of(model: Model) -> Cargo:
 
 def write(
     stage: Stage, path: str, target: Target, cargo: Cargo, floating: VarType | None, options: WriteOptions
-) -> list[str]:
-    """Convert the tensors, say what the format cannot hold, and run its writer. Returns the names written."""
+) -> Types:
+    """Convert the tensors, say what the format cannot hold, and run its writer. Returns what was written."""
     refuse_options(vars(options), target.options, target.name)
     extras = {key: value for key, value in cargo.extras.items() if _holds(target, key, value)}
     dropped = [key for key in cargo.extras if key not in extras]
     with_lod: list[str] = []
-    names = list(extras)
+    types: dict[str, tuple[VarType, Shape] | None] = dict.fromkeys(extras)
 
     def prepared() -> Iterator[tuple[str, Entry]]:
         for name, entry in cargo.items():
@@ -78,8 +114,11 @@ def write(
                 raise UnsupportedError(problem, path, name)
             if entry.lod and not target.records:
                 with_lod.append(name)
-            names.append(name)
-            yield name, entry.converted(floating)
+            if target.name == "npz":
+                check_new_name(name, path, in_archive=True)
+            written = entry.converted(floating)
+            types[name] = written.code, written.shape
+            yield name, written
 
     tensors = dict(prepared()) if isinstance(cargo.tensors, Mapping) else prepared()
     function_named(target.writer)(stage, path, dataclasses.replace(cargo, tensors=tensors, extras=extras), options)
@@ -87,7 +126,7 @@ def write(
         warn(f"{path}: the format {target.name!r} cannot hold the LoD of {listing(with_lod)}")
     if dropped:
         warn(f"{path}: the format {target.name!r} holds only tensors, so it lacks {listing(dropped)}")
-    return names
+    return types
 
 
 def refuse_options(given: Mapping[str, object], accepted: Container[str], format: str) -> None:
@@ -117,7 +156,8 @@ def _user_cargo(tensors: Mapping[Any, Any] | Iterable[tuple[str, Any]], target: 
     if unfit := [name for name, value in flat.extras.items() if not _holds(target, name, value)]:
         problem = f"the format {target.name!r} holds only tensors; make arrays of {listing(unfit)}, or leave them out"
         raise UnsupportedError(problem, path)
-    return Cargo({name: entry_for(value, name) for name, value in flat.tensors.items()}, flat.extras, flat.tree)
+    entries = {name: entry_for(value, name) for name, value in flat.tensors.items()}
+    return Cargo(entries, flat.extras, flat.tree, convention=Convention.of_tensors(flat.tensors.values()))
 
 
 def _checked_pairs(pairs: Iterable[tuple[str, Any]], path: str) -> Iterator[tuple[str, Entry]]:

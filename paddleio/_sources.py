@@ -17,6 +17,7 @@ from ._errors import FormatError, listing
 from ._folders import ON_WINDOWS, Folder, LocalFolder, OpenFiles, is_url
 from ._sniff import PROGRAMS, kind_in
 from ._storage import READ_FLAGS, FileStorage, MemoryStorage, SlicedStorage, Storage
+from ._switching import undo_interrupted_saves
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | bytes | bytearray | memoryview | IO[bytes] | io.IOBase
@@ -80,6 +81,7 @@ def _resolve_url(url: str, opened: OpenFiles) -> File | Folder:
 def _resolve_path(path: str, opened: OpenFiles) -> File | Folder:
     if re.match(r"(https?|s?ftp|s3|gs):[/\\]", path) and not os.path.exists(path):  # pathlib drops a slash
         raise ValueError("a Path cannot hold a URL; give it as a string")
+    undo_interrupted_saves(path)
     try:
         mode = os.stat(path).st_mode
     except FileNotFoundError:

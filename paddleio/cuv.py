@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
+from ._addresses import address_of
 from ._cuv.fields import CHECK_TYPES, field_reader
 from ._cuv.reading import ObjectReader
 from ._cuv.writing import ObjectWriter, check_fits
 from ._dtypes import Array, TensorDesc, TypeLike, VarType
 from ._errors import FormatError, TruncatedError, UnsupportedError, plural, warn
 from ._folders import Folder, OpenFiles
+from ._frameworks import to_numpy
 from ._sources import PathLike, Source, resolve
 from ._staging import Stage
 from ._storage import Storage
@@ -62,7 +63,7 @@ def save(
 
     `order` may be a list with one entry per array. A `TensorDesc` becomes a tensor without memory.
     """
-    path = os.fsdecode(target)
+    path = address_of(target)
     _check_kind(kind)
     if isinstance(arrays, Mapping):
         raise TypeError("a CUV archive has no names; give a list of arrays")
@@ -71,7 +72,7 @@ def save(
     orders = _checked_orders(order) * (len(given) if isinstance(order, str) else 1)
     if len(orders) != len(given):
         raise ValueError(f"order lists {plural(len(orders), 'layout')} for {plural(len(given), 'array')}")
-    values = [each if isinstance(each, TensorDesc) else np.asarray(each) for each in given]
+    values = [each if isinstance(each, TensorDesc) else to_numpy(each) for each in given]
     dtypes = set()
     for position, value in enumerate(values):
         dtypes.add(_element_type(value.dtype, path, str(position)))

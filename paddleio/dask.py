@@ -15,7 +15,6 @@ from multiprocessing.pool import ThreadPool
 from typing import Any
 
 from . import _opening, _saving
-from ._addresses import address_of
 from ._cargo import Cargo, WriteOptions
 from ._dtypes import Array, Shape, TypeLike, VarType, floating_code
 from ._entry import Entry
@@ -24,8 +23,8 @@ from ._extras import require_extra
 from ._folders import is_url
 from ._formats import shards
 from ._formats.targets import Target, choose_target
+from ._in_place import guard_of
 from ._model import Model
-from ._requests import file_system
 from ._sources import PathLike
 from ._staging import Stage
 from ._threads import get_num_threads
@@ -110,20 +109,19 @@ def convert(
 ) -> None:
     """Write `.pdparams` or `.safetensors` shards and their index, one task for each shard, on the current scheduler.
 
-    The shards are the source's own, unless `max_shard_size` is given. All are written in full before any is renamed
-    into place, so a task can be repeated when its worker dies.
+    The shards are the source's own, unless `max_shard_size` is given. All are written in full before any takes its
+    place, so a task can be repeated when its worker dies.
     """
     dask = require_extra("dask", "dask", "paddleio.dask")
-    path = address_of(target).removesuffix(shards.INDEX_SUFFIX)
+    path = _saving.target_path(target).removesuffix(shards.INDEX_SUFFIX)
     path = path if is_url(path) else os.path.abspath(path)
     chosen, floating = choose_target(path, None), floating_code(dtype)
     if "max_shard_size" not in chosen.options:
         raise UnsupportedError("only .pdparams and .safetensors come in shards; use paddleio.convert", path)
-    scratch = f"{os.path.dirname(path)}/.paddleio-{os.urandom(8).hex()}"
-    system, scratch_path = file_system(scratch)
 
-    with _opening.open(source, **{"mmap": False, **open_options}) as model, Stage(durable=durable) as stage:
+    with Stage(durable=durable) as stage, _opening.open(source, **{"mmap": False, **open_options}) as model:
         address, whole = _Address.of(model), _saving.cargo_of(model)
+        stage.guard = guard_of(model, lambda: _saving.left_behind(model, whole, chosen, WriteOptions()))
         tensors = {name: entry.converted(floating) for name, entry in whole.items()}
         if max_shard_size is None and model._contents.shards:
             groups = [{name: tensors[name] for name in names} for names in model._contents.shards]
@@ -133,18 +131,12 @@ def convert(
         tasks: dict[str, Any] = {}
 
         def plan(_: Stage, shard: str, part: Cargo, __: WriteOptions) -> None:
-            name, names = os.path.basename(shard), [name for name, _ in part.items()]
-            write = functools.partial(_write, address, names, not tasks, f"{scratch}/{name}", chosen, floating, durable)
-            tasks[name] = dask.delayed(write, name=f"paddleio-{os.urandom(16).hex()}")()
+            names, scratch = [name for name, _ in part.items()], stage.delegate(shard)
+            write = functools.partial(_write, address, names, not tasks, scratch, chosen, floating, durable)
+            tasks[shard] = dask.delayed(write, name=f"paddleio-{os.urandom(16).hex()}")()
 
         shards.write_shards(plan, stage, path, whole, groups, len(groups))
-        try:
-            _compute(dask, list(tasks.values()))
-            for name in tasks:
-                system.mv(f"{scratch_path}/{name}", f"{scratch_path.rpartition('/')[0]}/{name}")
-        finally:
-            if system.exists(scratch_path):
-                system.rm(scratch_path, recursive=True)
+        _compute(dask, list(tasks.values()))
 
 
 def _compute(dask: Any, tasks: list[Any]) -> None:

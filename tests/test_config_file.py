@@ -122,9 +122,9 @@ def test_a_model_does_not_take_its_neighbours_config(source, out):
     assert not configs(out) and not metadata(out / "m.onnx")
 
 
-def test_the_config_of_a_replaced_model_is_pointed_out(source, out):
+def test_the_config_of_a_replaced_model_is_not_passed_on(source, out):
     paddleio.convert(source, out / "m.onnx")
-    with pytest.warns(PaddleIOWarning, match="did not come with the new model"):
+    with pytest.raises(FileExistsError, match="did not come with the new"):
         paddleio.convert(DATA / "paddle/v2_convnet", out / "m.onnx")
     assert configs(out) == {"inference.yml": CONFIG}
 

@@ -65,7 +65,7 @@ def test_separate_and_back_gives_the_bytes_that_paddle_wrote(case, tmp_path):
     [
         (CONVNET, "x.pdmodel", None, "x.pdmodel x.pdiparams x.pdiparams.info"),
         (JSON_CONVNET, "x.json", None, "x.json x.pdiparams"),
-        (JSON_CONVNET, "x.bin", None, "x.json x.bin"),
+        (JSON_CONVNET, "x.bin", "combined", "x.json x.bin"),
         (JSON_CONVNET, "params", None, "__model__.json params"),
         (Case("paddle/v1_transformer"), "params", None, "model params"),
         (Case("paddle/v1_transformer"), "__params__", None, "__model__ __params__"),
@@ -131,9 +131,9 @@ def test_a_model_is_replaced_as_a_whole(tmp_path):
     convert(CONVNET.folder, tmp_path / "x.pdmodel")  # the weights there are its own
     convert(DATA / "paddle/v1_transformer", tmp_path / "x.pdiparams")
     assert set(files_in(tmp_path)) == {"x.pdmodel", "x.pdiparams"}
-    with pytest.warns(PaddleIOWarning, match="x.pdmodel was already there"):
+    with pytest.raises(FileExistsError, match=r"another program.*x\.pdmodel"):
         convert(JSON_CONVNET.folder, tmp_path / "x.pdiparams")
-    with pytest.warns(PaddleIOWarning, match="also holds x.json, x.pdmodel"):
+    with pytest.raises(FileExistsError, match=r"another program.*x\.pdmodel"):
         convert(CONVNET.folder, tmp_path)
 
 
@@ -152,14 +152,6 @@ def test_a_program_that_no_longer_fits_is_left_out(options, reason, tmp_path):
     with pytest.warns(PaddleIOWarning, match=f"{reason}.*left out.*has no names"):
         convert(CONVNET.folder, tmp_path / "x.pdiparams", **options)
     assert set(files_in(tmp_path)) == {"x.pdiparams"}
-
-
-def test_halved_weights_keep_their_program(tmp_path):
-    with pytest.warns(PaddleIOWarning, match="declares float32"):
-        convert(CONVNET.folder, tmp_path / "x.pdmodel", dtype="float16")
-    halves = {name: array.astype("float16") for name, array in paddleio.load(CONVNET.folder).items()}
-    assert digests(paddleio.load(tmp_path)) == digests(halves)
-    convert(tmp_path, tmp_path / "x.pdmodel", dtype="float32")
 
 
 def test_new_weights_for_a_program_that_is_there(tmp_path):

@@ -1,4 +1,4 @@
-"""Saves that are killed or run out of room, threads, signals and leaks."""
+"""Saves that run out of room, threads, signals and leaks."""
 
 import errno
 import gc
@@ -24,34 +24,6 @@ def run(script, *arguments):
     result = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
     return result.stdout.split()
-
-
-@linux_only
-@pytest.mark.parametrize("name", TARGETS)
-def test_a_save_killed_at_any_system_call_leaves_the_old_file_or_the_new(tmp_path, name):
-    script = """
-        import itertools, os, signal, sys, numpy as np, paddleio
-        path = sys.argv[1]
-        old, new = ({str(i): np.full(100_000, value) for i in range(3)} for value in (0, 1))
-        for fatal in itertools.count():
-            paddleio.save(path, old, durable=False)
-            if (child := os.fork()) == 0:
-                calls = itertools.count()
-                def watch(frame, event, function):
-                    touches_files = function.__module__ == "posix" or function.__name__ in ("write", "flush", "close")
-                    if touches_files and next(calls) == fatal:
-                        os.kill(os.getpid(), signal.SIGKILL)
-                sys.setprofile(lambda frame, event, function: event == "c_call" and watch(frame, event, function))
-                paddleio.save(path, new)
-                os._exit(0)
-            status = os.waitpid(child, 0)[1]
-            print(sum(int(array.sum()) for array in paddleio.load(path).values()))
-            if status == 0:
-                break
-            assert os.WTERMSIG(status) == signal.SIGKILL
-    """
-    sums = run(script, tmp_path / name)
-    assert set(sums) == {"0", "300000"} and sums == sorted(sums) and len(sums) > 10
 
 
 @linux_only

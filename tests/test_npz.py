@@ -16,7 +16,7 @@ ARRAYS = {
     "big": GRID.astype(">f4"),
     "big complex": (GRID * (1 + 2j)).astype(">c8"),
     "big fortran": np.asfortranarray(GRID, ">f8"),
-    "/layer/核": np.array(1.5),
+    "layer/核": np.array(1.5),
     "empty": np.zeros((0, 2)),
 }
 NATIVE = {name: array.astype(array.dtype.name) for name, array in ARRAYS.items()}

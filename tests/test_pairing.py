@@ -171,11 +171,11 @@ def test_a_stray_array_does_not_hide_the_model(tmp_path, stray):
     assert digests(paddleio.load(tmp_path)) == CONVNET.tensors
 
 
-def test_weights_that_failed_to_download_are_mentioned(tmp_path):
+def test_weights_that_failed_to_download_are_refused(tmp_path):
     (SEPARATE.copy_to(tmp_path) / "__model__").unlink()
     (tmp_path / "conv2d_1.w_0").write_bytes(b"")
-    with pytest.warns(paddleio.PaddleIOWarning, match=r"conv2d_1\.w_0 may be weights that failed"):
-        assert len(paddleio.load(tmp_path)) == 13
+    with pytest.raises(FormatError, match=r"conv2d_1\.w_0.* empty"):
+        paddleio.load(tmp_path)
 
 
 def test_a_servers_error_in_place_of_a_json_program(tmp_path):

@@ -3,11 +3,11 @@
 import numpy as np
 import onnxruntime
 import pytest
-from cases import DATA
+from cases import DATA, digests
 from runnable import Runnable, runnable
 
 import paddleio
-from paddleio import FormatError, PaddleIOWarning, UnsupportedError
+from paddleio import FormatError, UnsupportedError
 from paddleio._cli import main
 
 CONVNET, JSON_CONVNET = (Runnable(DATA / "paddle" / name) for name in ("v2_convnet", "v3_convnet"))
@@ -57,16 +57,62 @@ def test_an_optimised_model_is_written_with_its_program(tmp_path):
     assert not CONVNET.faults(CONVNET.run(tmp_path / "m.pdmodel"))
 
 
-def test_the_call_stacks_can_be_dropped(tmp_path):
-    assert b"op_callstack" in CONVNET.convert(tmp_path / "m.pdmodel").read_bytes()
-    assert b"op_callstack" not in CONVNET.convert(tmp_path / "m.pdmodel", keep_callstack=False).read_bytes()
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        ({}, True),
+        ({"keep_callstack": False}, False),
+        ({"outputs": "linear_0.tmp_1"}, False),
+        ({"optimize": True}, False),
+        ({"dtype": "float16"}, False),
+        ({"optimize": True, "keep_callstack": True}, True),
+    ],
+    ids=str,
+)
+def test_only_a_copy_keeps_the_call_stacks_unasked(options, kept, tmp_path):
+    assert (b"op_callstack" in CONVNET.convert(tmp_path / "m.pdmodel", **options).read_bytes()) == kept
+
+
+def test_a_program_runs_without_its_call_stacks(tmp_path):
+    CONVNET.convert(tmp_path / "m.pdmodel", keep_callstack=False)
     assert (tmp_path / "m.pdiparams.info").exists() and not CONVNET.faults(CONVNET.run(tmp_path / "m.pdmodel"))
 
 
-@pytest.mark.parametrize("target", ["m.pdmodel", "m.nb"])
+@pytest.mark.parametrize("target", ["m.onnx", "m.nb"])
+def test_no_other_format_carries_the_exporters_paths(target, tmp_path):
+    assert b'File "' in CONVNET.paths[0].read_bytes()
+    assert b'File "' not in CONVNET.convert(tmp_path / target, optimize=False).read_bytes()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("target", ["m.pdmodel", "m.pdiparams", "folder/"])
+@pytest.mark.parametrize("case", [CONVNET, JSON_CONVNET], ids=repr)
+def test_a_program_casts_its_halved_weights(case, target, dtype, tmp_path):
+    path = case.convert(f"{tmp_path}/{target}", dtype=dtype)
+    halves = {name: paddleio.cast(array, dtype) for name, array in paddleio.load(*case.paths).items()}
+    assert digests(paddleio.load(path)) == digests(halves)
+    with paddleio.open(path) as model:
+        assert {each.data_type.dtype.name for each in model._contents.program.weights} == {dtype}
+        users = [op for op in model.program.ops for names in op.inputs.values() for name in names if name in model]
+    assert {op.type for op in users} == {"cast"}
+
+    case.convert(tmp_path / "plain/m.pdmodel")
+    paddleio.save(tmp_path / "plain/m.pdiparams", halves, dtype="float32")
+    paddleio.convert(path, tmp_path / "back/m.pdmodel", dtype="float32")
+    assert digests(paddleio.load(tmp_path / "back")) == digests(paddleio.load(tmp_path / "plain"))
+    for written in (path, tmp_path / "back"):
+        np.testing.assert_allclose(case.run(written)[0], case.run(tmp_path / "plain")[0], atol=1e-5)
+
+
+def test_a_json_program_cannot_cast_its_weights(tmp_path):
+    with pytest.raises(UnsupportedError, match=r"must cast its weights.*use \.pdmodel"):
+        JSON_CONVNET.convert(tmp_path / "m.json", dtype="float16")
+
+
+@pytest.mark.parametrize("target", ["m.json", "m.pdmodel", "m.nb"])
 def test_halved_weights_become_what_the_program_declares(target, tmp_path):
-    with pytest.warns(PaddleIOWarning, match="declares float32"):
-        JSON_CONVNET.convert(tmp_path / "half.json", dtype="float16")
+    paddleio.save(tmp_path / "half.pdiparams", paddleio.load(*JSON_CONVNET.paths), dtype="float16")
+    (tmp_path / "half.json").write_bytes(JSON_CONVNET.paths[0].read_bytes())
     paddleio.convert(tmp_path / "half.json", tmp_path / target, optimize=False)
     found = paddleio.load(tmp_path / target)
     for name, half in paddleio.load(tmp_path / "half.json").items():

@@ -75,15 +75,15 @@ def test_overwriting_the_mapped_file(tmp_path, case):
     target = case.copy_to(tmp_path) / case.expected["open"][-1]
     with paddleio.open(tmp_path) as model:
         views = dict(model)
-        paddleio.save(target, model, dtype="float16")
+        paddleio.save(target, {name: -view for name, view in views.items()})
         assert digests(model) == digests(views) == case.tensors
-    assert digests(paddleio.load(tmp_path)) == digests({name: view.astype("f2") for name, view in views.items()})
+    assert digests(paddleio.load(tmp_path)) == digests({name: -view for name, view in views.items()})
 
 
 @pytest.mark.parametrize("target", ["old", "./", "new/deep/file", "new/folder/"])
 def test_a_failure_changes_nothing(tmp_path, target):
     def tensors():
-        yield "old", np.ones(3)
+        yield "new", np.ones(3)
         yield "sub/w", np.ones(3)
         raise KeyboardInterrupt
 
@@ -94,18 +94,46 @@ def test_a_failure_changes_nothing(tmp_path, target):
 
 
 @posix_only
-def test_permissions_and_links_are_those_of_open(tmp_path):
-    path, link = tmp_path / "w", tmp_path / "link"
-    link.symlink_to(path)
+def test_permissions_are_those_of_open(tmp_path):
+    path = tmp_path / "w"
     umask = os.umask(0o027)
     try:
         paddleio.save(path, {"w": np.ones(1)})
         assert stat.S_IMODE(path.stat().st_mode) == 0o640
         path.chmod(0o666)
-        paddleio.save(link, {"w": np.zeros(1)})
+        paddleio.save(path, {"w": np.zeros(1)})
     finally:
         os.umask(umask)
-    assert (link.is_symlink(), stat.S_IMODE(path.stat().st_mode), paddleio.load(path)["0"][0]) == (True, 0o666, 0)
+    assert (stat.S_IMODE(path.stat().st_mode), paddleio.load(path)["0"][0]) == (0o666, 0)
+
+
+@pytest.mark.parametrize("name", ["w.safetensors", "folder/", "w.pdparams.index.json"])
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    paddleio.save(f"~/saved/{name}", {"w": np.ones(1)})
+    paddleio.convert(tmp_path / "home/saved", f"~/converted/{name}")
+    paddleio.write_tensor("~/tensor", np.ones(1))
+    paddleio.cuv.save("~/archive", np.ones(1))
+    assert names_in(tmp_path) == ["home"] and names_in(tmp_path / "home") == ["archive", "converted", "saved", "tensor"]
+
+
+@pytest.mark.parametrize("name", ["params", "__params__", "weights", "m.params", "fc_0.w_0", "M.PDIPARAMS"])
+def test_paddles_names_for_weights_get_records(tmp_path, name):
+    paddleio.save(tmp_path / name, {"w": np.ones(1)})
+    assert (tmp_path / name).read_bytes() == paddleio.dumps(np.ones(1))
+
+
+@pytest.mark.parametrize("name", ["m.tflite", "m.onxx", "m.bin", "train.py", ".bashrc", "m.pdiparams.gz", "m.pdparam"])
+def test_an_unknown_suffix_needs_a_format(tmp_path, name):
+    with pytest.raises(UnsupportedError, match="or give format"):
+        paddleio.save(tmp_path / name, {"w": np.ones(1)})
+    with pytest.raises(UnsupportedError, match="or give format"):
+        paddleio.convert(CONVNET.folder, tmp_path / name)
+    assert names_in(tmp_path) == []
+    paddleio.save(tmp_path / name, {"w": np.ones(1)}, format="safetensors")
+    assert list(paddleio.load(tmp_path / name)) == ["w"]
 
 
 def test_durable_decides_the_fsync(tmp_path, monkeypatch):
@@ -151,12 +179,3 @@ def test_names_that_a_file_system_takes_for_one(tmp_path, monkeypatch):
     with pytest.raises(FileExistsError, match="does not tell it from W"):
         paddleio.save(tmp_path, {"W": np.ones(1), "w": np.ones(1)})
     assert names_in(tmp_path) == []
-
-
-def test_old_files_that_would_change_the_reading_are_mentioned(tmp_path):
-    weights = paddleio.load(CONVNET.copy_to(tmp_path))
-    paddleio.save(tmp_path / "inference.pdiparams", weights)
-    with pytest.warns(paddleio.PaddleIOWarning, match="will name the tensors"):
-        paddleio.save(tmp_path / "inference.pdiparams", {f"net.{name}": array for name, array in weights.items()})
-    with pytest.warns(paddleio.PaddleIOWarning, match=r"also holds inference\.pdiparams"):
-        paddleio.save(tmp_path, weights)

@@ -6,7 +6,7 @@ import pytest
 from cases import Case, digests
 
 import paddleio
-from paddleio import FormatError, PaddleIOWarning, TruncatedError
+from paddleio import FormatError, TruncatedError
 
 CASE = Case("paddle/v2_sharded_index")
 TENSORS = {f"w{number}": np.full(size, number, np.uint8) for number, size in enumerate([400, 600, 2000, 1, 0])}
@@ -110,9 +110,9 @@ def test_extras_and_names_are_kept(tmp_path):
 def test_one_shard_has_an_index_only_on_request(tmp_path):
     paddleio.save(tmp_path / "m.pdparams", TENSORS, max_shard_size="2GB")
     assert [path.name for path in tmp_path.iterdir()] == ["m.pdparams"]
-    with pytest.warns(PaddleIOWarning, match="m.pdparams is left from an earlier save"):
-        paddleio.save(tmp_path / "m.pdparams.index.json", TENSORS, format="pdparams")
+    paddleio.save(tmp_path / "m.pdparams.index.json", TENSORS, format="pdparams")
     np.testing.assert_equal(paddleio.load(tmp_path / "m.pdparams.index.json"), TENSORS)
+    (tmp_path / "m.pdparams").write_bytes(pickle.dumps(TENSORS))
     with pytest.raises(FormatError, match="several checkpoints"):
         paddleio.open(tmp_path)
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import argparse
 import json
 import os
+from typing import Any
 
+from .._addresses import address_of, shown
 from .._converting import FORMATS, convert
 from .._editing import LAYOUTS
 from .._errors import printable
@@ -50,7 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--targets", choices=("x86", "arm"), help=".nb: the processor to run it (default: the source's, or x86)")
     add("--lite-version", metavar="RELEASE", help=".nb: write for this release of Paddle-Lite alone, such as 2.10")
     add("--quantize", choices=("int8", "int16"), help=".nb: store the weights as integers")
-    add("--drop-callstack", dest="keep_callstack", action="store_false", help=".pdmodel: omit the exporter's stacks")
+    stacks: dict[str, Any] = {"dest": "keep_callstack", "action": "store_const"}
+    add("--keep-callstack", **stacks, const=True, help=".pdmodel: keep the exporter's stacks in a rewritten program")
+    add("--drop-callstack", **stacks, const=False, help=".pdmodel: omit them even where the program would be copied")
     add("--optimize", action=argparse.BooleanOptionalAction, help="fold and fuse (default: on for .onnx and .nb)")
     add_verify_arguments(parser)
     add_open_arguments(parser)
@@ -81,12 +85,13 @@ def _say_platform(path: str) -> None:
     from .._program.lite_platform import lite_platform
 
     with open_model(path, mmap=False) as model:
-        print(printable(f"{path} is for {lite_platform(program_of(model, path))}"))
+        print(printable(f"{shown(path)} is for {lite_platform(program_of(model, path))}"))
 
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.target == "-":
         raise ValueError("the target must be a file or a folder, not standard output")
+    arguments.target = address_of(arguments.target)
     rename = mapping_of([pair for text in arguments.rename or () for pair in _rename_pairs(text)], "--rename")
     options = {
         "rename": rename,

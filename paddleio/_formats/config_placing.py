@@ -7,19 +7,20 @@ import os
 
 from .._errors import warn
 from .._folders import Folder
+from .._sniff import Kind, kind_in
 from .._staging import Stage
 from .config_file import FOLDER_CONFIG, heads_its_folder, other_claimants, own_config
-from .leftovers import folder_at
+from .leftovers import folder_at, in_the_way
 
 
-def place_config(stage: Stage, model_path: str, config: bytes | None) -> None:
+def place_config(stage: Stage, model_path: str, config: bytes | None, *, same_program: bool = False) -> None:
     """A config is replaced only together with the one model that it describes."""
     parent, model = os.path.split(model_path)
     folder = folder_at(parent)
     name = own_config(model) if model == FOLDER_CONFIG or folder.has(own_config(model)) else FOLDER_CONFIG
     if config is None:
-        if folder.has(name) and (heads_its_folder(model) or _describes_only(folder, name, model)):
-            warn(f"{folder.path(name)} was already there and did not come with the new model; remove it if it is old")
+        if not same_program and folder.has(name) and _is_taken_from_another(folder, name, model):
+            raise in_the_way(folder.path(name), f"did not come with the new {model}, and would be taken for its config")
         return
     if folder.has(name):
         if folder.head(name, len(config) + 1) == config:
@@ -32,6 +33,15 @@ def place_config(stage: Stage, model_path: str, config: bytes | None) -> None:
             name = own_config(model)
     with stage.create(model_path.removesuffix(model) + name) as file:
         file.write(config)
+
+
+def _is_taken_from_another(folder: Folder, config: str, model: str) -> bool:
+    """A config that is there before any model has been put there for the one to come."""
+    if kind_in(folder, config) is not Kind.YAML:
+        return False
+    if config == FOLDER_CONFIG and heads_its_folder(model):
+        return folder.has(model) or bool(other_claimants(folder, model))
+    return _describes_only(folder, config, model)
 
 
 def _describes_only(folder: Folder, config: str, model: str) -> bool:

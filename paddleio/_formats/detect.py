@@ -6,7 +6,7 @@ import importlib
 import re
 from typing import Any
 
-from .._errors import FETCH_AGAIN, FormatError, TruncatedError, listing, plural, warn
+from .._errors import FETCH_AGAIN, FormatError, TruncatedError, listing, plural
 from .._folders import Folder
 from .._index import Contents, ReadOptions
 from .._sniff import PROGRAMS, Kind, kind_in, kind_of
@@ -118,7 +118,8 @@ def _read_other_formats(folder: Folder, kinds: dict[str, Kind], options: ReadOpt
 
 
 def _is_lost_weight(name: str, kind: Kind) -> bool:
-    return kind in (Kind.EMPTY, Kind.ZEROS, Kind.HTML) and re.search(r"\.[wb]_\d|_(weights?|bias)$", name) is not None
+    is_named_so = re.search(r"\.[wb]_\d|[._](weights?|bias|scale|offset|_?mean|_?variance)$", name) is not None
+    return is_named_so and kind in (Kind.EMPTY, Kind.ZEROS, *_STAND_INS)
 
 
 def _read_tree(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> Contents:
@@ -134,8 +135,9 @@ def _read_tree(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> 
             return _read_folder(folder.subfolder(_one_of(holders, "folders of weights", folder)), None, options)
     kinds = kinds | deeper
     if contents := read_weight_files(folder, options):
-        if broken := [name for name, kind in kinds.items() if kind is Kind.LFS_POINTER or _is_lost_weight(name, kind)]:
-            warn(f"{folder.name}: {listing(broken)} may be weights that failed to download, and are left out")
+        for name, kind in kinds.items():
+            if _is_lost_weight(name, kind):
+                raise wrong_file(kind, folder.path(name), "weights")
         return contents
     for name, kind in kinds.items():
         if kind in _STAND_INS:

@@ -1,24 +1,29 @@
-"""What already lies at a target, and would change how the new files read."""
+"""What already lies at a target: the parts of a model that may be replaced, and the files that must stay."""
 
 from __future__ import annotations
 
 import contextlib
+import errno
+import functools
 import os
-from collections.abc import Collection
 
-from .._errors import PaddleIOError, listing, warn
-from .._folders import Folder, LocalFolder, OpenFiles, is_url
+from .._dtypes import VarType
+from .._errors import PaddleIOError
+from .._folders import Folder, LocalFolder, OpenFiles, check_new_name, is_url
 from .._program import ProgramFile, read_program
 from .._sniff import PROGRAMS, Kind, kind_in
-from .._sources import resolve
+from .nameless import holds_several_records
 from .pairing import usual_program_names
 
 
 def folder_at(path: str) -> Folder:
     """It need not exist."""
     opened = OpenFiles(mmap=False)
-    found = resolve(path.rstrip("/") + "/", opened) if is_url(path) else None
-    return found if isinstance(found, Folder) else LocalFolder(path, opened)
+    if not is_url(path):
+        return LocalFolder(path, opened)
+    from .._remote import folder_at_url
+
+    return folder_at_url(path, opened)
 
 
 def kind_at(path: str) -> Kind | None:
@@ -29,25 +34,46 @@ def kind_at(path: str) -> Kind | None:
 def program_at(path: str) -> ProgramFile | None:
     parent, name = os.path.split(path)
     if kind_at(path) in PROGRAMS:
-        with contextlib.suppress(PaddleIOError):
-            return read_program(folder_at(parent).open(name))
+        with contextlib.suppress(PaddleIOError), contextlib.closing(folder_at(parent).open(name)) as storage:
+            return read_program(storage)
     return None
 
 
-def warn_of_other_names(path: str, names: Collection[str]) -> None:
-    """A combined file has no names of its own, so the program beside it decides which tensor is which."""
-    parent, name = os.path.split(path)
-    for program in (program_at(os.path.join(parent, each)) for each in usual_program_names(name)):
-        declared = {variable.name for variable in program.weights} if program else set(names)
-        if program and set(names) not in (declared, set(map(str, range(len(declared))))):
-            warn(
-                f"{program.name} will name the tensors of {path}, but only one of the two has "
-                f"{listing(sorted(declared ^ set(names)))}; save them under the program's names, or somewhere else"
-            )
+def stranger(path: str, asked: str) -> FileExistsError:
+    problem = f"writing {asked} would replace this unrelated file; remove it, or choose another name"
+    return FileExistsError(errno.EEXIST, problem, path)
 
 
-def warn_of_other_weights(path: str, names: Collection[str]) -> None:
-    folder = folder_at(path)
-    others = [name for name in folder.files() if name not in names and not name.startswith(".")]
-    if others := [name for name in others if kind_in(folder, name) is Kind.RECORDS]:
-        warn(f"{folder.name} also holds {listing(others)}, which may be read with the new weights or in their place")
+def in_the_way(path: str, reason: str) -> FileExistsError:
+    return FileExistsError(errno.EEXIST, f"this file {reason}; remove it, or save somewhere else", path)
+
+
+class WeightFolder:
+    """A folder that is to get one file for each tensor."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._folder = folder_at(path)
+
+    def path_for(self, name: str) -> str:
+        """Names come from strangers, so they replace nothing but a weight."""
+        path = os.path.join(self._path, check_new_name(name, self._path))
+        parent = name
+        while parent := parent.rpartition("/")[0]:
+            if os.path.islink(link := os.path.join(self._path, parent)):
+                raise in_the_way(link, "is a link, and would lead a tensor out of the folder")
+        if self._folder.has(name) and not self.is_weight(name):
+            raise stranger(path, self._path)
+        return path
+
+    def is_weight(self, name: str) -> bool:
+        kind = kind_in(self._folder, name)
+        if kind is Kind.RECORDS:
+            return not (usual_program_names(name) and holds_several_records(self._folder, name))
+        return kind in (Kind.UNKNOWN, Kind.EMPTY) and name in self._vocabs
+
+    @functools.cached_property
+    def _vocabs(self) -> set[str]:
+        """Their files have no signature."""
+        programs = [program_at(os.path.join(self._path, name)) for name in self._folder.files()]
+        return {each.name for program in programs if program for each in program.weights if each.kind is VarType.VOCAB}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 from .. import _core
@@ -13,7 +14,7 @@ from .._records import entry_at, only_entry
 from .._sniff import HEAD_SIZE, starts_as_record
 from .._storage import Storage
 from .mobile import Records, read_weights
-from .record_index import MAX_TENSORS, RecordIndex, too_many_tensors
+from .record_index import MAX_TENSORS, RecordIndex, scan, too_many_tensors
 
 
 def read_records(storage: Storage, options: ReadOptions) -> Contents:
@@ -25,7 +26,7 @@ def read_records(storage: Storage, options: ReadOptions) -> Contents:
 
 def _read_records(storage: Storage) -> Contents:
     table = _core.RecordTable()
-    end = table.scan(storage.read, 0, storage.size, MAX_TENSORS)
+    end = scan(table, storage)
     if end == storage.size and len(table) > 1:
         return Contents("combined tensor records", RecordIndex(storage, table, list(map(str, range(len(table))))))
     if len(table) == MAX_TENSORS:
@@ -55,3 +56,11 @@ def read_weight_files(folder: Folder, options: ReadOptions) -> Contents | None:
 
     records = Records(files, names, separate=True)
     return read_weights(records, options, lambda: named(list(map(only_entry, files, names))), named)
+
+
+def holds_several_records(folder: Folder, name: str) -> bool:
+    """Whether the file is a model's combined weights, not one weight."""
+    storage, table = folder.open(name), _core.RecordTable()
+    with contextlib.closing(storage):
+        scan(table, storage, most=2)
+    return len(table) > 1

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import BinaryIO
 
 from .._cargo import Cargo, WriteOptions
 from .._entry import Entry, StoredEntry
 from .._errors import UnsupportedError
-from .._folders import check_inside
 from .._records import check_alignment
 from .._staging import Stage
-from .._storage import FileStorage
 from .._stream import write_record
 from .._tensor import Vocab
+from .leftovers import WeightFolder
 from .quant8 import Quant8Entry, fold_to_write, write_quantized
 from .vocab import encode_vocab
 
@@ -66,7 +64,7 @@ def _write_as_they_come(stage: Stage, target: str, cargo: Cargo, options: WriteO
     """Only one tensor of an iterator is in memory at a time. If they were not sorted, this file is the source."""
     written: dict[str, Entry] = {}
     with stage.create(target) as file:
-        storage = FileStorage.open(file.name, mmap=False)
+        storage = stage.read_back(file)
         for name, entry in _rows_only_alone(cargo.items(), target):
             assert isinstance(entry, Entry)
             _write(file, target, name, entry, options)
@@ -79,6 +77,7 @@ def _write_as_they_come(stage: Stage, target: str, cargo: Cargo, options: WriteO
 
 def write_separate(stage: Stage, target: str, cargo: Cargo, options: WriteOptions) -> None:
     stage.make_folder(target)
+    folder = WeightFolder(target)
     for name, value in itertools.chain(cargo.items(), cargo.extras.items()):
-        with stage.create(os.path.join(target, check_inside(name, target))) as file:
+        with stage.create(folder.path_for(name)) as file:
             _write(file, target, name, value, options)

@@ -21,7 +21,7 @@ from .._errors import FETCH_AGAIN, FormatError, UnsupportedError, cut_short, lis
 from .._index import Contents, ReadOptions
 from .._sources import File
 from .._staging import Stage
-from .._storage import FileStorage, Storage
+from .._storage import Storage
 from .._stream import write_payload
 from .disguised import FOREIGN_PADDING, disguised_bfloat16
 from .packed_index import PackedIndex, Row
@@ -191,7 +191,7 @@ def _write_as_they_come(stage: Stage, path: str, cargo: Cargo) -> tuple[dict[str
     written: dict[str, Entry] = {}
     aligned = True
     with stage.create(path) as file:
-        storage = FileStorage.open(file.name, mmap=False)
+        storage = stage.read_back(file)
         position = file.seek(_HEADER_ROOM)
         for name, entry in cargo.items():
             _label(name, entry, path)

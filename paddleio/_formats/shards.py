@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import os
@@ -13,15 +14,15 @@ from typing import Any
 
 from .._cargo import Cargo, WriteOptions
 from .._entry import Entry
-from .._errors import FETCH_AGAIN, FormatError, TruncatedError, listing, plural, warn
+from .._errors import FETCH_AGAIN, FormatError, TruncatedError, UnsupportedError, listing, plural
 from .._folders import Folder, check_inside
 from .._index import Contents, Index, ReadOptions
-from .._sniff import Kind
+from .._sniff import Kind, kind_in
 from .._sources import File
 from .._staging import Stage
 from .._storage import Storage
 from .._tree import arranged
-from .leftovers import folder_at, kind_at
+from .leftovers import folder_at, in_the_way, kind_at, stranger
 from .parts import folder_of, missing_parts, read_part
 from .wrong_file import wrong_file
 
@@ -73,6 +74,7 @@ def read_shards(file: File, options: ReadOptions) -> Contents:
             problem = f"the index puts it in {shard_name}, which does not hold it; the two are from different saves"
             raise FormatError(problem, index_name, name)
     extras: dict[str, Any] = {}
+    shadowed: list[str] = []
     containers: dict[Any, Any] = {}
     notes = dict.fromkeys(note for shard in shards.values() for note in shard.notes)
     for shard_name, shard in shards.items():
@@ -80,6 +82,7 @@ def read_shards(file: File, options: ReadOptions) -> Contents:
         for name in unlisted:
             if name not in weight_map and tensors.setdefault(name, shard.index[name]) is not shard.index[name]:
                 raise FormatError("several shards hold it, and the index does not say which counts", index_name, name)
+        shadowed += [f"the {name} in {shard_name}" for name in unlisted if name in weight_map]
         if unlisted:
             notes[f"{shard_name} holds {listing(unlisted)}, which the index does not put there"] = None
         for name, value in shard.extras.items():
@@ -99,7 +102,12 @@ def read_shards(file: File, options: ReadOptions) -> Contents:
         for file_name, shard in shards.items()
     ]
     table = {name: internal for shard in shards.values() for name, internal in shard.name_table.items()}
-    return Contents(description, Index(tensors), None, None, extras, tree, structured_names, list(notes), groups, table)
+    contents = Contents(
+        description, Index(tensors), None, None, extras, tree, structured_names, list(notes), groups, table
+    )
+    contents.convention = next((shard.convention for shard in shards.values()), contents.convention)
+    contents.unread = list(dict.fromkeys([*shadowed, *(each for shard in shards.values() for each in shard.unread)]))
+    return contents
 
 
 def read_sharded_folder(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> Contents | None:
@@ -151,12 +159,27 @@ def _write(write_file: _FileWriter, stage: Stage, path: str, cargo: Cargo, optio
         count = len(groups)
     if not wants_index and (options.max_shard_size is None or (count is not None and count < 2)):
         write_file(stage, path, cargo, WriteOptions())
-        stale = path + INDEX_SUFFIX
+        if (shards := _old_shards(path)) is not None:
+            for old in (path + INDEX_SUFFIX, *shards):
+                stage.remove(old)
     else:
         write_shards(write_file, stage, whole_path, cargo, groups, count)
-        stale = whole_path
-    if kind_at(stale):
-        warn(f"{stale} is left from an earlier save and does not hold the new tensors; delete it")
+
+
+def _old_shards(path: str) -> set[str] | None:
+    """The shards of an earlier save to `path`, or None if it has no index. Another file that one lists is not ours."""
+    parent, name = os.path.split(path)
+    folder, (stem, suffix) = folder_at(parent), os.path.splitext(name)
+    if not folder.has(name + INDEX_SUFFIX):
+        return None
+    try:
+        with contextlib.closing(folder.open(name + INDEX_SUFFIX)) as index:
+            listed = {shard.removeprefix("./") for shard in _weight_map(index).values()}
+    except FormatError:
+        return set() if kind_in(folder, name + INDEX_SUFFIX) in (Kind.SHARD_INDEX, Kind.EMPTY) else None
+    pattern = rf"{re.escape(stem)}-\d+(-of-\d+)?{re.escape(suffix)}"
+    ours = [shard for shard in listed if re.fullmatch(pattern, shard) and folder.has(shard)]
+    return {path.removesuffix(name) + shard for shard in ours}
 
 
 def write_shards(
@@ -168,6 +191,9 @@ def write_shards(
     internal = {name: key for key, name in cargo.structured_names().items()}
     weight_map: dict[str, str] = {}
     total_size = 0
+    old_shards = _old_shards(path)
+    if old_shards is None and kind_at(path + INDEX_SUFFIX) is Kind.JSON:
+        raise stranger(path + INDEX_SUFFIX, path)
 
     def listed(items: Iterable[tuple[str, Entry]], shard: str, names: dict[str, str]) -> Iterator[tuple[str, Entry]]:
         nonlocal total_size
@@ -180,19 +206,22 @@ def write_shards(
 
     for number, group in enumerate(groups, 1):
         shard = f"{stem}-{number:05}{f'-of-{count:05}' if count else ''}{suffix}"
+        if not count and shard not in (old_shards or ()) and kind_at(shard):  # checkpoints are numbered alike by step
+            raise stranger(shard, path)
         names: dict[str, str] = {}
         tensors = dict(listed(group.items(), shard, names)) if count else listed(group, shard, names)
-        part = Cargo(
-            tensors, structured_names=names.copy if count else cargo.structured_names, name_table=cargo.name_table
-        )
+        own_names = names.copy if count else cargo.structured_names
+        part = replace(cargo, tensors=tensors, extras={}, tree=None, structured_names=own_names, program=None)
         first = replace(part, extras=cargo.extras, tree=extras_tree)
         write_file(stage, shard, first if number == 1 else part, WriteOptions())
-    folder, pattern = folder_at(os.path.dirname(path)), rf"{re.escape(os.path.basename(stem))}-\d{{5}}(-of-\d{{5}})?"
-    found = {name for name in folder.files() if re.fullmatch(pattern + re.escape(suffix), name)}
-    if stale := sorted(found - set(weight_map.values())):
-        warn(f"{listing(stale)} beside {path} is left from an earlier save and is not in the new index; delete it")
     if cargo.extras and not weight_map:
-        warn(f"{path}: an index lists only tensors and there are none, so it lacks {listing(list(cargo.extras))}")
+        raise UnsupportedError("an index lists only tensors and there are none; save one file without an index", path)
+    if whole := kind_at(path):
+        if whole not in (Kind.PICKLE, Kind.SAFETENSORS, Kind.EMPTY, Kind.LFS_POINTER):
+            raise in_the_way(path, "would be opened in place of the new shards")
+        stage.remove(path)
+    for old in sorted(old_shards or ()):
+        stage.remove(old)
     with stage.create(path + INDEX_SUFFIX) as file:
         file.write(json.dumps({"metadata": {"total_size": total_size}, "weight_map": weight_map}, indent=2).encode())
         file.write(b"\n")

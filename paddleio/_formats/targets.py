@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import NamedTuple
 
 from .._errors import UnsupportedError
@@ -19,12 +20,13 @@ class Target(NamedTuple):
 
 
 _RECORD_OPTIONS = ("align", "quantize_fold")
+_PICKLE_SUFFIXES = (".pdparams", ".pdopt", ".pdema", ".pdstates")
 TARGETS = {
     target.name: target
     for target in (
         Target("combined", "record_writers.write_combined", (".pdiparams",), _RECORD_OPTIONS, records=True),
         Target("separate", "record_writers.write_separate", (), _RECORD_OPTIONS, records=True),
-        Target("pdparams", "shards.write_pickles", (".pdparams", ".pdopt"), ("max_shard_size",), extras=True),
+        Target("pdparams", "shards.write_pickles", _PICKLE_SUFFIXES, ("max_shard_size",), extras=True),
         Target(
             "safetensors",
             "shards.write_safetensors",
@@ -36,11 +38,8 @@ TARGETS = {
     )
 }
 
-# Weight files have any name, but these promise something else.
-_OTHER_SUFFIXES = (
-    *(".pdmodel", ".json", ".npy", ".nb", ".onnx"),
-    *(".pt", ".pth", ".ckpt", ".pkl", ".h5", ".gguf", ".safetensor", ".pdparam", ".tar", ".gz", ".tgz", ".zip"),
-)
+# Paddle's names for records that end in no suffix of a format: a model's weights, and the file of one weight.
+_NAMES_OF_RECORDS = r"[^.]*|.*\.(params|[wb]_\d+)"
 
 
 def names_a_folder(path: str) -> bool:
@@ -60,8 +59,8 @@ def choose_target(path: str, format: str | None) -> Target:
         sharded = "max_shard_size" in target.options
         if path.lower().removesuffix(".index.json" if sharded else "").endswith(target.suffixes):
             return target
-    if path.lower().endswith(_OTHER_SUFFIXES):
+    if not re.fullmatch(_NAMES_OF_RECORDS, name := os.path.basename(path).lower()):
         suffixes = ", ".join(suffix for target in TARGETS.values() for suffix in target.suffixes)
-        problem = f"tensors cannot be saved as {os.path.splitext(path)[1]}; use {suffixes} or a folder, or give format"
-        raise UnsupportedError(problem, path)
+        advice = f"use {suffixes} or a folder (with a final /), or give format"
+        raise UnsupportedError(f"tensors cannot be saved as {name[name.rindex('.') :]}; {advice}", path)
     return TARGETS["combined"]
