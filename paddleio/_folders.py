@@ -29,6 +29,18 @@ def is_url(path: str) -> bool:
     return "://" in path and re.match(r"[A-Za-z][\w+.-]+(::[\w+.-]+)*://", path) is not None
 
 
+def split(path: str) -> tuple[str, str]:
+    """`os.path.split`, which would take the root of a URL for a local folder."""
+    if not is_url(path):
+        return os.path.split(path)
+    parent, _, name = path.rpartition("/")
+    return parent + "/" * parent.endswith(":/"), name
+
+
+def join(parent: str, name: str) -> str:
+    return f"{parent.removesuffix('/')}/{name}" if is_url(parent) else os.path.join(parent, name)
+
+
 def check_inside(name: str, named_by: str) -> str:
     """`name`, if it is a relative path with `/` separators that stays inside its folder."""
     parts = name.replace("\\", "/").split("/")

@@ -58,8 +58,6 @@ def lost_by_rewriting(source: Model, rewritten: Model, target: Target) -> str | 
         return f"the weights {listing(gone)}"
     if before.info and not after.info:
         return "the training names"
-    if before.program and after.program and before.program.form != after.program.form:
-        return "its format"
     if before.program and is_separate(source) != (target.name == "separate") and len(source):
         return "its format"
     return None

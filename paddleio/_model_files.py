@@ -11,6 +11,7 @@ from ._cargo import Cargo, WriteOptions
 from ._comparing import compare_entries
 from ._entry import Entry
 from ._errors import FormatError, UnsupportedError, listing, warn
+from ._folders import join, split
 from ._formats.config_file import FOLDER_CONFIG
 from ._formats.config_placing import place_config
 from ._formats.leftovers import WeightFolder, folder_at, in_the_way, kind_at, program_at, stranger
@@ -58,13 +59,13 @@ def keeps_program(path: str, format: str | None) -> bool:
 
 
 def plan_files(path: str, format: str | None, model: Model) -> ModelFiles:
-    folder, name = os.path.split(path)
+    folder, name = split(path)
     if not _names_a_program(path, format):
         return ModelFiles(model, choose_target(path, format), path, names_a_folder(path) and format == "combined")
     if (form := program_of(model, path).form) != form_asked(path):
         raise UnsupportedError(f"a {form} program cannot be written as JSON; use .pdmodel, .onnx or .nb", path)
     weights = "__params__" if name in _FOLDER_PROGRAMS.values() else os.path.splitext(name)[0] + ".pdiparams"
-    return ModelFiles(model, TARGETS["combined"], os.path.join(folder, weights), program_path=path)
+    return ModelFiles(model, TARGETS["combined"], join(folder, weights), program_path=path)
 
 
 class ModelFiles:
@@ -75,7 +76,7 @@ class ModelFiles:
     ) -> None:
         self.target = target
         self._model = model
-        self._weights_path = os.path.join(path, "__params__") if in_folder else path
+        self._weights_path = join(path, "__params__") if in_folder else path
         self._asked_program_path = program_path
         self._separate = target.name == "separate"
         self._folder = path if self._separate or in_folder else None  # if that is what will be opened
@@ -153,16 +154,16 @@ class ModelFiles:
         """Where readers look for the program of these weights, best first."""
         if self._separate:
             others = [path for path in programs_in(self._weights_path) if _has_separate_weights(path, form)]
-            return [os.path.join(self._weights_path, _FOLDER_PROGRAMS[form]), *others]
-        folder, name = os.path.split(self._weights_path)
+            return [join(self._weights_path, _FOLDER_PROGRAMS[form]), *others]
+        folder, name = split(self._weights_path)
         if name not in _FOLDER_WEIGHTS:
             return [os.path.splitext(self._weights_path)[0] + _SUFFIXES[form]]
         names = ["model", "__model__"] if form == "protobuf" else [_FOLDER_PROGRAMS[form]]
-        return [os.path.join(folder, each) for each in (names if name == "params" else reversed(names))]
+        return [join(folder, each) for each in (names if name == "params" else reversed(names))]
 
     def _write_info(self, stage: Stage, *, keep_old: bool) -> None:
         weights = self._weights_path
-        path = os.path.join(weights, FOLDER_INFO) if self._separate else weights + ".info"
+        path = join(weights, FOLDER_INFO) if self._separate else weights + ".info"
         kind = kind_at(path)
         if info := self._model._contents.info:
             if kind not in (None, Kind.PICKLE, Kind.EMPTY, Kind.LFS_POINTER) and not is_source(self._model, path):
@@ -177,7 +178,7 @@ class ModelFiles:
         if taken := {program_name, FOLDER_INFO, FOLDER_CONFIG}.intersection(names):
             raise UnsupportedError("the folder needs this name for the program; use .pdiparams", folder, taken.pop())
         for name in (*_FOLDER_WEIGHTS, os.path.splitext(program_name)[0] + ".pdiparams"):
-            if name not in names and kind_at(path := os.path.join(folder, name)) is Kind.RECORDS:
+            if name not in names and kind_at(path := join(folder, name)) is Kind.RECORDS:
                 raise in_the_way(path, "would be read in place of the new weights")
 
     def _refuse_other_programs(self, found: Sequence[str], own: Collection[str]) -> None:
@@ -202,7 +203,7 @@ class ModelFiles:
 
 
 def _has_separate_weights(path: str, form: str) -> bool:
-    program, folder = program_at(path), folder_at(os.path.dirname(path))
+    program, folder = program_at(path), folder_at(split(path)[0])
     if program is None or program.form != form or not program.weights:
         return False
     return all(folder.has(variable.name) for variable in program.weights)
@@ -210,7 +211,7 @@ def _has_separate_weights(path: str, form: str) -> bool:
 
 def _remove_separate_weights(stage: Stage, path: str, old: ProgramFile, kept: Collection[str]) -> None:
     """They go with the program at `path`, unless another may need them. Paddle would take them for the new one's."""
-    parent = os.path.dirname(path)
+    parent = split(path)[0]
     if _has_separate_weights(path, old.form) and len(programs_in(parent)) == 1:
         folder = WeightFolder(parent)
         for variable in old.weights:

@@ -10,6 +10,7 @@ from typing import TypeAlias
 from . import _opening
 from ._dtypes import Shape, VarType
 from ._errors import PaddleIOError, listing
+from ._folders import join, split
 from ._formats.leftovers import folder_at, in_the_way, kind_at, program_at
 from ._formats.nameless import holds_several_records
 from ._formats.pairing import usual_program_names
@@ -66,12 +67,12 @@ def is_model(program: str, weights: str) -> bool:
 
 def programs_in(path: str) -> list[str]:
     folder = folder_at(path)
-    return [os.path.join(path, name) for name in folder.files() if kind_in(folder, name) in PROGRAMS]
+    return [join(path, name) for name in folder.files() if kind_in(folder, name) in PROGRAMS]
 
 
 def programs_for(weights: str) -> dict[str, ProgramFile]:
     """Those that readers take for a combined file: by its name, or else since they fit what it holds now."""
-    parent, name = os.path.split(weights)
+    parent, name = split(weights)
     namesakes = usual_program_names(name) or [os.path.splitext(name)[0] + end for end in (".pdmodel", ".json")]
     paths = [weights.removesuffix(name) + each for each in namesakes]
     if not usual_program_names(name) and kind_at(weights) is Kind.RECORDS:
@@ -115,17 +116,17 @@ def check_separate(path: str, types: Types, transposed: Sequence[str] = ()) -> b
     programs = sorted((name for name, kind in kinds.items() if kind in PROGRAMS), key=lambda name: "/" in name)
     records = [name for name, kind in kinds.items() if kind is Kind.RECORDS]
     if programs:
-        first = os.path.join(path, programs[0])
+        first = join(path, programs[0])
         if "/" in programs[0] or (program := program_at(first)) is None:
             raise in_the_way(first, "would be opened in place of the new tensors")
         for name in programs[1:]:
             if "/" not in name:
-                raise in_the_way(os.path.join(path, name), "is a second program, so the folder would not open")
+                raise in_the_way(join(path, name), "is a second program, so the folder would not open")
         records = [name for name in records if "/" not in name]
         records = [name for name in records if usual_program_names(name) or holds_several_records(folder, name)]
         if not records:
             _refuse_misfit(first, program, path, types, transposed)
     if records:
         more = f", as would {listing(records[1:])}" if records[1:] else ""
-        raise in_the_way(os.path.join(path, records[0]), f"would be read with the new tensors or in their place{more}")
+        raise in_the_way(join(path, records[0]), f"would be read with the new tensors or in their place{more}")
     return bool(programs)

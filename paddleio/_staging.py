@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 from ._addresses import address_of, hide_secrets
 from ._folders import is_url
 from ._scratch import Scratch, is_scratch, scratch_paths
-from ._storage import FileStorage
+from ._storage import CoreSource, FileStorage
 from ._switching import Change, clear_away, replace, settle, switch, sync_folders
 from ._termination import call_on_termination
 
@@ -33,6 +33,13 @@ class _CountingFile(io.FileIO):
         if self.on_write:
             self.on_write(written)
         return written
+
+
+class _GrowingFile(FileStorage):
+    """It is opened before it is written, so a change is no sign of another writer."""
+
+    def lend(self) -> tuple[CoreSource, int]:
+        return self._source(), 0
 
 
 class Stage:
@@ -101,7 +108,7 @@ class Stage:
 
     def read_back(self, file: BinaryIO) -> FileStorage:
         """What is written to a file of `create`. It is closed with the stage, since Windows moves no open file."""
-        self._read_back.append(FileStorage.open(file.name, mmap=False))
+        self._read_back.append(_GrowingFile.open(file.name, mmap=False))
         return self._read_back[-1]
 
     def delegate(self, path: str) -> str:

@@ -156,6 +156,7 @@ def test_more_files_than_descriptors(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path]).split() == [b"400", b"400"]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows does not let a mapped file shrink")
 def test_one_of_many_files_shrinks(tmp_path):
     paddleio.save(tmp_path, {f"w{i:02}": np.ones(10_000) for i in range(30)}, durable=False)
     with paddleio.open(tmp_path) as model:

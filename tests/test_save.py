@@ -80,7 +80,9 @@ def test_overwriting_the_mapped_file(tmp_path, case):
     assert digests(paddleio.load(tmp_path)) == digests({name: -view for name, view in views.items()})
 
 
-@pytest.mark.parametrize("target", ["old", "./", "new/deep/file", "new/folder/"])
+@pytest.mark.parametrize(
+    "target", ["old", "./", "new/deep/file", "new/folder/", "m.safetensors", "m.pdparams", "m.npz"]
+)
 def test_a_failure_changes_nothing(tmp_path, target):
     def tensors():
         yield "new", np.ones(3)
@@ -91,6 +93,13 @@ def test_a_failure_changes_nothing(tmp_path, target):
     with pytest.raises(KeyboardInterrupt):
         paddleio.save(f"{tmp_path}/{target}", tensors())
     assert (names_in(tmp_path), (tmp_path / "old").read_bytes()) == (["old"], b"precious")
+
+
+@pytest.mark.parametrize("target", ["w.pdiparams", "w.safetensors", "w.pdparams.index.json", "folder/"])
+def test_a_file_converts_onto_itself_where_open_files_cannot_be_replaced(tmp_path, target):
+    paddleio.save(path := f"{tmp_path}/{target}", {"0": np.ones(2), "1": np.ones(3)})
+    paddleio.convert(path, path, dtype="float16")
+    assert digests(paddleio.load(path)) == digests({"0": np.ones(2, "f2"), "1": np.ones(3, "f2")})
 
 
 @posix_only

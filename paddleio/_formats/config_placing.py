@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import errno
-import os
 
 from .._errors import warn
-from .._folders import Folder
+from .._folders import Folder, split
 from .._sniff import Kind, kind_in
 from .._staging import Stage
 from .config_file import FOLDER_CONFIG, heads_its_folder, other_claimants, own_config
@@ -15,7 +14,7 @@ from .leftovers import folder_at, in_the_way
 
 def place_config(stage: Stage, model_path: str, config: bytes | None, *, same_program: bool = False) -> None:
     """A config is replaced only together with the one model that it describes."""
-    parent, model = os.path.split(model_path)
+    parent, model = split(model_path)
     folder = folder_at(parent)
     name = own_config(model) if model == FOLDER_CONFIG or folder.has(own_config(model)) else FOLDER_CONFIG
     if config is None:

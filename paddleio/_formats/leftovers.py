@@ -9,7 +9,7 @@ import os
 
 from .._dtypes import VarType
 from .._errors import PaddleIOError
-from .._folders import Folder, LocalFolder, OpenFiles, check_new_name, is_url
+from .._folders import Folder, LocalFolder, OpenFiles, check_new_name, is_url, join, split
 from .._program import ProgramFile, read_program
 from .._sniff import PROGRAMS, Kind, kind_in
 from .nameless import holds_several_records
@@ -27,12 +27,12 @@ def folder_at(path: str) -> Folder:
 
 
 def kind_at(path: str) -> Kind | None:
-    parent, name = os.path.split(path)
+    parent, name = split(path)
     return kind_in(folder, name) if (folder := folder_at(parent)).has(name) else None
 
 
 def program_at(path: str) -> ProgramFile | None:
-    parent, name = os.path.split(path)
+    parent, name = split(path)
     if kind_at(path) in PROGRAMS:
         with contextlib.suppress(PaddleIOError), contextlib.closing(folder_at(parent).open(name)) as storage:
             return read_program(storage)
@@ -57,10 +57,10 @@ class WeightFolder:
 
     def path_for(self, name: str) -> str:
         """Names come from strangers, so they replace nothing but a weight."""
-        path = os.path.join(self._path, check_new_name(name, self._path))
+        path = join(self._path, check_new_name(name, self._path))
         parent = name
         while parent := parent.rpartition("/")[0]:
-            if os.path.islink(link := os.path.join(self._path, parent)):
+            if os.path.islink(link := join(self._path, parent)):
                 raise in_the_way(link, "is a link, and would lead a tensor out of the folder")
         if self._folder.has(name) and not self.is_weight(name):
             raise stranger(path, self._path)
@@ -75,5 +75,5 @@ class WeightFolder:
     @functools.cached_property
     def _vocabs(self) -> set[str]:
         """Their files have no signature."""
-        programs = [program_at(os.path.join(self._path, name)) for name in self._folder.files()]
+        programs = [program_at(join(self._path, name)) for name in self._folder.files()]
         return {each.name for program in programs if program for each in program.weights if each.kind is VarType.VOCAB}

@@ -15,7 +15,7 @@ from typing import Any
 from .._cargo import Cargo, WriteOptions
 from .._entry import Entry
 from .._errors import FETCH_AGAIN, FormatError, TruncatedError, UnsupportedError, listing, plural
-from .._folders import Folder, check_inside
+from .._folders import Folder, check_inside, split
 from .._index import Contents, Index, ReadOptions
 from .._sniff import Kind, kind_in
 from .._sources import File
@@ -168,7 +168,7 @@ def _write(write_file: _FileWriter, stage: Stage, path: str, cargo: Cargo, optio
 
 def _old_shards(path: str) -> set[str] | None:
     """The shards of an earlier save to `path`, or None if it has no index. Another file that one lists is not ours."""
-    parent, name = os.path.split(path)
+    parent, name = split(path)
     folder, (stem, suffix) = folder_at(parent), os.path.splitext(name)
     if not folder.has(name + INDEX_SUFFIX):
         return None
