@@ -11,10 +11,11 @@ from typing import Any, TypeAlias
 
 from ._errors import FormatError
 from ._folders import check_inside
-from ._requests import request
+from ._requests import protocols_of, request
 
 SCRATCH_PREFIX = ".paddleio-"
 JOURNAL_NAME = f"{SCRATCH_PREFIX}journal"
+_MOST_BYTES = 64 << 20
 Journal: TypeAlias = dict[str, str | None]  # each name's scratch file, or None if it goes; all relative to the folder
 
 
@@ -22,8 +23,9 @@ def read_journal(system: Any, prefix: str, folder_name: str) -> Journal:
     """`prefix` is the folder's path with its final slash."""
     path = prefix + JOURNAL_NAME
     try:
-        request(folder_name, lambda: system.info(path))
-        data = request(folder_name, lambda: system.cat_file(path))
+        if "s3" not in protocols_of(system):  # there, asking for a range tells as much in fewer requests
+            request(folder_name, lambda: system.info(path))
+        data = request(folder_name, lambda: system.cat_file(path, start=0, end=_MOST_BYTES))
     except (FileNotFoundError, PermissionError):
         return {}
     try:

@@ -9,9 +9,11 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
+from ._requests import protocols_of
+
 TAG_KEYS = ("ETag", "etag", "generation", "blob_id")
 _VERSION_KEYS = (*TAG_KEYS, "LastModified", "Last-Modified", "last_modified", "mtime", "modify", "created")
-_TURNS: dict[object, threading.Lock] = {}
+_WHOLE_COPIES = {"simplecache", "filecache"}
 
 
 def version_in(details: Mapping[str, Any]) -> str:
@@ -21,10 +23,6 @@ def version_in(details: Mapping[str, Any]) -> str:
 def _expect(same: bool) -> None:
     if not same:
         raise OSError(errno.ESTALE, os.strerror(errno.ESTALE))
-
-
-def _protocols(system: Any) -> tuple[str, ...]:
-    return (system.protocol,) if isinstance(system.protocol, str) else tuple(system.protocol)
 
 
 class Ranges:
@@ -38,15 +36,17 @@ class Ranges:
         """The range, or else the whole file."""
         with self._turn():
             data: bytes = self._system.cat_file(self._path, start=start, end=end)
-            self._system.invalidate_cache()
-            self._expect_same(self._system.info(self._path))
+            if not _WHOLE_COPIES.intersection(protocols_of(self._system)):
+                self._system.invalidate_cache()
+                self._expect_same(self._system.info(self._path))
         return data
 
     def _turn(self) -> contextlib.AbstractContextManager[object]:
         """FTP and its like have one connection, and an archive has one position."""
-        if self._system.async_impl or "hf" in _protocols(self._system):
+        if self._system.async_impl or "hf" in protocols_of(self._system):
             return contextlib.nullcontext()
-        return _TURNS.setdefault((os.getpid(), self._system), threading.Lock())
+        turn: threading.Lock = vars(self._system).setdefault("_paddleio_turn", threading.Lock())  # shared by its files
+        return turn
 
     def _expect_same(self, details: Mapping[str, Any]) -> None:
         _expect((details.get("size"), version_in(details)) == (self._size, version_in(self._details)))
@@ -111,6 +111,6 @@ class _WebRanges(Ranges):
 
 
 def ranges_of(system: Any, path: str, details: Mapping[str, Any]) -> Ranges:
-    protocols = _protocols(system)
+    protocols = protocols_of(system)
     kind = _WebRanges if "http" in protocols else _S3Ranges if "s3" in protocols else Ranges
     return kind(system, path, details)

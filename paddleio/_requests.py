@@ -61,6 +61,10 @@ def request(url: str, call: Callable[[], T]) -> T:
     raise failure  # out here it is not chained to the backend's error, which spells out the URL
 
 
+def protocols_of(system: Any) -> tuple[str, ...]:
+    return (system.protocol,) if isinstance(system.protocol, str) else tuple(system.protocol)
+
+
 def file_system(url: str) -> tuple[Any, str]:
     fsspec = require_extra("fsspec", "remote", "a URL")
     if is_url(url):  # an unknown protocol is a wrong argument, not a failed request

@@ -131,7 +131,7 @@ class Uploads:
         return True
 
     def _delete(self, path: str) -> None:
-        if self._exists(path):  # FTP refuses to delete a missing file as it refuses a forbidden one
+        if self._system.async_impl or self._exists(path):  # FTP refuses a missing file as it does a forbidden one
             with contextlib.suppress(FileNotFoundError):
                 request(self._name, lambda: self._system.rm_file(path))
 
