@@ -14,9 +14,10 @@ from typing import Any
 from . import _web
 from ._addresses import shown
 from ._folders import MAX_FILES, Folder, OpenFiles
-from ._journal import SCRATCH_PREFIX, Journal, read_journal
+from ._journal import Journal, read_journal
 from ._ranges import TAG_KEYS, Ranges, ranges_of, version_in
 from ._requests import file_system, request
+from ._scratch import is_scratch
 from ._storage import Bytes, Storage
 
 _BLOCK_BYTES = 16 << 10  # the least that a request asks for
@@ -131,7 +132,7 @@ class RemoteFolder(Folder):
             self._listing = {
                 name: kind
                 for name, kind in names.items()
-                if name.strip(".") and "/" not in name and not name.startswith(SCRATCH_PREFIX)
+                if name.strip(".") and "/" not in name and not is_scratch(name)
             }
         return self._listing
 
