@@ -9,7 +9,7 @@ import itertools
 import os
 import stat
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from ._addresses import address_of, hide_secrets
@@ -57,28 +57,31 @@ class Stage:
         self._created: dict[str, int] = {}  # the real path of each target, to the number of its scratch file
         self._removed: list[str] = []
         self._real_folders: dict[str, str] = {}
+        self._root = ""
+        self._wanted_folders: dict[str, None] = {}  # outer ones first
         self._new_folders: list[str] = []
         self._read_back: list[FileStorage] = []
         self._uploads: Uploads | None = None
         self._stop_watching: Callable[[], None] | None = None
 
     def make_folder(self, path: str) -> str:
-        """Returns its real path."""
+        """Returns its real path. A new one appears together with the files."""
         if path not in self._real_folders and not is_url(path):
             self._watch()
-            self._real_folders[path] = folder = real = os.path.realpath(path)
-            missing = []
-            while not os.path.isdir(folder):
-                if os.path.lexists(folder) or folder == os.path.dirname(folder):
-                    raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), folder)
-                missing.append(folder)
-                folder = os.path.dirname(folder)
-            if missing:
-                self._new_folders += reversed(missing)
-                os.makedirs(real, exist_ok=True)
+            real = os.path.realpath(path)
+            missing = _missing_folders(real)
             if self._scratch is None:
-                self._claim_scratch(real)
+                self._root, home = real, os.path.dirname(real) if missing else real
+                self._make(missing[:-1])
+                self._claim_scratch(home)
+            self._wanted_folders.update(dict.fromkeys(missing))
+            self._real_folders[path] = real
         return self._real_folders.get(path, path)
+
+    def _make(self, folders: Iterable[str]) -> None:
+        for folder in folders:
+            self._new_folders.append(folder)
+            os.makedirs(folder, exist_ok=True)
 
     @contextlib.contextmanager
     def create(self, path: str) -> Iterator[BinaryIO]:
@@ -215,9 +218,8 @@ class Stage:
 
     def _refuse_clashes(self, scratch: Scratch) -> None:
         spellings: dict[str, str] = {}
-        folders = {*self._new_folders}
         for target in self._created:
-            if target in folders:
+            if target in self._wanted_folders:
                 raise IsADirectoryError(errno.EISDIR, "one name is needed both as a file and as a folder", target)
             first = spellings.setdefault(_folded(target), target)
             if first != target and _ignores_case(scratch.path):
@@ -230,23 +232,61 @@ class Stage:
             self._uploads.commit()
         if scratch := self._scratch:
             self._refuse_clashes(scratch)
-            root = os.path.join(os.path.dirname(scratch.path), "")
             numbers = {path: next(self._numbers) for path in reversed(self._unreplaced(scratch))} | self._created
             if len(numbers) == len(self._created) == 1:
                 [(target, number)] = numbers.items()
+                self._make(self._wanted_folders)
                 replace(scratch.file(number), target)
-            elif numbers:
-                assert all(path.startswith(root) for path in numbers)
-                changes = [Change(path.removeprefix(root), number) for path, number in numbers.items()]
-                switch(scratch, changes, durable=self._durable)
+            elif not (self._root in self._wanted_folders and self._commit_as_folder(scratch)):
+                self._make(self._wanted_folders)
+                switch(scratch, _changes(numbers, os.path.dirname(scratch.path)), durable=self._durable)
             if self._durable:
-                sync_folders({os.path.dirname(path) for path in (*numbers, *self._new_folders)})
+                sync_folders({os.path.dirname(path) for path in (*numbers, *self._wanted_folders)})
         self._new_folders = []
+
+    def _commit_as_folder(self, scratch: Scratch) -> bool:
+        """A new folder takes one rename. False if another process has made it meanwhile."""
+        whole = scratch.file("folder")
+        folders = [
+            whole + path.removeprefix(self._root) for path in self._wanted_folders if path.startswith(self._root)
+        ]
+        moves = [
+            (scratch.file(each.number), f"{whole}{os.sep}{each.name}") for each in _changes(self._created, self._root)
+        ]
+        for folder in folders:
+            os.mkdir(folder)
+        for source, target in moves:
+            os.replace(source, target)
+        sync_folders(folders if self._durable else ())
+        with contextlib.suppress(OSError):
+            if not os.path.lexists(self._root):
+                os.replace(whole, self._root)
+                return True
+        for source, target in moves:
+            os.replace(target, source)
+        return False
 
     def _unreplaced(self, scratch: Scratch) -> list[str]:
         spelt = _folded if self._removed and _ignores_case(scratch.path) else str
         created = set(map(spelt, self._created))
         return [path for path in dict.fromkeys(self._removed) if spelt(path) not in created]
+
+
+def _changes(numbers: dict[str, int], folder: str) -> list[Change]:
+    prefix = os.path.join(folder, "")
+    assert all(path.startswith(prefix) for path in numbers)
+    return [Change(path.removeprefix(prefix), number) for path, number in numbers.items()]
+
+
+def _missing_folders(path: str) -> list[str]:
+    """The outermost first."""
+    missing = []
+    while not os.path.lexists(path) and path != os.path.dirname(path):
+        missing.append(path)
+        path = os.path.dirname(path)
+    if not os.path.isdir(path):
+        raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), path)
+    return missing[::-1]
 
 
 @contextlib.contextmanager
@@ -274,9 +314,11 @@ def _mode_after(old: os.stat_result) -> int:
 
 
 def _copy_permissions(old: os.stat_result, path: str) -> None:
-    if hasattr(os, "chown"):
+    new = os.stat(path)
+    if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
         for owner in (-1, old.st_uid):  # only root may give a file away, but anyone may keep its group
             with contextlib.suppress(OSError):
                 os.chown(path, owner, old.st_gid)
-    with contextlib.suppress(OSError):  # FAT and some network file systems have no modes
-        os.chmod(path, _mode_after(old))
+    if stat.S_IMODE(new.st_mode) != _mode_after(old):
+        with contextlib.suppress(OSError):  # FAT and some network file systems have no modes
+            os.chmod(path, _mode_after(old))

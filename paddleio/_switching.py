@@ -14,6 +14,7 @@ import errno
 import itertools
 import json
 import os
+import stat
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -32,11 +33,14 @@ class Change(NamedTuple):
 
 def switch(scratch: Scratch, changes: Sequence[Change], *, durable: bool) -> None:
     """The last change is that of the file through which readers find the others. `settle` must follow."""
-    folders = {scratch.path, *(os.path.dirname(_place(scratch, change)) for change in changes)}
 
     def sync() -> None:
-        sync_folders([*folders, scratch.file("old")] if durable else ())
+        if durable:
+            folders = {os.path.dirname(_place(scratch, change)) for change in changes}
+            sync_folders([scratch.file("old"), scratch.path, *folders])
 
+    if not changes:
+        return
     if os.name != "nt" and _prepare_links(scratch, changes):
         _write_journal(scratch.file(_LINKING), changes, durable)
         sync()
@@ -149,10 +153,11 @@ def _prepare_links(scratch: Scratch, changes: Sequence[Change]) -> bool:
         os.mkdir(scratch.file("old"))
         for change in changes:
             place, kept = _place(scratch, change), scratch.file(f"old/{change.number}")
-            if os.path.islink(place):
-                os.symlink(os.path.realpath(place), kept)
-            elif os.path.exists(place):
-                os.link(place, kept)
+            with contextlib.suppress(FileNotFoundError):
+                if stat.S_ISLNK(os.lstat(place).st_mode):
+                    os.symlink(os.path.realpath(place), kept)
+                else:
+                    os.link(place, kept)
             os.symlink(_link_text(scratch, change), scratch.file(f"{change.number}.link"))
     except OSError:
         return False
@@ -163,9 +168,9 @@ def _resolve_links(scratch: Scratch, changes: Sequence[Change]) -> None:
     for change in changes:
         place = _place(scratch, change)
         if os.path.islink(place) and os.readlink(place) == _link_text(scratch, change):
-            if os.path.lexists(file := scratch.file(f"now/{change.number}")):
-                os.replace(file, place)
-            else:
+            try:
+                os.replace(scratch.file(f"now/{change.number}"), place)
+            except FileNotFoundError:
                 os.unlink(place)
 
 

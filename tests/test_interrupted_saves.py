@@ -57,7 +57,7 @@ def test_without_links_a_kill_leaves_no_mix_and_opening_repairs_it(kind, folder,
         assert found.items() <= old.items() or found.items() <= new.items()
         for head in found.keys() & {"m.pdmodel", "m.json", "m.onnx", "m.nb", "m.pdparams.index.json"}:
             assert found in (old, new), head
-        undo_interrupted_saves(str(state / "deep/er" if kind == "new folder" else state))
+        undo_interrupted_saves(str(state))
         assert visible(state) in (old, new)
     assert visible(folder) == new and not litter(folder)
 
@@ -78,7 +78,7 @@ def test_a_killed_save_opens_and_the_next_one_clears_it_away(kind, opened, links
 
 @either_way
 @pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.EIO, "disk")], ids=repr)
-@pytest.mark.parametrize("kind", ["iterator", "folder", "fewer shards", "whole over shards"])
+@pytest.mark.parametrize("kind", ["iterator", "folder", "new folder", "fewer shards", "whole over shards"])
 def test_an_exception_at_any_step_leaves_plain_files(kind, error, links, folder, tmp_path):
     save, old, new = prepared(kind, folder)
     for fatal in itertools.count():
@@ -147,7 +147,9 @@ def test_the_programs_own_handler_stays(folder):
         signal.signal(signal.SIGTERM, before)
 
 
-def test_saves_into_one_folder_leave_each_other_alone(folder):
+@pytest.mark.parametrize("inner", ["", "new/er"])
+def test_saves_into_one_folder_leave_each_other_alone(folder, inner):
+    folder /= inner
     together = threading.Barrier(4)
 
     def tensors(value):
@@ -158,7 +160,7 @@ def test_saves_into_one_folder_leave_each_other_alone(folder):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda i: paddleio.save(folder / f"{i}.pdparams", tensors(i), max_shard_size=8), range(4)))
     assert [paddleio.load(folder / f"{i}.pdparams") for i in range(4)] == [{"a": i, "b": i} for i in range(4)]
-    assert not litter(folder)
+    assert not litter(folder.parent)
 
 
 @pytest.mark.parametrize("kind", ["folder", "model", "m.safetensors"])

@@ -1,8 +1,11 @@
-"""Pins what each writer produces. tests/data/written holds files of the first release, which must open for ever.
+"""Pins what each writer produces. tests/data/written and pickled are of the first release, and must open for ever.
 
 If a writer changes on purpose, run this file: it pins in tests/data/current whatever now differs from those files.
 """
 
+import hashlib
+import os
+import pickle
 import shutil
 import tempfile
 from pathlib import Path
@@ -15,6 +18,8 @@ from cases import DATA, Case, digests
 import paddleio
 
 WRITTEN, CURRENT = DATA / "written", DATA / "current"
+PICKLED = DATA / "pickled"
+FIRST_RELEASE = "f8935f108b1f729eef68c30e5a2bccf04c6d074e7e436887ad8d635b408fcde5"  # of both folders
 SOURCE = Case("paddle/v3_json_version1")
 QUANTISED = {"8-bit/params": {"quantize_fold": 4}, "nb-int8/m.nb": {"quantize": "int8"}}
 EXACT = {
@@ -47,6 +52,39 @@ def files_in(folder):
 def test_the_writers_produce_the_pinned_bytes(tmp_path):
     write_all(tmp_path)
     assert files_in(tmp_path) == files_in(WRITTEN) | files_in(CURRENT)
+
+
+def test_the_files_of_the_first_release_are_as_it_wrote_them():
+    files = files_in(WRITTEN) | {f"pickled/{name}": data for name, data in files_in(PICKLED).items()}
+    listed = "".join(f"{hashlib.sha256(files[name]).hexdigest()} {name}\n" for name in sorted(files))
+    assert hashlib.sha256(listed.encode()).hexdigest() == FIRST_RELEASE, "restore them from git: they never change"
+
+
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_pickles_of_the_first_release_open(protocol):
+    found = pickle.loads((PICKLED / f"objects-{protocol}.pickle").read_bytes())
+    values = np.arange(6, dtype="f4").reshape(3, 2)
+    dense, rows, info = found["dense"], found["rows"], found["info"]
+    assert paddleio.dumps(dense) == paddleio.dumps(paddleio.DenseTensor(values, [[0, 1, 3]]))
+    assert paddleio.dumps(rows) == paddleio.dumps(paddleio.SelectedRows([4, 0, 2], 5, values))
+    assert found["type"] is paddleio.VarType.BF16
+    assert found["desc"] == paddleio.TensorDesc(paddleio.VarType.FP32, (2, 3))
+    with paddleio.open(WRITTEN / "combined") as model:
+        assert repr(info) == repr(model.info("conv2d_0.w_0")) and found["variable"] == model.program.inputs[0]
+    with paddleio.open(Case("paddle/v2_vocab").folder) as model:
+        assert found["vocabs"] == model.extras and set(map(type, found["vocabs"].values())) == {paddleio._tensor.Vocab}
+    assert found["placeholder"].name == "argparse.Namespace"
+    for error, name in zip(found["errors"], ["FormatError", "TruncatedError", "UnsupportedError"], strict=True):
+        assert (type(error), str(error)) == (getattr(paddleio, name), "m, tensor w, byte 3: bad")
+
+
+def test_a_pickled_model_of_the_first_release_opens(tmp_path, monkeypatch):
+    """It holds a path and a fingerprint of the files' names, sizes and times."""
+    for path in Path(shutil.copytree(WRITTEN / "combined", tmp_path / "combined")).iterdir():
+        os.utime(path, (1_700_000_000, 1_700_000_000))
+    monkeypatch.chdir(tmp_path)
+    with pickle.loads((PICKLED / "model.pickle").read_bytes()) as model:
+        assert digests(model) == SOURCE.tensors
 
 
 @pytest.mark.parametrize("target", EXACT)

@@ -20,6 +20,17 @@ jobs:
           name: dist-source
           path: dist/*.tar.gz
 
+  # A fault that only Windows' rules for open files show is quicker to find here.
+  windows-rules:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: python -m pip install -e . pytest hypothesis
+      - run: python -m pytest -q -p windows_rules tests/test_{streams,open,save,mobile}.py
+
   # Platforms, Pythons and the tests run on each installed wheel are set in pyproject.toml.
   wheels:
     runs-on: ${{ matrix.os }}
