@@ -266,6 +266,11 @@ def gzipped_pickle_text():
 
 
 @refused(PARTS)
+def gzipped_records():
+    return gzipped(b"", RECORD, 5_000_000)
+
+
+@refused(PARTS)
 def gzipped_weights():
     program = ProgramDesc()
     program.blocks.add(idx=0, parent_idx=-1).vars.add(name="w", persistable=True).type.type = 7

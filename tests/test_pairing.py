@@ -217,6 +217,8 @@ def test_a_program_that_may_be_another_network_lends_only_its_names(tmp_path, b)
         (tmp_path / "b.pdmodel").write_bytes(b"")
     with paddleio.open(tmp_path / weights) as model:
         assert model.program is None and digests(model) == CONVNET.tensors
+    with pytest.raises(FormatError, match="give the right program"):
+        paddleio.Predictor(tmp_path / weights)
 
 
 def test_a_program_does_not_take_the_weights_of_another_name(tmp_path):

@@ -155,6 +155,13 @@ def test_the_format_label_follows_the_tensors(tmp_path, path, label, options, ex
     assert header_of(path)["__metadata__"] == {"format": expected, "step": "7"}
 
 
+def test_every_shard_has_the_label(tmp_path, path):
+    safetensors.numpy.save_file({"a": np.ones(1), "b": np.ones(1)}, path, {"format": "pt"})
+    paddleio.convert(path, tmp_path / "shards/m.safetensors", max_shard_size=8)
+    paddleio.convert(tmp_path / "shards", tmp_path / "joined.safetensors")
+    assert [header_of(each)["__metadata__"] for each in tmp_path.rglob("*.safetensors")] == [{"format": "pt"}] * 4
+
+
 def test_paddles_own_files_get_the_label_that_paddlenlp_needs(path):
     paddleio.convert(Case("paddle/v2_convnet").folder, path)
     assert header_of(path)["__metadata__"] == {"format": "np"}

@@ -47,7 +47,7 @@ TRANSFORMERS = """
     config = transformers.BertConfig(
         vocab_size=9, hidden_size=8, num_hidden_layers=1, num_attention_heads=2, intermediate_size=6
     )
-    model, ids = transformers.BertModel(config).eval(), torch.tensor([[1, 5, 2]])
+    model = transformers.BertModel(config)
     model.save_pretrained("theirs")
     linear = [f"{name}.weight" for name, layer in model.named_modules() if isinstance(layer, torch.nn.Linear)]
     paddleio.convert("theirs/model.safetensors", "m.pdparams", layout="paddle", transpose=linear)
@@ -59,8 +59,8 @@ TRANSFORMERS = """
     paddleio.save("direct/model.safetensors", model.state_dict())
     for folder in ("wide", "back", "shards", "joined", "direct"):
         config.save_pretrained(folder)
-        found = transformers.BertModel.from_pretrained(folder).float().eval()
-        assert torch.equal(found(ids).pooler_output, model(ids).pooler_output), folder
+        found = transformers.BertModel.from_pretrained(folder).float().state_dict()
+        assert [name for name, tensor in model.state_dict().items() if not torch.equal(found[name], tensor)] == []
     print("equal")
 """
 
