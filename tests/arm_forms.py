@@ -36,4 +36,4 @@ def form_of(op, weights):
 def forms_of(source):
     with paddleio.open(source) as model:
         graph = read_graph(model._contents.program, model._contents.index)
-        return {form_of(op, graph.weights) for op in graph.main.walk()}
+        return {form_of(op, graph.weights) for op in graph.main.walk() if op.type != "assert"}

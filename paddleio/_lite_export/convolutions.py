@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._dtypes import Shape
 from .._passes.fusing import CONV_ACTIVATIONS
 from .._program.ir import Op
 from .._program.lite_tables import GENERAL_CONV_DILATIONS
@@ -21,9 +22,13 @@ def _four_paddings(op: Op) -> list[int]:
     return [paddings[0], paddings[0], paddings[1], paddings[1]] if len(paddings) == 2 else list(paddings)
 
 
+def _filter_shape(r: Rewriter, op: Op) -> Shape:
+    return r.var(operand(op, "Filter")).shape or (-1,) * 4
+
+
 def _is_depthwise(r: Rewriter, op: Op) -> bool:
     """As Lite decides it, whatever the operator is called."""
-    return r.shape(operand(op, "Filter"))[:2] == (op.attrs.get("groups", 1), 1)
+    return _filter_shape(r, op)[:2] == (op.attrs.get("groups", 1), 1)
 
 
 def _fuses(r: Rewriter, op: Op, kind: str, settings: dict[str, Any]) -> bool:
@@ -43,14 +48,15 @@ def _may_keep_first_size(r: Rewriter, op: Op) -> bool:
     """On x86 Lite generates the code of these for the size of the first input, and uses that for all."""
     if r.target != "x86" or op.type == "conv2d_transpose" or op.attrs.get("groups", 1) != 1:
         return False
-    filters, _, height, width = r.shape(operand(op, "Filter"))
+    filters, _, height, width = _filter_shape(r, op)
     is_plain = op.attrs.get("dilations", [1, 1]) == [1, 1] or op.attrs.get("padding_algorithm") == "SAME"
-    return is_plain and filters % 8 == 0 and height == width in (3, 5, 7) and r.may_vary(operand(op, "Input"), 2, 3)
+    is_generated = -1 in (filters, height, width) or (filters % 8 == 0 and height == width in (3, 5, 7))
+    return is_plain and is_generated and r.may_vary(operand(op, "Input"), 2, 3)
 
 
 def _pad_beforehand(r: Rewriter, op: Op) -> None:
     """Spells out "SAME": the most padding that any size needs, and then a cut of what this size does not."""
-    x, kernel = operand(op, "Input"), r.shape(operand(op, "Filter"))[2:]
+    x, kernel = operand(op, "Input"), _filter_shape(r, op)[2:]
     fronts = [(length - 1) // 2 for length in kernel]
     sizes, strides = part(r, shape_of(r, x), 0, 2), tuple(op.attrs["strides"])
     beyond = r.make("elementwise_mod", r.make("scale", sizes, bias=-1), strides)  # the start of the last window
@@ -113,7 +119,7 @@ def _conv(r: Rewriter, op: Op) -> str:
         kind = ""
     if op.type == "conv2d_transpose":
         _spare_shared_filter(r, op)
-    elif _is_depthwise(r, op) and r.shape(operand(op, "Filter"))[2:] in ((3, 3), (5, 5)):
+    elif _is_depthwise(r, op) and _filter_shape(r, op)[2:] in ((3, 3), (5, 5)):
         _settle_depthwise_padding(r, op)
     if _may_keep_first_size(r, op):
         op.attrs["dilations"] = GENERAL_CONV_DILATIONS

@@ -96,6 +96,20 @@ def other_convolutions():
 
 
 @sweep
+def every_fusion():
+    """Not a sample: each kind of convolution with each activation, on a narrow image and a wide one."""
+    outputs, inputs = [], [x for x, _, _ in images([4], [(6, 7), (9, 21)])]
+    kinds = [("conv2d", 1), ("conv2d", 4), ("depthwise_conv2d", 4)]
+    choices = itertools.product(inputs, kinds, (1, 3, 5), (1, 2), (False, True), ACTIVATIONS)
+    for x, (kind, groups), length, stride, has_bias, (activation, settings) in choices:
+        attrs = {"groups": groups, "strides": [stride] * 2, "paddings": [length // 2] * 2}
+        y = op(kind, "Output", Input=x, Filter=weight(4, 4 // groups, length, length), **attrs)
+        y = op("elementwise_add", X=y, Y=weight(4), axis=1) if has_bias else y
+        outputs.append(op(activation, X=y, **settings) if activation else y)
+    return outputs
+
+
+@sweep
 def transposed_convolutions():
     outputs, inputs = [], images([4], SIZES[:8])
     while len(outputs) < 120:

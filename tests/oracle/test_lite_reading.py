@@ -46,10 +46,10 @@ def test_a_page_is_read(tmp_path):
     models, runtime = Path(os.environ["SHARED"], "corpus/public"), runtime_for("arm", ARM[0], tmp_path)
     flags = ["--targets", "arm", *(["--lite-version", ARM[0]] if ARM[0] < "2.12" else [])]
     for name in ("det", "rec"):
-        assert main(["convert", str(models / f"ppocr_v5_{name}"), str(tmp_path / f"{name}.nb"), *flags]) == 0
+        assert main(["convert", str(models / f"ppocr_v5_{name}"), str(tmp_path / name / "m.nb"), *flags]) == 0
 
     def last_result(name, images):
-        path = tmp_path / f"{name}.nb"
+        path = tmp_path / name / "m.nb"
         runs = [[(image.transpose(2, 0, 1)[None].astype("float32"), [])] for image in images]
         return runtime.run({path: runs})[path].checked()[0][0]
 

@@ -96,8 +96,8 @@ def expressible(case, path, **options):
 def files_for(tmp_path_factory):
     @functools.cache
     def convert_all(targets, lite_version):
-        paths = {case: folder / f"{i}.nb" for folder in [tmp_path_factory.mktemp("nb")] for i, case in enumerate(CASES)}
-        options = {"targets": targets, "lite_version": lite_version}
+        folder, options = tmp_path_factory.mktemp("nb"), {"targets": targets, "lite_version": lite_version}
+        paths = {case: folder / f"{i}/m.nb" for i, case in enumerate(CASES)}
         return {case: (path, expressible(case, path, **options)) for case, path in paths.items()}
 
     return convert_all
@@ -144,7 +144,7 @@ def test_most_outputs_are_not_refused(trial, files):
 def test_models_run_without_being_optimised(trial, runtime, tmp_path):
     options = {"targets": trial.processor, "lite_version": trial.lite_version, "optimize": False}
     cases = [case for case in MODELS if trial.must_write(case)]
-    paths = {case.convert(tmp_path / f"{i}.nb", **options): case for i, case in enumerate(cases)}
+    paths = {case.convert(tmp_path / f"{i}/m.nb", **options): case for i, case in enumerate(cases)}
     for path, outcome in runtime.run({path: runs_of(path, case)[:1] for path, case in paths.items()}).items():
         if trial.must_run or outcome.loaded:
             assert not paths[path].faults(outcome.checked()), paths[path]

@@ -98,13 +98,13 @@ def test_arm_kernels_are_those_of_lites_converter(tmp_path):
     cases = [case for case in (*PUBLIC, *STORED, *NETWORKS) if case.name.rpartition("/")[2] in names.split()]
     jobs = []
     for i, case in enumerate(cases):
-        case.convert(tmp_path / f"{i}.pdmodel")
-        jobs += [f"{i}.pdmodel", f"{i}.pdiparams", "arm", "", f"theirs{i}"]
+        case.convert(tmp_path / f"{i}/m.pdmodel")
+        jobs += [f"{i}/m.pdmodel", f"{i}/m.pdiparams", "arm", "", f"theirs{i}"]
     run_in("paddle1", OPTIMISE, *jobs, cwd=tmp_path)
     ours, theirs = set(), set()
     for i, case in enumerate(cases):
         theirs.update(op.attrs[KERNEL_ATTRIBUTE] for op in ops_of(tmp_path / f"theirs{i}.nb"))
-        ours.update(op.attrs[KERNEL_ATTRIBUTE] for op in ops_of(case.convert(tmp_path / "ours.nb", targets="arm")))
+        ours.update(op.attrs[KERNEL_ATTRIBUTE] for op in ops_of(case.convert(tmp_path / f"{i}/ours.nb", targets="arm")))
     types = {kernel.partition("/")[0] for kernel in theirs}
     assert len(ours & theirs) > 40
     assert not {kernel for kernel in ours - theirs if kernel.partition("/")[0] in types}
