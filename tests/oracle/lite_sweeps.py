@@ -332,4 +332,4 @@ def single_updates():
 
 
 if __name__ == "__main__":
-    sys.exit(worker.main(sys.argv[1], f"__main__/{sys.argv[2] if sys.argv[2:] else '*'}"))
+    sys.exit(worker.main(Path(sys.argv[1]).absolute(), f"__main__/{sys.argv[2] if sys.argv[2:] else '*'}"))
