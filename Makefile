@@ -67,7 +67,12 @@ PYTHON37 ?= python3.7
 	    ml_dtypes onnxruntime 'dask[array,distributed]' matplotlib
 	touch $@
 
-oracle: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed
+.envs/ocr/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet paddleocr==3.7.0 rapidocr==3.10.0 onnxruntime
+	touch $@
+
+oracle: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed .envs/ocr/installed
 	SHARED=$(SHARED) $(BIN)/python -m pytest -q tests/oracle --ignore tests/oracle/test_runtimes.py
 
 # Published models in every runtime that pip installs. Each gets an environment in .envs on first use.

@@ -126,6 +126,7 @@ def latency(report, scratch):
             engines["paddle2onnx"] = (OURS, "onnx_runtime", scratch / "theirs.onnx")
             engines["OpenVINO"] = (PADDLE2, "openvino_model", program)
             engines["OpenVINO, fixed shape"] = (PADDLE2, "openvino_fixed", program)
+            engines["our export in OpenVINO"] = (PADDLE2, "openvino_model", scratch / "ours.onnx")
         times = latencies(engines, shape, scratch)
         for rival, target in zip(RIVALS, (*targets, targets[-1]), strict=True):
             if rival in times:
@@ -133,6 +134,10 @@ def latency(report, scratch):
             elif target:
                 report.row(f"{model} {shape}", f"no time for {rival}", f"{target}x", met=False)
         report.speedup(f"{model}, the exported file", times["our export"], "Predictor", times["ours"])
+        if "OpenVINO" in times:
+            report.speedup(f"{model}, the exported file", times["our export"], "paddle2onnx", times["paddle2onnx"])
+            work, target = f"{model}, the export in OpenVINO", 1.0 if model.endswith("det") else None
+            report.speedup(work, times["our export in OpenVINO"], "its source", times["OpenVINO"], target)
 
 
 def joined(ops, ends, weights, shape):
