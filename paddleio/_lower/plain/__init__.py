@@ -45,6 +45,7 @@ _OPERATORS = _table(
     ("RNN GRU LSTM", recurrent.without_lengths),
     ("Compress", indexing.compress),
     ("Trilu", indexing.triangle_of_integers),
+    ("ReduceSum", shaping.sum_of_two_axes),
     ("Size", shaping.size),
     ("Slice", shaping.slice_from_inside),
 )
@@ -55,6 +56,7 @@ _SPELLINGS = _table(
     ("Unsqueeze", shaping.one_axis_at_a_time),
     (REDUCTIONS, shaping.reduction_of_named_axes),
     ("Where", indexing.where_of_one_shape),
+    ("Pow", arithmetic.whole_power),
     ("TopK", shaping.top_k),
     ("ScatterElements", indexing.reducing_scatter),
     ("Concat Gather GatherElements Identity Loop ScatterElements Slice Transpose Where", shaping.empty_constants),

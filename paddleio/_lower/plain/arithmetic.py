@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 
 import numpy as np
@@ -66,6 +67,14 @@ def division_by_size(r: Rewriter, node: Node) -> Value | None:
     if result.dtype == FLOAT32 and _is_whole(r, a) and _is_whole(r, b):
         return _exact_quotient(g, a, b)
     return None if b.entry else g.Mul(a, g.Reciprocal(b))
+
+
+def whole_power(r: Rewriter, node: Node) -> Value | None:
+    """ncnn knows a square, but takes the logarithm of the base for a higher power, as in GELU's cube."""
+    x, exponent = node.inputs
+    if not x or not exponent or exponent.shape != () or exponent.items not in ([3], [4], [5]):
+        return None
+    return functools.reduce(r.g.Mul, [x] * int(r.g.known(exponent, "an exponent")[0]))
 
 
 def truth(r: Rewriter, node: Node) -> Value | None:

@@ -26,6 +26,15 @@ def reduction_of_named_axes(r: Rewriter, node: Node) -> Value | None:
     return r.g.scalar(r.g.node(node.type, r.g.reshape(x, [1]), axes=[0])[0])
 
 
+def sum_of_two_axes(r: Rewriter, node: Node) -> Value | None:
+    """ncnn, which needs fixed sizes, adds up nothing if a single axis comes as an operand."""
+    g, x, axes = r.g, node.inputs[0], list(node.attrs.get("axes", ()))
+    if g.opset < 13 or not x or not x.size or x.dtype.kind != "f" or len(axes) != 1:
+        return None
+    y = g.ReduceSum(g.unsqueeze(x, x.rank), **{**node.attrs, "axes": [x.axis(axes[0]), x.rank]})
+    return g.squeeze(y, x.rank) if node.attrs.get("keepdims", 1) else y
+
+
 def top_k(r: Rewriter, node: Node) -> list[Value] | None:
     """OpenVINO has to see that k is one number."""
     x, k = node.inputs
