@@ -183,9 +183,10 @@ def _argsort(b: Builder, node: Node) -> None:
     rename("argsort", "X > Out Indices | axis:int descending:bool", b, node)
     starts_run = b.binary("not_equal", values, b.unary("roll", values, shifts=longs([1]), axis=longs([axis])))
     run = b.unary("cumsum", b.cast(starts_run, VarType.INT64), axis=axis, flatten=False, exclusive=False, reverse=False)
-    keys, ordered = b.binary("elementwise_add", b.binary("elementwise_mul", run, 2**31), unstable), like(indices)
+    base = b.scale(b.size(values, axis, VarType.INT64), 1, 1)  # no larger than it must be: some runtimes have 32 bits
+    keys, ordered = b.binary("elementwise_add", b.binary("elementwise_mul", run, base), unstable), like(indices)
     b.emit("argsort", {"X": keys}, {"Out": ordered, "Indices": like(indices)}, axis=axis, descending=False)
-    b.binary("elementwise_mod", ordered, 2**31, indices)
+    b.binary("elementwise_mod", ordered, base, indices)
 
 
 @translates("max_with_index min_with_index", "reduce_max reduce_min arg_max arg_min")
