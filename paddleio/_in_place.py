@@ -54,6 +54,8 @@ def is_separate(model: Model) -> bool:
 
 def lost_by_rewriting(source: Model, rewritten: Model, target: Target) -> str | None:
     before, after = source._contents, rewritten._contents
+    if before.program and before.program.form == "rewritten":
+        return "what the optimiser has folded away"
     if gone := [name for name in source if name not in rewritten]:
         return f"the weights {listing(gone)}"
     if before.info and not after.info:

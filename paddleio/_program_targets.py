@@ -12,6 +12,7 @@ from ._errors import UnsupportedError
 from ._folders import OpenFiles
 from ._formats.config_file import character_lines
 from ._formats.config_placing import place_config
+from ._formats.leftovers import replace_external_data
 from ._formats.wrong_file import EXPORT_IT
 from ._in_place import is_source
 from ._index import Contents, Index
@@ -59,6 +60,7 @@ def _write_onnx(stage: Stage, path: str, source: Model, graph: Graph, options: P
 
     config = source._contents.config()
     place_config(stage, path, config)
+    replace_external_data(stage, path)
     characters = config and character_lines(config, source._name)
     metadata = {"character": characters} if characters else {}  # where RapidOCR looks
     export(stage, path, graph, opset=options.opset, dtype=options.dtype, metadata=metadata)

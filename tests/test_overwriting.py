@@ -9,6 +9,7 @@ import shutil
 import warnings
 import zipfile
 
+import dask
 import fsspec
 import numpy as np
 import pytest
@@ -128,6 +129,25 @@ def test_both_forms_of_a_program_share_only_the_same_weights():
     refused(".", FileExistsError, r"inference\.json", convert, SEPARATE.folder, "m/inference.pdmodel")
 
 
+def test_external_data_goes_with_its_onnx_file_and_no_other(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("paddleio._lower.exporting.MAX_FILE_BYTES", 0)
+        patch.setattr("paddleio._lower.onnx_file.INLINE_BYTES", 100)
+        convert(CONVNET.folder, "m.onnx")
+        os.rename("m.onnx", "renamed.onnx")
+        refused(".", FileExistsError, "unrelated", convert, SEPARATE.folder, "m.onnx")
+    os.rename("renamed.onnx", "m.onnx")
+    convert(SEPARATE.folder, "m.onnx")
+    assert os.listdir() == ["m.onnx"]
+
+
+def test_dask_replaces_a_checkpoint_too(root):
+    save(f"{root}/m.safetensors", tensors(1))
+    with dask.config.set(scheduler="sync"):
+        paddleio.dask.convert(JSON.folder, f"{root}/m.safetensors", max_shard_size=2000)
+    assert digests(load(f"{root}/")) == JSON.tensors and not any(".paddleio" in name for name in files_in(root))
+
+
 def test_a_model_at_the_root_of_a_url():
     convert(JSON.folder, "memory://m.json")
     try:
@@ -215,6 +235,11 @@ def test_a_folder_keeps_its_format():
     assert {array.dtype.name for array in load("s").values()} == {"float16"}
 
 
+def test_an_optimised_model_does_not_replace_its_source():
+    with paddleio.open(CONVNET.copy_to("m"), optimize=True) as model:
+        refused(".", UnsupportedError, "folded away", convert, model, "m/inference.pdmodel")
+
+
 def test_a_lite_model_is_not_cut_in_place():
     convert(CONVNET.folder, "m.nb", optimize=False)
     with paddleio.open("m.nb") as model:
@@ -282,9 +307,10 @@ def test_a_name_makes_no_hidden_file(name):
     [
         ("labels.json", JSON, "labels.json", {}),
         ("m.pdiparams.info", CONVNET, "m.pdmodel", {}),
+        ("m-00001-of-00001.pdparams", CONVNET, "m.pdparams.index.json", {}),
         ("m.pdparams.index.json", CONVNET, "m.pdparams", {"max_shard_size": 100}),
     ],
-    ids=["program", "info", "index"],
+    ids=["program", "info", "shard", "index"],
 )
 def test_a_part_does_not_replace_a_stranger_of_its_name(name, case, target, options, tmp_path):
     (tmp_path / name).write_text('{"cat": 0}')

@@ -9,6 +9,9 @@ from runnable import Runnable, runnable
 import paddleio
 from paddleio import FormatError, UnsupportedError
 from paddleio._cli import main
+from paddleio._passes.stored_types import with_weights_as
+from paddleio._passes.unfusing import unfuse
+from paddleio._program.ir import Block, Graph, Op, Var
 
 CONVNET, JSON_CONVNET = (Runnable(DATA / "paddle" / name) for name in ("v2_convnet", "v3_convnet"))
 ARM = Runnable(DATA / "lite/conv_arm_v2_12_fp16")
@@ -195,3 +198,13 @@ def test_the_command(tmp_path):
             (first,), (last,) = model.program.inputs, model.program.outputs
             assert (first.name, first.shape, last.name) == ("image", (1, 3, -1, -1), middle)
             assert any(array.dtype == np.int8 for array in model.values()) == (target == "m.nb")
+
+
+def test_an_int8_fc_of_onednn_stays_whole_with_its_weights():
+    with JSON_CONVNET.open() as model:
+        entry = model._entry("linear_0.w_0")
+        attrs = {"in_num_col_dims": 1, "mkldnn_data_type": "int8"}
+        ops = [Op("fc", {"Input": ["x"], "W": ["w"]}, {"Out": ["y"]}, attrs)]
+        graph = Graph("m", Block(ops, {"w": Var("w", entry.code, entry.shape, persistable=True)}), {"w": entry})
+        written = with_weights_as(unfuse(graph), paddleio.VarType.FP16)
+    assert [op.type for op in written.main.ops] == ["fc"] and written.weights["w"].code is paddleio.VarType.FP32

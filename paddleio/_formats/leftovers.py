@@ -12,8 +12,11 @@ from .._errors import PaddleIOError
 from .._folders import Folder, LocalFolder, OpenFiles, check_new_name, is_url, join, split
 from .._program import ProgramFile, read_program
 from .._sniff import PROGRAMS, Kind, kind_in
+from .._staging import Stage
 from .nameless import holds_several_records
 from .pairing import usual_program_names
+
+_MOST_GRAPH_BYTES = 64 << 20
 
 
 def folder_at(path: str) -> Folder:
@@ -46,6 +49,23 @@ def stranger(path: str, asked: str) -> FileExistsError:
 
 def in_the_way(path: str, reason: str) -> FileExistsError:
     return FileExistsError(errno.EEXIST, f"this file {reason}; remove it, or save somewhere else", path)
+
+
+def replace_external_data(stage: Stage, model_path: str) -> None:
+    """The weights beside a large ONNX file go with it. If it does not name them, they may be a renamed model's."""
+    parent, model = split(model_path)
+    folder, data, guard = folder_at(parent), f"{model_path}.data", stage.guard
+
+    def spare_data(path: str) -> None:
+        if path == data:
+            raise stranger(data, model_path)
+        guard(path)
+
+    if folder.has(f"{model}.data"):
+        if folder.has(model) and os.fsencode(f"{model}.data") in folder.head(model, _MOST_GRAPH_BYTES):
+            stage.remove(data)
+        else:
+            stage.guard = spare_data
 
 
 class WeightFolder:

@@ -28,6 +28,7 @@ from .wrong_file import wrong_file
 
 MAX_INDEX_BYTES = 256 << 20
 INDEX_SUFFIX = ".index.json"
+_CHECKPOINTS = (Kind.PICKLE, Kind.SAFETENSORS, Kind.EMPTY, Kind.LFS_POINTER)  # or what stands in for one
 
 _FileWriter = Callable[[Stage, str, Cargo, WriteOptions], None]
 
@@ -206,7 +207,8 @@ def write_shards(
 
     for number, group in enumerate(groups, 1):
         shard = f"{stem}-{number:05}{f'-of-{count:05}' if count else ''}{suffix}"
-        if not count and shard not in (old_shards or ()) and kind_at(shard):  # checkpoints are numbered alike by step
+        # Without a count, the name is also that of a checkpoint which is numbered by its step.
+        if shard not in (old_shards or ()) and (kind := kind_at(shard)) and not (count and kind in _CHECKPOINTS):
             raise stranger(shard, path)
         names: dict[str, str] = {}
         tensors = dict(listed(group.items(), shard, names)) if count else listed(group, shard, names)
@@ -217,7 +219,7 @@ def write_shards(
     if cargo.extras and not weight_map:
         raise UnsupportedError("an index lists only tensors and there are none; save one file without an index", path)
     if whole := kind_at(path):
-        if whole not in (Kind.PICKLE, Kind.SAFETENSORS, Kind.EMPTY, Kind.LFS_POINTER):
+        if whole not in _CHECKPOINTS:
             raise in_the_way(path, "would be opened in place of the new shards")
         stage.remove(path)
     for old in sorted(old_shards or ()):

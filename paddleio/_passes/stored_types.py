@@ -8,8 +8,11 @@ from .._dtypes import VarType
 from .._program.ir import Graph, Op
 from .editor import Names, copy_of, rename_reads, set_attrs
 
-# Paddle's passes look for the weights of these among the stored ones.
-_TAKE_STORED = ("quantize_linear", "dequantize_linear", "fake_")
+
+def _is_quantised(op: Op) -> bool:
+    """Paddle looks for the weights of such an operator among the stored ones."""
+    is_marker = op.type.startswith(("quantize_linear", "dequantize_linear", "fake_"))
+    return is_marker or op.attrs.get("mkldnn_data_type") == "int8"
 
 
 def with_weights_as(graph: Graph, floating: VarType) -> Graph:
@@ -24,7 +27,7 @@ def with_weights_as(graph: Graph, floating: VarType) -> Graph:
     for name, entry in graph.weights.items():
         stored, users = entry.converted(floating), readers.get(name, [])
         var = graph.main.vars.get(name)
-        if var is None or var.kind is not VarType.DENSE_TENSOR or any(op.type.startswith(_TAKE_STORED) for op in users):
+        if var is None or var.kind is not VarType.DENSE_TENSOR or any(map(_is_quantised, users)):
             continue
         graph.weights[name] = stored
         if var.data_type is None or stored.code is var.data_type:

@@ -130,7 +130,7 @@ def _expand(ranks: dict[str, int], s: Speller, op: Op) -> None:
     chain = _Chain(op, slot, s)
     if op.type in CONVS or op.type in TRANSPOSED_CONVS:
         _conv(op, chain, from_lite)
-    elif op.type == "fc":
+    elif op.type == "fc" and op.attrs.get("mkldnn_data_type") != "int8":  # only the whole has oneDNN's scales
         _fc(op, chain, s, ranks)
     elif op.type.startswith("fusion_elementwise_") and op.type.endswith("_activation"):
         op.type = op.type.removeprefix("fusion_").removesuffix("_activation")

@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from cases import DATA
-from interruptions import CONVNET, OTHER, SAVES, states_when_killed
+from interruptions import CONVNET, OLD, OTHER, SAVES, states_when_killed
 from real_programs import run_in
 
 import paddleio
@@ -58,8 +58,10 @@ def test_onnx_runtime_finds_the_data_of_its_model(tmp_path):
     outputs = []
     for state in killed("onnx", tmp_path):
         session = onnxruntime.InferenceSession(state / "m.onnx")
-        outputs.append(session.run(None, {session.get_inputs()[0].name: stored(CONVNET, "in_0")})[0].tolist())
+        source = OTHER if (state / "inference.yml").read_bytes() == OLD else CONVNET
+        outputs.append(session.run(None, {session.get_inputs()[0].name: stored(source, "in_0")})[0].tolist())
     assert_one_switch(outputs)
+    np.testing.assert_allclose(outputs[0], stored(OTHER), atol=1e-5)
     np.testing.assert_allclose(outputs[-1], stored(CONVNET), atol=1e-5)
 
 
