@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from arm_forms import PROVED
 from cases import DATA
 from lite_runtimes import Wheel, runs_of
 from real_programs import ROOT, python_of, run_in
@@ -90,7 +91,7 @@ def test_weights_are_quantised_as_lite_does(quantize, tmp_path):
 
 
 def test_arm_kernels_are_those_of_lites_converter(tmp_path):
-    """Where both files have an operator, the converter chose our kernel for it too."""
+    """Where both files have an operator, the converter chose our kernel for it too, or the Arm runtime proved it."""
     names = (
         "ppocr_cls ppocr_v4_det ppocr_v4_rec ppocr_v5_det ppocr_v5_rec humanseg_v2_lite fluid_lac_seg fluid_car_line"
     )
@@ -107,7 +108,8 @@ def test_arm_kernels_are_those_of_lites_converter(tmp_path):
         ours.update(op.attrs[KERNEL_ATTRIBUTE] for op in ops_of(case.convert(tmp_path / f"{i}/ours.nb", targets="arm")))
     types = {kernel.partition("/")[0] for kernel in theirs}
     assert len(ours & theirs) > 40
-    assert not {kernel for kernel in ours - theirs if kernel.partition("/")[0] in types}
+    proved = {form.partition(" ")[0] for form in PROVED.read_text().splitlines()}
+    assert not {kernel for kernel in ours - theirs - proved if kernel.partition("/")[0] in types}
 
 
 TO_PADDLE = [
