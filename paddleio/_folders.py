@@ -53,7 +53,7 @@ def check_inside(name: str, named_by: str) -> str:
 
 def check_new_name(name: str, target: str, *, in_archive: bool = False) -> str:
     """`name`, if a tensor's file may be called so. Hidden files are those of other programs, and readers skip them."""
-    if not name or re.search(_NEVER_A_NAME, name) or (not in_archive and re.search(r"(^|[/\\])\.", name)):
+    if re.search(_NEVER_A_NAME, name) or (not in_archive and re.search(r"(^|[/\\])\.", name)):
         problem = "this name is not a plain path inside the folder; rename the tensor, or save as .safetensors"
         raise FormatError(problem, target, name)
     return name if in_archive else check_inside(name, target)

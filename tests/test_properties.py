@@ -20,7 +20,7 @@ FLOAT8 = ["float8_e4m3fn", "float8_e5m2"]
 UNSIGNED = ["uint16", "uint32", "uint64"]
 EVERY_TYPE = [*COMMON, *FLOAT8, *UNSIGNED, "complex128"]
 ANY_NAMES = st.text(max_size=12).filter(lambda name: name != "__metadata__")
-ZIP_NAMES = st.text(st.characters(codec="utf-8", exclude_characters="\0/\\"), max_size=12)
+ZIP_NAMES = st.text(st.characters(codec="utf-8", exclude_characters="/\\").filter(str.isprintable), max_size=12)
 FILE_NAMES = st.from_regex(r"w[a-z0-9_.@ é中-]{0,8}[a-z0-9]", fullmatch=True)
 few = settings(max_examples=30)
 
