@@ -5,8 +5,16 @@ from __future__ import annotations
 import os
 import re
 
-# A password may hold anything, a slash too. After a colon, only a number that ends the host's name is a port.
-_USER = re.compile(r"(?<=://)(?:[^/?#]*@|[^/?#:\[]*:(?!:|\d*(?:[/?#]|$))(?:(?!://)[^@])*@(?:[^/?#]*@)?)")
+_USER = re.compile(
+    r"""(?<=://)(?:
+        [^/?#:\[]*:(?!:|\d*(?:[/?#]|$))  # a name, and a colon that starts neither a port nor the next URL of a chain
+        (?:(?!://)[^@])*@                 # a password, which may hold anything
+        (?:(?:(?!://)[^?#])*@)?           # so also further at signs, with slashes between them
+        (?:(?:(?!://).)*@.*)?             # after a question mark either side of one may be secret, so nothing stays
+      | [^/?#]*@
+    )""",
+    re.VERBOSE | re.DOTALL,
+)
 _QUERY = re.compile(r"\?.*?(?=::[\w+.-]+://|$)|(?<=.)#[^/#=]*=.*", re.DOTALL)
 _URL_IN_TEXT = re.compile(r"""://\S*?(?=['")>]{0,3}[:;,.]?(?:\s|$))""")
 

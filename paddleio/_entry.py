@@ -157,7 +157,7 @@ def entry_for(tensor: Any, name: str | None = None) -> Entry:
         entry.rows, entry.height = tensor.rows, tensor.height
     elif isinstance(tensor, DenseTensor):
         entry.lod = tensor.lod
-    else:
+    elif not isinstance(tensor, np.ndarray):
         entry.lod = paddle_lod(tensor)
     return entry
 

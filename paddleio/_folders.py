@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import itertools
 import os
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 
 from ._addresses import shown
 from ._errors import FormatError
 from ._scratch import is_scratch
-from ._storage import READ_FLAGS, FileStorage, Storage
+from ._storage import READ_FLAGS, FileStorage, Storage, local_identities
 
 ON_WINDOWS = os.name == "nt"
 # Some of these fail; the others silently mean a drive, a device or another file.
@@ -108,7 +108,8 @@ class OpenFiles:
     def __init__(self, *, mmap: bool) -> None:
         self.mmap = mmap
         self._storages: list[Storage] = []
-        self._identities: set[tuple[int, int]] | None = None
+        self._identities: set[Hashable] | None = None
+        self._by_path: list[Storage] = []
 
     def keep(self, storage: Storage) -> Storage:
         self._storages.append(storage)
@@ -118,6 +119,7 @@ class OpenFiles:
         storage = FileStorage.open(path, mmap=self.mmap and len(self._storages) < _MOST_MAPPINGS)
         if len(self._storages) >= _MOST_DESCRIPTORS:
             storage.release_descriptor()
+        self._by_path.append(storage)
         return self.keep(storage)
 
     def fingerprint(self) -> str:
@@ -129,17 +131,20 @@ class OpenFiles:
 
     def includes(self, path: str) -> bool:
         """Whether `path` leads to one of the files."""
-        if is_url(path):
-            return any(storage.name == shown(path) for storage in self._storages)
         if self._identities is None:
-            files = [storage for storage in self._storages if isinstance(storage, FileStorage)]
-            self._identities = {(file._status.st_dev, file._status.st_ino) for file in files}
-        with contextlib.suppress(OSError):
-            status = os.stat(path)
-            return (status.st_dev, status.st_ino) in self._identities
-        return False
+            self._identities = {identity for storage in self._storages for identity in storage.identities()}
+        if not is_url(path):
+            return not self._identities.isdisjoint(local_identities(path))
+        from ._remote import identities_at
+
+        return not self._identities.isdisjoint([shown(path), *identities_at(path)])
+
+    def are_of_one_time(self) -> bool:
+        """False if a save has replaced one file while the others were being opened."""
+        return len(self._by_path) < 2 or all(local_identities(each.name) == each.identities() for each in self._by_path)
 
     def close(self) -> None:
+        self._by_path.clear()
         while self._storages:
             self._storages.pop().close()
 

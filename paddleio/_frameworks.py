@@ -23,7 +23,11 @@ def is_foreign_tensor(value: Any) -> bool:
 
 def to_numpy(tensor: Any) -> Array:
     """The values of an array-like or a DLPack tensor. One on a GPU is copied."""
+    if type(tensor) is np.ndarray:
+        return tensor
     if isinstance(tensor, np.ndarray | np.generic):
+        if "numpy.ma" in sys.modules and np.ma.is_masked(tensor):
+            raise UnsupportedError("no format holds a mask, and the values under it would show; call filled()")
         return np.asarray(tensor)
     if _is_instance(tensor, "torch"):
         tensor = tensor.detach().resolve_conj().resolve_neg().cpu()

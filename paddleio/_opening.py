@@ -12,10 +12,12 @@ from ._dtypes import TypeLike, floating_code
 from ._errors import FormatError, UnsupportedError, listing, printable, warn
 from ._folders import Folder, OpenFiles, is_url
 from ._formats import detect
-from ._index import Index, ReadOptions
+from ._index import Contents, Index, ReadOptions
 from ._model import Model
 from ._names import similar_names
 from ._sources import Source, resolve
+
+_ATTEMPTS = 3
 
 
 def open(
@@ -40,10 +42,7 @@ def open(
     options = ReadOptions(quantization_fold, dequantize, raw_bits)
     opened = OpenFiles(mmap=mmap)
     try:
-        found = resolve(source, opened)
-        weights = None if params is None else resolve(params, opened, "params")
-        contents = detect.read(found, weights, options)
-        name = found.name if isinstance(found, Folder) else found.storage.name
+        contents, name = _read(source, params, options, opened)
         if optimize:
             from ._passes.contents import optimised_contents
 
@@ -54,6 +53,19 @@ def open(
     addresses = [_address(given) for given in (source, params) if given is not None]
     reopen = functools.partial(_reopen, addresses, {"mmap": mmap, "optimize": optimize, **vars(options)})
     return Model(contents, name, opened, reopen if all(addresses) else None)
+
+
+def _read(source: Source, params: Source | None, options: ReadOptions, opened: OpenFiles) -> tuple[Contents, str]:
+    """The contents, and their name for messages."""
+    for _ in range(_ATTEMPTS):
+        found = resolve(source, opened)
+        weights = None if params is None else resolve(params, opened, "params")
+        contents = detect.read(found, weights, options)
+        name = found.name if isinstance(found, Folder) else found.storage.name
+        if opened.are_of_one_time():
+            return contents, name
+        opened.close()
+    raise FormatError("its files were replaced while they were being opened; open it again", name)
 
 
 def _address(source: Source) -> str | None:

@@ -6,6 +6,7 @@ import contextlib
 import errno
 import os
 import threading
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ from ._requests import protocols_of
 TAG_KEYS = ("ETag", "etag", "generation", "blob_id")
 _VERSION_KEYS = (*TAG_KEYS, "LastModified", "Last-Modified", "last_modified", "mtime", "modify", "created")
 _WHOLE_COPIES = {"simplecache", "filecache"}
+_turns: weakref.WeakValueDictionary[int, threading.Lock] = weakref.WeakValueDictionary()  # by the id of a file system
 
 
 def version_in(details: Mapping[str, Any]) -> str:
@@ -31,6 +33,7 @@ class Ranges:
     def __init__(self, system: Any, path: str, details: Mapping[str, Any]) -> None:
         self._system, self._path, self._details = system, path, details
         self._size = details.get("size") or 0
+        self._lock = _turns.setdefault(id(system), threading.Lock())
 
     def fetch(self, start: int, end: int) -> bytes:
         """The range, or else the whole file."""
@@ -45,8 +48,7 @@ class Ranges:
         """FTP and its like have one connection, and an archive has one position."""
         if self._system.async_impl or "hf" in protocols_of(self._system):
             return contextlib.nullcontext()
-        turn: threading.Lock = vars(self._system).setdefault("_paddleio_turn", threading.Lock())  # shared by its files
-        return turn
+        return self._lock
 
     def _expect_same(self, details: Mapping[str, Any]) -> None:
         _expect((details.get("size"), version_in(details)) == (self._size, version_in(self._details)))

@@ -8,7 +8,7 @@ import functools
 import os
 import re
 import urllib.parse
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from . import _web
@@ -16,9 +16,9 @@ from ._addresses import shown
 from ._folders import MAX_FILES, Folder, OpenFiles
 from ._journal import Journal, read_journal
 from ._ranges import TAG_KEYS, Ranges, ranges_of, version_in
-from ._requests import file_system, request
+from ._requests import file_system, protocols_of, request
 from ._scratch import is_scratch
-from ._storage import Bytes, Storage
+from ._storage import Bytes, Storage, local_identities
 
 _BLOCK_BYTES = 16 << 10  # the least that a request asks for
 _SMALL_FILE_BYTES = 32 << 20  # arrives whole sooner than its hundreds of headers would one by one
@@ -32,6 +32,7 @@ class RemoteStorage(Storage):
         """`url` leads to the same file system, for a forked process, which needs connections of its own."""
         self._ranges = {os.getpid(): ranges_of(system, path, details)}
         self._reconnect: Callable[[], Ranges] = lambda: ranges_of(file_system(url)[0], path, details)
+        self._url, self._path = url, path
         self._block = (0, b"")  # the last small read, and where it starts
         self._start: bytes | None = None  # the first block, where no tag tells versions apart; a date is in seconds
         self._has_tag = any(map(details.get, TAG_KEYS))
@@ -52,6 +53,9 @@ class RemoteStorage(Storage):
             if len(data) in (self.size, _BLOCK_BYTES):
                 self._block = start, data
         return memoryview(data)[offset - start : offset - start + size]
+
+    def identities(self) -> list[Hashable]:
+        return [self.name, *identities_at(self._url, self._path)]
 
     def confirm(self) -> None:
         if self._start is not None and len(self._block[1]) < self.size:
@@ -204,6 +208,18 @@ def _open_file(system: Any, path: str, name: str, url: str, opened: OpenFiles) -
     if details["type"] == "directory" or redirected_to_folder:
         return None
     return opened.keep(RemoteStorage(system, path, name, details, url))
+
+
+def identities_at(url: str, path: str | None = None) -> list[Hashable]:
+    """Of the file at `url`, or of that at `path` in its file system. A member of an archive goes by the archive."""
+    if _web.is_web(innermost := url if _web.is_web(url) else url.rpartition("::")[2]):
+        return []  # nothing is written there
+    system, own_path = file_system(innermost)
+    if path is None or _split_chain(url)[1]:
+        path = own_path
+    if "file" in protocols_of(system):
+        return local_identities(path)
+    return [(type(system), repr(system.storage_options), path.strip("/"))]
 
 
 def folder_at_url(url: str, opened: OpenFiles) -> Folder:

@@ -68,7 +68,8 @@ def save(
 
 
 def target_path(target: PathLike) -> str:
-    path = address_of(target)
+    if not (path := address_of(target)):
+        raise ValueError("the target is an empty string; give the name of a file, or '.' for the current folder")
     if not is_url(path):
         undo_interrupted_saves(path)
     return path

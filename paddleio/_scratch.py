@@ -8,6 +8,7 @@ import itertools
 import os
 import stat
 import sys
+import time
 import zlib
 from collections.abc import Iterator
 
@@ -19,6 +20,9 @@ if sys.platform == "win32":
     def _lock(descriptor: int) -> None:
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
 
+    def _release(descriptor: int) -> None:
+        msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
+
 else:
     import fcntl
 
@@ -27,8 +31,12 @@ else:
     def _lock(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
+    def _release(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+
 
 _PREFIX = ".paddleio-"
+_LONGEST_WAIT_SECONDS = 10  # the lock may be another program's, such as that of a script which has started this one
 _LOCK = "lock"
 _TAKEN = (errno.EAGAIN, errno.EACCES, errno.ENOENT)  # how locking fails if another save was quicker
 # Machines never share a scratch folder: on some file systems, the locks of one do not reach another.
@@ -46,6 +54,28 @@ def is_of_this_machine(path: str) -> bool:
 def scratch_paths(parent: str) -> Iterator[str]:
     """Each save takes the first that is free, so that the next one finds what it left without listing `parent`."""
     return (os.path.join(parent, f"{_OWN_PREFIX}{number}") for number in itertools.count())
+
+
+@contextlib.contextmanager
+def turn_in(folder: str) -> Iterator[None]:
+    """Saves into one folder switch their files one after another, where a folder can be locked."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+            while not _try_lock(descriptor) and time.monotonic() < deadline:
+                time.sleep(0.01)
+            stack.callback(_release, descriptor)  # a process that was forked meanwhile would keep the lock
+        yield
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        _lock(descriptor)
+    except BlockingIOError:
+        return False
+    return True
 
 
 class Scratch:

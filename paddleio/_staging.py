@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from ._addresses import address_of, hide_secrets
 from ._folders import is_url
-from ._scratch import Scratch, is_scratch, scratch_paths
+from ._scratch import Scratch, is_scratch, scratch_paths, turn_in
 from ._storage import CoreSource, FileStorage
 from ._switching import Change, clear_away, replace, settle, switch, sync_folders
 from ._termination import call_on_termination
@@ -239,7 +239,8 @@ class Stage:
                 replace(scratch.file(number), target)
             elif not (self._root in self._wanted_folders and self._commit_as_folder(scratch)):
                 self._make(self._wanted_folders)
-                switch(scratch, _changes(numbers, os.path.dirname(scratch.path)), durable=self._durable)
+                with turn_in(self._root):
+                    switch(scratch, _changes(numbers, os.path.dirname(scratch.path)), durable=self._durable)
             if self._durable:
                 sync_folders({os.path.dirname(path) for path in (*numbers, *self._wanted_folders)})
         self._new_folders = []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,14 @@ Bytes: TypeAlias = bytes | memoryview
 CoreSource: TypeAlias = _core.Descriptor | Array
 
 READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+
+
+def local_identities(path: str) -> list[Hashable]:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return []
+    return [(status.st_dev, status.st_ino)]
 
 
 class Storage(ABC):
@@ -40,6 +49,10 @@ class Storage(ABC):
 
     def confirm(self) -> None:  # noqa: B027
         """After many reads, raise if they may have been of two versions."""
+
+    def identities(self) -> list[Hashable]:
+        """Those of the file that holds the bytes. They are the same however its address is spelt."""
+        return []
 
     def close(self) -> None:  # noqa: B027
         """Let go of the source. Views and reads under way keep what they need."""
@@ -127,6 +140,9 @@ class FileStorage(Storage):
     @classmethod
     def open(cls, path: str, *, mmap: bool) -> FileStorage:
         return cls(_core.Descriptor(os.open(path, READ_FLAGS)), path, mmap=mmap)
+
+    def identities(self) -> list[Hashable]:
+        return [(self._status.st_dev, self._status.st_ino)]
 
     def release_descriptor(self) -> None:
         """From now on open the file for each read: descriptors are scarce. Only a mapping outlives a replaced file."""

@@ -76,14 +76,14 @@ def save(
     dtypes = set()
     for position, value in enumerate(values):
         dtypes.add(_element_type(value.dtype, path, str(position)))
-        check_fits(value, kind, orders[position], path, str(position))
+        check_fits(value, kind, orders[position], path, str(position), text=text)
     if any(isinstance(each, DenseTensor) and each.lod for each in given):
         warn(f"{path}: a CUV archive cannot hold LoD")
     with Stage() as stage, stage.create(path) as file:
         writer = ObjectWriter(file, dtypes, text=text)
         for position, value in enumerate(values):
             writer.write(str(position), value, kind, orders[position])
-        writer.finish(path)
+        writer.finish()
 
 
 def _read_objects(

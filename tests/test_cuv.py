@@ -76,10 +76,10 @@ def test_any_layout_saves_its_values(path, order, text):
     assert all(array.flags[order] for array in found)
 
 
-def test_text_warns_that_boost_cannot_read_nan(path):
-    with pytest.warns(paddleio.PaddleIOWarning, match="Boost cannot read NaN"):
+def test_text_that_boost_cannot_read_is_refused(path):
+    with pytest.raises(paddleio.UnsupportedError, match="Boost cannot read NaN"):
         cuv.save(path, cuv.load(bytes_of("special_values_text"), "float32"), text=True)
-    assert path.read_bytes() == bytes_of("special_values_text")
+    assert not path.exists()
 
 
 def test_shared_memory_stays_shared():

@@ -11,6 +11,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -145,6 +146,37 @@ def test_the_programs_own_handler_stays(folder):
         assert seen[0] is print and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+def test_two_saves_to_one_target_leave_no_mix(folder):
+    first, second = (saving("m.pdparams", value, max_shard_size=16) for value in (1, 2))
+    first(folder)
+    rival, replace = threading.Thread(target=second, args=[folder]), os.replace
+
+    def replace_and_let_the_rival_in(source, target):
+        replace(source, target)
+        if rival.ident is None:
+            rival.start()
+            rival.join(0.5)  # it cannot finish, since it waits for its turn
+
+    with mock.patch("os.replace", replace_and_let_the_rival_in):
+        first(folder)
+        rival.join()
+    assert {array[0] for array in paddleio.load(folder / "m.pdparams").values()} == {2}
+    assert not litter(folder)
+
+
+def test_a_load_during_a_save_gives_no_mix(folder):
+    saving("m.pdparams", 1, max_shard_size=16)(folder)
+    pending, open_file = [saving("m.pdparams", 2, max_shard_size=16)], os.open
+
+    def save_and_open(path, *arguments):
+        if "00002" in path and pending:
+            pending.pop()(folder)
+        return open_file(path, *arguments)
+
+    with mock.patch("os.open", save_and_open):
+        assert {array[0] for array in paddleio.load(folder / "m.pdparams").values()} == {2}
 
 
 @pytest.mark.parametrize("inner", ["", "new/er"])

@@ -187,6 +187,37 @@ def test_tensors_are_not_dropped_in_place(root, spelling):
     refused(root, UnsupportedError, "would lose the tensors", convert, f"{root}/c.pdparams", target, include="w0")
 
 
+@pytest.mark.parametrize("form", ["memory:///spelt/c.pdparams", "simplecache::memory://spelt/c.pdparams"])
+def test_the_source_is_known_by_any_url(form):
+    save(plain := "memory://spelt/c.pdparams", tensors(1))
+    for source, target in ((form, plain), (plain, form)):
+        refused("memory://spelt", UnsupportedError, "would lose the tensors", convert, source, target, include="w0")
+    convert(form, "memory://spelt/other.pdparams", include="w0")
+    assert list(load("memory://spelt/other.pdparams")) == ["w0"]
+
+
+def test_an_archive_is_known_behind_a_chain():
+    shutil.make_archive("a", "zip", CONVNET.folder)
+    refused(".", UnsupportedError, "would lose its format", convert, "zip://::a.zip", "a.zip", format="npz")
+
+
+def test_the_shards_of_a_renamed_index_stay(tmp_path):
+    save("m.safetensors", tensors(1), max_shard_size=16)
+    os.rename("m.safetensors.index.json", "best.safetensors.index.json")
+    refused(tmp_path, FileExistsError, "unrelated", save, "m.safetensors", tensors(2), max_shard_size=16)
+    os.remove("best.safetensors.index.json")
+    save("m.safetensors", tensors(2), max_shard_size=16)
+    assert load("m.safetensors")["w3"][0] == 2
+
+
+def test_what_would_read_back_as_other_values_is_refused(tmp_path):
+    refused(
+        tmp_path, UnsupportedError, "numpy.load would give a ", save, "m.npz", {"a": np.ones(1), "a.npy": np.eye(1)}
+    )
+    refused(tmp_path, UnsupportedError, "mask", save, "m.pdparams", {"a": np.ma.array([1.0, 2.0], mask=[0, 1])})
+    refused(tmp_path, ValueError, "empty string", save, "", tensors(1))
+
+
 def test_the_source_is_known_as_a_file_and_as_a_model():
     save("c.npz", tensors(1))
     with open("c.npz", "rb") as file, paddleio.open("c.npz") as model:

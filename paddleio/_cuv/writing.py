@@ -10,7 +10,7 @@ import numpy as np
 
 from .._dtypes import Array, Shape, TensorDesc
 from .._entry import ArrayEntry
-from .._errors import UnsupportedError, listing, warn
+from .._errors import UnsupportedError
 from .._stream import write_payload
 from .fields import LAYOUTS, SIGNATURE, TEXT_START, Field
 from .reading import NULL_POINTER, SHAPE_TYPE, SHARED_PTR_VERSION, STRIDE_TYPE
@@ -22,7 +22,7 @@ _TEXT_PIECE = 1 << 16
 _AXES = {"memory": 1, "linear_memory": 1, "pitched_memory": 2}
 
 
-def check_fits(value: Array | TensorDesc, kind: str, order: str, file: str, name: str) -> None:
+def check_fits(value: Array | TensorDesc, kind: str, order: str, file: str, name: str, *, text: bool) -> None:
     shape = value.dims if isinstance(value, TensorDesc) else value.shape
     if isinstance(value, TensorDesc) and kind != "tensor":
         problem = f"a {kind} must have values; only a tensor can be saved from a TensorDesc"
@@ -34,6 +34,8 @@ def check_fits(value: Array | TensorDesc, kind: str, order: str, file: str, name
         kind == "tensor" and max(_fresh_strides(shape, order), default=0) >= 1 << 31
     ):
         problem = f"CUV's 32-bit counts and strides cannot express the shape {list(shape)}"
+    elif text and not isinstance(value, TensorDesc) and not np.isfinite(value).all():
+        problem = "Boost cannot read NaN or infinity from text; save it with text=False"
     else:
         return
     raise UnsupportedError(problem, file, name)
@@ -57,7 +59,6 @@ class ObjectWriter:
         self._described: set[Hashable] = set()
         self._objects = 0
         self._name = ""
-        self._nonfinite: dict[str, None] = {}
         file.write(b"%s %d" % (TEXT_START, _LIBRARY_VERSION) if text else _BINARY_HEADER)
 
     def write(self, name: str, value: Array | TensorDesc, kind: str, order: str) -> None:
@@ -73,12 +74,9 @@ class ObjectWriter:
             for count in (rows, columns, columns):
                 self._number("count", count)
 
-    def finish(self, path: str) -> None:
+    def finish(self) -> None:
         if self._text:
             self._file.write(b"\n")
-        if self._nonfinite:
-            names = listing(list(self._nonfinite))
-            warn(f"{path}: Boost cannot read NaN or infinity from text, as in array {names}; save it with text=False")
 
     def _number(self, field: Field, value: int) -> None:
         if self._text:
@@ -107,8 +105,6 @@ class ObjectWriter:
             return
         for piece in ArrayEntry(values).pieces(self._name, _TEXT_PIECE):
             self._file.write(_TEXT_FORMATS.get(dtype.name, b" %d") * piece.size % tuple(piece.tolist()))
-            if not np.isfinite(piece).all():
-                self._nonfinite[self._name] = None
 
     def _tensor(self, value: Array | TensorDesc, dtype: np.dtype[Any], order: str) -> None:
         shape = value.dims if isinstance(value, TensorDesc) else value.shape

@@ -153,6 +153,10 @@ def write_npz(stage: Stage, path: str, cargo: Cargo, options: WriteOptions) -> N
             with archive.open(_member_info(name, file.tell(), path), "w", force_zip64=True) as member:
                 npy.write_array_header_1_0(member, {"descr": descr, "fortran_order": False, "shape": entry.shape})
                 write_payload(member, entry, name)
+        members = set(archive.namelist())
+        if hidden := next((name for name in members if name + _SUFFIX in members), None):
+            problem = f"numpy.load would give {hidden.removesuffix(_SUFFIX)} for this name; rename the tensor"
+            raise UnsupportedError(problem, path, hidden)
 
 
 def _member_info(name: str, offset: int, path: str) -> zipfile.ZipInfo:

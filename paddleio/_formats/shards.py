@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -167,6 +168,21 @@ def _write(write_file: _FileWriter, stage: Stage, path: str, cargo: Cargo, optio
         write_shards(write_file, stage, whole_path, cargo, groups, count)
 
 
+def _listed_in(folder: Folder, index_name: str) -> set[str]:
+    with contextlib.closing(folder.open(index_name)) as index:
+        return {shard.removeprefix("./") for shard in _weight_map(index).values()}
+
+
+def _shards_in(folder: Folder) -> set[str]:
+    """Those that any index lists. One that was renamed, to keep its checkpoint, still has the old names."""
+    listed: set[str] = set()
+    for name in folder.files():
+        if name.endswith(".json") and kind_in(folder, name) is Kind.SHARD_INDEX:
+            with contextlib.suppress(FormatError):
+                listed |= _listed_in(folder, name)
+    return listed
+
+
 def _old_shards(path: str) -> set[str] | None:
     """The shards of an earlier save to `path`, or None if it has no index. Another file that one lists is not ours."""
     parent, name = split(path)
@@ -174,8 +190,7 @@ def _old_shards(path: str) -> set[str] | None:
     if not folder.has(name + INDEX_SUFFIX):
         return None
     try:
-        with contextlib.closing(folder.open(name + INDEX_SUFFIX)) as index:
-            listed = {shard.removeprefix("./") for shard in _weight_map(index).values()}
+        listed = _listed_in(folder, name + INDEX_SUFFIX)
     except FormatError:
         return set() if kind_in(folder, name + INDEX_SUFFIX) in (Kind.SHARD_INDEX, Kind.EMPTY) else None
     pattern = rf"{re.escape(stem)}-\d+(-of-\d+)?{re.escape(suffix)}"
@@ -193,6 +208,7 @@ def write_shards(
     weight_map: dict[str, str] = {}
     total_size = 0
     old_shards = _old_shards(path)
+    listed_by_others = functools.cache(lambda: _shards_in(folder_at(split(path)[0])))
     if old_shards is None and kind_at(path + INDEX_SUFFIX) is Kind.JSON:
         raise stranger(path + INDEX_SUFFIX, path)
 
@@ -208,7 +224,8 @@ def write_shards(
     for number, group in enumerate(groups, 1):
         shard = f"{stem}-{number:05}{f'-of-{count:05}' if count else ''}{suffix}"
         # Without a count, the name is also that of a checkpoint which is numbered by its step.
-        if shard not in (old_shards or ()) and (kind := kind_at(shard)) and not (count and kind in _CHECKPOINTS):
+        kind = None if shard in (old_shards or ()) else kind_at(shard)
+        if kind and (not count or kind not in _CHECKPOINTS or os.path.basename(shard) in listed_by_others()):
             raise stranger(shard, path)
         names: dict[str, str] = {}
         tensors = dict(listed(group.items(), shard, names)) if count else listed(group, shard, names)
