@@ -13,6 +13,7 @@ from .value import Body, Node, Value
 # A rule declines with None, or gives values equal to the node's results. What it adds takes the node's place.
 Rule: TypeAlias = Callable[["Rewriter", Node], Value | Sequence[Value] | None]
 _SELECTING = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
+_BOUNDED = ("Slice", "TopK")  # by their further operands
 
 
 def bodies(body: Body) -> Iterator[Body]:
@@ -78,6 +79,8 @@ class Rewriter:
         operands = [x for x in node.inputs if x and not x.entry]
         if node.type == "Shape" or (operands and all(map(self.follows_from_sizes, operands))):
             self._from_sizes.update(value.name for value in node.outputs)
+        elif node.type in _BOUNDED and node.outputs[0].size is None:
+            self.has_empty_batches |= any(x and not x.entry and not self.follows_from_sizes(x) for x in node.inputs[1:])
 
     def _current(self, value: Value) -> Value:
         found = self._replaced.get(value.name)

@@ -55,9 +55,12 @@ def array_length(g: Builder, x: Value) -> Value:
 
 
 @lowers("tensor_array_to_tensor", outputs="Out OutIndex", lod=False)
-def array_to_tensor(g: Builder, x: Value, *, axis: int = 0, use_stack: bool = False) -> tuple[Value, Value]:
+def array_to_tensor(g: Builder, x: Value, *, axis: int = 0, use_stack: bool = False) -> Value | tuple[Value, Value]:
+    y = g.ConcatFromSequence(x, axis=axis, new_axis=int(use_stack))
+    if not g.wants("OutIndex"):  # stacked elements need not have the axis
+        return y
     (sizes,) = repeat(g, g.SequenceLength(x), lambda index: [g.dim(g.SequenceAt(x, index), axis)])
-    return g.ConcatFromSequence(x, axis=axis, new_axis=int(use_stack)), g.cast(sizes, INT32)
+    return y, g.cast(sizes, INT32)
 
 
 def slice_array(g: Builder, array: Value, start: Value | int, end: Value | int) -> Value:

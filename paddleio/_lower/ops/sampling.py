@@ -45,7 +45,7 @@ def gathered(g: Builder, x: Value, grid: Value, nearest: bool, padding: str, cor
         neighbours = []
         for step in range(1 if nearest else 2):
             index = g.Add(g.Floor(place), step)
-            inside = g.Min(g.Max(index, 0), g.Sub(size, 1))
+            inside = g.Where(g.Less(index, size), g.Max(index, 0), g.Sub(size, 1))  # NaN too
             weight = g.Where(g.Equal(index, inside), g.Sub(1, g.Abs(g.Sub(place, index))), 0)
             neighbours.append((g.Mul(g.cast(inside, INT64), _step(g, x, axis)), weight))
         choices.append(neighbours)

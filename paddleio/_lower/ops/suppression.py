@@ -9,8 +9,8 @@ from ..builder import Builder
 from ..flow import choose, repeat
 from ..ragged import offsets_of, with_row
 from ..registry import lowers
-from ..value import BOOL, INT32, INT64, Value
-from .boxes import by_image, halves, overlap, with_area
+from ..value import INT32, INT64, Value
+from .boxes import by_image, overlap, sides, with_area
 from .greedy import best, count, suppress
 
 _BLOCK = 128  # rows of the matrix of overlaps that exist at a time
@@ -151,8 +151,8 @@ def matrix_nms(
 
 @lowers("nms", outputs="KeepBoxesIdxs", lod=False)
 def nms(g: Builder, boxes: Value, *, iou_threshold: float = 1.0) -> Value:
-    """The boxes come best first. An inverted one overlaps nothing."""
-    low, high = halves(g, g.unsqueeze(boxes, 0))
-    alive = g.full([1, g.dim(boxes, 0)], True, BOOL)
-    kept = suppress(g, g.concat([low, g.Max(low, high)], 2), alive, iou_threshold, 0, -1, 1.0)
-    return g.Gather(g.NonZero(kept), 1)
+    """The boxes come best first. A flat or an inverted one overlaps nothing, not even its like."""
+    lists = g.unsqueeze(boxes, 0)
+    solid = g.Greater(g.reduce("Min", sides(g, lists), [2]), 0)
+    kept = suppress(g, lists, solid, iou_threshold, 0, -1, 1.0)
+    return g.Gather(g.NonZero(g.Or(kept, g.Not(solid))), 1)

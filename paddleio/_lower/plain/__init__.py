@@ -13,6 +13,7 @@ from ..shapes import REDUCTIONS
 from ..tuning import merge_convolutions
 from . import arithmetic, indexing, layers, pooling, recurrent, shaping
 from .attributes import state_attributes
+from .division import replace_divisions
 from .sequences import pack_sequences
 
 __all__ = ["make_plain", "state_defaults"]
@@ -29,7 +30,6 @@ def _table(*rows: tuple[str, Rule]) -> dict[str, list[Rule]]:
 # These replace an operator by others, and so run once.
 _OPERATORS = _table(
     (" ".join(ELEMENTWISE), arithmetic.computed_weight),
-    ("Div", arithmetic.division_by_size),
     ("Cast", arithmetic.truth),
     ("MatMul", arithmetic.product_of_matrices),
     ("MatMul", arithmetic.product_of_two_batches),
@@ -57,6 +57,7 @@ _SPELLINGS = _table(
     (REDUCTIONS, shaping.reduction_of_named_axes),
     ("Where", indexing.where_of_one_shape),
     ("Pow", arithmetic.whole_power),
+    ("Abs", arithmetic.distance_of_sizes),
     ("TopK", shaping.top_k),
     ("ScatterElements", indexing.reducing_scatter),
     ("Concat Gather GatherElements Identity Loop ScatterElements Slice Transpose Where", shaping.empty_constants),
@@ -69,6 +70,7 @@ def make_plain(g: Builder) -> None:
     drop_unused(g.main)
     pack_sequences(g)
     drop_unused(g.main)
+    replace_divisions(g)
     rewrite(g, _OPERATORS)
     rewrite(g, _SPELLINGS)
 

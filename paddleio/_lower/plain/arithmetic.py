@@ -1,4 +1,4 @@
-"""Arithmetic that other runtimes would round otherwise, or could not do on constants."""
+"""Arithmetic that other runtimes get wrong, or could not do on constants."""
 
 from __future__ import annotations
 
@@ -9,11 +9,9 @@ import numpy as np
 
 from ..folding import ELEMENTWISE
 from ..rewriting import Rewriter
-from ..tensors import TensorOps
-from ..value import BOOL, FLOAT32, MAX_TRACKED, Node, Value
+from ..value import BOOL, Node, Value
 
 _MAX_WEIGHT = 1 << 22  # elements
-_HALF_MANTISSA = 1 << 12  # the product of two whole numbers below this is exact in float32
 
 
 def computed_weight(r: Rewriter, node: Node) -> Value | None:
@@ -24,49 +22,6 @@ def computed_weight(r: Rewriter, node: Node) -> Value | None:
         return None
     with np.errstate(all="ignore"):
         return r.g.const(ELEMENTWISE[node.type](*(x.const for x in node.inputs if x), **node.attrs), result.dtype)
-
-
-def _is_whole(r: Rewriter, x: Value | None) -> bool:
-    if x and x.entry:
-        return x.entry.size <= MAX_TRACKED and not np.any(np.asarray(x.const) % 1)
-    if cast := r.maker(x, "Cast"):
-        return bool(cast.inputs[0] and cast.inputs[0].dtype.kind == "i")
-    node = r.maker(x, "Sub", "Max")
-    return bool(node and node.inputs[1] and node.inputs[1].entry and all(_is_whole(r, each) for each in node.inputs))
-
-
-def _exact_quotient(g: TensorOps, a: Value, b: Value) -> Value:
-    """Of whole numbers. The remainder, worked out exactly in two halves, corrects the last bit of a product."""
-    inverse = g.Reciprocal(b)
-    rough = g.Mul(a, inverse)
-    spread = g.Mul(rough, _HALF_MANTISSA + 1)
-    high = g.Sub(spread, g.Sub(spread, rough))
-    halves = [high, g.Sub(rough, high)]
-    coarse = g.Mul(g.Floor(g.Mul(b, 1 / _HALF_MANTISSA)), _HALF_MANTISSA)
-    remainder = a
-    for half, part in itertools.product(halves, (coarse, g.Sub(b, coarse))):
-        remainder = g.Sub(remainder, g.Mul(half, part))
-    return g.Add(rough, g.Where(g.Equal(b, 0), 0, g.Mul(remainder, inverse)))
-
-
-def division_by_size(r: Rewriter, node: Node) -> Value | None:
-    """MNN takes a size to be 1 when it turns such a division into a product, so the file has the product itself.
-
-    OpenVINO turns every division into one, so that 61 / 122 is below a half, and a resize picks other neighbours.
-    """
-    g, (a, b), (result,) = r.g, node.inputs, node.outputs
-    if (
-        not a
-        or not b
-        or result.dtype.kind != "f"
-        or not (r.follows_from_sizes(b) or (b.entry and r.follows_from_sizes(a)))
-    ):
-        return None
-    if b.entry and np.all(np.frexp(np.asarray(b.const))[0] == 0.5):  # a power of two has an exact reciprocal
-        return None
-    if result.dtype == FLOAT32 and _is_whole(r, a) and _is_whole(r, b):
-        return _exact_quotient(g, a, b)
-    return None if b.entry else g.Mul(a, g.Reciprocal(b))
 
 
 def whole_power(r: Rewriter, node: Node) -> Value | None:
@@ -111,3 +66,9 @@ def count_of_selection(r: Rewriter, node: Node) -> Value | None:
         return None
     ends = [int(dim is None and axis in axes) for axis, dim in enumerate(x.shape)]
     return r.g.ReduceSum(r.g.Pad(x, [0] * x.rank + ends), **node.attrs) if any(ends) else None
+
+
+def distance_of_sizes(r: Rewriter, node: Node) -> Value | None:
+    """OpenVINO drops the operator, as if a difference of sizes could not be negative."""
+    g, x = r.g, node.inputs[0]
+    return g.Where(g.Greater(x, 0), x, g.Sub(0, x)) if x and r.follows_from_sizes(x) else None

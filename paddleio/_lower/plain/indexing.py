@@ -27,9 +27,14 @@ def reducing_scatter(r: Rewriter, node: Node) -> Value | None:
 def where_of_one_shape(r: Rewriter, node: Node) -> Value | None:
     """MNN forgets to broadcast the last operand if the middle one needs none."""
     condition, chosen, other = node.inputs
-    if not chosen or not other or 1 in (chosen.size, other.size) or other.shape == node.outputs[0].shape:
+    if not chosen or not other or 1 in (chosen.size, other.size):
         return None
-    return r.g.Where(condition, chosen, r.g.Expand(other, r.g.shape(chosen)).typed(node.outputs[0].shape))
+    is_whole = other.size is not None and other.shape == node.outputs[0].shape  # a free size may turn out to be 1
+    expanding = r.maker(other, "Expand")
+    measuring = expanding and r.maker(expanding.inputs[1], "Shape")
+    if is_whole or (measuring and measuring.inputs[0] and measuring.inputs[0].name == chosen.name):
+        return None
+    return r.g.Where(condition, chosen, r.g.Expand(other, r.g.shape(chosen)))
 
 
 def triangle_of_integers(r: Rewriter, node: Node) -> Value | None:

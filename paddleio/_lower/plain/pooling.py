@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ..rewriting import Rewriter
@@ -21,10 +23,20 @@ def _pads(node: Node) -> tuple[list[int], list[int]]:
     return pads[: len(pads) // 2], pads[len(pads) // 2 :]
 
 
+def _may_overhang(node: Node) -> bool:
+    """Whether a window exceeds the padded image by a stride. Paddle still gives one element then, and ceil_mode none.
+
+    A free size counts for a maximum only, since ncnn has no other right spelling of an average.
+    """
+    x, least = node.inputs[0], 1 if node.type == "MaxPool" else math.inf
+    axes = zip(x.dims[2:] if x else (), _pads(node)[0], node.attrs["strides"], node.attrs["kernel_shape"], strict=True)
+    return any((length or least) + 2 * pad + stride <= size for length, pad, stride, size in axes)
+
+
 def rounding_up(r: Rewriter, node: Node) -> Value | None:
     """One stride less one at each end is ONNX's ceil_mode, as long as no window can start in the padding."""
     starts, ends = _pads(node)
-    if starts == ends or node.attrs.get("count_include_pad") or len(node.outputs) > 1:
+    if starts == ends or node.attrs.get("count_include_pad") or len(node.outputs) > 1 or _may_overhang(node):
         return None
     axes = zip(starts, ends, node.attrs["strides"], node.attrs["kernel_shape"], strict=True)
     if not all(end == start + stride - 1 and start + stride <= size for start, end, stride, size in axes):

@@ -14,6 +14,7 @@ from ..rewriting import bodies
 from ..value import INT64, Body, Dims, DType, Node, Value
 
 _READERS = ("SequenceAt", "ConcatFromSequence")
+_LEAST_WIDTH = 2  # of the table of sizes: OpenVINO leaves rows unset when it joins a single column
 
 
 class _Packed(NamedTuple):
@@ -171,4 +172,4 @@ def pack_sequences(g: Builder) -> None:
     shapes = {x.name: x.shape for node in nodes for x in (*node.outputs, *node.inputs) if x and x.shape is not None}
     ranks = [len(shapes[x.name]) if x.name in shapes else -1 for node in nodes for x in _tensors(node)]
     if -1 not in ranks:
-        _Packer(g, shapes, max([1, *ranks])).sweep(g.main)
+        _Packer(g, shapes, max([_LEAST_WIDTH, *ranks])).sweep(g.main)
