@@ -182,3 +182,18 @@ def test_sampling_at_nan_spoils_no_other_place_in_an_old_opset(tmp_path):
             stage, str(tmp_path / "m.onnx"), net.fetch(net.op("grid_sampler", slot="Output", X=x, Grid=grid)), opset=11
         )
     assert results(net, tmp_path / "m.onnx")[0][0, 0, 0, 1] == 2.5
+
+
+def test_floats_are_compared_by_value_and_not_by_bits(tmp_path):
+    net = Net()
+    x, y = (given(net, np.float32(row), (-1,)) for row in ([-0.0, np.nan, np.inf, 1], [0, np.nan, np.inf, 2]))
+    nodes = exported(net, tmp_path / "m.onnx", net.op("equal", X=x, Y=y), net.op("cast", X=x, out_dtype=0))
+    assert "Equal" not in {node.op_type for node in nodes}
+    assert [each.tolist() for each in results(net, tmp_path / "m.onnx")] == [[1, 0, 1, 0], [0, 1, 1, 1]]
+
+
+@pytest.mark.parametrize(("padding", "nodes"), [("zeros", 1), ("border", 1), ("reflection", 0)])
+def test_only_a_reflecting_grid_gathers_its_pixels(padding, nodes, tmp_path):
+    net = Net()
+    y = net.op("grid_sampler", slot="Output", X=net.input(1, 2, 4, 5), Grid=net.input(1, 3, 3, 2), padding_mode=padding)
+    assert sum(node.op_type == "GridSample" for node in exported(net, tmp_path / "m.onnx", y)) == nodes

@@ -72,3 +72,11 @@ def distance_of_sizes(r: Rewriter, node: Node) -> Value | None:
     """OpenVINO drops the operator, as if a difference of sizes could not be negative."""
     g, x = r.g, node.inputs[0]
     return g.Where(g.Greater(x, 0), x, g.Sub(0, x)) if x and r.follows_from_sizes(x) else None
+
+
+def equal_floats(r: Rewriter, node: Node) -> Value | None:
+    """MNN compares the bits, so that -0 is not 0 and NaN is NaN."""
+    g, (a, b) = r.g, node.inputs
+    if g.opset < 12 or not a or a.dtype.kind != "f":
+        return None
+    return g.And(g.LessOrEqual(a, b), g.LessOrEqual(b, a))

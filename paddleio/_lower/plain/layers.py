@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from ..ops.sampling import gathered
 from ..rewriting import Rewriter
 from ..value import Node, Value
 
@@ -54,3 +55,11 @@ def space_to_depth(r: Rewriter, node: Node) -> Value | None:
     height, width = (g.Div(each, size) for each in image)
     blocks = g.transpose(g.reshape(x, [batch, channels, height, size, width, size], allowzero=True), [0, 3, 5, 1, 2, 4])
     return g.reshape(blocks, [batch, g.Mul(channels, size * size), height, width], allowzero=True)
+
+
+def reflecting_grid(r: Rewriter, node: Node) -> Value | None:
+    """MNN does not reflect."""
+    x, grid = node.inputs
+    if not x or not grid or node.attrs.get("padding_mode") != "reflection":
+        return None
+    return gathered(r.g, x, grid, False, "reflection", bool(node.attrs["align_corners"]))
