@@ -34,6 +34,13 @@ class Net:
         self.feeds[name] = DenseTensor(self.rng.standard_normal(shape, np.float32), lod)
         return name
 
+    def given(self, array, shape):
+        """An input with these elements and this declared shape."""
+        name = self.input(*array.shape)
+        self.graph.main.vars[name].shape, self.graph.main.vars[name].data_type = shape, ArrayEntry(array).code
+        self.feeds[name] = DenseTensor(array)
+        return name
+
     def weight(self, *shape, values=None):
         if values is None:
             values = (self.rng.standard_normal(shape) / np.sqrt(np.prod(shape[1:]))).astype(np.float32)

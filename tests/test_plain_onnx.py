@@ -8,7 +8,6 @@ from graphs import Net
 from packed_cases import unpack
 
 import paddleio
-from paddleio._entry import ArrayEntry
 from paddleio._lower import export
 from paddleio._passes import optimize
 from paddleio._staging import Stage
@@ -106,14 +105,6 @@ def test_a_ratio_of_free_sizes_is_exact_without_a_division(old, new, tmp_path):
     assert {"Abs", "Div"}.isdisjoint(node.op_type for node in exported(net, tmp_path / "m.onnx", y))
 
 
-def given(net, array, shape):
-    """An input with these elements and this declared shape."""
-    name = net.input(*array.shape)
-    net.graph.main.vars[name].shape, net.graph.main.vars[name].data_type = shape, ArrayEntry(array).code
-    net.feeds[name] = paddleio.DenseTensor(array)
-    return name
-
-
 def results(net, path):
     feeds = {name: tensor.data for name, tensor in net.feeds.items()}
     return onnxruntime.InferenceSession(path).run(None, feeds)
@@ -124,7 +115,7 @@ def results(net, path):
 def test_data_over_a_free_size_rounds_as_a_division_does(dtype, width, tmp_path):
     net, rows = Net(), np.arange(4 * width, dtype=dtype).reshape(4, width)
     rows[0, 1:4] = np.inf, -np.inf, np.nan
-    x = given(net, rows, (-1, -1))
+    x = net.given(rows, (-1, -1))
     size = net.op("slice", Input=net.op("shape", Input=x), axes=[0], starts=[1], ends=[2])
     size = net.op("cast", X=size, out_dtype=int(net.graph.main.vars[x].data_type))
     exported(net, tmp_path / "m.onnx", net.op("floor", X=net.arithmetic("div", x, size)))
@@ -134,7 +125,7 @@ def test_data_over_a_free_size_rounds_as_a_division_does(dtype, width, tmp_path)
 @pytest.mark.parametrize("threshold", [0.0, 0.5])
 def test_nms_keeps_every_box_without_an_area(threshold, tmp_path):
     net, boxes = Net(), np.float32([[0, 0, 0, 0], [0, 0, 0, 0], [1, 1, 3, 3], [1, 1, 3, 3.1], [0, 0, 0, 0]])
-    kept = net.op("nms", slot="KeepBoxesIdxs", Boxes=given(net, boxes, (-1, 4)), iou_threshold=threshold)
+    kept = net.op("nms", slot="KeepBoxesIdxs", Boxes=net.given(boxes, (-1, 4)), iou_threshold=threshold)
     exported(net, tmp_path / "m.onnx", kept)
     assert results(net, tmp_path / "m.onnx")[0].tolist() == [0, 1, 2, 4]  # as Paddle 2.6 gives
 
@@ -142,7 +133,7 @@ def test_nms_keeps_every_box_without_an_area(threshold, tmp_path):
 @pytest.mark.parametrize(("kind", "declared"), [("max", -1), ("max", 1), ("avg", 1)])
 def test_a_window_far_larger_than_the_image_still_gives_a_pixel(kind, declared, tmp_path):
     net = Net()
-    x = given(net, np.float32([[[[7]]]]), (1, 1, declared, declared))
+    x = net.given(np.float32([[[[7]]]]), (1, 1, declared, declared))
     y = net.op("pool2d", X=x, pooling_type=kind, ksize=[3, 3], strides=[2, 2], ceil_mode=True)
     exported(net, tmp_path / "m.onnx", y)
     assert results(net, tmp_path / "m.onnx")[0].tolist() == [[[[7]]]]
@@ -150,7 +141,7 @@ def test_a_window_far_larger_than_the_image_still_gives_a_pixel(kind, declared, 
 
 def test_a_batch_that_the_data_cuts_to_nothing_can_be_flattened(tmp_path):
     net = Net()
-    x, end = net.input(2, 3, 4, 5), given(net, np.int64([0]), (1,))
+    x, end = net.input(2, 3, 4, 5), net.given(np.int64([0]), (1,))
     x = net.op("slice", Input=x, axes=[0], starts=[0], EndsTensor=end)
     exported(net, tmp_path / "m.onnx", net.op("flatten_contiguous_range", X=x, start_axis=2, stop_axis=3))
     assert results(net, tmp_path / "m.onnx")[0].shape == (0, 3, 20)
@@ -158,7 +149,7 @@ def test_a_batch_that_the_data_cuts_to_nothing_can_be_flattened(tmp_path):
 
 def test_where_expands_once_an_operand_whose_free_sizes_may_be_1(tmp_path):
     net = Net()
-    mask = given(net, np.eye(3, dtype=bool), (-1, -1))
+    mask = net.given(np.eye(3, dtype=bool), (-1, -1))
     y = net.op("where", Condition=mask, X=net.input(3, 3), Y=net.input(1, 3))
     assert [node.op_type for node in exported(net, tmp_path / "m.onnx", y)] == ["Shape", "Expand", "Where", "Identity"]
 
@@ -166,17 +157,17 @@ def test_where_expands_once_an_operand_whose_free_sizes_may_be_1(tmp_path):
 @pytest.mark.parametrize(("shape", "axis", "expected"), [((), 0, [1, 2]), ((3,), 1, [[1, 2]] * 3)])
 def test_an_array_is_stacked_along_an_axis_that_its_elements_lack(shape, axis, expected, tmp_path):
     net = Net()
-    x = given(net, np.ones(shape, np.float32), shape)
-    array = net.op("write_to_array", X=x, I=given(net, np.int64([0]), (1,)))
-    net.op("write_to_array", out=array, X=net.op("scale", X=x, scale=2.0), I=given(net, np.int64([1]), (1,)))
+    x = net.given(np.ones(shape, np.float32), shape)
+    array = net.op("write_to_array", X=x, I=net.given(np.int64([0]), (1,)))
+    net.op("write_to_array", out=array, X=net.op("scale", X=x, scale=2.0), I=net.given(np.int64([1]), (1,)))
     exported(net, tmp_path / "m.onnx", net.op("tensor_array_to_tensor", X=array, axis=axis, use_stack=True))
     assert results(net, tmp_path / "m.onnx")[0].tolist() == expected  # as Paddle 2.6 gives
 
 
 def test_sampling_at_nan_spoils_no_other_place_in_an_old_opset(tmp_path):
     net = Net()
-    x = given(net, np.float32([[[[1, 2], [3, 4]]]]), (1, 1, 2, 2))
-    grid = given(net, np.float32([[[[np.nan, 0], [0, 0]]]]), (1, 1, 2, 2))
+    x = net.given(np.float32([[[[1, 2], [3, 4]]]]), (1, 1, 2, 2))
+    grid = net.given(np.float32([[[[np.nan, 0], [0, 0]]]]), (1, 1, 2, 2))
     with Stage(durable=False) as stage:
         export(
             stage, str(tmp_path / "m.onnx"), net.fetch(net.op("grid_sampler", slot="Output", X=x, Grid=grid)), opset=11
@@ -186,7 +177,7 @@ def test_sampling_at_nan_spoils_no_other_place_in_an_old_opset(tmp_path):
 
 def test_floats_are_compared_by_value_and_not_by_bits(tmp_path):
     net = Net()
-    x, y = (given(net, np.float32(row), (-1,)) for row in ([-0.0, np.nan, np.inf, 1], [0, np.nan, np.inf, 2]))
+    x, y = (net.given(np.float32(row), (-1,)) for row in ([-0.0, np.nan, np.inf, 1], [0, np.nan, np.inf, 2]))
     nodes = exported(net, tmp_path / "m.onnx", net.op("equal", X=x, Y=y), net.op("cast", X=x, out_dtype=0))
     assert "Equal" not in {node.op_type for node in nodes}
     assert [each.tolist() for each in results(net, tmp_path / "m.onnx")] == [[1, 0, 1, 0], [0, 1, 1, 1]]

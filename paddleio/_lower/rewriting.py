@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from .tensors import TensorOps
+from .builder import Builder
 from .value import Body, Node, Value
 
 # A rule declines with None, or gives values equal to the node's results. What it adds takes the node's place.
@@ -36,7 +36,7 @@ def count_uses(main: Body) -> Counter[str]:
 class Rewriter:
     """One sweep. Rules only add nodes, so whatever else reads a value still finds it."""
 
-    def __init__(self, g: TensorOps, rules: Mapping[str, Sequence[Rule]]) -> None:
+    def __init__(self, g: Builder, rules: Mapping[str, Sequence[Rule]]) -> None:
         self.g, self._rules = g, rules
         self._uses = count_uses(g.main)
         # Whether the data decides how many rows something has, so that it may have none.
@@ -96,5 +96,5 @@ class Rewriter:
         return True
 
 
-def rewrite(g: TensorOps, rules: Mapping[str, Sequence[Rule]]) -> None:
+def rewrite(g: Builder, rules: Mapping[str, Sequence[Rule]]) -> None:
     Rewriter(g, rules).sweep(g.main)

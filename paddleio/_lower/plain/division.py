@@ -12,9 +12,9 @@ import itertools
 
 import numpy as np
 
+from ..builder import Builder
 from ..folding import ELEMENTWISE
 from ..rewriting import Rewriter, bodies, rewrite
-from ..tensors import TensorOps
 from ..value import FLOAT32, FLOAT64, Body, Node, Value
 
 _STEPPING = "Ceil Equal Floor Greater GreaterOrEqual Less LessOrEqual Loop Mod Range Round Sign".split()
@@ -40,14 +40,14 @@ def _sensitive(main: Body) -> set[str]:
     return found
 
 
-def _halves(g: TensorOps, x: Value) -> tuple[Value, Value]:
+def _halves(g: Builder, x: Value) -> tuple[Value, Value]:
     """Two terms of half as many bits, whose products are therefore exact."""
     spread = g.Mul(x, 2 ** (np.finfo(x.dtype).nmant // 2 + 1) + 1)
     high = g.Sub(spread, g.Sub(spread, x))
     return high, g.Sub(x, high)
 
 
-def _exact_quotient(g: TensorOps, a: Value, b: Value) -> Value:
+def _exact_quotient(g: Builder, a: Value, b: Value) -> Value:
     inverse = g.Reciprocal(b)
     rough, remainder = g.Mul(a, inverse), a
     for first, second in itertools.product(_halves(g, rough), _halves(g, b)):
@@ -68,5 +68,5 @@ def _product(sensitive: set[str], r: Rewriter, node: Node) -> Value | None:
     return g.cast(_exact_quotient(g, g.cast(a, wide), g.cast(b, wide)), result.dtype)
 
 
-def replace_divisions(g: TensorOps) -> None:
+def replace_divisions(g: Builder) -> None:
     rewrite(g, {"Div": [functools.partial(_product, _sensitive(g.main))]})
