@@ -22,13 +22,13 @@ _URL_IN_TEXT = re.compile(r"""://\S*?(?=['")>]{0,3}[:;,.]?(?:\s|$))""")
 def address_of(given: str | os.PathLike[str]) -> str:
     """A URL as it is, unless it names a local file. Then, as for a path, the path with `~` expanded."""
     text = os.fsdecode(given)
-    if local := re.fullmatch(r"(?is)(?:file|local)://(?:localhost(?=/))?(.*)", text):
+    if "://" in text and (local := re.fullmatch(r"(?is)(?:file|local)://(?:localhost(?=/))?(.*)", text)):
         from urllib.parse import unquote
 
         text = unquote(local[1], errors="surrogateescape")
         if os.name == "nt":
             text = re.sub(r"^/(?=[A-Za-z]:)", "", text)
-    return os.path.expanduser(text)
+    return os.path.expanduser(text) if text.startswith("~") else text
 
 
 def shown(address: str) -> str:

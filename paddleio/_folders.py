@@ -154,7 +154,11 @@ class LocalFolder(Folder):
 
     def __init__(self, path: str, opened: OpenFiles) -> None:
         self.name = path
+        self._prefix = os.path.join(path, "")
         self._opened = opened
+
+    def path(self, name: str) -> str:
+        return self._prefix + name
 
     def _entries(self, most: int = MAX_FILES) -> list[os.DirEntry[str]]:
         try:

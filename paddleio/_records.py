@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
 from collections.abc import Callable
@@ -173,9 +174,14 @@ def encode_header(entry: Entry, name: str | None, offset: int = 0, align: int = 
         lead = struct.pack("<IQ", 0, len(entry.lod)) + b"".join(levels)
     else:
         lead = struct.pack("<IQ", 0, len(entry.rows)) + entry.rows.tobytes() + struct.pack("<q", entry.height)
-    desc = bytes((8, entry.code)) + b"".join(b"\x10" + _varint(dim) for dim in entry.shape)
+    desc = _descriptor(entry.code, entry.shape)
     desc += _padding(-(offset + len(lead) + 8 + len(desc)) % align, align)
     return lead + struct.pack("<Ii", 0, len(desc)) + desc
+
+
+@functools.lru_cache(maxsize=256)  # most tensors share their type and shape
+def _descriptor(code: VarType, shape: Shape) -> bytes:
+    return bytes((8, code)) + b"".join(b"\x10" + _varint(dim) for dim in shape)
 
 
 def _varint(value: int) -> bytes:

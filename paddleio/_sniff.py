@@ -11,6 +11,7 @@ from ._folders import Folder, is_url
 from ._storage import Storage
 
 HEAD_SIZE = 1024
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 CACHED_METADATA = ".auto_generated.metadata"  # what Paddle leaves beside safetensors files that it has loaded
 
 

@@ -21,7 +21,6 @@ from ._folders import is_url
 from ._records import Header, Place, encode_header, only_entry, parse_header
 from ._sniff import Kind, identify, kind_of
 from ._sources import PathLike, regular_descriptor, require_binary, stream_name
-from ._staging import Stage
 from ._storage import MemoryStorage
 from ._tensor import DenseTensor, SelectedRows, dense_as_stored
 
@@ -210,6 +209,8 @@ def write_tensor(file: Stream, tensor: Any) -> None:
         with open(file, "wb") as output:
             write_record(output, entry, None)
     elif isinstance(file, str | os.PathLike):
+        from ._staging import Stage  # which a program that only reads need not import
+
         with Stage() as stage, stage.create(os.fspath(file)) as staged:
             write_record(staged, entry, None)
     else:

@@ -12,7 +12,7 @@ from .._allowance import Allowance
 from .._errors import FormatError, warn
 from .._folders import MAX_FILES, Folder, check_inside
 from .._index import Contents
-from .._sniff import Kind, kind_of
+from .._sniff import PACKED_SUFFIXES, Kind, kind_of
 from .._sources import File
 from .._storage import Storage
 from .archive_members import Member, tar_members, zip_members
@@ -23,7 +23,6 @@ from .wrong_file import wrong_file
 MAX_NESTING = 3
 MAX_PATH_DEPTH = 64
 _MOST_LINK_STEPS = 8
-_PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 _MODEL_PART = re.compile(r"(?i)(model|params)_*$")
 
 _Tree: TypeAlias = "dict[str, Storage | _Tree]"
@@ -78,7 +77,7 @@ class UnpackedView(Folder):
         self.allowance = allowance or _origin(folder)[1]
 
     def _stored_as(self, name: str) -> str | None:
-        return next(filter(self._folder.has, (name + suffix for suffix in ("", *_PACKED_SUFFIXES))), None)
+        return next(filter(self._folder.has, (name + suffix for suffix in ("", *PACKED_SUFFIXES))), None)
 
     def files(self, most: int = MAX_FILES) -> list[str]:
         plain = {name: _unpacked_name(name) for name in self._folder.files(most)}
@@ -113,7 +112,7 @@ class UnpackedView(Folder):
 
 def _unpacked_name(name: str) -> str:
     stem, suffix = os.path.splitext(name)
-    return stem if suffix.lower() in _PACKED_SUFFIXES else name
+    return stem if suffix.lower() in PACKED_SUFFIXES else name
 
 
 def _origin(folder: Folder | None) -> tuple[int, Allowance | None]:

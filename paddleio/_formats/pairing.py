@@ -14,7 +14,7 @@ from .._errors import FormatError, MissingPartError, TruncatedError, listing, pl
 from .._folders import Folder
 from .._index import Contents, Index, ReadOptions
 from .._program import ProgramFile, read_program
-from .._sniff import PROGRAMS, Kind, kind_in, kind_of
+from .._sniff import PACKED_SUFFIXES, PROGRAMS, Kind, kind_in, kind_of
 from .._sources import File
 from .config_file import with_config
 from .nameless import read_records
@@ -52,7 +52,8 @@ def _usual_weight_names(program_name: str) -> list[str]:
 def usual_program_names(weights_name: str) -> list[str]:
     if weights_name in _FLUID_WEIGHTS:
         return list(_FLUID_PROGRAMS)
-    return [_stem(weights_name) + end for end in (".pdmodel", ".json")] if weights_name.endswith(".pdiparams") else []
+    stem = weights_name.removesuffix(".pdiparams")
+    return [] if stem == weights_name else [stem + ".pdmodel", stem + ".json"]
 
 
 def _neighbours(folder: Folder, name: str) -> list[str]:
@@ -230,7 +231,8 @@ def read_weights_file(file: File, options: ReadOptions) -> Contents:
         return with_config(contents, file.folder, "__model__.nb")
     folder = file.folder
     if folder is not None:
-        usual = [name for name in usual_program_names(file.name) if folder.has(name)]
+        expected = usual_program_names(file.name)
+        usual = list(filter(folder.has, expected))
         if contents := _named_by(usual, True, file, folder, options):
             return contents
         others = [name for name in _neighbours(folder, file.name) if name not in usual and kind is not Kind.EMPTY]
@@ -238,11 +240,10 @@ def read_weights_file(file: File, options: ReadOptions) -> Contents:
         for names in (namesakes, [name for name in others if name not in namesakes]):
             if contents := _named_by(names, False, file, folder, options):
                 return contents
-        view = _unpacked(folder)
-        packed = [name for name in usual_program_names(file.name) if view.has(name)]
-        if contents := _named_by(packed, True, file, view, options):
+        packed = [name for name in expected if name in usual or any(folder.has(name + end) for end in PACKED_SUFFIXES)]
+        if packed and (contents := _named_by(packed, True, file, _unpacked(folder), options)):
             return contents
-        if damage := damaged_program(folder, file.name):
+        if usual and (damage := damaged_program(folder, file.name)):
             warn(f"{damage}; until then the tensors are numbered, not named")
     if kind is not Kind.RECORDS:
         raise wrong_file(kind, file.storage.name)

@@ -227,7 +227,7 @@ def _metadata(cargo: Cargo, has_uint16: bool) -> dict[str, str]:
 
 
 def _encode_header(tensors: Mapping[str, Entry], order: list[str], cargo: Cargo, path: str) -> bytes:
-    has_uint16 = any(entry.code is VarType.UINT16 for entry in tensors.values())
+    has_uint16 = VarType.UINT16 in {entry.code for entry in tensors.values()}
     metadata = _metadata(cargo, has_uint16)
     disguise = cargo.convention.bfloat16_as_uint16 and metadata.get("format") in PADDLE_LABELS
     header: dict[str, Any] = {_METADATA: metadata} if metadata else {}
@@ -242,7 +242,7 @@ def _encode_header(tensors: Mapping[str, Entry], order: list[str], cargo: Cargo,
             "data_offsets": (begin, end),
         }
     try:
-        text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
+        text = json.dumps(header, ensure_ascii=False, separators=(",", ":"), check_circular=False).encode()
     except UnicodeEncodeError as error:
         nearby = error.object[max(error.start - 40, 0) : error.end]
         raise UnsupportedError(f"safetensors needs valid Unicode, unlike {nearby!r}; rename it", path) from None

@@ -153,19 +153,26 @@ def in_shards(items: Iterable[tuple[str, Entry]], limit: int) -> Iterator[Iterat
 def _write(write_file: _FileWriter, stage: Stage, path: str, cargo: Cargo, options: WriteOptions) -> None:
     wants_index = path.lower().endswith(INDEX_SUFFIX)
     whole_path = path[: -len(INDEX_SUFFIX)] if wants_index else path
+    if not wants_index and options.max_shard_size is None:
+        _write_whole(write_file, stage, path, cargo)
+        return
     limit = 1 << 63 if options.max_shard_size is None else byte_count(options.max_shard_size)
     groups: Iterable[Any] = in_shards(cargo.items(), limit)
     count = None  # an iterator's is not known until its last shard has been written
     if isinstance(cargo.tensors, Mapping):
         groups = [dict(group) for group in groups]
         count = len(groups)
-    if not wants_index and (options.max_shard_size is None or (count is not None and count < 2)):
-        write_file(stage, path, cargo, WriteOptions())
-        if (shards := _old_shards(path)) is not None:
-            for old in (path + INDEX_SUFFIX, *shards):
-                stage.remove(old)
+    if not wants_index and count in (0, 1):
+        _write_whole(write_file, stage, path, cargo)
     else:
         write_shards(write_file, stage, whole_path, cargo, groups, count)
+
+
+def _write_whole(write_file: _FileWriter, stage: Stage, path: str, cargo: Cargo) -> None:
+    write_file(stage, path, cargo, WriteOptions())
+    if (shards := _old_shards(path)) is not None:
+        for old in (path + INDEX_SUFFIX, *shards):
+            stage.remove(old)
 
 
 def _listed_in(folder: Folder, index_name: str) -> set[str]:
