@@ -15,6 +15,7 @@ _USER = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
+_URL_AS_PATH = r"(https?|s?ftp|s3a?|gc?s|az|abfss?|oss|hf|hdfs|memory):(?=[/\\][^/])"  # pathlib drops a slash
 _QUERY = re.compile(r"\?.*?(?=::[\w+.-]+://|$)|(?<=.)#[^/#=]*=.*", re.DOTALL)
 _URL_IN_TEXT = re.compile(r"""://\S*?(?=['")>]{0,3}[:;,.]?(?:\s|$))""")
 
@@ -22,6 +23,8 @@ _URL_IN_TEXT = re.compile(r"""://\S*?(?=['")>]{0,3}[:;,.]?(?:\s|$))""")
 def address_of(given: str | os.PathLike[str]) -> str:
     """A URL as it is, unless it names a local file. Then, as for a path, the path with `~` expanded."""
     text = os.fsdecode(given)
+    if ":" in text and (url := re.match(_URL_AS_PATH, text)) and not os.path.isdir(url[0]):
+        raise ValueError("a Path cannot hold a URL; give it as a string")
     if "://" in text and (local := re.fullmatch(r"(?is)(?:file|local)://(?:localhost(?=/))?(.*)", text)):
         from urllib.parse import unquote
 

@@ -9,7 +9,6 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 
-from ._addresses import shown
 from ._errors import FormatError
 from ._scratch import is_scratch
 from ._storage import READ_FLAGS, FileStorage, Storage, local_identities
@@ -129,15 +128,11 @@ class OpenFiles:
         files = {(os.path.basename(each.name), each.size, each.version) for each in self._storages if each.version}
         return hashlib.sha256(repr(sorted(files)).encode()).hexdigest()
 
-    def includes(self, path: str) -> bool:
-        """Whether `path` leads to one of the files."""
+    def includes(self, identities: list[Hashable]) -> bool:
+        """Whether they are those of one of the files."""
         if self._identities is None:
             self._identities = {identity for storage in self._storages for identity in storage.identities()}
-        if not is_url(path):
-            return not self._identities.isdisjoint(local_identities(path))
-        from ._remote import identities_at
-
-        return not self._identities.isdisjoint([shown(path), *identities_at(path)])
+        return not self._identities.isdisjoint(identities)
 
     def are_of_one_time(self) -> bool:
         """False if a save has replaced one file while the others were being opened."""

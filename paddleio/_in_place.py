@@ -11,12 +11,13 @@ from ._formats.pickles.objects import Placeholder
 from ._formats.targets import Target, names_a_folder
 from ._model import Model
 from ._sniff import PROGRAMS, Kind
+from ._sources import identities_of
 
 _FORMATS = {Kind.PICKLE: "pdparams", Kind.SAFETENSORS: "safetensors", Kind.LITE: "nb", Kind.RECORDS: "combined"}
 
 
 def is_source(model: Model, path: str) -> bool:
-    return model._opened is not None and model._opened.includes(path)
+    return model._opened is not None and model._opened.includes(identities_of(path))
 
 
 def _refusal(path: str, loss: str) -> UnsupportedError:

@@ -14,7 +14,7 @@ from ._requests import protocols_of
 
 TAG_KEYS = ("ETag", "etag", "generation", "blob_id")
 _VERSION_KEYS = (*TAG_KEYS, "LastModified", "Last-Modified", "last_modified", "mtime", "modify", "created")
-_WHOLE_COPIES = {"simplecache", "filecache"}
+WHOLE_COPIES = {"simplecache", "filecache"}
 _turns: weakref.WeakValueDictionary[int, threading.Lock] = weakref.WeakValueDictionary()  # by the id of a file system
 
 
@@ -39,7 +39,7 @@ class Ranges:
         """The range, or else the whole file."""
         with self._turn():
             data: bytes = self._system.cat_file(self._path, start=start, end=end)
-            if not _WHOLE_COPIES.intersection(protocols_of(self._system)):
+            if not WHOLE_COPIES.intersection(protocols_of(self._system)):
                 self._system.invalidate_cache()
                 self._expect_same(self._system.info(self._path))
         return data

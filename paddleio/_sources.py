@@ -7,16 +7,16 @@ import io
 import os
 import re
 import stat
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import IO, Any, TypeAlias
 
 from . import _core
-from ._addresses import address_of
+from ._addresses import address_of, shown
 from ._errors import FormatError, listing
 from ._folders import ON_WINDOWS, Folder, LocalFolder, OpenFiles, is_url
 from ._sniff import PROGRAMS, kind_in
-from ._storage import READ_FLAGS, FileStorage, MemoryStorage, SlicedStorage, Storage
+from ._storage import READ_FLAGS, FileStorage, MemoryStorage, SlicedStorage, Storage, local_identities
 from ._switching import undo_interrupted_saves
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -79,8 +79,6 @@ def _resolve_url(url: str, opened: OpenFiles) -> File | Folder:
 
 
 def _resolve_path(path: str, opened: OpenFiles) -> File | Folder:
-    if re.match(r"(https?|s?ftp|s3|gs):[/\\]", path) and not os.path.exists(path):  # pathlib drops a slash
-        raise ValueError("a Path cannot hold a URL; give it as a string")
     undo_interrupted_saves(path)
     try:
         mode = os.stat(path).st_mode
@@ -98,6 +96,15 @@ def _resolve_path(path: str, opened: OpenFiles) -> File | Folder:
         raise FormatError("is a device or a socket; give a file, a folder or a pipe", path)
     with open(path, "rb") as pipe:
         return File(opened.keep(MemoryStorage(pipe.read(), path)))
+
+
+def identities_of(address: str) -> list[Hashable]:
+    """Those that a storage of this file would have."""
+    if not is_url(address):
+        return local_identities(address)
+    from ._remote import identities_at
+
+    return [shown(address), *identities_at(address)]
 
 
 def _complete_prefix(folder: Folder, prefix: str) -> str | None:

@@ -14,7 +14,8 @@ from ._addresses import shown
 from ._errors import UnsupportedError
 from ._extras import require_extra
 from ._journal import JOURNAL_NAME, SCRATCH_PREFIX, Journal, read_journal
-from ._requests import file_system, request
+from ._ranges import WHOLE_COPIES
+from ._requests import file_system, protocols_of, request
 from ._web import is_web
 
 
@@ -84,6 +85,14 @@ class Uploads:
             self._switch(prefix, journal)
             self._delete(prefix + JOURNAL_NAME)
         self._litter.clear()
+        self._forget_cached()
+
+    def _forget_cached(self) -> None:
+        """Through a URL such as simplecache::s3://..., the next reader would get its copy of the old file."""
+        if WHOLE_COPIES.intersection(protocols_of(self._system)):
+            for path in self._changes:
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(os.path.join(self._system.storage[-1], self._system.hash_name(path)))
 
     def discard(self) -> None:
         self._spool.cleanup()

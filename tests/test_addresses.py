@@ -42,6 +42,13 @@ def test_what_is_shown_of_a_url(url, expected):
     assert without_secrets(f"from '{url}': try {url}, again") == f"from '{expected}': try {expected}, again"
 
 
+@pytest.mark.parametrize("name", ["m.npz?s=secret", "m.onxx?s=a.secret", "m?s=a.secret"])
+def test_a_targets_query_is_not_taken_for_its_suffix(name):
+    with pytest.raises(paddleio.UnsupportedError) as caught:
+        paddleio.save(f"memory://signed/{name}", {"w": np.ones(1)})
+    assert "secret" not in str(caught.value)
+
+
 def assert_discreet(call):
     with pytest.raises(Exception, match=r"\w") as caught:
         call()

@@ -8,6 +8,7 @@ import pickle
 import shutil
 import warnings
 import zipfile
+from pathlib import Path
 
 import dask
 import fsspec
@@ -194,6 +195,17 @@ def test_the_source_is_known_by_any_url(form):
         refused("memory://spelt", UnsupportedError, "would lose the tensors", convert, source, target, include="w0")
     convert(form, "memory://spelt/other.pdparams", include="w0")
     assert list(load("memory://spelt/other.pdparams")) == ["w0"]
+
+
+@pytest.mark.parametrize("cache", ["simplecache", "filecache"])
+def test_a_save_through_a_cache_is_what_opens(cache):
+    for value in (1, 2):
+        save(url := f"{cache}::memory://cached/c.npz", tensors(value))
+        assert load(url)["w0"][0] == value
+
+
+def test_a_url_in_a_path_makes_no_local_folder(tmp_path):
+    refused(tmp_path, ValueError, "cannot hold a URL", save, Path("memory://bucket/c.npz"), tensors(1))
 
 
 def test_an_archive_is_known_behind_a_chain():

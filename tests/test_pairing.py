@@ -244,7 +244,7 @@ def test_compressed_parts_pair_as_the_plain_ones(tmp_path, suffix, module, packe
         paths[end].unlink()
         paths[end] = tmp_path / f"inference.{end}{suffix}"
         paths[end].write_bytes(module.compress(data))
-    for source in (paths["pdiparams"], paths["pdmodel"], *([] if "pdmodel" in packed else [tmp_path])):
+    for source in (paths["pdiparams"], paths["pdmodel"], tmp_path):
         with paddleio.open(source) as model:
             assert digests(model) == CONVNET.tensors and model.program
             assert model.structured_names["linear_0.w_0"] == "head.weight"

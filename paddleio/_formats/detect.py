@@ -13,7 +13,7 @@ from .._sniff import PROGRAMS, Kind, kind_in, kind_of
 from .._sources import File
 from .config_file import with_config
 from .nameless import read_weight_files
-from .pairing import damaged_program, read_model, read_weights_file
+from .pairing import damaged_program, read_model, read_weights_file, usual_program_names
 from .wrong_file import wrong_file
 
 # "module.function", imported on first use: (File, ReadOptions) -> Contents.
@@ -98,6 +98,8 @@ def _read_folder(folder: Folder, params: File | Folder | None, options: ReadOpti
     kinds = {name: kind_in(folder, name) for name in folder.files()}
     if programs := [name for name, kind in kinds.items() if kind in PROGRAMS]:
         return read_model(_only(programs, "programs", folder), params, options)
+    if Kind.COMPRESSED in kinds.values() and (program := _compressed_program(folder)):
+        return read_model(program, params, options)
     for name in kinds:
         if damage := damaged_program(folder, name):
             raise damage
@@ -106,6 +108,16 @@ def _read_folder(folder: Folder, params: File | Folder | None, options: ReadOpti
     if Kind.RECORDS not in kinds.values() and (contents := _read_other_formats(folder, kinds, options)):
         return contents
     return _read_tree(folder, kinds, options)
+
+
+def _compressed_program(folder: Folder) -> File | None:
+    """Only one that has the usual name for weights beside it, so that no other archive is unpacked."""
+    from .archives import UnpackedView
+
+    view = UnpackedView(folder)
+    expected = {program for name in view.files() for program in usual_program_names(name)}
+    programs = [name for name in sorted(expected) if view.has(name) and kind_of(view.open(name)) in PROGRAMS]
+    return _only(programs, "programs", view) if programs else None
 
 
 def _read_other_formats(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> Contents | None:

@@ -6,6 +6,7 @@ import os
 import re
 from typing import NamedTuple
 
+from .._addresses import shown
 from .._errors import UnsupportedError
 
 
@@ -57,9 +58,9 @@ def choose_target(path: str, format: str | None) -> Target:
         return TARGETS["separate"]
     for target in TARGETS.values():
         sharded = "max_shard_size" in target.options
-        if path.lower().removesuffix(".index.json" if sharded else "").endswith(target.suffixes):
+        if shown(path).lower().removesuffix(".index.json" if sharded else "").endswith(target.suffixes):
             return target
-    if not re.fullmatch(_NAMES_OF_RECORDS, name := os.path.basename(path).lower()):
+    if not re.fullmatch(_NAMES_OF_RECORDS, name := os.path.basename(shown(path)).lower()):
         suffixes = ", ".join(suffix for target in TARGETS.values() for suffix in target.suffixes)
         advice = f"use {suffixes} or a folder (with a final /), or give format"
         raise UnsupportedError(f"tensors cannot be saved as {name[name.rindex('.') :]}; {advice}", path)
