@@ -119,6 +119,9 @@ def _conv(r: Rewriter, op: Op) -> str:
         kind = ""
     if op.type == "conv2d_transpose":
         _spare_shared_filter(r, op)
+        is_plain = op.attrs.get("dilations", [1, 1]) == [1, 1] and op.attrs.get("strides", [1, 1]) in ([1, 1], [2, 2])
+        if is_plain and _is_depthwise(r, op) and not r.releases.count_on("2.11"):  # 2.10 writes beyond its result
+            raise Refusal("one filter for each channel")
     elif _is_depthwise(r, op) and _filter_shape(r, op)[2:] in ((3, 3), (5, 5)):
         _settle_depthwise_padding(r, op)
     if _may_keep_first_size(r, op):
