@@ -90,7 +90,8 @@ elsewhere: build
 	$(ELSEWHERE) --in lite2.10 --option 'lite_version="2.10"' $(filter %/ppocr_cls %_det %_rec,$(PUBLISHED))
 
 # Our own operator cases and networks in the runtimes for ONNX.
-runtimes: elsewhere
+runtimes: elsewhere .envs/paddle3/installed
+	$(BIN)/python tests/oracle/exports --version 3.3 networks
 	$(BIN)/python -m pytest -q tests/oracle/test_runtimes.py
 
 fixtures: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed
