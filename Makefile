@@ -8,7 +8,7 @@ NATIVE := setup.py paddleio/_core.pyx $(wildcard paddleio/_bindings/*.pxi csrc/*
 export ORT_DISABLE_TELEMETRY := 1
 export CI := true
 
-.PHONY: build demo test lint conform test-c elsewhere runtimes oracle fixtures bench bench-check dist test-install test-ports fuzz clean
+.PHONY: build demo test test-windows-rules lint conform test-c elsewhere runtimes oracle fixtures bench bench-check dist test-install test-ports fuzz clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -28,6 +28,9 @@ demo: build
 
 test: build
 	$(BIN)/python -m pytest -q
+
+test-windows-rules: build
+	$(BIN)/python -m pytest -q -p windows_rules $(patsubst %,tests/test_%.py,streams open save mobile)
 
 lint: build
 	$(BIN)/ruff check .

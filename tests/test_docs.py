@@ -16,7 +16,7 @@ import paddleio
 from paddleio._cli import main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(
     r"(?P<skip><!-- not run: .*? -->\n)?```(?P<language>python|sh)\n(?P<code>(?s:.*?))```"
     r"|^\| [^|]+ \| `(?P<command>paddleio [^`]+)` \|$",

@@ -58,7 +58,8 @@ def in_mnn(tools, feeds, outputs):
 
 
 def in_ncnn(ncnn, feeds, outputs):
-    subprocess.run([Path(ncnn.__file__).parents[1] / "pnnx" / "pnnx", "m.onnx", "fp16=0"], check=True)
+    converter = Path(ncnn.__file__).parents[1] / "pnnx" / "pnnx"
+    subprocess.run([converter, "m.onnx", "fp16=0"], check=True, timeout=SECONDS / 3)  # it never ends on some files
     net = ncnn.Net()
     net.opt.use_fp16_storage = net.opt.use_fp16_packed = net.opt.use_fp16_arithmetic = net.opt.use_bf16_storage = False
     if net.load_param("m.ncnn.param") or net.load_model("m.ncnn.bin"):
