@@ -16,7 +16,14 @@ from runtime_faults import FAULTS
 CASES = {case.partition("/")[2]: case for case in sorted(packed())}
 CLASSIFIERS = runnable(ROOT / "build" / "differential", "3.3/networks/*net*")  # too large for the archive
 TAKE_EVERY_NETWORK = ("onnxruntime1.15", "openvino", "mnn")
-LEAST_SHARE_EQUAL = {"onnxruntime1.15": 0.98, "openvino": 0.96, "mnn": 0.92, "opencv5": 0.93, "opencv4": 0.5, "ncnn": 0.3}
+LEAST_SHARE_EQUAL = {
+    "onnxruntime1.15": 0.98,
+    "openvino": 0.96,
+    "mnn": 0.92,
+    "opencv5": 0.93,
+    "opencv4": 0.5,
+    "ncnn": 0.3,
+}
 
 
 @pytest.fixture(scope="module", params=RUNTIMES)
