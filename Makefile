@@ -71,13 +71,15 @@ PYTHON37 ?= python3.7
 	$(@D)/bin/python -m pip install --quiet --no-deps paddlenlp==2.8.1
 	touch $@
 
+IN_RUNTIMES := tests/oracle/test_runtimes.py tests/oracle/test_spellings.py
+
 .envs/ocr/installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet paddleocr==3.7.0 rapidocr==3.10.0 onnxruntime
 	touch $@
 
 oracle: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed .envs/ocr/installed
-	SHARED=$(SHARED) $(BIN)/python -m pytest -q tests/oracle --ignore tests/oracle/test_runtimes.py
+	SHARED=$(SHARED) $(BIN)/python -m pytest -q tests/oracle $(addprefix --ignore ,$(IN_RUNTIMES))
 
 # Published models in every runtime that pip installs. Each gets an environment in .envs on first use.
 ELSEWHERE = $(BIN)/python $(SHARED)/elsewhere.py --home .envs --python37 $(PYTHON37)
@@ -95,7 +97,7 @@ elsewhere: build
 # Our own operator cases and networks in the runtimes for ONNX.
 runtimes: elsewhere .envs/paddle3/installed
 	$(BIN)/python tests/oracle/exports --version 3.3 networks
-	$(BIN)/python -m pytest -q tests/oracle/test_runtimes.py
+	$(BIN)/python -m pytest -q $(IN_RUNTIMES)
 
 fixtures: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed
 	$(BIN)/python tests/oracle/exports

@@ -24,7 +24,6 @@ FAULTS = {
         "MaxPool's positions, and windows wholly in the padding": """pool2d_windows_in_the_padding positions_of_maxima
             unpooling""",
         "Resize by a scale that leaves the size": "scales_that_change_little",
-        "GridSample with reflection": "grid_sampler",
         "RNN disregards its activation": "rnn_relu",
         "Einsum's diagonal, and Det": "einsum inverses",
     },
@@ -32,6 +31,28 @@ FAULTS = {
         "some Loops": "mode searchsorted suppression_of_odd_boxes viterbi_decode while_nested",
         "a cast to uint8 saturates": "narrow_integers",
     },
-    "opencv4": {},
-    "ncnn": {},
+    "opencv4": {
+        "everything is computed in float32": """bitwise cast elementwise_add elementwise_div elementwise_floordiv
+            elementwise_max elementwise_mul elementwise_sub half_precision scale shard_index""",
+        "Min, Max and Where where operands are broadcast": """elementwise_min
+            fake_channel_wise_quantize_dequantize_abs_max iou_similarity yolo_box yolo_box_scaled""",
+        "vectors are taken for columns": "bessel_functions listed_constants",
+        "Tile, Expand and backward Slice": """backward_slices meshgrid moves_of_other_types set_value_tensor
+            shapes_from_other_tensors tile""",
+        "scatters that add": "index_put scatter_nd_add",
+        "ConvTranspose with dilations": "conv2d_transpose",
+        "cause not found": "batch_statistics further_reductions newer_activations unbiased_variance",
+    },
+    "ncnn": {
+        "integers are read as floats": """bitwise clip_one_side cropping_pads elementwise_add elementwise_max
+            elementwise_min elementwise_mul elementwise_sub increment integer_statistics meshgrid negative_axes
+            pow_of_tensors python_operators reduce_max reduce_min reduce_prod reduce_sum scale
+            scale_integers_by_fractions stale_types""",
+        "Gather of several constant indices keeps one": """cross_on_the_first_axis_of_3 nearest_interp_by_scales
+            nearest_interp_to_sizes oldest_maths products""",
+        "linear Resize with asymmetric coordinates, or of volumes": """bilinear_interp_by_scales
+            bilinear_interp_to_sizes trilinear_interp""",
+        "RNN disregards its activation": "rnn_relu",
+        "cause not found": "matmul_v2 mish",
+    },
 }
