@@ -8,7 +8,7 @@ NATIVE := setup.py paddleio/_core.pyx $(wildcard paddleio/_bindings/*.pxi csrc/*
 export ORT_DISABLE_TELEMETRY := 1
 export CI := true
 
-.PHONY: build demo test test-windows-rules lint conform test-c elsewhere runtimes oracle fixtures bench bench-check dist test-install test-ports fuzz clean
+.PHONY: build demo test test-windows-rules lint conform test-c elsewhere runtimes oracle oracle-arm fixtures bench bench-check dist test-install test-ports fuzz clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -71,6 +71,23 @@ PYTHON37 ?= python3.7
 	$(@D)/bin/python -m pip install --quiet --no-deps paddlenlp==2.8.1
 	touch $@
 
+LITES := $(foreach release,2.10 2.11 2.13 2.14,.envs/lite$(release)/installed)
+
+.envs/lite%/installed:
+	$(PYTHON37) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --upgrade pip
+	$(@D)/bin/python -m pip install --quiet numpy paddlelite==$*$(if $(filter 2.13 2.14,$*),rc0)
+	touch $@
+
+# LITE_ARM holds paddle_api.h, paddle_place.h and libpaddle_light_api_shared.so for 64-bit Arm Linux, with the extra
+# kernels. With 2.12, this rewrites tests/data/arm_forms.txt.
+LITE_ARM_RELEASE ?= 2.12
+
+oracle-arm: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed
+	test -d "$(LITE_ARM)"
+	SHARED=$(SHARED) LITE_ARM=$(LITE_ARM) LITE_ARM_RELEASE=$(LITE_ARM_RELEASE) $(BIN)/python -m pytest -q \
+	    tests/oracle/test_lite_runtimes.py tests/oracle/test_lite_reading.py -k "arm-2. or page_is_read"
+
 IN_RUNTIMES := tests/oracle/test_runtimes.py tests/oracle/test_spellings.py
 
 .envs/ocr/installed:
@@ -78,7 +95,7 @@ IN_RUNTIMES := tests/oracle/test_runtimes.py tests/oracle/test_spellings.py
 	$(@D)/bin/python -m pip install --quiet paddleocr==3.7.0 rapidocr==3.10.0 onnxruntime
 	touch $@
 
-oracle: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed .envs/ocr/installed
+oracle: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed .envs/ocr/installed $(LITES)
 	SHARED=$(SHARED) $(BIN)/python -m pytest -q tests/oracle $(addprefix --ignore ,$(IN_RUNTIMES))
 
 # Published models in every runtime that pip installs. Each gets an environment in .envs on first use.
