@@ -47,12 +47,15 @@ FAULTS = {
         "integers are read as floats": """bitwise clip_one_side cropping_pads elementwise_add elementwise_max
             elementwise_min elementwise_mul elementwise_sub increment integer_statistics meshgrid negative_axes
             pow_of_tensors python_operators reduce_max reduce_min reduce_prod reduce_sum scale
-            scale_integers_by_fractions stale_types""",
+            scale_integers_by_fractions stale_types moves_of_other_types""",
         "Gather of several constant indices keeps one": """cross_on_the_first_axis_of_3 nearest_interp_by_scales
-            nearest_interp_to_sizes oldest_maths products""",
-        "linear Resize with asymmetric coordinates, or of volumes": """bilinear_interp_by_scales
-            bilinear_interp_to_sizes trilinear_interp""",
+            nearest_interp_to_sizes oldest_maths products diagonals interpolate nearest_interp_v2_by_scales
+            nearest_interp_v2_to_sizes nearest_rounding negative_axes_of_paddle_3 repeat_interleave resize_doubles
+            scales_that_change_little""",
+        "linear Resize with asymmetric coordinates, or of lines and volumes": """bilinear_interp_by_scales
+            bilinear_interp_to_sizes bilinear_interp_v2_by_scales bilinear_interp_v2_to_sizes interpolate_other_ranks
+            linear_and_trilinear_interp linear_and_trilinear_interp_v2 trilinear_interp""",
         "RNN disregards its activation": "rnn_relu",
-        "cause not found": "matmul_v2 mish",
+        "cause not found": "batch_statistics_between_convolutions matmul_v2 mish roll",
     },
 }
