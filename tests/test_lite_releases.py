@@ -60,6 +60,35 @@ def test_a_file_loads_only_where_it_is_right(processor):
     assert not any(op.attrs.get("with_act") for op in ops_for(swish, targets=processor, lite_version="2.10"))
 
 
+ROWS = np.arange(-12, 12).reshape(2, 3, 4) * 7 % 11
+FLOATS, LIMITS = ROWS.astype("float32"), np.array([[[2, np.inf, 5, -1]], [[np.inf, 3, 0, 9]]], "float32")
+ONE_ROW = {"out_h": 1, "out_w": 4, "align_corners": True, "interp_method": "bilinear"}
+
+
+@pytest.mark.parametrize(
+    ("op_type", "x", "y", "attrs", "expected", "first_right"),
+    [
+        ("elementwise_add", ROWS, ROWS << 40, {}, ROWS + (ROWS << 40), "2.11"),
+        ("elementwise_min", FLOATS, LIMITS, {}, np.minimum(FLOATS, LIMITS), "2.11"),
+        ("reduce_max", FLOATS, None, {"dim": [-1]}, FLOATS.max(-1), "2.11"),
+        ("bilinear_interp_v2", FLOATS[None], None, ONE_ROW, FLOATS[None, :, :1], "2.12"),
+    ],
+)
+def test_faulty_arm_kernels_are_barred_or_avoided(op_type, x, y, attrs, expected, first_right):
+    def graph():
+        inputs, weights = ({"X": "x"}, {}) if y is None else ({"X": "x", "Y": "w"}, {"w": y})
+        return one_op(op_type, inputs, VarType.INT64 if x is ROWS else VarType.FP32, x.shape, weights, **attrs)
+
+    first = RELEASES.index(first_right)
+    assert releases_that_load(graph(), "arm") == list(RELEASES[first:])
+    for release in RELEASES[:first]:
+        old = for_lite(graph(), targets="arm", lite_version=release)
+        shapes = [old.main.vars[op.inputs["X"][0]].shape for op in old.main.ops if op.type == op_type]
+        assert x.shape not in shapes
+        (found,) = computed(written(graph(), targets="arm", lite_version=release), x)
+        np.testing.assert_array_equal(found, expected, strict=True)
+
+
 def test_what_a_release_gets_wrong_is_refused_with_its_name():
     with pytest.raises(UnsupportedError, match=r"Paddle-Lite 2\.10 on x86 has no correct kernel for elu"):
         for_lite(one_op("elu", {"X": "x"}, alpha=-1.0), lite_version="2.10")

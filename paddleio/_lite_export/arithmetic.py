@@ -224,6 +224,14 @@ def _power(r: Rewriter, op: Op) -> str:
     return y
 
 
+@rule("elementwise_add")
+def _add(r: Rewriter, op: Op) -> None:
+    """On arm, 2.10 writes beyond a sum of int64."""
+    if r.target == "arm" and r.dtype(operand(op)) is INT64 and not r.releases.count_on("2.11"):
+        op.type, op.inputs["Y"] = "elementwise_sub", [negated(r, r.cast(operand(op, "Y"), INT64))]
+    r.native(op)
+
+
 @rule("elementwise_div")
 def _quotient(r: Rewriter, op: Op) -> str:
     if r.dtype(operand(op)) in (INT32, INT64) and not r.has(op.type, r.dtype(operand(op))):

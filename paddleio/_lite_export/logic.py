@@ -12,6 +12,7 @@ from .common import (
     INT32,
     INT64,
     computed,
+    negated,
     take,
 )
 from .rewriter import Rewriter, operand, rule
@@ -71,11 +72,21 @@ def _where(r: Rewriter, op: Op) -> str:
 @rule("elementwise_max elementwise_min")
 def _extreme(r: Rewriter, op: Op) -> str:
     """On arm, Lite has these for float32 only."""
+    if _may_take_the_larger(r, op):
+        x, y = (negated(r, r.cast(operand(op, slot), FP32)) for slot in "XY")
+        return negated(r, r.make("elementwise_max", x, y, axis=op.attrs.get("axis", -1)))
     if r.has(op.type, r.dtype(operand(op))) or r.dtype(operand(op)) not in (INT32, INT64):
         return computed(r, op)
     _broadcast(r, op, "X", "Y")
     x, y = operand(op), r.cast(operand(op, "Y"), r.dtype(operand(op)))
     return r.make("where", x, y, _natively(r, "greater_than" if op.type == "elementwise_max" else "less_than", x, y))
+
+
+def _may_take_the_larger(r: Rewriter, op: Op) -> bool:
+    """As the minimum does in 2.10 on arm, for all but the simplest broadcasts."""
+    if r.target != "arm" or op.type != "elementwise_min" or r.dtype(operand(op)) is not FP32:
+        return False
+    return r.var(operand(op, "Y")).shape not in ((), (1,)) and not r.releases.count_on("2.11")
 
 
 @rule("bitwise_and bitwise_or bitwise_xor bitwise_not")

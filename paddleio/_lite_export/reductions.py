@@ -74,6 +74,8 @@ def _is_direct(r: Rewriter, op_type: str, x: str, axes: list[int]) -> bool:
         return True
     if axes not in ([axes[0]], [axes[0], axes[0] + 1]):
         return False
+    if (op_type, rank, axes) == ("reduce_max", 3, [2]):
+        return r.releases.count_on("2.11")  # 2.10 starts from an element of another row
     is_extreme_of_three = op_type in ("reduce_max", "reduce_min") and rank == 3 and len(axes) == 1
     return rank == 4 or op_type in ("reduce_sum", "reduce_mean") or is_extreme_of_three
 

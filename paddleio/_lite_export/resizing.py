@@ -37,6 +37,8 @@ def _resize(r: Rewriter, op: Op) -> str:
         else:
             op.attrs["scale"] = (scales * 2)[:2]
     if r.target == "arm" and op.type.startswith("bilinear") and _may_give_one_line(op, scales):
+        if op.attrs.get("align_corners", True) and not r.releases.count_on("2.12"):  # before which it divides by 0
+            return _axis_by_axis(r, op, *_sizes(r, op, scales, 2), 2)
         _cut_to_first_line(r, op, r.cast(_sizes(r, op, scales, 2)[1], INT32))
     return computed(r, op)
 
@@ -55,9 +57,7 @@ def _may_give_one_line(op: Op, scales: list[float]) -> bool:
 
 
 def _cut_to_first_line(r: Rewriter, op: Op, sizes: str) -> None:
-    """A single row or column is the operand's first. On arm Lite takes its middle, or divides by 0."""
-    if op.attrs.get("align_corners", True):
-        r.releases.count_on("2.12")  # before which it does so even then
+    """A single row or column is the operand's first. On arm Lite takes its middle."""
     ends = r.make("scale", r.cast(r.make("greater_than", sizes, 1), INT32), scale=2**30, bias=1)
     x = r.make("slice", operand(op), rank=4, axes=[2, 3], starts=[0, 0], EndsTensor=[ends])
     op.inputs = {"X": [x], "OutSize": [sizes]}
