@@ -72,6 +72,7 @@ ONE_ROW = {"out_h": 1, "out_w": 4, "align_corners": True, "interp_method": "bili
         ("elementwise_min", FLOATS, LIMITS, {}, np.minimum(FLOATS, LIMITS), "2.11"),
         ("reduce_max", FLOATS, None, {"dim": [-1]}, FLOATS.max(-1), "2.11"),
         ("bilinear_interp_v2", FLOATS[None], None, ONE_ROW, FLOATS[None, :, :1], "2.12"),
+        ("bilinear_interp_v2", FLOATS[None], None, {**ONE_ROW, "align_corners": False}, FLOATS[None, :, :1], "2.11"),
     ],
 )
 def test_faulty_arm_kernels_are_barred_or_avoided(op_type, x, y, attrs, expected, first_right):
@@ -87,6 +88,18 @@ def test_faulty_arm_kernels_are_barred_or_avoided(op_type, x, y, attrs, expected
         assert x.shape not in shapes
         (found,) = computed(written(graph(), targets="arm", lite_version=release), x)
         np.testing.assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize(("op_type", "kind"), [("conv2d", "leaky_relu"), ("conv2d_transpose", "relu")])
+def test_activations_that_2_10_misapplies_on_arm_stand_apart(op_type, kind):
+    def graph():
+        layer = conv((1, 2, 5, 5), (2, 2, 3, 3), with_act=True, act_type=kind)
+        layer.main.ops[1].type = op_type
+        return layer
+
+    assert releases_that_load(graph(), "arm") == list(RELEASES[1:])
+    assert [op.type for op in ops_for(graph(), targets="arm", lite_version="2.10")] == [op_type, kind]
+    assert [op.type for op in ops_for(graph(), targets="arm", lite_version="2.11")][-1] == op_type
 
 
 def test_what_a_release_gets_wrong_is_refused_with_its_name():

@@ -34,13 +34,15 @@ def _is_depthwise(r: Rewriter, op: Op) -> bool:
 def _fuses(r: Rewriter, op: Op, kind: str, settings: dict[str, Any]) -> bool:
     """Whether each kernel that Lite may choose for `op` applies this activation."""
     if op.type == "conv2d_transpose":
-        return kind == "relu"
+        is_early_in_2_10 = r.target == "arm" and not operand(op, "Bias")  # applied before the windows are summed
+        return kind == "relu" and (not is_early_in_2_10 or r.releases.count_on("2.11"))
     if kind == "hard_swish":
         return not (r.target == "arm" and _is_depthwise(r, op)) and r.releases.count_on("2.11")
     if kind == "relu6":
         return r.target != "arm" or settings.get("fuse_brelu_threshold", 6) == 6
     if kind == "leaky_relu" and settings.get("leaky_relu_alpha", 0) <= 1:
-        return not (r.target == "x86" and _is_depthwise(r, op)) or r.releases.count_on("2.11")
+        is_right_in_2_10 = r.target == "x86" and not _is_depthwise(r, op)
+        return is_right_in_2_10 or r.releases.count_on("2.11")
     return kind == "relu"
 
 

@@ -44,10 +44,11 @@ def _resize(r: Rewriter, op: Op) -> str:
 
 
 def _misses_the_edge(r: Rewriter, op: Op, scales: list[float]) -> bool:
-    """As bilinear resizing does in 2.10 on x86, but for aligned corners, or aligned centres of several lines."""
-    if r.target != "x86" or "bilinear" not in op.type or op.attrs.get("align_corners", True):
+    """As bilinear resizing does in 2.10, but for aligned corners, or aligned centres (on x86, of several lines)."""
+    if "bilinear" not in op.type or op.attrs.get("align_corners", True):
         return False
-    return (op.attrs.get("align_mode", 1) == 1 or _may_give_one_line(op, scales)) and not r.releases.count_on("2.11")
+    misses = op.attrs.get("align_mode", 1) == 1 or (r.target == "x86" and _may_give_one_line(op, scales))
+    return misses and not r.releases.count_on("2.11")
 
 
 def _may_give_one_line(op: Op, scales: list[float]) -> bool:
