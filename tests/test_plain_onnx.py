@@ -188,3 +188,11 @@ def test_only_a_reflecting_grid_gathers_its_pixels(padding, nodes, tmp_path):
     net = Net()
     y = net.op("grid_sampler", slot="Output", X=net.input(1, 2, 4, 5), Grid=net.input(1, 3, 3, 2), padding_mode=padding)
     assert sum(node.op_type == "GridSample" for node in exported(net, tmp_path / "m.onnx", y)) == nodes
+
+
+def test_a_division_by_the_number_of_elements_is_a_product(tmp_path):
+    net = Net()
+    x = net.input(2, 3, 4)
+    count = net.op("cast", X=net.op("size", Input=x), in_dtype=3, out_dtype=5)
+    nodes = exported(net, tmp_path / "m.onnx", net.arithmetic("div", x, count))
+    assert "Div" not in {node.op_type for node in nodes}

@@ -77,7 +77,7 @@ class Rewriter:
     def _record(self, node: Node) -> None:
         self._makers.update((value.name, node) for value in node.outputs)
         operands = [x for x in node.inputs if x and not x.entry]
-        if node.type == "Shape" or (operands and all(map(self.follows_from_sizes, operands))):
+        if node.type in ("Shape", "Size") or (operands and all(map(self.follows_from_sizes, operands))):
             self._from_sizes.update(value.name for value in node.outputs)
         elif node.type in _BOUNDED and node.outputs[0].size is None:
             self.has_empty_batches |= any(x and not x.entry and not self.follows_from_sizes(x) for x in node.inputs[1:])
