@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from differential import Export
 from graphs import Net, types_of
-from test_operators import CASES
+from packed_cases import packed, unpack
 
 import paddleio
 from paddleio._passes import optimize
@@ -18,7 +18,7 @@ from paddleio._program.reading import read_graph
 
 RETIRED = {"flatten", "squeeze", "unsqueeze", "one_hot", "expand_as", "diag", "rnn_memory_helper"}
 MISREAD = [
-    *(name for name in CASES if "/protobuf_of_paddle_3/" in name or "/attributes/batch_statistics" in name),
+    *(name for name in packed() if "/protobuf_of_paddle_3/" in name or "/attributes/batch_statistics" in name),
     *"""1.8/activations_and_maths/elementwise_floordiv 1.8/activations_and_maths/elementwise_mod
     1.8/attributes/retired_settings_of_activations 1.8/control/static_rnn 1.8/creation/one_hot 1.8/resizing/pad2d
     1.8/tensors/diag 1.8/tensors/first_generation_repeats 1.8/tensors/first_generation_reshaping 1.8/vision/pool2d
@@ -28,9 +28,7 @@ MISREAD = [
 
 
 def converted(case, folder):
-    for name, data in CASES[case].items():
-        (folder / name).write_bytes(data)
-    export = Export(folder)
+    export = Export(unpack(case, folder))
     paddleio.convert(*export.paths, folder / "new/m.pdmodel")
     return export, folder / "new/m.pdmodel"
 

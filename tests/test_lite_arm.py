@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from arm_forms import PROVED, forms_of
 from cases import DATA
+from packed_cases import packed
 from runnable import runnable
 from test_nb_writer import REWRITTEN, one_op, unpacked, written
-from test_operators import CASES as OPERATORS
 
 from paddleio._passes import optimize
 from paddleio._program.ir import Op
@@ -19,7 +19,7 @@ MODELS = [
     for case in (*runnable(DATA, "paddle/*"), *runnable(DATA, "lite/*"))
     if not case.name.endswith(("v1_names_combined", "mixed_dtypes"))
 ]
-LAYERS = [name for name in OPERATORS if "/networks/" in name or ("2.6/" in name and name.split("/")[2] in REWRITTEN)]
+LAYERS = [name for name in packed() if "/networks/" in name or ("2.6/" in name and name.split("/")[2] in REWRITTEN)]
 ACTIVATIONS = "relu relu6 leaky_relu hard_swish hard_sigmoid sigmoid swish tanh abs".split()
 
 

@@ -5,8 +5,8 @@ import io
 import numpy as np
 import pytest
 from cases import DATA
+from packed_cases import packed, unpack
 from runnable import Runnable, runnable
-from test_operators import CASES as OPERATORS
 
 import paddleio
 from paddleio import UnsupportedError, VarType
@@ -39,9 +39,7 @@ def graph_of(source):
 
 
 def unpacked(name, folder):
-    for file, data in OPERATORS[name].items():
-        (folder / file).write_bytes(data)
-    return Runnable(folder)
+    return Runnable(unpack(name, folder))
 
 
 def one_op(op_type, inputs, code=VarType.FP32, shape=(2, 3), weights=None, output="Out", **attrs):
@@ -66,7 +64,7 @@ def test_a_model_keeps_its_outputs(case, tmp_path):
 
 
 @pytest.mark.parametrize("targets", PROCESSORS)
-@pytest.mark.parametrize("name", [name for name in OPERATORS if name.rpartition("/")[2] in REWRITTEN])
+@pytest.mark.parametrize("name", [name for name in packed() if name.rpartition("/")[2] in REWRITTEN])
 def test_rewritten_operators_keep_their_outputs(name, targets, tmp_path):
     case = unpacked(name, tmp_path)
     assert not case.faults(case.run(case.convert(tmp_path / "m.nb", optimize=False, targets=targets)))

@@ -1,26 +1,10 @@
-"""Every operator gives what real Paddle gave. tests/oracle/pack_operators.py makes the archive."""
-
-import tarfile
+"""Every operator gives what real Paddle gave."""
 
 import pytest
-from cases import DATA
 from differential import check
+from packed_cases import packed, unpack
 
 
-def read_cases():
-    cases = {}
-    with tarfile.open(DATA / "operators.tar.xz") as archive:
-        for member in archive:
-            case, _, name = member.name.rpartition("/")
-            cases.setdefault(case, {})[name] = archive.extractfile(member).read()
-    return cases
-
-
-CASES = read_cases()
-
-
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", packed())
 def test_matches_paddle(case, tmp_path):
-    for name, data in CASES[case].items():
-        (tmp_path / name).write_bytes(data)
-    check(tmp_path)
+    check(unpack(case, tmp_path))
