@@ -140,12 +140,18 @@ def convert(
 
 
 def _compute(dask: Any, tasks: list[Any]) -> None:
-    """The threads of Dask's own pool are joined at exit, so a stalled download in one would outlast Ctrl-C."""
+    """A stalled download would outlast Ctrl-C under Dask's own threads.
+
+    They are joined at exit, and its wait for them has no time limit, so it misses a signal that another thread gets.
+    """
     if dask.base.get_scheduler() is not None:
         dask.compute(*tasks)
         return
-    with ThreadPool(dask.config.get("num_workers", None) or get_num_threads()) as pool:
-        dask.compute(*tasks, pool=pool)
+    with ThreadPool(dask.config.get("num_workers", None) or get_num_threads()) as workers, ThreadPool(1) as scheduler:
+        outcome = scheduler.apply_async(dask.compute, tasks, {"pool": workers})
+        while not outcome.ready():
+            outcome.wait(0.5)
+        outcome.get()
 
 
 def _write(

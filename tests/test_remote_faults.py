@@ -224,7 +224,10 @@ def test_the_names_of_a_replaced_model_leave_the_bucket(bucket):
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 @pytest.mark.parametrize("job", ["load(url)", "dask.convert(url, 'out/m.safetensors')"])
-def test_ctrl_c_ends_a_stalled_download(tmp_path, server, job):
+@pytest.mark.parametrize("main_thread_gets_it", [True, False])
+def test_ctrl_c_ends_a_stalled_download(tmp_path, server, job, main_thread_gets_it):
+    """The kernel may hand a signal to any thread, and then nothing wakes a main thread that waits without a limit."""
+
     def stall(request):
         if not request.headers.get("Range", "bytes=0-").startswith("bytes=0-"):
             stalled.set()
@@ -233,7 +236,10 @@ def test_ctrl_c_ends_a_stalled_download(tmp_path, server, job):
     stalled, finished, server.intercept = threading.Event(), threading.Event(), stall
     paddleio.save(tmp_path / "m.safetensors", {"w": np.zeros(33 << 20, "u1")}, durable=False)
     code = f"""if True:
-        import signal, paddleio, paddleio.dask
+        import signal, threading, paddleio, paddleio.dask
+        if not {main_thread_gets_it}:
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         signal.signal(signal.SIGINT, signal.default_int_handler)
         url = "{server.url}/m.safetensors"
         paddleio.{job}"""
