@@ -15,13 +15,13 @@ import numpy as np
 from harness import Report, compile_package, race
 
 import paddleio
+from paddleio._bytes.writing.staging import Stage
 from paddleio._dtypes import VarType
-from paddleio._entry import ArrayEntry
-from paddleio._lower import export
-from paddleio._passes import optimize
-from paddleio._program.ir import Block, Graph, Op, Var
-from paddleio._program.protobuf_writer import encode_program
-from paddleio._staging import Stage
+from paddleio._ir.graph import Block, Graph, Op, Var
+from paddleio._ir.passes import optimize
+from paddleio._onnx import export
+from paddleio._program.protobuf.writer import encode_program
+from paddleio._tensor.entry import ArrayEntry
 
 ROOT = Path(__file__).parent.parent
 MODELS = Path(os.environ.get("SHARED", ROOT.parent / "shared")) / "corpus" / "public"

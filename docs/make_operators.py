@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from paddleio._lower.registry import lowerings
-from paddleio._program.json_graph import translations
+from paddleio._ir.lowering.registry import lowerings
+from paddleio._program.pir.reading import translations
 
 PAGE = Path(__file__).with_name("operators.md")
 HEAD = """\

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import paddleio
-from paddleio._program.schema import ProgramDesc
+from paddleio._program.protobuf.schema import ProgramDesc
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 sys.path.append(str(TESTS))

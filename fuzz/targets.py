@@ -14,15 +14,15 @@ from seeds import CUV_DTYPES, CUV_KINDS, unpacked
 
 import paddleio
 from paddleio import cuv
-from paddleio._folders import OpenFiles
+from paddleio._bytes.archives.decompression import Allowance
+from paddleio._bytes.folders import OpenFiles
+from paddleio._bytes.sniff import PROGRAMS, kind_of
+from paddleio._bytes.sources import File
+from paddleio._bytes.storage import MemoryStorage
 from paddleio._formats import detect
 from paddleio._formats.archives import ArchiveFolder
-from paddleio._formats.decompression import Allowance
-from paddleio._index import ReadOptions
+from paddleio._formats.contents import ReadOptions
 from paddleio._program import Program, read_program
-from paddleio._sniff import PROGRAMS, kind_of
-from paddleio._sources import File
-from paddleio._storage import MemoryStorage
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # whatever the shell says: these models are nobody's real ones
 

@@ -3,24 +3,24 @@
 import importlib as _importlib
 import typing as _typing
 
-from ._cast import cast
 from ._core import get_simd_level, set_simd_level
 from ._dtypes import TensorDesc, VarType
 from ._errors import FormatError, PaddleIOError, PaddleIOWarning, TruncatedError, UnsupportedError
-from ._tensor import DenseTensor, SelectedRows, TensorInfo
-from ._threads import get_num_threads, set_num_threads
+from ._tensor.cast import cast
+from ._tensor.threads import get_num_threads, set_num_threads
+from ._tensor.values import DenseTensor, SelectedRows, TensorInfo
 
 if _typing.TYPE_CHECKING:
     from . import cuv as cuv
     from . import dask as dask
     from . import lite as lite
-    from ._converting import convert
+    from ._converting.convert import convert
     from ._model import Model
     from ._opening import load, open
-    from ._predictor import Predictor
     from ._program import Program, Variable
-    from ._saving import save
-    from ._stream import dumps, iter_tensors, loads, read_selected_rows, read_tensor, write_tensor
+    from ._running.predictor import Predictor
+    from ._saving.save import save
+    from ._tensor.stream import dumps, iter_tensors, loads, read_selected_rows, read_tensor, write_tensor
 
 __version__ = "0.1.0"
 
@@ -60,13 +60,15 @@ __all__ = [
 # A program pays for the parts that it uses: each of these is imported when it is first named.
 _SUBMODULES = ("cuv", "dask", "lite")
 _HOMES = {
-    "convert": "_converting",
+    "convert": "_converting.convert",
     "Model": "_model",
-    "Predictor": "_predictor",
-    "save": "_saving",
+    "Predictor": "_running.predictor",
+    "save": "_saving.save",
     **dict.fromkeys(("load", "open"), "_opening"),
     **dict.fromkeys(("Program", "Variable"), "_program"),
-    **dict.fromkeys(("dumps", "iter_tensors", "loads", "read_selected_rows", "read_tensor", "write_tensor"), "_stream"),
+    **dict.fromkeys(
+        ("dumps", "iter_tensors", "loads", "read_selected_rows", "read_tensor", "write_tensor"), "_tensor.stream"
+    ),
 }
 
 if not _typing.TYPE_CHECKING:  # or a type checker would accept any misspelt name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from ._errors import UnsupportedError
+from ._errors import FormatError, UnsupportedError
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -170,3 +171,17 @@ class TensorDesc:
     @property
     def dtype(self) -> np.dtype[Any]:
         return self.data_type.dtype
+
+
+# The shapes that NumPy can represent. A tensor with no elements passes any check of its size, whatever its dims.
+MAX_AXES = 32  # NumPy 1's limit
+MAX_ELEMENTS = 1 << 58  # counting a size of 0 as 1; they fit an array of any type
+
+
+def check_shape(shape: Sequence[object], file: str, tensor: str) -> tuple[int, ...]:
+    if len(shape) > MAX_AXES:
+        raise FormatError(f"has {len(shape):,} axes, and the limit is {MAX_AXES}", file, tensor)
+    dims = tuple([dim for dim in shape if type(dim) is int and dim >= 0])
+    if len(dims) != len(shape) or math.prod(filter(None, dims)) > MAX_ELEMENTS:
+        raise FormatError(f"no array can have the shape {list(shape)!s:.200}; the file is damaged", file, tensor)
+    return dims

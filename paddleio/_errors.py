@@ -1,9 +1,11 @@
 """The errors and warnings of the package, and the wording they share."""
 
+import importlib
 import os
 import warnings
 from collections.abc import Sequence
 from types import FrameType
+from typing import Any
 
 from ._addresses import shown, without_secrets
 
@@ -90,3 +92,12 @@ def warn(message: str) -> None:
     while frame and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
     warnings.warn(printable(without_secrets(message)), PaddleIOWarning, stacklevel=level)
+
+
+def require_extra(module: str, extra: str, job: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"{job} needs {error.name}; install it with: pip install 'paddleio[{extra}]'", name=error.name
+        ) from None

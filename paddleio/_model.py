@@ -6,16 +6,16 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
+from ._bytes.folders import OpenFiles
+from ._bytes.storage import Storage
 from ._dtypes import FLOATS, Array, TypeLike, VarType
-from ._entry import Entry, window
 from ._errors import plural
-from ._folders import OpenFiles
-from ._index import Contents
-from ._overflow import checked_cast
+from ._formats.contents import Contents
 from ._program import Program
-from ._storage import Storage
-from ._tensor import DenseTensor, SelectedRows, TensorInfo
-from ._tree import rebuild
+from ._tensor.entry import Entry, window
+from ._tensor.nesting import rebuild
+from ._tensor.overflow import checked_cast
+from ._tensor.values import DenseTensor, SelectedRows, TensorInfo
 
 
 class Model(Mapping[str, Array]):

@@ -8,14 +8,15 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from ._addresses import address_of
+from ._bytes.folders import Folder, OpenFiles, is_url
+from ._bytes.sources import Source, resolve
 from ._dtypes import TypeLike, floating_code
 from ._errors import FormatError, UnsupportedError, listing, printable, warn
-from ._folders import Folder, OpenFiles, is_url
 from ._formats import detect
-from ._index import Contents, Index, ReadOptions
+from ._formats.contents import Contents, ReadOptions
 from ._model import Model
-from ._names import similar_names
-from ._sources import Source, resolve
+from ._tensor.index import Index
+from ._tensor.names import similar_names
 
 _ATTEMPTS = 3
 
@@ -44,7 +45,7 @@ def open(
     try:
         contents, name = _read(source, params, options, opened)
         if optimize:
-            from ._passes.contents import optimised_contents
+            from ._formats.optimised import optimised_contents
 
             contents = optimised_contents(contents, name)
     except BaseException:
@@ -112,7 +113,7 @@ def load(
             annotated = sorted(set(annotated).intersection(wanted))
         sparse = [name for name in annotated if index[name].rows is not None]
         if framework == "torch":
-            from ._torch_loading import load_tensors
+            from ._tensor.torch_loading import load_tensors
 
             if sparse:
                 problem = "PyTorch has no SelectedRows; load it without framework and call to_dense(), or leave it out"

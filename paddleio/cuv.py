@@ -9,17 +9,17 @@ from typing import Any, Literal
 import numpy as np
 
 from ._addresses import address_of
-from ._cuv.fields import CHECK_TYPES, field_reader
-from ._cuv.reading import ObjectReader
-from ._cuv.writing import ObjectWriter, check_fits
+from ._bytes.folders import Folder, OpenFiles
+from ._bytes.sources import PathLike, Source, resolve
+from ._bytes.storage import Storage
+from ._bytes.writing.staging import Stage
 from ._dtypes import Array, TensorDesc, TypeLike, VarType
 from ._errors import FormatError, TruncatedError, UnsupportedError, plural, warn
-from ._folders import Folder, OpenFiles
-from ._frameworks import to_numpy
-from ._sources import PathLike, Source, resolve
-from ._staging import Stage
-from ._storage import Storage
-from ._tensor import DenseTensor
+from ._formats.cuv.fields import CHECK_TYPES, field_reader
+from ._formats.cuv.reading import ObjectReader
+from ._formats.cuv.writing import ObjectWriter, check_fits
+from ._tensor.frameworks import to_numpy
+from ._tensor.values import DenseTensor
 
 __all__ = ["load", "save"]
 

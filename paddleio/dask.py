@@ -14,21 +14,21 @@ from dataclasses import dataclass, field
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
-from . import _opening, _saving
-from ._cargo import Cargo, WriteOptions
+from . import _opening
+from ._bytes.folders import is_url
+from ._bytes.sources import PathLike
+from ._bytes.writing.staging import Stage
 from ._dtypes import Array, Shape, TypeLike, VarType, floating_code
-from ._entry import Entry
-from ._errors import UnsupportedError
-from ._extras import require_extra
-from ._folders import is_url
-from ._formats import shards
+from ._errors import UnsupportedError, require_extra
+from ._formats.checkpoints import shards
+from ._formats.contents import Cargo, WriteOptions
 from ._formats.targets import Target, choose_target
-from ._in_place import guard_of
 from ._model import Model
-from ._sources import PathLike
-from ._staging import Stage
-from ._threads import get_num_threads
-from ._tree import arranged
+from ._saving import save
+from ._saving.in_place import guard_of
+from ._tensor.entry import Entry
+from ._tensor.nesting import arranged
+from ._tensor.threads import get_num_threads
 
 __all__ = ["arrays", "convert"]
 
@@ -113,15 +113,15 @@ def convert(
     place, so a task can be repeated when its worker dies.
     """
     dask = require_extra("dask", "dask", "paddleio.dask")
-    path = _saving.target_path(target).removesuffix(shards.INDEX_SUFFIX)
+    path = save.target_path(target).removesuffix(shards.INDEX_SUFFIX)
     path = path if is_url(path) else os.path.abspath(path)
     chosen, floating = choose_target(path, None), floating_code(dtype)
     if "max_shard_size" not in chosen.options:
         raise UnsupportedError("only .pdparams and .safetensors come in shards; use paddleio.convert", path)
 
     with Stage(durable=durable) as stage, _opening.open(source, **{"mmap": False, **open_options}) as model:
-        address, whole = _Address.of(model), _saving.cargo_of(model)
-        stage.guard = guard_of(model, lambda: _saving.left_behind(model, whole, chosen, WriteOptions()))
+        address, whole = _Address.of(model), save.cargo_of(model)
+        stage.guard = guard_of(model, lambda: save.left_behind(model, whole, chosen, WriteOptions()))
         tensors = {name: entry.converted(floating) for name, entry in whole.items()}
         if max_shard_size is None and model._contents.shards:
             groups = [{name: tensors[name] for name in names} for names in model._contents.shards]
@@ -169,4 +169,4 @@ def _write(
     cargo = Cargo(tensors, extras, arranged(model._contents.tree, extras, path), training_names.copy)
     cargo.convention = model._contents.convention
     with Stage(durable=durable) as stage:
-        _saving.write(stage, path, target, cargo, floating, WriteOptions())
+        save.write(stage, path, target, cargo, floating, WriteOptions())

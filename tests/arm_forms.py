@@ -3,8 +3,8 @@
 from cases import DATA
 
 import paddleio
+from paddleio._ir.attributes import KERNEL_ATTRIBUTE
 from paddleio._program import read_graph
-from paddleio._program.lite_tables import KERNEL_ATTRIBUTE
 
 PROVED = DATA / "arm_forms.txt"  # written by tests/oracle/test_lite_runtimes.py
 

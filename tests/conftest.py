@@ -5,7 +5,8 @@ from hypothesis import settings
 from servers import ftp_server, web_server
 
 import paddleio
-from paddleio import _core, _requests
+from paddleio import _core
+from paddleio._bytes.remote import requests
 
 # Or ONNX Runtime and OpenVINO report to their makers, and S3 clients look for a cloud's metadata service.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", CI="true", AWS_EC2_METADATA_DISABLED="true")
@@ -72,5 +73,5 @@ def waits(monkeypatch):
     class Clock(list):
         sleep = list.append
 
-    monkeypatch.setattr(_requests, "time", clock := Clock())
+    monkeypatch.setattr(requests, "time", clock := Clock())
     return clock

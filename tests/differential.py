@@ -11,7 +11,7 @@ import onnx
 import onnxruntime
 
 import paddleio
-from paddleio._lower.opsets import OPSETS
+from paddleio._onnx.opsets import OPSETS
 
 TOLERANCE = 5e-4  # of an output's largest finite magnitude, or of 1 if that is smaller
 NEEDS_OPSET = {13: "bfloat16", 16: "roi_align with aligned"}  # all that an opset may refuse

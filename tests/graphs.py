@@ -6,12 +6,12 @@ import numpy as np
 
 import paddleio
 from paddleio._dtypes import VarType
-from paddleio._entry import ArrayEntry
-from paddleio._lower.lowering import InputType
-from paddleio._lower.session import Session
-from paddleio._program.ir import Block, Graph, Op, Var
-from paddleio._program.protobuf_writer import encode_program
-from paddleio._tensor import DenseTensor
+from paddleio._ir.graph import Block, Graph, Op, Var
+from paddleio._onnx.lowering import InputType
+from paddleio._program.protobuf.writer import encode_program
+from paddleio._running.session import Session
+from paddleio._tensor.entry import ArrayEntry
+from paddleio._tensor.values import DenseTensor
 
 
 class Net:

@@ -34,8 +34,8 @@ def converting(source, name, config=None, **options):
 def with_external_data(convert):
     def patched(folder):
         with (
-            mock.patch("paddleio._lower.exporting.MAX_FILE_BYTES", 0),
-            mock.patch("paddleio._lower.onnx_file.INLINE_BYTES", 100),
+            mock.patch("paddleio._onnx.exporting.MAX_FILE_BYTES", 0),
+            mock.patch("paddleio._onnx.messages.INLINE_BYTES", 100),
         ):
             convert(folder)
         assert (folder / "m.onnx.data").stat().st_size

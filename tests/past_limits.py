@@ -18,7 +18,7 @@ from lite_builder import lite_file
 from numpy.lib import format as npy
 
 import paddleio
-from paddleio._program.schema import ProgramDesc
+from paddleio._program.protobuf.schema import ProgramDesc
 
 MOST_NEW_MEMORY = 512 << 20
 MOST_CPU_SECONDS = 60

@@ -12,8 +12,8 @@ import pytest
 from test_remote import CONVNET
 
 import paddleio
-from paddleio import _sources
 from paddleio._addresses import shown, without_secrets
+from paddleio._bytes import sources
 from paddleio._cli import main
 
 SIGNED = ["http://user:SECRET@{}/m?x", "http://SECRET@{}/m", "http://u:p@SECRET@{}/m", "http://{}/m?a=b c&s=SECRET%2F"]
@@ -119,7 +119,7 @@ def test_reading_leaves_the_position_of_a_file_alone(tmp_path, monkeypatch, kind
     data = b"abc" + paddleio.dumps(np.arange(5))
     (path := tmp_path / "w").write_bytes(data)
     if windows:  # there, reading a duplicate moves the original
-        monkeypatch.setattr(_sources, "ON_WINDOWS", True)
+        monkeypatch.setattr(sources, "ON_WINDOWS", True)
         monkeypatch.delattr(os, "dup")
     openers = {
         "file": lambda: path.open("rb"),

@@ -14,8 +14,8 @@ from cases import cases, digests
 
 import paddleio
 from paddleio import FormatError, TruncatedError, UnsupportedError
-from paddleio._formats import decompression
-from paddleio._storage import MemoryStorage
+from paddleio._bytes.archives import decompression
+from paddleio._bytes.storage import MemoryStorage
 
 WEIGHT = np.arange(6, dtype=np.float32)
 RECORD = paddleio.dumps(WEIGHT)
@@ -175,7 +175,7 @@ def test_nesting_is_limited():
 
 @pytest.mark.parametrize("pack", [PACKERS["tar.gz"], PACKERS["zip"]])
 def test_expansion_is_limited(pack, monkeypatch):
-    monkeypatch.setattr("paddleio._allowance.FREE_BYTES", 1 << 20)
+    monkeypatch.setattr("paddleio._bytes.allowance.FREE_BYTES", 1 << 20)
     with pytest.raises(FormatError, match="expands to more than"):
         paddleio.open(gzip.compress(pack({"w": bytes(8 << 20)})))
 

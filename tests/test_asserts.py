@@ -7,7 +7,7 @@ from graphs import Net
 
 import paddleio
 from paddleio._dtypes import VarType
-from paddleio._program.ir import Block, Op, Var
+from paddleio._ir.graph import Block, Op, Var
 
 GOOD, BAD = np.array([[0.5]], "f4"), np.array([[-4]], "f4")
 

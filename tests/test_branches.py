@@ -8,8 +8,8 @@ import pytest
 from graphs import Net
 
 import paddleio
-from paddleio._lower import streams
-from paddleio._passes.branches import has_parallel_branches
+from paddleio._running import streams
+from paddleio._running.branches import has_parallel_branches
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from cases import DATA, cases, digests
 
 import paddleio
 from paddleio import FormatError, PaddleIOError, PaddleIOWarning, TruncatedError
-from paddleio._formats.pickles import entries
+from paddleio._tensor import rearranged
 
 PROTOCOLS = [2, 3, 4, 5]
 CASES = cases("paddle", "state_dict")
@@ -81,8 +81,8 @@ def layouts():
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("mmap", [True, False])
 def test_layouts_whole_and_in_windows(protocol, mmap, tmp_path, monkeypatch):
-    monkeypatch.setattr(entries, "_GATHER_BYTES", 8000)
-    monkeypatch.setattr(entries, "_WORTH_SKIPPING", 500)
+    monkeypatch.setattr(rearranged, "_GATHER_BYTES", 8000)
+    monkeypatch.setattr(rearranged, "_WORTH_SKIPPING", 500)
     arrays, chance = layouts(), random.Random(0)
     (tmp_path / "a").write_bytes(pickle.dumps(arrays, protocol))
     with paddleio.open(tmp_path / "a", mmap=mmap) as model:

@@ -11,8 +11,7 @@ from cases import cases, digests
 
 import paddleio
 from paddleio import FormatError, PaddleIOWarning, UnsupportedError
-from paddleio._index import Leaf
-from paddleio._tree import arranged
+from paddleio._tensor.nesting import Leaf, arranged
 
 pytestmark = pytest.mark.filterwarnings("ignore:numpy.core:DeprecationWarning")
 

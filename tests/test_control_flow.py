@@ -6,9 +6,9 @@ from cases import DATA
 from differential import Export
 
 import paddleio
-from paddleio._lower.builder import Builder
-from paddleio._lower.lowering import InputType, lower
-from paddleio._program.ir import Block, Graph, Op
+from paddleio._ir.graph import Block, Graph, Op
+from paddleio._ir.lowering.builder import Builder
+from paddleio._onnx.lowering import InputType, lower
 
 
 def nested_loops(depth):

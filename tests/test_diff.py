@@ -10,7 +10,7 @@ from cases import DATA
 
 import paddleio
 from paddleio._cli import main
-from paddleio._program.schema import ProgramDesc
+from paddleio._program.protobuf.schema import ProgramDesc
 
 CONVNET = DATA / "paddle/v2_convnet"
 

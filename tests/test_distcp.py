@@ -10,7 +10,7 @@ from cases import Case, cases, digests
 
 import paddleio
 from paddleio import FormatError, TruncatedError
-from paddleio._formats import merged
+from paddleio._tensor import merged
 
 CASES = cases("paddle", "distcp")
 WHOLE = np.arange(4 * 6 * 5, dtype=np.float32).reshape(4, 6, 5)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import paddleio
-from paddleio._entry import ArrayEntry
-from paddleio._lower.lowering import InputType
-from paddleio._lower.session import Session
-from paddleio._program.ir import Block, Graph, Op, Var
+from paddleio._ir.graph import Block, Graph, Op, Var
+from paddleio._onnx.lowering import InputType
+from paddleio._running.session import Session
+from paddleio._tensor.entry import ArrayEntry
 
 VarType = paddleio.VarType
 X = np.array([[0.25, -1.5, 2], [1, 0.5, -0.75]], "f4")

@@ -13,7 +13,7 @@ from rounding import half_nodes, run_rounded
 from runnable import runnable
 
 import paddleio
-from paddleio._lower.halving import magnitudes
+from paddleio._onnx.halving import magnitudes
 
 TOLERANCE = 1e-2  # of an output's largest magnitude
 WIDTH = 64

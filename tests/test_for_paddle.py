@@ -9,11 +9,11 @@ from graphs import Net, types_of
 from packed_cases import packed, unpack
 
 import paddleio
-from paddleio._passes import optimize
-from paddleio._passes.for_paddle import for_paddle_2
-from paddleio._passes.ports import cut
-from paddleio._program.lite_tables import KERNEL_ATTRIBUTE
-from paddleio._program.protobuf_writer import encode_program
+from paddleio._ir.attributes import KERNEL_ATTRIBUTE
+from paddleio._ir.passes import optimize
+from paddleio._ir.passes.ports import cut
+from paddleio._program.protobuf.for_paddle import for_paddle_2
+from paddleio._program.protobuf.writer import encode_program
 from paddleio._program.reading import read_graph
 
 RETIRED = {"flatten", "squeeze", "unsqueeze", "one_hot", "expand_as", "diag", "rnn_memory_helper"}

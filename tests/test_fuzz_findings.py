@@ -12,9 +12,9 @@ from lite_builder import lite_file
 
 import paddleio
 from paddleio import FormatError, TruncatedError, VarType
-from paddleio._passes.from_lite import inferred_shapes
-from paddleio._program.schema import ProgramDesc
-from paddleio._storage import MemoryStorage
+from paddleio._bytes.storage import MemoryStorage
+from paddleio._ir.passes.from_lite import inferred_shapes
+from paddleio._program.protobuf.schema import ProgramDesc
 
 
 def empty_record(size):

@@ -18,7 +18,7 @@ import pytest
 from interruptions import SAVES, before_each_step, litter, saving, states_when_killed, visible
 
 import paddleio
-from paddleio._switching import undo_interrupted_saves
+from paddleio._bytes.writing.switching import undo_interrupted_saves
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX links and signals")
 either_way = pytest.mark.parametrize("links", [True, False], ids=["links", "no links"])

@@ -10,10 +10,10 @@ from cases import Case, cases
 
 import paddleio
 from paddleio import FormatError, PaddleIOError, UnsupportedError
+from paddleio._ir.graph import AttrType
 from paddleio._program import ProgramFile, read_graph
-from paddleio._program.ir import AttrType
-from paddleio._program.json_graph import translations
-from paddleio._program.protobuf_writer import encode_program
+from paddleio._program.pir.reading import translations
+from paddleio._program.protobuf.writer import encode_program
 
 JSON_CASES = [case for case in cases("paddle", "model") if case.name.startswith("paddle/v3_")]
 DTYPES = {"f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "bool": "bool"}

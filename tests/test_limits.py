@@ -9,23 +9,19 @@ from pathlib import Path
 import past_limits
 import pytest
 
-from paddleio import _allowance, _array_limits, _core, _folders, _tree
-from paddleio._cuv import reading as cuv_reading
-from paddleio._formats import (
-    archive_members,
-    archives,
-    decompression,
-    folds,
-    info_file,
-    merged,
-    npz,
-    pairing,
-    record_index,
-    safetensors_file,
-    shards,
-)
+from paddleio import _core, _dtypes
+from paddleio._bytes import allowance, folders
+from paddleio._bytes.archives import decompression, members
+from paddleio._formats import archives, npz, safetensors
+from paddleio._formats.checkpoints import shards
+from paddleio._formats.cuv import reading as cuv_reading
+from paddleio._formats.inference import info_file, pairing, record_index
+from paddleio._formats.inference.quant8 import folds
 from paddleio._formats.pickles import calls, contents, machine
-from paddleio._program import flat_buffer, ir, reading
+from paddleio._ir import graph
+from paddleio._program import reading
+from paddleio._program.lite import flat_buffer
+from paddleio._tensor import merged, nesting
 
 
 def size(count):
@@ -51,19 +47,19 @@ def test_the_tables_give_the_numbers_of_the_code():
     rows = [line.strip("| ").split(" | ") for line in text.splitlines() if line.startswith("| ")]
     searches = rows.index(["Search", "Stops after", "Then"])
     limits = {
-        "Elements, counting a size of 0 as 1": f"2^{_array_limits.MAX_ELEMENTS.bit_length() - 1}",
-        "Axes": _array_limits.MAX_AXES,
+        "Elements, counting a size of 0 as 1": f"2^{_dtypes.MAX_ELEMENTS.bit_length() - 1}",
+        "Axes": _dtypes.MAX_AXES,
         "Axes, as in Paddle": _core.MAX_RANK,
         "LoD levels": _core.MAX_LOD_LEVELS,
         "Offsets in a LoD level; rows of a SelectedRows": largest_accepted("<4xQ", selected_rows=True),
         "A record's descriptor": size(largest_accepted("<16xI")),
         "Records in a file": record_index.MAX_TENSORS,
         "Size": size(reading.MAX_PROGRAM_BYTES),
-        "Nesting of blocks": ir.MAX_BLOCK_DEPTH,
+        "Nesting of blocks": graph.MAX_BLOCK_DEPTH,
         "Expansion of FlatBuffers tables that share parts": f"{flat_buffer.MAX_EXPANSION} times their size",
         "Size without arrays and long strings": size(machine.MAX_STRUCTURE_BYTES),
-        "Nesting of containers": _tree.MAX_DEPTH,
-        "Values, counting each repeat": _tree.MAX_VALUES,
+        "Nesting of containers": nesting.MAX_DEPTH,
+        "Values, counting each repeat": nesting.MAX_VALUES,
         "The same in a small file, where 64 characters of flat names also count as one": (
             f"{contents.FREE_VALUES:,} plus {contents.VALUES_PER_BYTE} for each byte of the file"
         ),
@@ -76,23 +72,23 @@ def test_the_tables_give_the_numbers_of_the_code():
         "An integer": size(machine._MAX_INTEGER_BYTES),
         "Size of the index": size(shards.MAX_INDEX_BYTES),
         "Axes along which a tensor is cut": merged._MAX_CUT_AXES,
-        "Size of the header": size(safetensors_file.MAX_HEADER_BYTES),
+        "Size of the header": size(safetensors.MAX_HEADER_BYTES),
         "Size of an array's header": size(npz._MOST_HEADER_BYTES),
         "All arrays of strings together": f"{size(npz.MAX_TEXT_BYTES)} and {npz.MAX_VALUES:,} values",
         "Elements of tensors that repeat their memory": cuv_reading.MAX_REPEATED_ELEMENTS,
-        "Files": _folders.MAX_FILES,
+        "Files": folders.MAX_FILES,
         "Decompressed size, nested archives included": (
-            f"{size(_allowance.FREE_BYTES)} plus {_allowance.MAX_RATIO} times the file"
+            f"{size(allowance.FREE_BYTES)} plus {allowance.MAX_RATIO} times the file"
         ),
         "[Parts](#compressed-files) of the programs, headers and names that were compressed": (
-            f"{_allowance.FREE_PARTS:,} plus {_allowance.PARTS_PER_BYTE} for each byte of the file"
+            f"{allowance.FREE_PARTS:,} plus {allowance.PARTS_PER_BYTE} for each byte of the file"
         ),
         "Decompressed bytes kept in memory": (
-            f"{size(decompression.FREE_KEPT_BYTES)} plus {_allowance.MAX_RATIO} times the file"
+            f"{size(decompression.FREE_KEPT_BYTES)} plus {allowance.MAX_RATIO} times the file"
         ),
-        "Size of a zip directory": size(archive_members.MAX_ZIP_DIRECTORY_BYTES),
+        "Size of a zip directory": size(members.MAX_ZIP_DIRECTORY_BYTES),
         "Memory of an LZMA decoder": size(decompression._MOST_LZMA_MEMORY),
-        "Size of a tar header": size(archive_members.MAX_TAR_HEADER_BYTES),
+        "Size of a tar header": size(members.MAX_TAR_HEADER_BYTES),
         "Nesting of archives": archives.MAX_NESTING,
         "Folders in a path": archives.MAX_PATH_DEPTH,
     }

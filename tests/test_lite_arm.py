@@ -10,8 +10,8 @@ from packed_cases import packed
 from runnable import runnable
 from test_nb_writer import REWRITTEN, one_op, unpacked, written
 
-from paddleio._passes import optimize
-from paddleio._program.ir import Op
+from paddleio._ir.graph import Op
+from paddleio._ir.passes import optimize
 
 FORMS = set(PROVED.read_text().splitlines())
 MODELS = [

@@ -10,8 +10,8 @@ from lite_builder import lite_file
 
 import paddleio
 from paddleio import FormatError, PaddleIOError, TruncatedError, UnsupportedError, VarType
+from paddleio._ir.graph import AttrType
 from paddleio._program import read_graph
-from paddleio._program.ir import AttrType
 
 FOLDER = Case("lite/mlp_x86_v2_6_folder")
 ONE_OF_EACH = [Case(f"lite/{name}") for name in ("conv_arm_v2_6_meta0", "conv_x86_v2_7_meta1", "conv_x86_v2_12_int8")]

@@ -6,10 +6,10 @@ from test_nb_writer import CONVNET, TRANSFORMER, graph_of, one_op, written
 
 import paddleio
 from paddleio import UnsupportedError, VarType
-from paddleio._lite_export import for_lite
-from paddleio._lite_export.kernels import PROCESSORS, kernels_for
-from paddleio._lite_export.releases import RELEASES
-from paddleio._program.lite_tables import KERNEL_ATTRIBUTE
+from paddleio._ir.attributes import KERNEL_ATTRIBUTE
+from paddleio._program.lite.export import for_lite
+from paddleio._program.lite.export.kernels import PROCESSORS, kernels_for
+from paddleio._program.lite.export.releases import RELEASES
 
 
 def ops_for(graph, **options):

@@ -13,8 +13,9 @@ from test_asserts import compare, nest
 from test_predictor import CONVNET, assert_close, samples
 
 import paddleio
-from paddleio import _threads, lite
+from paddleio import lite
 from paddleio._dtypes import VarType
+from paddleio._tensor import threads
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and fork")
 
@@ -162,7 +163,7 @@ def test_the_quota_of_a_control_group(tmp_path, groups, files, cpus):
     for name, text in {"groups": groups, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    assert _threads._container_quota(f"{tmp_path}/groups", str(tmp_path)) == cpus
+    assert threads._container_quota(f"{tmp_path}/groups", str(tmp_path)) == cpus
 
 
 @pytest.mark.parametrize(

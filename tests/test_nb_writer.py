@@ -10,14 +10,14 @@ from runnable import Runnable, runnable
 
 import paddleio
 from paddleio import UnsupportedError, VarType
-from paddleio._entry import ArrayEntry
-from paddleio._lite_export import for_lite, write_nb
-from paddleio._lite_export.kernels import PROCESSORS, kernels_for
-from paddleio._lite_export.releases import RELEASES
-from paddleio._lite_export.signatures import SIGNATURES
+from paddleio._ir.attributes import KERNEL_ATTRIBUTE
+from paddleio._ir.graph import AttrType, Block, Graph, Op, Var
 from paddleio._program import read_graph
-from paddleio._program.ir import AttrType, Block, Graph, Op, Var
-from paddleio._program.lite_tables import KERNEL_ATTRIBUTE
+from paddleio._program.lite.export import for_lite, write_nb
+from paddleio._program.lite.export.kernels import PROCESSORS, kernels_for
+from paddleio._program.lite.export.releases import RELEASES
+from paddleio._program.lite.export.signatures import SIGNATURES
+from paddleio._tensor.entry import ArrayEntry
 
 CONVNET, TRANSFORMER = (Runnable(DATA / "paddle" / name) for name in ("v3_convnet", "v3_transformer"))
 MODELS = [

@@ -8,14 +8,14 @@ from test_predictor import CONVNET, assert_close, samples
 
 import paddleio
 from paddleio import VarType
-from paddleio._lower import export, exporting, unsupported
-from paddleio._lower.builder import Builder
-from paddleio._lower.onnx_file import OnnxModel
-from paddleio._lower.opsets import OPSETS, compose, respell
-from paddleio._lower.value import BOOL, FLOAT32, INT64
+from paddleio._bytes.writing.staging import Stage
+from paddleio._ir.graph import Block, Graph, Op, Var
+from paddleio._ir.lowering.builder import Builder
+from paddleio._ir.primitives.value import BOOL, FLOAT32, INT64
+from paddleio._onnx import export, exporting, unsupported
+from paddleio._onnx.messages import OnnxModel
+from paddleio._onnx.opsets import OPSETS, compose, respell
 from paddleio._program import read_graph
-from paddleio._program.ir import Block, Graph, Op, Var
-from paddleio._staging import Stage
 
 X = np.random.default_rng(0).standard_normal((2, 4, 5, 7)).astype("f4")
 
@@ -71,7 +71,7 @@ def test_every_opset_gives_paddles_outputs(tmp_path, convnet, opset):
 
 def test_large_weights_go_to_a_second_file(tmp_path, convnet, monkeypatch):
     monkeypatch.setattr(exporting, "MAX_FILE_BYTES", 0)
-    monkeypatch.setattr("paddleio._lower.onnx_file.INLINE_BYTES", 64)
+    monkeypatch.setattr("paddleio._onnx.messages.INLINE_BYTES", 64)
     (x,), outputs = samples(CONVNET)
     assert_close(exported(tmp_path, convnet).run(None, {convnet.inputs[0]: x}), outputs)
     assert (tmp_path / "model.onnx.data").stat().st_size

@@ -1,8 +1,8 @@
 import runpy
 from pathlib import Path
 
-from paddleio._lower.registry import lowerings
-from paddleio._program.json_graph import translations
+from paddleio._ir.lowering.registry import lowerings
+from paddleio._program.pir.reading import translations
 
 GENERATOR = runpy.run_path(Path(__file__).parents[1] / "docs" / "make_operators.py")
 

@@ -6,7 +6,7 @@ from graphs import Net
 from test_onnx_export import X, built
 
 import paddleio
-from paddleio._lower.value import INT64
+from paddleio._ir.primitives.value import INT64
 
 ANY = (None,) * 4
 EQUATIONS = {

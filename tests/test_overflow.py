@@ -9,7 +9,7 @@ import pytest
 
 import paddleio
 from paddleio import UnsupportedError
-from paddleio._formats import quant8
+from paddleio._formats.inference.quant8 import payload
 
 FLOATS = ["float64", "float32", "bfloat16", "float16", "float8_e5m2", "float8_e4m3fn"]
 NARROWING = [(wide, narrow) for at, wide in enumerate(FLOATS) for narrow in FLOATS[at + 1 :]]
@@ -123,7 +123,7 @@ def test_read_converts_up_to_the_limits(values, dtype, expected):
 
 @pytest.mark.parametrize("buffer", [1, 1 << 20])
 def test_eight_bit_weights_decode_to_finite_values(tmp_path, monkeypatch, buffer):
-    monkeypatch.setattr(quant8, "_WRITE_ELEMENTS", buffer)
+    monkeypatch.setattr(payload, "_WRITE_ELEMENTS", buffer)
     refused = 0
     for low in np.random.default_rng(0).uniform(1e37, 1e38, 40):
         try:

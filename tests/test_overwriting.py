@@ -132,8 +132,8 @@ def test_both_forms_of_a_program_share_only_the_same_weights():
 
 def test_external_data_goes_with_its_onnx_file_and_no_other(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("paddleio._lower.exporting.MAX_FILE_BYTES", 0)
-        patch.setattr("paddleio._lower.onnx_file.INLINE_BYTES", 100)
+        patch.setattr("paddleio._onnx.exporting.MAX_FILE_BYTES", 0)
+        patch.setattr("paddleio._onnx.messages.INLINE_BYTES", 100)
         convert(CONVNET.folder, "m.onnx")
         os.rename("m.onnx", "renamed.onnx")
         refused(".", FileExistsError, "unrelated", convert, SEPARATE.folder, "m.onnx")

@@ -9,10 +9,10 @@ from graphs import Net, types_of
 
 import paddleio
 from paddleio._dtypes import VarType
-from paddleio._passes import optimize, single_assignment, unfuse
-from paddleio._passes.fusing import CONV_ACTIVATIONS
-from paddleio._program.ir import Block, Op
-from paddleio._program.protobuf_writer import encode_program
+from paddleio._ir.graph import Block, Op
+from paddleio._ir.passes import optimize, single_assignment, unfuse
+from paddleio._ir.passes.fusing import CONV_ACTIVATIONS
+from paddleio._program.protobuf.writer import encode_program
 
 SEEDS = range(12)
 

@@ -8,9 +8,9 @@ from graphs import Net
 from packed_cases import unpack
 
 import paddleio
-from paddleio._lower import export
-from paddleio._passes import optimize
-from paddleio._staging import Stage
+from paddleio._bytes.writing.staging import Stage
+from paddleio._ir.passes import optimize
+from paddleio._onnx import export
 
 STATED = {
     "Conv": {"kernel_shape", "strides", "pads", "dilations", "group"},

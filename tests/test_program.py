@@ -6,11 +6,11 @@ from cases import Case, cases
 
 import paddleio
 from paddleio import UnsupportedError, VarType
-from paddleio._entry import ArrayEntry
+from paddleio._ir.graph import AttrType, Block, Graph, Op, VarRef
 from paddleio._program import read_graph
-from paddleio._program.ir import AttrType, Block, Graph, Op, VarRef
-from paddleio._program.protobuf_file import read_declarations
-from paddleio._program.protobuf_writer import encode_program
+from paddleio._program.protobuf.declarations import read_declarations
+from paddleio._program.protobuf.writer import encode_program
+from paddleio._tensor.entry import ArrayEntry
 
 MODELS = cases("paddle", "model")
 

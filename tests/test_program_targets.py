@@ -9,9 +9,9 @@ from runnable import Runnable, runnable
 import paddleio
 from paddleio import FormatError, UnsupportedError
 from paddleio._cli import main
-from paddleio._passes.stored_types import with_weights_as
-from paddleio._passes.unfusing import unfuse
-from paddleio._program.ir import Block, Graph, Op, Var
+from paddleio._ir.graph import Block, Graph, Op, Var
+from paddleio._ir.passes.stored_types import with_weights_as
+from paddleio._ir.passes.unfusing import unfuse
 
 CONVNET, JSON_CONVNET = (Runnable(DATA / "paddle" / name) for name in ("v2_convnet", "v3_convnet"))
 ARM = Runnable(DATA / "lite/conv_arm_v2_12_fp16")

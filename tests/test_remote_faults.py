@@ -17,7 +17,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 from test_remote import CONVNET
 
 import paddleio
-from paddleio import _remote
+from paddleio._bytes.remote import files
 
 VALIDATORS = {
     "etag": lambda status: {"ETag": f'"{status.st_ino}"'},
@@ -37,7 +37,7 @@ def values_in(source):
 
 @pytest.fixture
 def by_ranges(monkeypatch):
-    monkeypatch.setattr(_remote, "_SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(files, "_SMALL_FILE_BYTES", 0)
 
 
 @pytest.fixture

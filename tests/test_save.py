@@ -177,14 +177,14 @@ def test_what_cannot_be_saved_leaves_nothing(tmp_path, target, tensors, error, m
 
 @pytest.mark.parametrize("name", ["c:w", "w?", "nul", "sub/Con.w_0", "w."])
 def test_names_that_windows_cannot_have(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("paddleio._folders.ON_WINDOWS", True)
+    monkeypatch.setattr("paddleio._bytes.folders.ON_WINDOWS", True)
     paddleio.save(tmp_path, {"conv.w_0": np.ones(1)})
     with pytest.raises(FormatError, match="Windows cannot have"):
         paddleio.save(tmp_path, {name: np.ones(1)})
 
 
 def test_names_that_a_file_system_takes_for_one(tmp_path, monkeypatch):
-    monkeypatch.setattr("paddleio._staging._ignores_case", lambda path: True)
+    monkeypatch.setattr("paddleio._bytes.writing.staging._ignores_case", lambda path: True)
     with pytest.raises(FileExistsError, match="does not tell it from W"):
         paddleio.save(tmp_path, {"W": np.ones(1), "w": np.ones(1)})
     assert names_in(tmp_path) == []

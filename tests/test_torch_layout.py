@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import paddleio
-from paddleio import _transposed, convert
-from paddleio._entry import ArrayEntry
+from paddleio import convert
+from paddleio._tensor import transposed
+from paddleio._tensor.entry import ArrayEntry
 
 
 def write_state_dict(path, layers):
@@ -66,7 +67,7 @@ def test_the_name_table_decides_in_both_directions(tmp_path):
     ],
 )
 def test_the_operators_decide(name, linear, tmp_path, monkeypatch):
-    monkeypatch.setattr("paddleio._torch_layout._LINEAR_INTERNAL", re.compile("(?!)"))  # so that names cannot
+    monkeypatch.setattr("paddleio._converting.torch_layout._LINEAR_INTERNAL", re.compile("(?!)"))  # names cannot tell
     source = paddleio.load(DATA / name)
     if linear is None:
         transposed = {key for key, array in source.items() if array.ndim == 2 and "emb" not in key}
@@ -157,8 +158,8 @@ def test_a_checkpoint_of_paddles_is_in_its_layout(tmp_path):
 def test_any_piece_of_a_transposed_matrix(tmp_path_factory, height, width, band_bytes, piece):
     matrix = np.arange(height * width, dtype="float32").reshape(height, width)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_transposed, "PIECE_BYTES", band_bytes)
-        entry = _transposed.TransposedEntry(ArrayEntry(matrix), "w", str(tmp_path_factory.getbasetemp() / "a/b"))
+        patch.setattr(transposed, "PIECE_BYTES", band_bytes)
+        entry = transposed.TransposedEntry(ArrayEntry(matrix), "w", str(tmp_path_factory.getbasetemp() / "a/b"))
     pieces = [value for part in entry.converted(paddleio.VarType.FP64).pieces("w", piece) for value in part.tolist()]
     assert pieces == matrix.T.reshape(-1).tolist()
     np.testing.assert_array_equal(entry.read("w"), matrix.T)

@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 from graphs import Net
 
-from paddleio._lower.lowering import declared_inputs, lower
-from paddleio._lower.onnx_file import OnnxModel
-from paddleio._passes import optimize
+from paddleio._ir.passes import optimize
+from paddleio._onnx.lowering import declared_inputs, lower
+from paddleio._onnx.messages import OnnxModel
 
 
 def tuned(net, *outputs):

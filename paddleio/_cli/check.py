@@ -10,11 +10,11 @@ import numpy as np
 
 from .. import _core
 from .._addresses import shown
+from .._bytes.sniff import Kind, kind_of
 from .._dtypes import FLOATS, VarType
-from .._entry import Entry
 from .._errors import FormatError, PaddleIOError, listing, plural, printable
 from .._model import Model
-from .._sniff import Kind, kind_of
+from .._tensor.entry import Entry
 from .common import add_source_arguments, describe_error, human_size, open_source, print_json, print_table, progress_bar
 
 _COMPLEX_PARTS = {VarType.COMPLEX64: VarType.FP32, VarType.COMPLEX128: VarType.FP64}
@@ -41,7 +41,7 @@ def _count_nonfinite(name: str, entry: Entry, advance: Callable[[int], object]) 
 def _verify_checksums(model: Model) -> None:
     for storage in model._files():
         if kind_of(storage) is Kind.ZIP:
-            from .._formats.archive_members import verify_stored_members
+            from .._bytes.archives.members import verify_stored_members
 
             verify_stored_members(storage)
 

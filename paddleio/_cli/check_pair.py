@@ -6,12 +6,12 @@ import contextlib
 import os
 
 from .._addresses import address_of, shown
+from .._bytes.folders import Folder, OpenFiles, is_url
+from .._bytes.sniff import PROGRAMS, Kind, kind_in, kind_of
+from .._bytes.sources import File, resolve
 from .._errors import MissingPartError, PaddleIOError
-from .._folders import Folder, OpenFiles, is_url
 from .._formats.archives import open_archive
 from .._opening import open as open_model
-from .._sniff import PROGRAMS, Kind, kind_in, kind_of
-from .._sources import File, resolve
 
 
 def refuse_two_models(source: str, params: str) -> None:

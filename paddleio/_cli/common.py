@@ -11,11 +11,11 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, TypeVar
 
 from .._addresses import shown, without_secrets
+from .._bytes.sources import Source
 from .._errors import PaddleIOError, printable
-from .._index import ReadOptions
+from .._formats.contents import ReadOptions
 from .._model import Model
 from .._opening import open as open_model
-from .._sources import Source
 
 _T = TypeVar("_T")
 

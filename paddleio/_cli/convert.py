@@ -8,11 +8,11 @@ import os
 from typing import Any
 
 from .._addresses import address_of, shown
-from .._converting import FORMATS, convert
-from .._editing import LAYOUTS
+from .._converting.convert import FORMATS, convert
+from .._converting.program_targets import PROGRAM_TARGETS, choose_program_target, program_of
+from .._converting.selecting import LAYOUTS
 from .._errors import printable
 from .._opening import open as open_model
-from .._program_targets import PROGRAM_TARGETS, choose_program_target, program_of
 from .common import add_name_arguments, add_open_arguments, input_shape, mapping_of, open_options, progress_callback
 from .verifying import add_verify_arguments, verified_source
 
@@ -82,7 +82,7 @@ def _rename_pairs(text: str) -> list[tuple[str, str]]:
 
 def _say_platform(path: str) -> None:
     """Lite does not check this, and a file for another processor gives nonsense."""
-    from .._program.lite_platform import lite_platform
+    from .._program.lite.platform import lite_platform
 
     with open_model(path, mmap=False) as model:
         print(printable(f"{shown(path)} is for {lite_platform(program_of(model, path))}"))

@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from .._batch import PIECE_BYTES
-from .._cargo import Cargo
-from .._comparing import compare_entries
-from .._converting import opened
+from .._bytes.storage import PIECE_BYTES
+from .._converting.convert import opened
+from .._converting.training_names import name_table, no_training_names, training_names
 from .._dtypes import type_name
 from .._errors import FormatError, listing, plural, printable
+from .._formats.contents import Cargo
 from .._model import Model
-from .._names import unique
-from .._saving import cargo_of
-from .._training_names import name_table, no_training_names, training_names
+from .._saving.save import cargo_of
+from .._tensor.comparing import compare_entries
+from .._tensor.names import unique
 from .common import (
     add_name_arguments,
     add_open_arguments,
@@ -142,7 +142,7 @@ def _report(a: Cargo, b: Cargo, atol: float | None, rtol: float | None) -> dict[
 def _program_report(a: Model, b: Model, reference: Model | None, by_training_names: bool) -> dict[str, Any]:
     if not (a._contents.program and b._contents.program):
         return {"programs_compared": False, "program_difference": None}
-    from .._program_diff import program_difference
+    from .._verifying.program_diff import program_difference
 
     found = _training_names_of(a, b, reference) if by_training_names else [{}, {}]
     ours, theirs = ({name: min(names) for name, names in side.items() if names} for side in found)

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from .._dtypes import type_name
-from .._entry import Entry
 from .._errors import PaddleIOError, listing, plural, printable
 from .._model import Model
 from .._program import Variable, read_graph
+from .._tensor.entry import Entry
 from .common import add_source_arguments, human_size, open_source, print_json, print_table
 
 if TYPE_CHECKING:
-    from .._program.ir import Block, Graph
+    from .._ir.graph import Block, Graph
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -80,9 +80,9 @@ def _program_report(model: Model, arguments: argparse.Namespace) -> dict[str, An
     """A program whose operators cannot be read still has weights to list."""
     if not arguments.optimize and model._contents.program is None:
         return {}
-    from .._lower import unsupported
-    from .._program.lite_platform import lite_platform
-    from .._program_targets import program_of
+    from .._converting.program_targets import program_of
+    from .._onnx import unsupported
+    from .._program.lite.platform import lite_platform
 
     try:
         program = program_of(model, "an optimised program")
@@ -95,7 +95,7 @@ def _program_report(model: Model, arguments: argparse.Namespace) -> dict[str, An
             raise
         return {"program_error": str(error)}
     if arguments.optimize:
-        from .._passes import optimize
+        from .._ir.passes import optimize
 
         report["optimized"] = _operators(optimize(graph), arguments.program)
     return report

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from .._bytes.writing.staging import Stage
 from .._errors import plural
-from .._saving import save
-from .._staging import Stage
-from .._tensor import DenseTensor
+from .._saving.save import save
+from .._tensor.values import DenseTensor
 from .common import add_open_arguments, input_shape, mapping_of, open_options, print_json, print_table, source_of
 
 _DEFAULT_RUNS, _DEFAULT_SECONDS = 20, 2.0
@@ -78,7 +78,7 @@ def _latency(run_once: Callable[[], object], repeat: int | None) -> dict[str, An
 
 
 def _save(path: str, names: Sequence[str], outputs: Sequence[DenseTensor]) -> None:
-    from .._samples import flattened
+    from .._running.samples import flattened
 
     arrays = flattened(dict(zip(names, outputs, strict=True)))
     if not path.lower().endswith(".npy"):
@@ -112,8 +112,8 @@ def _print(report: dict[str, Any]) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from .._predictor import Predictor
-    from .._samples import first_run, read_inputs
+    from .._running.predictor import Predictor
+    from .._running.samples import first_run, read_inputs
 
     shapes = mapping_of(arguments.input_shape or [], "--input-shape") or {}
     if not arguments.params and arguments.inputs and arguments.inputs[0].endswith((".pdiparams", "__params__")):

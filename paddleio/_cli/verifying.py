@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._bytes.folders import is_url
+from .._bytes.sources import Source
 from .._errors import FormatError, listing, printable
-from .._folders import is_url
 from .._opening import open as open_model
-from .._sources import Source
 from .common import open_options, print_table, source_of
 
 if TYPE_CHECKING:

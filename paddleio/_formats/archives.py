@@ -8,17 +8,17 @@ import os
 import re
 from typing import TypeAlias
 
-from .._allowance import Allowance
+from .._bytes.allowance import Allowance
+from .._bytes.archives.decompression import DecompressedStorage
+from .._bytes.archives.members import Member, tar_members, zip_members
+from .._bytes.folders import MAX_FILES, Folder, check_inside
+from .._bytes.sniff import PACKED_SUFFIXES, Kind, kind_of
+from .._bytes.sources import File
+from .._bytes.storage import Storage
+from .._bytes.wrong_file import wrong_file
 from .._errors import FormatError, warn
-from .._folders import MAX_FILES, Folder, check_inside
-from .._index import Contents
-from .._sniff import PACKED_SUFFIXES, Kind, kind_of
-from .._sources import File
-from .._storage import Storage
-from .archive_members import Member, tar_members, zip_members
-from .decompression import DecompressedStorage
+from .contents import Contents
 from .npz import is_npz, read_npz
-from .wrong_file import wrong_file
 
 MAX_NESTING = 3
 MAX_PATH_DEPTH = 64

@@ -6,27 +6,31 @@ import importlib
 import re
 from typing import Any
 
+from .._bytes.folders import Folder
+from .._bytes.sniff import PROGRAMS, Kind, kind_in, kind_of
+from .._bytes.sources import File
+from .._bytes.wrong_file import wrong_file
 from .._errors import FETCH_AGAIN, FormatError, TruncatedError, listing, plural
-from .._folders import Folder
-from .._index import Contents, ReadOptions
-from .._sniff import PROGRAMS, Kind, kind_in, kind_of
-from .._sources import File
-from .config_file import with_config
-from .nameless import read_weight_files
-from .pairing import damaged_program, read_model, read_weights_file, usual_program_names
-from .wrong_file import wrong_file
+from .contents import Contents, ReadOptions
+from .inference.config_file import with_config
+from .inference.pairing import damaged_program, read_model, read_weights_file, usual_program_names
+from .inference.undeclared import read_weight_files
 
 # "module.function", imported on first use: (File, ReadOptions) -> Contents.
 _FILE_READERS = {
-    Kind.PICKLE: "checkpoint.read_checkpoint",
-    Kind.SAFETENSORS: "safetensors_file.read_safetensors",
-    Kind.SHARD_INDEX: "shards.read_shards",
-    Kind.LITE: "lite_file.read_lite",
+    Kind.PICKLE: "checkpoints.reader.read_checkpoint",
+    Kind.SAFETENSORS: "safetensors.read_safetensors",
+    Kind.SHARD_INDEX: "checkpoints.shards.read_shards",
+    Kind.LITE: "lite.reader.read_lite",
 }
 
 # Tried in order on a folder with neither a program nor records:
 # (Folder, kind of each file in it, ReadOptions) -> Contents, or None if the folder is not of that format.
-_FOLDER_READERS = ("lite_file.read_lite_folder", "distcp.read_distcp_folder", "shards.read_sharded_folder")
+_FOLDER_READERS = (
+    "lite.reader.read_lite_folder",
+    "checkpoints.distcp.read_distcp_folder",
+    "checkpoints.shards.read_sharded_folder",
+)
 
 _ARCHIVES = (Kind.ZIP, Kind.TAR, Kind.COMPRESSED)
 _LONGEST_STUB = 8  # what is left of a file this short shows no format
@@ -43,7 +47,7 @@ def function_named(name: str) -> Any:
 def read(source: File | Folder, params: File | Folder | None, options: ReadOptions) -> Contents:
     contents = _read(source, params, options)
     if options.quantization_fold is not None and contents.index and "8-bit" not in contents.format:
-        from .mobile import refuse_fold
+        from .inference.quant8.reader import refuse_fold
 
         refuse_fold(options, source.name if isinstance(source, Folder) else source.storage.name, contents.format)
     return contents

@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from .._convention import PADDLE_LABELS
+from .._bytes.storage import Storage
 from .._dtypes import VarType
 from .._errors import listing, warn
-from .._storage import Storage
-from .packed_index import Row
+from .._tensor.packed_index import Row
+from .convention import PADDLE_LABELS
 
 FOREIGN_PADDING = b" " * 8  # more than the safetensors library, and so Paddle, ever puts after a header
 _NOT_FROM_NUMPY_IN_PADDLE = (VarType.BF16, VarType.UINT32, VarType.UINT64)

@@ -16,20 +16,19 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from .._allowance import TEXT_BYTES_PER_PART, charge
-from .._array_limits import check_shape
-from .._cargo import Cargo, WriteOptions
-from .._convention import UNKNOWN, Convention
-from .._dtypes import CODE_BY_NAME, FROM_ML_DTYPES, Shape, code_of, type_name
-from .._entry import Entry, StoredEntry
+from .._bytes.allowance import TEXT_BYTES_PER_PART, charge
+from .._bytes.archives.members import Member
+from .._bytes.storage import Storage
+from .._bytes.writing.staging import Stage
+from .._dtypes import CODE_BY_NAME, FROM_ML_DTYPES, Shape, check_shape, code_of, type_name
 from .._errors import FETCH_AGAIN, FormatError, UnsupportedError, cut_short
-from .._index import Contents, Index
-from .._staging import Stage
-from .._storage import Storage
-from .._stream import write_payload
-from .._tree import MAX_VALUES
-from .archive_members import Member
-from .pickles.entries import PermutedEntry, RecastEntry
+from .._tensor.entry import Entry, StoredEntry
+from .._tensor.index import Index
+from .._tensor.nesting import MAX_VALUES
+from .._tensor.rearranged import PermutedEntry, RecastEntry
+from .._tensor.stream import write_payload
+from .contents import Cargo, Contents, WriteOptions
+from .convention import UNKNOWN, Convention
 
 MAX_TEXT_BYTES = 64 << 20  # of all string arrays together, which are read on opening
 _SUFFIX = ".npy"

@@ -25,12 +25,12 @@ _PICKLE_SUFFIXES = (".pdparams", ".pdopt", ".pdema", ".pdstates")
 TARGETS = {
     target.name: target
     for target in (
-        Target("combined", "record_writers.write_combined", (".pdiparams",), _RECORD_OPTIONS, records=True),
-        Target("separate", "record_writers.write_separate", (), _RECORD_OPTIONS, records=True),
-        Target("pdparams", "shards.write_pickles", _PICKLE_SUFFIXES, ("max_shard_size",), extras=True),
+        Target("combined", "inference.writer.write_combined", (".pdiparams",), _RECORD_OPTIONS, records=True),
+        Target("separate", "inference.writer.write_separate", (), _RECORD_OPTIONS, records=True),
+        Target("pdparams", "checkpoints.shards.write_pickles", _PICKLE_SUFFIXES, ("max_shard_size",), extras=True),
         Target(
             "safetensors",
-            "shards.write_safetensors",
+            "checkpoints.shards.write_safetensors",
             (".safetensors",),
             ("max_shard_size",),
             text_prefix="__metadata__.",

@@ -6,8 +6,8 @@ import operator
 import os
 from collections.abc import Iterable
 
+from .._bytes.sources import PathLike, Source
 from .._errors import FormatError
-from .._sources import PathLike, Source
 from .places import Place, PowerMode
 
 

@@ -8,16 +8,16 @@ import tempfile
 from collections.abc import Iterable
 from typing import Literal
 
-from .._converting import convert
+from .._bytes.sources import PathLike
+from .._bytes.writing.staging import Stage
+from .._converting.convert import convert
+from .._converting.program_targets import program_of
 from .._errors import FormatError, UnsupportedError, listing, printable, warn
-from .._lower.registry import lowerings
+from .._ir.graph import Block
+from .._ir.lowering.registry import lowerings
 from .._model import Model
 from .._opening import open as open_model
 from .._program import read_graph
-from .._program.ir import Block
-from .._program_targets import program_of
-from .._sources import PathLike
-from .._staging import Stage
 from .configs import CxxConfig
 
 Cpu = Literal["x86", "arm"]
@@ -169,7 +169,7 @@ class Opt:
 
     def print_supported_ops(self) -> None:
         """Those that have a kernel for the valid places."""
-        from .._lite_export.kernels import kernels_for
+        from .._program.lite.export.kernels import kernels_for
 
         print(*sorted(kernels_for(self._target, [VERSION.removeprefix("v")])), sep="\n")
 

@@ -7,7 +7,7 @@ import platform
 from collections.abc import Sequence
 
 from .._errors import UnsupportedError, warn
-from .._lower.session import providers_for
+from .._running.session import providers_for
 
 
 class _Enum(enum.Enum):

@@ -9,15 +9,15 @@ import weakref
 from dataclasses import replace
 from typing import overload
 
+from .._bytes.sources import PathLike
 from .._errors import FormatError, listing, plural
-from .._index import Index
 from .._model import Model
 from .._opening import open as open_model
-from .._owning import owned_copies
-from .._predictor import Predictor
 from .._program import Variable
-from .._sources import PathLike
-from .._tensor import DenseTensor, dense_as_stored
+from .._running.owning import owned_copies
+from .._running.predictor import Predictor
+from .._tensor.index import Index
+from .._tensor.values import DenseTensor, dense_as_stored
 from .configs import CxxConfig, MobileConfig
 from .opt import VERSION, Cpu, write_nb, write_protobuf
 from .places import TargetType, choose_device, native_target

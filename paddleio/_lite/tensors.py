@@ -12,7 +12,7 @@ import numpy as np
 from .._dtypes import Array
 from .._errors import FormatError, UnsupportedError
 from .._program import Variable
-from .._tensor import DenseTensor, Lod, dense_as_stored
+from .._tensor.values import DenseTensor, Lod, dense_as_stored
 from .places import PrecisionType, TargetType
 
 if TYPE_CHECKING:

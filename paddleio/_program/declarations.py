@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._array_limits import MAX_AXES
-from .._dtypes import Shape, VarType, type_name
+from .._dtypes import MAX_AXES, Shape, VarType, type_name
 from .._errors import FormatError
 
 if TYPE_CHECKING:
-    from .ir import Graph
+    from .._ir.graph import Graph
 
 STORED_KINDS = frozenset({VarType.DENSE_TENSOR, VarType.SELECTED_ROWS, VarType.VOCAB})
 

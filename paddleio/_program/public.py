@@ -11,7 +11,7 @@ from .declarations import ProgramFile, Variable
 from .reading import read_graph
 
 if TYPE_CHECKING:
-    from .ir import Block, Op
+    from .._ir.graph import Block, Op
 
 
 class Operator(NamedTuple):

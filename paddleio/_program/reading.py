@@ -6,28 +6,28 @@ import importlib
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from .._bytes.sniff import Kind, kind_of
+from .._bytes.storage import Storage
 from .._core import MAX_LOD_LEVELS
-from .._entry import Entry
 from .._errors import FETCH_AGAIN, FormatError
-from .._sniff import Kind, kind_of
-from .._storage import Storage
+from .._tensor.entry import Entry
 from .declarations import ProgramFile
 
 if TYPE_CHECKING:
-    from .ir import Graph
+    from .._ir.graph import Graph
 
 MAX_PROGRAM_BYTES = 1 << 30
 _WITH_BLOCK = ("while", "conditional_block", "conditional_block_infer", "recurrent")
-_GRAPH_READERS = {"protobuf": ".protobuf_graph", "JSON": ".json_graph", "Lite": ".lite_graph"}
+_GRAPH_READERS = {"protobuf": ".protobuf.reader", "JSON": ".pir.reading", "Lite": ".lite.reader"}
 
 
 def read_program(storage: Storage) -> ProgramFile:
     if storage.size > MAX_PROGRAM_BYTES:
         raise FormatError(f"a program may take {MAX_PROGRAM_BYTES} bytes, and this has {storage.size}", storage.name)
     if kind_of(storage) is Kind.JSON_PROGRAM:
-        from .json_file import read_declarations
+        from .pir.declarations import read_declarations
     else:
-        from .protobuf_file import read_declarations
+        from .protobuf.declarations import read_declarations
     return read_declarations(bytes(storage.read_all()), storage.name)
 
 

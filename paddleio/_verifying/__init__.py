@@ -12,18 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from .._converting import convert
+from .._bytes.folders import OpenFiles
+from .._bytes.sources import Source
+from .._converting.convert import convert
+from .._converting.program_targets import choose_program_target
 from .._dtypes import Array
 from .._errors import FormatError, PaddleIOError, plural
-from .._folders import OpenFiles
 from .._formats.targets import names_a_folder
+from .._ir.passes.ports import cut
 from .._model import Model
-from .._passes.ports import cut
-from .._predictor import Predictor
 from .._program import read_graph
-from .._program_targets import choose_program_target
-from .._samples import read_inputs
-from .._sources import Source
+from .._running.predictor import Predictor
+from .._running.samples import read_inputs
 from .judging import EXACT, LOSSY, Outcome, Tolerance, judge
 from .probing import Trial, choose_trials
 from .real_programs import Interpreter, UnavailableError, find_interpreter

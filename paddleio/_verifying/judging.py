@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._comparing import compare_entries
 from .._dtypes import Array
-from .._entry import ArrayEntry
 from .._errors import plural
+from .._tensor.comparing import compare_entries
+from .._tensor.entry import ArrayEntry
 
 LEAST_CHANGE = 5e-4  # of an output's scale
 

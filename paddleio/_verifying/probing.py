@@ -12,8 +12,8 @@ import numpy as np
 
 from .._dtypes import Array, Shape
 from .._errors import FormatError
-from .._predictor import Predictor
-from .._samples import FREE_SIZES, Inputs, Style, first_run
+from .._running.predictor import Predictor
+from .._running.samples import FREE_SIZES, Inputs, Style, first_run
 from . import pictures
 from .judging import LEAST_CHANGE, change_of
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from .._dtypes import Array
 from .._errors import FormatError, UnsupportedError
-from .._samples import Inputs
+from .._running.samples import Inputs
 from . import worker
 
 PADDLE, LITE = "paddle", "paddlelite"

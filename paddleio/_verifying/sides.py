@@ -8,18 +8,18 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from .._converting import convert
+from .._bytes.sources import Source
+from .._converting.convert import convert
 from .._dtypes import Array
 from .._errors import FormatError, UnsupportedError
-from .._lower.registry import objections
-from .._lower.runtime import import_runtime, run_session
+from .._ir.lowering.registry import objections
 from .._model import Model
 from .._opening import open as open_model
-from .._predictor import Predictor
 from .._program import ProgramFile, read_graph
-from .._program.lite_platform import LitePlatform, lite_platform
-from .._samples import Inputs, flattened
-from .._sources import Source
+from .._program.lite.platform import LitePlatform, lite_platform
+from .._running.predictor import Predictor
+from .._running.runtime import import_runtime, run_session
+from .._running.samples import Inputs, flattened
 from .real_programs import LITE, PADDLE, Interpreter, UnavailableError
 
 _FATAL_ONLY = 4

@@ -10,7 +10,7 @@ import numpy as np
 from real_programs import python_of
 
 import paddleio
-from paddleio._lite_export.releases import RELEASES
+from paddleio._program.lite.export.releases import RELEASES
 
 HERE = Path(__file__).parent
 PRECISIONS = {1: "float32", 2: "int8", 3: "int32", 6: "bool", 7: "int64", 9: "uint8"}

@@ -9,7 +9,7 @@ from differential import check
 from real_programs import ROOT
 
 import paddleio
-from paddleio._lower.registry import lowerings
+from paddleio._ir.lowering.registry import lowerings
 from paddleio._program import read_graph
 
 EXPORTS = ROOT / "build" / "differential"

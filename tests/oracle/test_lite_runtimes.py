@@ -22,7 +22,7 @@ from runnable import runnable
 from test_nb_writer import one_op, written
 
 import paddleio
-from paddleio._program.ir import Op
+from paddleio._ir.graph import Op
 
 HERE, BUILD = Path(__file__).parent, ROOT / "build"
 subprocess.run([sys.executable, HERE / "exports"], check=False)  # test_differential.py reports what Paddle fails on

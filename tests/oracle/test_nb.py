@@ -18,8 +18,8 @@ from real_programs import ROOT, python_of, run_in
 from runnable import Runnable, runnable
 
 import paddleio
+from paddleio._ir.attributes import KERNEL_ATTRIBUTE
 from paddleio._program import read_graph
-from paddleio._program.lite_tables import KERNEL_ATTRIBUTE
 
 HERE = Path(__file__).parent
 PUBLIC = runnable(Path(os.environ["SHARED"]), "corpus/public/*") if "SHARED" in os.environ else []

@@ -13,9 +13,9 @@ from differential import difference
 from real_programs import ROOT, python_of, run_in
 
 import paddleio
+from paddleio._ir.graph import AttrType
 from paddleio._program import read_graph
-from paddleio._program.ir import AttrType
-from paddleio._program.json_graph import translations
+from paddleio._program.pir.reading import translations
 
 HERE = Path(__file__).parent
 EXPORTS, OWN_EXPORTS = ROOT / "build" / "differential" / "3.3", ROOT / "build" / "json_cases"

@@ -5,8 +5,8 @@ import pytest
 from graphs import Net
 from onnx_runtimes import Runtime
 
-from paddleio._lower import export
-from paddleio._staging import Stage
+from paddleio._bytes.writing.staging import Stage
+from paddleio._onnx import export
 
 
 def array_of_scalars(net):

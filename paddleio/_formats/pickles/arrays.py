@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ..._bytes.storage import MemoryStorage
 from ..._dtypes import CODE_BY_NAME, FROM_ML_DTYPES, WIDTHS, Array, Shape, VarType, describe
-from ..._entry import Entry, StoredEntry
-from ..._storage import MemoryStorage
-from .entries import PermutedEntry, RecastEntry, TextEntry
+from ..._tensor.entry import Entry, StoredEntry
+from ..._tensor.rearranged import PermutedEntry, RecastEntry
 from .objects import Dtype, Placeholder, Span, fetched
+from .text_entry import TextEntry
 
 CODES = {
     f"ml_dtypes.{name}" if code in FROM_ML_DTYPES else np.dtype(name).str[1:]: code

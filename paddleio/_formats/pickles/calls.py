@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ..._bytes.storage import Storage
 from ..._dtypes import Shape, VarType
 from ..._errors import FormatError
-from ..._storage import Storage
 from . import arrays
 from .objects import Dtype, Global, Instance, NdArray, Span, checked_shape, fetched
 

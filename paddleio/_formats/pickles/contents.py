@@ -6,15 +6,16 @@ import itertools
 import math
 from typing import Any
 
-from ..._allowance import TEXT_BYTES_PER_PART, charge
-from ..._convention import PADDLES_OWN, Convention
-from ..._entry import Entry
+from ..._bytes.allowance import TEXT_BYTES_PER_PART, charge
+from ..._bytes.storage import Storage
 from ..._errors import FormatError, PaddleIOError, listing, plural, warn
-from ..._index import Contents, Index
-from ..._storage import Storage
-from ..._tree import MAX_DEPTH, MAX_VALUES, flatten, too_large
+from ..._tensor.entry import Entry
+from ..._tensor.index import Index
+from ..._tensor.nesting import MAX_DEPTH, MAX_VALUES, flatten, too_large
+from ..._tensor.rearranged import JoinedEntry
+from ..contents import Contents
+from ..convention import PADDLES_OWN, Convention
 from . import NAME_TABLE, SLICE_TABLE
-from .entries import JoinedEntry
 from .machine import DAMAGE, PARTS_PER_BYTE, Pickle, damaged
 from .objects import Dtype, Global, Instance, NdArray, Placeholder, Span, checked_shape
 

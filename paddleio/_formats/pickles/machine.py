@@ -5,10 +5,10 @@ from __future__ import annotations
 import struct
 from typing import Any, Literal, NamedTuple
 
-from ..._allowance import charge
+from ..._bytes.allowance import charge
+from ..._bytes.storage import Storage
 from ..._errors import FETCH_AGAIN, FormatError, PaddleIOError, UnsupportedError, cut_short
-from ..._storage import Storage
-from ..._tree import MAX_VALUES
+from ..._tensor.nesting import MAX_VALUES
 from .calls import Builder
 from .objects import Global, NdArray, Span
 

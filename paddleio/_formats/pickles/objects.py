@@ -7,10 +7,9 @@ import operator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..._allowance import TEXT_BYTES_PER_PART, charge
-from ..._array_limits import MAX_AXES, MAX_ELEMENTS
-from ..._dtypes import Shape
-from ..._storage import Storage
+from ..._bytes.allowance import TEXT_BYTES_PER_PART, charge
+from ..._bytes.storage import Storage
+from ..._dtypes import MAX_AXES, MAX_ELEMENTS, Shape
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..._cargo import Cargo, WriteOptions
+from ..._bytes.writing.staging import Stage
 from ..._dtypes import VarType, type_name
-from ..._entry import Entry
 from ..._errors import FormatError, UnsupportedError, listing, warn
-from ..._index import Leaf
-from ..._staging import Stage
-from ..._stream import write_payload
-from ..._tensor import Vocab
-from ..._tree import arranged
+from ..._tensor.entry import Entry
+from ..._tensor.nesting import Leaf, arranged
+from ..._tensor.stream import write_payload
+from ..._tensor.values import Vocab
+from ..contents import Cargo, WriteOptions
 from . import NAME_TABLE, SLICE_TABLE
 from .objects import Placeholder
 

@@ -1,0 +1,1 @@
+"""Bytes wherever they lie: files, memory, archives and URLs."""

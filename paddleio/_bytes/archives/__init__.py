@@ -1,0 +1,1 @@
+"""Tar, zip and compressed files, read in place."""

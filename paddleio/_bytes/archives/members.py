@@ -1,0 +1,205 @@
+"""The members of tar and zip files, each as a storage over the archive's own bytes."""
+
+from __future__ import annotations
+
+import bz2
+import functools
+import io
+import itertools
+import posixpath
+import stat
+import struct
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..._errors import FETCH_AGAIN, FormatError, PaddleIOError, TruncatedError, UnsupportedError, cut_short
+from ..allowance import HEADER_BYTES_PER_PART, Allowance, charge, slice_of
+from ..cursor import Cursor
+from ..folders import MAX_FILES
+from ..storage import PIECE_BYTES, SlicedStorage, Storage
+from .decompression import BlockCache, Codec, DecompressedStorage, raw_lzma, wrong_checksum
+from .names import decode_zip_names, encoding_of
+
+MAX_TAR_HEADER_BYTES = 64 << 10
+MAX_ZIP_DIRECTORY_BYTES = 128 << 20
+_MOST_LINK_BYTES = 4096
+_LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature, and the sizes of the name and the extra field
+_ENCRYPTED = 1
+_ZIP_CODECS: dict[int, Codec] = {
+    zipfile.ZIP_DEFLATED: functools.partial(zlib.decompressobj, -zlib.MAX_WBITS),
+    zipfile.ZIP_BZIP2: bz2.BZ2Decompressor,
+}
+
+
+class Member(NamedTuple):
+    name: str  # as the archive spells it
+    content: Storage | str | None  # a file's bytes, the member that a link leads to, or None for a folder or device
+
+
+class _StorageFile(io.RawIOBase):
+    """For tarfile and zipfile to read their directories from."""
+
+    def __init__(self, storage: Storage, most: int) -> None:
+        self._storage = storage
+        self._most = most
+        self._position = 0
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        position = offset + (0, self._position, self._storage.size)[whence]
+        if position < 0:
+            raise OSError("an offset lies before the start of the file")
+        self._position = position
+        return position
+
+    def read(self, size: int = -1, /) -> bytes:
+        remaining = self._storage.size - self._position
+        size = remaining if size < 0 else min(size, remaining)
+        if size > self._most:
+            raise FormatError(f"has a header of {size:,} bytes, and the limit is {self._most:,}", self._storage.name)
+        if size <= 0:
+            return b""
+        charge(self._storage, size // HEADER_BYTES_PER_PART, self._position)
+        self._position += size
+        return bytes(self._storage.read(self._position - size, size))
+
+
+def _damaged(archive: Storage, cause: object) -> FormatError:
+    return FormatError(f"the archive is damaged ({cause}); {FETCH_AGAIN}", archive.name)
+
+
+def _no_end(archive: Storage, what: str) -> TruncatedError:
+    return TruncatedError(f"the archive ends without its {what}; it is cut short: {FETCH_AGAIN}", archive.name)
+
+
+def _check_count(count: int, archive: Storage) -> None:
+    if count > MAX_FILES:
+        raise FormatError(f"holds more than {MAX_FILES:,} members, which is the limit", archive.name)
+
+
+def _slice(archive: Storage, name: str, start: int, size: int) -> Storage:
+    if start + size > archive.size:
+        raise cut_short(f"the member {name}", size, archive.size - start, archive.name, None, start)
+    return slice_of(archive, start, size, f"{archive.name}/{name.removeprefix('./')}")
+
+
+def _link_target(name: str, target: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(name), target))
+
+
+def tar_members(archive: Storage) -> list[Member]:
+    members = _tar_members(archive, "utf-8")
+    if encoding_of([member.name.encode(errors="surrogateescape") for member in members]) == "gbk":
+        return _tar_members(archive, "gbk")
+    return members
+
+
+def _tar_members(archive: Storage, encoding: str) -> list[Member]:
+    file = _StorageFile(archive, MAX_TAR_HEADER_BYTES)
+    members: list[Member] = []
+    try:
+        with tarfile.TarFile(fileobj=file, encoding=encoding) as tar:
+            for info in tar:
+                if info.size < 0 or tar.offset < info.offset_data:
+                    raise _damaged(archive, f"{info.name} has a negative size")
+                members.append(Member(info.name, _tar_content(archive, info)))
+                _check_count(len(members), archive)
+            end = tar.offset
+    except PaddleIOError:
+        raise
+    except (tarfile.TarError, ValueError, IndexError, RecursionError) as error:
+        raise _no_end(archive, "end mark") if file.tell() >= archive.size else _damaged(archive, error) from None
+    # tarfile takes a cut or damaged header for the end.
+    if archive.size - end < 2 * tarfile.BLOCKSIZE:
+        raise _no_end(archive, "end mark")
+    if any(archive.read(end, 2 * tarfile.BLOCKSIZE)):
+        raise _damaged(archive, f"there is no valid header at byte {end}")
+    return members
+
+
+def _tar_content(archive: Storage, info: tarfile.TarInfo) -> Storage | str | None:
+    if info.issparse():
+        raise UnsupportedError(f"the member {info.name} is a sparse file; unpack the archive first", archive.name)
+    if info.isreg():
+        return _slice(archive, info.name, info.offset_data, info.size)
+    if info.issym():
+        return _link_target(info.name, info.linkname)
+    return info.linkname if info.islnk() else None
+
+
+def _zip_directory(archive: Storage) -> list[tuple[zipfile.ZipInfo, int]]:
+    """Each member, and where the next one starts."""
+    try:
+        with zipfile.ZipFile(_StorageFile(archive, MAX_ZIP_DIRECTORY_BYTES)) as directory:
+            infos, directory_start = directory.infolist(), directory.start_dir
+    except PaddleIOError:
+        raise
+    except (zipfile.BadZipFile, ValueError, NotImplementedError, struct.error) as error:
+        has_end = zipfile.is_zipfile(_StorageFile(archive, archive.size))
+        raise _damaged(archive, error) if has_end else _no_end(archive, "directory") from None
+    _check_count(len(infos), archive)
+    starts = [*sorted(info.header_offset for info in infos), directory_start]
+    if starts[0] > 0:  # what was found is the directory of a zip file inside this one
+        raise _no_end(archive, "directory")
+    ends = dict(itertools.pairwise(starts))
+    if starts[0] < 0 or len(ends) < len(infos) or max(starts) > directory_start:
+        raise _damaged(archive, "its members overlap or lie outside it")
+    decode_zip_names(infos)
+    return [(info, ends[info.header_offset]) for info in infos]
+
+
+def zip_members(archive: Storage, allowance: Allowance) -> Iterator[Member]:
+    directory, cache = _zip_directory(archive), BlockCache(archive)
+    allowance.expand(sum(info.file_size for info, _ in directory if info.compress_type != zipfile.ZIP_STORED))
+    for info, end in directory:
+        if info.filename.endswith(("/", "\\")):
+            yield Member(info.filename, None)
+            continue
+        content = _unpacked(_zip_payload(archive, info, end), info, cache, allowance)
+        if stat.S_ISLNK(info.external_attr >> 16):
+            target = content.head(_MOST_LINK_BYTES).decode(errors="replace")
+            yield Member(info.filename, _link_target(info.filename, target))
+        else:
+            yield Member(info.filename, content)
+
+
+def verify_stored_members(archive: Storage) -> None:
+    """Those of a zip file are mapped or read in any order, so reading them never comes to their checksums."""
+    for info, end in _zip_directory(archive):
+        if info.compress_type == zipfile.ZIP_STORED:
+            payload, crc = _zip_payload(archive, info, end), 0
+            for offset in range(0, payload.size, PIECE_BYTES):
+                crc = zlib.crc32(payload.read(offset, min(PIECE_BYTES, payload.size - offset)), crc)
+            if crc != info.CRC:
+                raise wrong_checksum(payload.name)
+
+
+def _zip_payload(archive: Storage, info: zipfile.ZipInfo, end: int) -> Storage:
+    start = info.header_offset + _LOCAL_HEADER.size
+    if start <= end:
+        signature, name_size, extra_size = _LOCAL_HEADER.unpack(archive.read(info.header_offset, _LOCAL_HEADER.size))
+        start += name_size + extra_size
+        if signature == b"PK\x03\x04" and start + info.compress_size <= end:
+            return _slice(archive, info.filename, start, info.compress_size)
+    raise _damaged(archive, f"{info.filename} is not where the directory says, or overlaps the next member")
+
+
+def _unpacked(packed: Storage, info: zipfile.ZipInfo, cache: BlockCache, allowance: Allowance) -> Storage:
+    if info.flag_bits & _ENCRYPTED:
+        raise UnsupportedError("is encrypted; unpack the archive with its password first", packed.name)
+    if info.compress_type == zipfile.ZIP_STORED:
+        if info.file_size != packed.size:
+            raise _damaged(packed, f"{packed.size} stored bytes are listed as {info.file_size}")
+        return packed
+    if info.compress_type == zipfile.ZIP_LZMA:
+        cursor = Cursor(packed)
+        codec = raw_lzma(*cursor.unpack("4x5s", "the LZMA header"))
+        packed = SlicedStorage(packed, cursor.position, cursor.remaining, packed.name)
+    elif info.compress_type in _ZIP_CODECS:
+        codec = _ZIP_CODECS[info.compress_type]
+    else:
+        problem = f"is compressed by zip method {info.compress_type}, which is not read; unpack the archive first"
+        raise UnsupportedError(problem, packed.name)
+    return DecompressedStorage(packed, codec, info.file_size, info.CRC, cache, allowance)

@@ -1,0 +1,1 @@
+"""Saves that take one step."""

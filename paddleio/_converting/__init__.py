@@ -1,0 +1,1 @@
+"""Converting any readable format to any writable one."""

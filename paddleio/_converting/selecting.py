@@ -1,0 +1,129 @@
+"""Choosing and renaming a file's tensors on their way to another."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._errors import listing, printable, warn
+from .._formats.contents import Cargo
+from .._formats.convention import Convention
+from .._model import Model
+from .._saving.save import cargo_of
+from .._tensor.names import Origins, Patterns, matching, similar_names, unique
+from .._tensor.nesting import Leaf
+from .._tensor.transposed import TransposedEntry
+from .torch_layout import change_layout
+from .training_names import name_table, no_training_names, training_names
+
+LAYOUTS = ("torch", "paddle")
+
+
+@dataclass(frozen=True)
+class Edits:
+    """The options of `convert` that act on names and layouts. None means not given."""
+
+    names: str | None = None
+    include: Patterns | None = None
+    exclude: Patterns | None = None
+    rename: Mapping[str, str] | None = None
+    layout: str | None = None
+    transpose: Patterns | None = None
+
+    def __post_init__(self) -> None:
+        if self.names not in (None, "training"):
+            raise ValueError(f"names can only be 'training', not {self.names!r}; to choose tensors, use include")
+        if self.layout not in (None, *LAYOUTS):
+            raise ValueError(f"layout must be one of {', '.join(LAYOUTS)}; got {self.layout!r}")
+        if self.transpose is not None and self.layout is None:
+            raise ValueError("transpose is part of a change of layout; give the layout too")
+
+
+def edited_cargo(model: Model, edits: Edits, reference: Model | None, path: str) -> tuple[Cargo, list[str]]:
+    """What is to be written to `path`, and the names of the tensors that are transposed in it."""
+    cargo, index = cargo_of(model), model._contents.index
+    if all(value is None for value in vars(edits).values()):
+        return cargo, []
+    origins = {name: name for name in (*index, *cargo.extras)}
+    internal: list[str] = []
+    if edits.names:
+        found = training_names(model, reference)
+        if found and not any(found.values()):
+            raise no_training_names(model, reference)
+        origins = unique((new, name) for name in origins for new in found.get(name) or [name])
+        internal = [name for name in found if not found[name]]
+    origins = _chosen(origins, edits)
+    rename = edits.rename or {}
+    internal = [name for name in internal if name in origins and name not in rename]
+    origins = _renamed(origins, rename)
+
+    replaced = {}
+    if edits.layout:
+        origins, matrices = change_layout(model, origins, edits.layout, edits.transpose, reference)
+        replaced = {name: TransposedEntry(index[origins[name]], name, path) for name in matrices}
+    if internal:
+        warn(f"{model._name}: no training name is known for {listing(internal, 20)}, so the internal names stay")
+    tensors = {new: replaced.get(new) or index[old] for new, old in origins.items() if old in index}
+    extras = {new: cargo.extras[old] for new, old in origins.items() if old not in index}
+
+    def structured_names() -> dict[str, str]:
+        table, were_internal = name_table(model), edits.names or cargo.program
+        known = {new: table.get(old, old if new != old and were_internal else None) for new, old in origins.items()}
+        return {internal: new for new, internal in reversed(known.items()) if internal is not None}
+
+    table = {new: cargo.name_table[old] for new, old in origins.items() if old in cargo.name_table}
+    tree = _edited_tree(cargo.tree, origins)
+    convention = Convention.of_layout(edits.layout) if edits.layout else cargo.convention
+    return Cargo(tensors, extras, tree, structured_names, cargo.program, table, convention), list(replaced)
+
+
+def _chosen(origins: Origins, edits: Edits) -> Origins:
+    wanted = set(origins) if edits.include is None else matching(edits.include, origins, "include")
+    wanted -= matching(edits.exclude or (), origins, "exclude")
+    if origins and not wanted:
+        raise ValueError("include and exclude leave nothing to convert")
+    return {name: origin for name, origin in origins.items() if name in wanted}
+
+
+def _renamed(origins: Origins, rename: Mapping[str, str]) -> Origins:
+    for old, new in rename.items():
+        if not (isinstance(old, str) and isinstance(new, str) and new):
+            raise ValueError(f"rename maps names to names; got {old!r}: {new!r}")
+        if old not in origins:
+            raise ValueError(printable(f"rename: nothing is called {old}; {similar_names(old, origins)}"))
+    current = unique((rename.get(name, name), name) for name in origins)
+    return {new: origins[name] for new, name in current.items()}
+
+
+def _edited_tree(tree: Any, origins: Origins) -> Any:
+    """The nesting that remains. A renamed value goes to the innermost container that its new name starts with."""
+    new_names: dict[str, list[str]] = {}
+    for new, old in origins.items():
+        new_names.setdefault(old, []).append(new)
+
+    def visit(node: Any, prefix: str) -> tuple[Any, list[str]]:
+        """The container, or None if it has been emptied, and the names that belong further out."""
+        kept: dict[Any, Any] = {}
+        strays: list[str] = []
+        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+            if isinstance(child, Leaf):
+                loose = new_names.get(child.name, [])
+            else:
+                inner, loose = visit(child, f"{prefix}{key}.")
+                kept |= {} if inner is None else {key: inner}
+            for name in loose:
+                place = key if name == f"{prefix}{key}" else name.removeprefix(prefix)
+                taken = isinstance(node, dict) and isinstance(node.get(place), dict | list | tuple)
+                if name.startswith(prefix) and not taken and place not in kept:
+                    kept[place] = Leaf(name)
+                else:
+                    strays.append(name)
+        if not isinstance(node, dict) and list(kept) == list(range(len(node))):
+            return type(node)(kept.values()), strays
+        return (kept if kept or not node else None), strays
+
+    if tree is None or isinstance(tree, Leaf):
+        return tree if list(origins) == ["0"] else None
+    edited, strays = visit(tree, "")
+    return None if strays else edited

@@ -1,0 +1,1 @@
+"""Training checkpoints, whole and in parts."""

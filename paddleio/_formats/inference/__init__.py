@@ -1,0 +1,1 @@
+"""Inference models: a program and the records of its weights."""

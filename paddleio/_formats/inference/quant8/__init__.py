@@ -1,0 +1,1 @@
+"""paddle-mobile's 8-bit weights."""

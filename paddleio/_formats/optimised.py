@@ -1,0 +1,29 @@
+"""What `open(optimize=True)` gives: the rewritten program, with its folded weights as the tensors."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._errors import UnsupportedError
+from .._ir.editor import copy_of
+from .._ir.passes import optimize
+from .._program import Variable, read_graph
+from .._tensor.index import Index
+from .contents import Contents
+
+
+def optimised_contents(contents: Contents, name: str) -> Contents:
+    if contents.program is None:
+        raise UnsupportedError("has only tensors, and no program to optimise; open it without optimize=True", name)
+    graph = optimize(read_graph(contents.program, contents.index))
+    index = Index(dict(sorted(graph.weights.items())))
+    weights = tuple(Variable(name, entry.code, entry.shape) for name, entry in index.items())
+    program = replace(contents.program, form="rewritten", data=b"", weights=weights, make_graph=lambda: copy_of(graph))
+
+    def structured_names() -> dict[str, str]:
+        """A folded weight is no longer the one that was trained."""
+        unchanged = {name for name, entry in index.items() if entry is contents.index.get(name)}
+        return {name: trained for name, trained in contents.structured_names().items() if name in unchanged}
+
+    kind = f"{contents.format}, optimised"
+    return replace(contents, format=kind, index=index, program=program, structured_names=structured_names)

@@ -1,0 +1,1 @@
+"""Programs in the one form that all of them are read into."""

@@ -1,0 +1,164 @@
+"""The one form that protobuf, JSON and Lite programs are read into.
+
+Its operators, slots and attributes are those of protobuf programs, `feed` and `fetch` included. Operators run in the
+order stored. A name may be assigned more than once, and a sub-block reads and assigns the names of the blocks around
+it, which is how `while` and `conditional_block` pass values. An operator with no translation keeps its own type.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from .._dtypes import Shape, VarType
+from .._errors import FETCH_AGAIN, FormatError
+from .._tensor.entry import Entry
+
+MAX_BLOCK_DEPTH = 64
+
+
+class AttrType(IntEnum):
+    INT = 0
+    FLOAT = 1
+    STRING = 2
+    INTS = 3
+    FLOATS = 4
+    STRINGS = 5
+    BOOLEAN = 6
+    BOOLEANS = 7
+    BLOCK = 8
+    LONG = 9
+    BLOCKS = 10
+    LONGS = 11
+    FLOAT64S = 12
+    VAR = 13
+    VARS = 14
+    FLOAT64 = 15
+    SCALAR = 16
+    SCALARS = 17
+
+
+class VarRef(str):
+    """The value of a VAR attribute: the name of the variable that supplies it at run time."""
+
+    __slots__ = ()
+
+
+@dataclass(slots=True, eq=False)
+class Var:
+    """A declaration. Only those of inputs can be trusted for their sizes."""
+
+    name: str
+    data_type: VarType | None = None
+    shape: Shape | None = None
+    kind: VarType = VarType.DENSE_TENSOR
+    persistable: bool = False
+    lod_level: int = 0
+    stored: bytes = b""  # the VarDesc that it was read from, whose other fields a rewrite keeps
+
+
+@dataclass(slots=True, eq=False)
+class Op:
+    type: str
+    inputs: dict[str, list[str]] = field(default_factory=dict)
+    outputs: dict[str, list[str]] = field(default_factory=dict)
+    attrs: dict[str, Any] = field(default_factory=dict)  # numbers, strings, VarRefs, Blocks, and lists of them
+    attr_types: dict[str, AttrType] = field(default_factory=dict)  # a writer infers those that are left out
+    is_target: bool | None = None
+    obstacle: str = ""  # why a JSON operator of a known type has no translation, as "ceil_mode=True"
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [value for value in self._attr_values() if isinstance(value, Block)]
+
+    def _attr_values(self) -> Iterator[Any]:
+        for value in self.attrs.values():
+            if not isinstance(value, list):
+                yield value
+            elif value and isinstance(value[0], Block | VarRef):
+                yield from value
+
+    def reads(self) -> list[str]:
+        """The names in its input slots and attributes; not those that only its blocks use."""
+        from_attrs = (str(value) for value in self._attr_values() if isinstance(value, VarRef))
+        return [*(name for names in self.inputs.values() for name in names), *from_attrs]
+
+    def writes(self) -> list[str]:
+        return [name for names in self.outputs.values() for name in names]
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    ops: list[Op] = field(default_factory=list)
+    vars: dict[str, Var] = field(default_factory=dict)
+    stored: bytes = b""  # the BlockDesc that it was read from, less its operators and variables
+
+    def walk(self) -> Iterator[Op]:
+        """Its operators and those of its sub-blocks, each before its own blocks."""
+        for op in self.ops:
+            yield op
+            for block in op.blocks:
+                yield from block.walk()
+
+
+@dataclass(eq=False)
+class Graph:
+    name: str  # for messages
+    main: Block
+    weights: dict[str, Entry] = field(default_factory=dict)  # never written to: they may be mapped
+    version: int = 0  # of the Paddle whose operator semantics apply, as 2006002 for 2.6.2; 0 if unknown
+    stored: bytes = b""  # the ProgramDesc that it was read from, less its blocks
+    optimised: bool = False  # whether the passes made it, so that a writer may rearrange its arithmetic too
+
+    def _ports(self, op_type: str) -> list[Op]:
+        ops = [op for op in self.main.ops if op.type == op_type]
+        if not all(isinstance(op.attrs.get("col", 0), int) for op in ops):
+            raise FormatError(
+                f"the program is damaged: the `col` of a {op_type} is no number; {FETCH_AGAIN}", self.name
+            )
+        return sorted(ops, key=lambda op: op.attrs.get("col", 0))
+
+    @property
+    def inputs(self) -> list[str]:
+        return [name for op in self._ports("feed") for name in op.writes()]
+
+    @property
+    def outputs(self) -> list[str]:
+        return [name for op in self._ports("fetch") for name in op.reads()]
+
+    def blocks(self) -> list[Block]:
+        return [self.main, *(block for op in self.main.walk() for block in op.blocks)]
+
+    def variables(self) -> dict[str, Var]:
+        """The declarations of all blocks. An outer one wins."""
+        return {name: var for block in reversed(self.blocks()) for name, var in block.vars.items()}
+
+
+# Each kind of value with its type alone and in a list. A bool is also an int, and a VarRef a str.
+_ATTR_TYPES: tuple[tuple[Any, AttrType, AttrType], ...] = (
+    (bool | np.bool_, AttrType.BOOLEAN, AttrType.BOOLEANS),
+    (int | np.integer, AttrType.INT, AttrType.INTS),
+    (int | float | np.integer | np.floating, AttrType.FLOAT, AttrType.FLOATS),
+    (VarRef, AttrType.VAR, AttrType.VARS),
+    (str, AttrType.STRING, AttrType.STRINGS),
+    (Block, AttrType.BLOCK, AttrType.BLOCKS),
+    (int | float | complex, AttrType.SCALAR, AttrType.SCALARS),
+)
+
+
+def attr_type_of(value: Any) -> AttrType:
+    """The type that a value suggests. An empty list counts as INTS."""
+    is_list = isinstance(value, list | tuple)
+    items = value if is_list else [value]
+    if not items:
+        return AttrType.INTS
+    for kind, alone, listed in _ATTR_TYPES:
+        if all(isinstance(item, kind) for item in items):
+            if alone is AttrType.INT and not all(-(2**31) <= item < 2**31 for item in items):
+                return AttrType.LONGS if is_list else AttrType.LONG
+            return listed if is_list else alone
+    raise TypeError(f"an attribute cannot hold {value!r}")

@@ -1,0 +1,1 @@
+"""From Paddle's operators to primitives."""

@@ -1,0 +1,222 @@
+"""The builder that lowerings are given: nodes, the program's variables, and sub-graphs."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._dtypes import FLOATS, VarType
+from ..._errors import FormatError, PaddleIOError, UnsupportedError
+from ..._tensor.entry import ArrayEntry
+from ..._tensor.values import SelectedRows
+from ..graph import Block, Graph, Op, Var, VarRef
+from ..primitives.shorthands import TensorOps
+from ..primitives.value import END, FLOAT32, INT64, Body, Node, Value
+from .registry import Lowering, Parameter, key, lowerings
+
+# What a lowering raises when slots, attributes and shapes do not fit together.
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
+
+
+class Builder(TensorOps):
+    def __init__(self, graph: Graph, opset: int, ports: Iterable[str], *, can_fix_sizes: bool = False) -> None:
+        ports = set(ports)
+        super().__init__(opset, ports)
+        self.graph = graph
+        self.can_fix_sizes = can_fix_sizes  # whether ShapeNeededError brings a second try with the real input sizes
+        self.variables = graph.variables()
+        self.op = Op("feed")  # the one being lowered
+        self._scope: ChainMap[str, Value | str] = ChainMap()  # a string says why there is no value
+        self._weights: dict[str, Value] = {}
+        self.ports = ports
+        self.loop_types: dict[Op, dict[str, Value]] = {}  # what each loop's body was found to give its variables
+        self._read_names = ports.union(*(op.reads() for op in graph.main.walk() if op.type != "feed"))
+
+    def lookup(self, name: str) -> Value | None:
+        """The present value of a variable, or None if it has none yet."""
+        found = self._scope.get(name)
+        if found is None and name in self.graph.weights:
+            return self._weights.get(name) or self._weights.setdefault(name, self._load(name))
+        return found if isinstance(found, Value) else None
+
+    def _load(self, name: str) -> Value:
+        entry = self.graph.weights[name]
+        if entry.rows is not None:
+            entry = ArrayEntry(SelectedRows(entry.rows, entry.height or 0, entry.read(name)).to_dense())
+        value, var = self.weight(name, entry), self.variables.get(name)
+        if var and var.data_type in FLOATS and entry.code in FLOATS:  # weights may be stored with less precision
+            value = self.cast(value, var.data_type)
+        return value.with_lod([self.const(level, INT64) for level in entry.lod])
+
+    def read(self, name: str) -> Value:
+        """The present value of a variable. A tensor array starts empty."""
+        if value := self.lookup(name):
+            return value
+        if name in self._scope:
+            raise UnsupportedError(f"{self._scope[name]} as an operand")
+        var = self.variables.get(name)
+        if var and var.kind is VarType.DENSE_TENSOR_ARRAY:
+            return self.SequenceEmpty(dtype=FLOAT32 if var.data_type is None else var.data_type.dtype)
+        raise ValueError(f"it reads {name}, which is no input, no weight and no earlier result")
+
+    def assign(self, name: str, value: Value) -> None:
+        for size in value.shape or ():  # a damaged attribute may have become one
+            if size is not None and not (isinstance(size, int | np.integer) and abs(size) <= END):
+                raise ValueError(f"{size!r} is no size")
+        self._scope[name] = value
+
+    def wants(self, slot: str) -> bool:
+        """Whether anything reads this output of the present operator."""
+        return not self._read_names.isdisjoint(self.op.outputs.get(slot, ()))
+
+    @functools.cached_property
+    def ranked_names(self) -> set[str]:
+        """The variables that go somewhere other than straight out of the program, and so need a fixed rank."""
+        names: set[str] = set()
+        for op in reversed(list(self.graph.main.walk())):
+            if op.type not in ("fetch", "scale", "assign") or not names.isdisjoint(op.writes()):
+                names.update(op.reads())
+        return names
+
+    @functools.cached_property
+    def readers(self) -> dict[str, list[Op]]:
+        found: dict[str, list[Op]] = {}
+        for op in self.graph.main.walk():
+            for name in operands(op):
+                found.setdefault(name, []).append(op)
+        return found
+
+    def before(self, major: int, minor: int = 0) -> bool:
+        """Whether the program is older than this Paddle. One with no version is."""
+        return self.graph.version < major * 1_000_000 + minor * 1_000
+
+    def declared(self, slot: str = "Out") -> Var:
+        """The declaration of an output of the present operator, which may say nothing."""
+        name = next(iter(self.op.outputs.get(slot, ())), "")
+        return self.variables.get(name) or Var(name)
+
+    def dated(self, y: Value) -> Value:
+        """A result as the program's Paddle shaped it: before 2.5, one of rank 0 was a vector."""
+        if y.shape != () or not self.before(2, 5):
+            return y
+        var = self.declared()  # development builds of every age write the version 0
+        return y if not self.graph.version and var.stored and var.shape == () else self.reshape(y, [1])
+
+    @contextlib.contextmanager
+    def body(self, resumed: Body | None = None) -> Iterator[Body]:
+        """A sub-graph: set its `outputs` before leaving. It sees outer values, and what it assigns stays inside."""
+        outer = self._body, self._scope
+        body = self._body = resumed or Body()
+        self._scope = self._scope.new_child()
+        try:
+            yield body
+            arrays = {value.name for node in body.nodes for value in node.outputs if value.sequence}
+            for at, value in enumerate(body.outputs):
+                if value.name in arrays:  # the runtime's Identity would copy every element
+                    arrays.remove(value.name)
+                else:
+                    body.outputs[at] = self.named(value, self.fresh_name("result"))
+        finally:
+            self._body, self._scope = outer
+
+    def parameter(self, dtype: Any, shape: Sequence[int | None] | None, *, sequence: bool = False) -> Value:
+        """The next input of the present sub-graph. `shape` has to hold in every iteration."""
+        value = Value(self.fresh_name("parameter"), np.dtype(dtype), None, sequence=sequence).typed(shape)
+        self._body.inputs.append(value)
+        return value
+
+    def named(self, value: Value, name: str) -> Value:
+        """A copy of `value` that the present graph makes, as an output has to be."""
+        copy = Value(name, value.dtype, value.shape, lod=value.lod, sequence=value.sequence, empty=value.empty)
+        self._body.nodes.append(Node("Identity", [value], [copy], {}, self.origin))
+        return copy
+
+    def run(self, block: Block) -> None:
+        """Lower the operators of a sub-block into the present graph."""
+        for op in block.ops:
+            self.lower(op)
+
+    def lower(self, op: Op) -> None:
+        outer = self.op, self.origin
+        self.op, self.origin = op, op.type
+        try:
+            self._apply(lowerings()[op.type], op)
+        except UnsupportedError as error:
+            raise type(error)(f"{op.type} with {error.problem}") from None
+        except PaddleIOError:
+            raise
+        except _MALFORMED as error:
+            result = next(iter(op.writes()), "nothing")
+            raise FormatError(f"the {op.type} that makes {result} is not valid: {error}", self.graph.name) from error
+        finally:
+            self.op, self.origin = outer
+
+    def _apply(self, lowering: Lowering, op: Op) -> None:
+        slots = self._slots(lowering, op)
+        attrs = {
+            parameter.name: self._attribute(parameter, value)
+            for name, value in op.attrs.items()
+            if (parameter := lowering.attrs.get(key(name)))
+        }
+        for kind, parameters, given in (("input", lowering.slots, slots), ("attribute", lowering.attrs, attrs)):
+            if missing := [each.name for each in parameters.values() if each.required and each.name not in given]:
+                raise ValueError(f"it lacks the {kind} {missing[0].rstrip('_')}")
+        if lowering.raw:
+            lowering.function(self, op, **attrs)
+            return
+        returned = lowering.function(self, **slots, **attrs)
+        results = dict(zip(lowering.outputs, returned if isinstance(returned, tuple) else (returned,), strict=False))
+        inputs = (slots.get(parameter.name) for parameter in lowering.slots.values() if lowering.keeps_lod)
+        firsts = (x[0] if isinstance(x, list) and x else x for x in inputs)
+        source = next((x for x in firsts if isinstance(x, Value) and x.lod and not x.sequence), None)
+        for slot, names in op.outputs.items():
+            result = results.get(slot)
+            if result is None:  # statistics that are updated in place keep their values
+                absent = [name for name in names if name not in self.graph.weights and name not in op.reads()]
+                self._scope.update(dict.fromkeys(absent, f"the output {slot} of {op.type}"))
+            elif names:
+                for name, value in zip(names, result if isinstance(result, list) else [result], strict=True):
+                    self.assign(name, _with_lod_of(source, value) if source else value)
+
+    def _slots(self, lowering: Lowering, op: Op) -> dict[str, Any]:
+        slots: dict[str, Any] = {}
+        for slot, names in op.inputs.items():
+            if names and (parameter := lowering.slots.get(key(slot))):
+                if len(names) > 1 and not parameter.many:
+                    raise ValueError(f"its input {slot} takes one variable and has {len(names)}")
+                slots[parameter.name] = list(map(self.read, names)) if parameter.many else self.read(names[0])
+        return slots
+
+    def _attribute(self, parameter: Parameter, value: Any) -> Any:
+        if isinstance(value, VarRef):
+            operand = self.read(value)
+        elif isinstance(value, list) and value and isinstance(value[0], VarRef):
+            operand = self.ints(list(map(self.read, value)))
+        else:
+            return value
+        if parameter.takes_values and operand.entry is None:
+            return operand
+        items = self.known(operand, parameter.name)
+        return items if parameter.many else items[0]
+
+
+def operands(op: Op) -> list[str]:
+    """What the operator itself reads: not what it lists on behalf of its block, but also an array that it changes."""
+    if op.type == "while":
+        return op.inputs.get("Condition", [])
+    if op.attrs.get("is_scalar_condition"):
+        return op.inputs.get("Cond", [])
+    return op.reads() + (op.writes() if op.type == "write_to_array" else [])
+
+
+def _with_lod_of(source: Value, result: Value) -> Value:
+    if result.lod or result.shape == () or result.sequence:
+        return result
+    if source.shape and result.shape and source.shape[0] != result.shape[0] and result.shape[0] is not None:
+        return result
+    return result.with_lod(source.lod)

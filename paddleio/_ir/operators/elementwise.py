@@ -1,0 +1,193 @@
+"""Arithmetic on two tensors, and on a tensor and numbers."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._errors import UnsupportedError
+from ..lowering.builder import Builder
+from ..lowering.registry import lowers
+from ..primitives.value import FLOAT64, Value
+from .activations import fused
+from .functions import is_integral, trunc
+
+ARITHMETIC = {"add": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "max": "Max", "min": "Min", "pow": "Pow"}
+
+
+def aligned(g: Builder, x: Value, y: Value, axis: int) -> tuple[Value, Value]:
+    """The operands, ready for NumPy's broadcasting. In Paddle the shorter one starts at `axis` of the longer."""
+    y = g.cast(y, x.dtype)
+    if axis == -1 or x.rank == y.rank:
+        return x, y
+    short, long = sorted((x, y), key=lambda value: value.rank)
+    missing = long.rank - short.rank - (axis if axis >= 0 else long.rank - short.rank + axis + 1)
+    if missing < 0:  # trailing sizes of 1 may hang over the end
+        short = g.squeeze(short, *range(short.rank + missing, short.rank))
+    elif short.size != 1:
+        short = g.unsqueeze(short, *range(short.rank, short.rank + missing))
+    return (short, y) if long is y else (x, short)
+
+
+def _may_trap(y: Value) -> bool:
+    """Dividing the lowest integer by -1 stops the whole process."""
+    return y.dtype.kind == "i" and (y.const is None or -1 in y.const)
+
+
+def _divide(g: Builder, x: Value, y: Value) -> Value:
+    if not _may_trap(y):
+        return g.Div(x, y)
+    sign = g.Where(g.Equal(y, -1), y, 1)
+    return g.Mul(g.Div(x, g.Mul(y, sign)), sign)
+
+
+def _apply(g: Builder, name: str, x: Value, y: Value) -> Value:
+    return _divide(g, x, y) if name == "div" else g.node(ARITHMETIC[name], x, y)[0]
+
+
+@lowers(*(f"elementwise_{name}" for name in ARITHMETIC), only={"fuse_scale": (False,)})
+def arithmetic(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+    return _apply(g, g.op.type.removeprefix("elementwise_"), *aligned(g, x, y, axis))
+
+
+@lowers(*(f"fusion_elementwise_{name}_activation" for name in ARITHMETIC))
+def arithmetic_then_activation(g: Builder, x: Value, y: Value, *, axis: int = -1, act_type: str) -> Value:
+    return fused(g, _apply(g, g.op.type.split("_")[2], *aligned(g, x, y, axis)), act_type)
+
+
+def _remainder(g: Builder, x: Value, y: Value) -> Value:
+    """With the sign of `y`, as in Python."""
+    if is_integral(x):
+        return g.Mod(x, g.Where(g.Equal(y, -1), 1, y) if _may_trap(y) else y)
+    rest = g.Mod(x, y, fmod=1)
+    return g.Where(g.Less(g.Mul(rest, g.Sign(y)), 0), g.Add(rest, y), rest)
+
+
+@lowers("elementwise_mod")
+def mod(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+    x, y = aligned(g, x, y, axis)
+    return g.Sub(x, g.Mul(_divide(g, x, y), y)) if is_integral(x) and g.before(2) else _remainder(g, x, y)
+
+
+@lowers("elementwise_floordiv")
+def floordiv(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+    """In spite of its name, it rounds towards zero before Paddle 2.6."""
+    x, y = aligned(g, x, y, axis)
+    if g.before(2, 6):
+        return trunc(g, _divide(g, x, y))
+    quotient = _divide(g, g.Sub(x, _remainder(g, x, y)), y)
+    return quotient if is_integral(x) else g.Round(quotient)
+
+
+@lowers("elementwise_fmax", "elementwise_fmin")
+def extreme_of_numbers(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+    x, y = aligned(g, x, y, axis)
+    wins = g.Greater(x, y) if g.op.type.endswith("max") else g.Less(x, y)
+    return g.Where(wins if is_integral(x) else g.Or(wins, g.IsNaN(y)), x, y)
+
+
+@lowers("elementwise_heaviside")
+def heaviside(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+    x, y = aligned(g, x, y, axis)
+    return g.Where(g.Equal(x, 0), y, g.cast(g.Greater(x, 0), x.dtype))
+
+
+@lowers("minus")
+def minus(g: Builder, x: Value, y: Value) -> Value:
+    return g.Sub(x, y)
+
+
+@lowers("sum", ignores="inplace")
+def add_all(g: Builder, x: Sequence[Value]) -> Value:
+    if any(each.sequence for each in x):
+        raise UnsupportedError("a tensor array")
+    return functools.reduce(g.Add, x)
+
+
+@lowers("lerp")
+def lerp(g: Builder, x: Value, y: Value, weight: Value) -> Value:
+    return g.Add(x, g.Mul(weight, g.Sub(y, x)))
+
+
+@lowers("atan2")
+def atan2(g: Builder, x1: Value, x2: Value) -> Value:
+    y, x = (g.cast(each, FLOAT64) if is_integral(each) else each for each in (x1, x2))
+    # The reciprocal tells the two zeros apart.
+    below, behind = (g.Less(g.Add(each, g.Reciprocal(each)), 0) for each in (y, x))
+    tangent = g.Where(g.Equal(g.Abs(y), g.Abs(x)), g.Abs(g.Sign(y)), g.Abs(g.Div(y, x)))
+    angle = g.Atan(tangent)
+    angle = g.Where(behind, g.Sub(math.pi, angle), angle)
+    return g.Where(below, g.Neg(angle), angle)
+
+
+@lowers("pow")
+def power(g: Builder, x: Value, factor_tensor: Value | None = None, *, factor: Value | float = 1.0) -> Value:
+    return g.Pow(x, g.scalar(factor_tensor or factor, x.dtype))
+
+
+@lowers("clip")
+def clip(
+    g: Builder,
+    x: Value,
+    min_: Value | None = None,
+    max_: Value | None = None,
+    *,
+    min: Value | float = -math.inf,
+    max: Value | float = math.inf,
+) -> Value:
+    return g.Clip(x, _limit(g, min_ or min, x), _limit(g, max_ or max, x))
+
+
+def _limit(g: Builder, limit: Value | float, x: Value) -> Value:
+    if x.dtype.kind in "iu" and not isinstance(limit, Value):  # as a float, the largest integer is out of range
+        span = np.iinfo(x.dtype)
+        limit = int(max(span.min, min(limit, span.max)))
+    return g.scalar(limit, x.dtype)
+
+
+@lowers("increment")
+def increment(g: Builder, x: Value, *, step: float = 1.0) -> Value:
+    return g.Add(x, step)
+
+
+@lowers("label_smooth")
+def label_smooth(g: Builder, x: Value, prior_dist: Value | None = None, *, epsilon: float = 0.0) -> Value:
+    prior = g.flatten(prior_dist) if prior_dist else g.Reciprocal(g.cast(g.dim(x, -1), x.dtype))
+    return g.Add(g.Mul(x, 1 - epsilon), g.Mul(prior, epsilon))
+
+
+def affine(g: Builder, x: Value, factor: Value | float, shift: float = 0.0) -> Value:
+    if isinstance(factor, Value) or factor != 1:
+        x = g.Mul(x, g.scalar(factor, x.dtype))
+    return g.Add(x, shift) if shift else x
+
+
+@lowers("scale")
+def scale(
+    g: Builder,
+    x: Value,
+    scale_tensor: Value | None = None,
+    *,
+    scale: Value | float = 1.0,
+    bias: float = 0.0,
+    bias_after_scale: bool = True,
+    activation_type: str = "",
+    alpha: float = 6.0,
+    fuse_scaleact: bool = False,
+    scale1: float = 1.0,
+    bias1: float = 0.0,
+) -> Value:
+    factor = scale_tensor or scale
+    y = affine(g, x, factor, bias) if bias_after_scale else affine(g, affine(g, x, 1, bias), factor)
+    y = fused(g, y, activation_type, alpha)
+    return affine(g, y, scale1, bias1) if fuse_scaleact else y
+
+
+@lowers("dropout", "dropout_nd", ignores="fix_seed seed Seed axis")
+def dropout(
+    g: Builder, x: Value, *, dropout_prob: float = 0.5, dropout_implementation: str = "downgrade_in_infer"
+) -> Value:
+    return x if dropout_implementation == "upscale_in_train" else affine(g, x, 1 - dropout_prob)

@@ -1,0 +1,83 @@
+"""Functions of one tensor that ONNX has no operator for."""
+
+from __future__ import annotations
+
+import math
+
+from ..lowering.builder import Builder
+from ..lowering.registry import lowers
+from ..primitives.value import FLOAT32, FLOAT64, Value
+
+
+def is_integral(x: Value) -> bool:
+    return x.dtype.kind in "biu"
+
+
+def _floating(g: Builder, x: Value) -> Value:
+    return g.cast(x, FLOAT32) if is_integral(x) else x
+
+
+@lowers("square")
+def square(g: Builder, x: Value) -> Value:
+    return g.Mul(x, x)
+
+
+@lowers("rsqrt")
+def rsqrt(g: Builder, x: Value) -> Value:
+    return g.Reciprocal(g.Sqrt(x))
+
+
+@lowers("log2", "log10")
+def logarithm(g: Builder, x: Value) -> Value:
+    return g.Div(g.Log(_floating(g, x)), math.log(int(g.op.type.removeprefix("log"))))
+
+
+@lowers("log1p")
+def log1p(g: Builder, x: Value) -> Value:
+    """Corrects for the rounding of 1 + x, which would swamp a small x."""
+    x = _floating(g, x)
+    rounded = g.Add(x, 1)
+    correction = g.Div(g.Sub(g.Sub(rounded, 1), x), rounded)
+    return g.Sub(g.Log(rounded), g.Where(g.Less(g.Abs(x), 0.5), correction, 0))
+
+
+@lowers("expm1")
+def expm1(g: Builder, x: Value) -> Value:
+    x = _floating(g, x)
+    grown = g.Exp(x)
+    return g.Where(g.Less(g.Abs(x), 0.5), g.Mul(g.Tanh(g.Mul(x, 0.5)), g.Add(grown, 1)), g.Sub(grown, 1))
+
+
+@lowers("logit")
+def logit(g: Builder, x: Value, *, eps: float = 1e-6) -> Value:
+    x = g.Clip(x, eps, 1 - eps) if eps else x
+    return g.Log(g.Div(x, g.Sub(1, x)))
+
+
+@lowers("trunc")
+def trunc(g: Builder, x: Value) -> Value:
+    return x if is_integral(x) else g.Mul(g.Sign(x), g.Floor(g.Abs(x)))
+
+
+@lowers("round", only={"decimals": (0,)})
+def round_(g: Builder, x: Value) -> Value:
+    """Halves go away from zero before Paddle 3.1, and to the even neighbour since."""
+    if is_integral(x):
+        return x
+    even = g.Round(x)
+    if not g.before(3, 1):
+        return even
+    return g.Where(g.Equal(g.Abs(g.Sub(x, even)), 0.5), g.Add(x, g.Mul(g.Sign(x), 0.5)), even)
+
+
+@lowers("add_position_encoding")
+def add_position_encoding(g: Builder, x: Value, *, alpha: float = 1.0, beta: float = 1.0) -> Value:
+    places = g.unsqueeze(g.arange(g.dim(x, -2)), 1)
+    if x.lod:
+        starts = g.Where(g.LessOrEqual(x.offsets(), places), x.offsets(), 0)
+        places = g.Sub(places, g.reduce("Max", starts, [1], keep=True))
+    half = x.static(-1) // 2
+    exponents = g.Div(g.cast(g.arange(half), FLOAT64), half - 1) if half > 1 else g.const([1], FLOAT64)
+    angles = g.Div(g.cast(places, FLOAT64), g.Pow(10000, exponents))
+    waves = g.cast(g.concat([g.Sin(angles), g.Cos(angles)], 1), x.dtype)
+    return g.Add(g.Mul(x, alpha), g.Mul(waves, beta))

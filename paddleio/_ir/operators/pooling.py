@@ -1,0 +1,163 @@
+"""Pooling: windowed, global and adaptive, with the positions of maxima and their inverse."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..lowering.builder import Builder
+from ..lowering.registry import lowers
+from ..primitives.value import INT32, INT64, Ints, Value
+from .convolution import PADDING_ALGORITHMS, explicit_pads, same_pads
+
+
+def _bins(g: Builder, size: Value, count: Value) -> tuple[Value, Value]:
+    """Bin i covers floor(i * size / count) up to ceil((i + 1) * size / count)."""
+    index = g.arange(count)
+    return g.Div(g.Mul(index, size), count), g.Div(g.Add(g.Mul(g.Add(index, 1), size), g.Sub(count, 1)), count)
+
+
+def _binned(g: Builder, x: Value, axis: int, count: Value) -> Value:
+    """`axis` as two: the bins and their members. A short bin repeats its last element."""
+    starts, ends = _bins(g, g.dim(x, axis), count)
+    steps = g.arange(g.reduce("Max", g.Sub(ends, starts)))
+    return g.Gather(x, g.Min(g.Add(g.unsqueeze(starts, 1), steps), g.unsqueeze(g.Sub(ends, 1), 1)), axis=axis)
+
+
+def _adaptive_mean(g: Builder, x: Value, axis: int, count: Value) -> Value:
+    starts, ends = _bins(g, g.dim(x, axis), count)
+    positions = g.unsqueeze(g.arange(g.dim(x, axis)), 1)
+    inside = g.cast(g.And(g.GreaterOrEqual(positions, starts), g.Less(positions, ends)), x.dtype)
+    weights = g.Div(inside, g.cast(g.Sub(ends, starts), x.dtype))
+    return g.move_axis(g.MatMul(g.move_axis(x, axis, -1), weights), -1, axis)
+
+
+def _adaptive(g: Builder, x: Value, bins: Value, largest: bool) -> Value:
+    if bins.items == [1] * (x.rank - 2):
+        return g.GlobalMaxPool(x) if largest else g.GlobalAveragePool(x)
+    pairs = list(zip(x.dims[2:], bins.items or [None] * (x.rank - 2), strict=True))
+    kernel = [size // count for size, count in pairs if size and count and size % count == 0]
+    if len(kernel) == len(pairs):
+        return g.node("MaxPool" if largest else "AveragePool", x, kernel_shape=kernel, strides=kernel)[0]
+    for axis in range(2, x.rank):
+        count = g.Gather(bins, axis - 2)
+        x = g.reduce("Max", _binned(g, x, axis, count), [axis + 1]) if largest else _adaptive_mean(g, x, axis, count)
+    return x
+
+
+def _padded_by_hand(g: Builder, x: Value, window: dict[str, Any], pads: Value, largest: bool, exclusive: bool) -> Value:
+    """For pads that ONNX's pools refuse, and divisors that they lack."""
+    starts, ends = g.slice(pads, 0, 0, x.rank - 2), g.slice(pads, 0, x.rank - 2)
+    padded = g.Pad(x, g.ints([0, 0, starts, 0, 0, ends]), np.finfo(x.dtype).min if largest else 0)
+    if largest:
+        return g.MaxPool(padded, **window)
+    y = g.AveragePool(padded, **window)
+    if not exclusive and g.before(2):
+        return y
+    for axis, (size, stride) in enumerate(zip(window["kernel_shape"], window["strides"], strict=True), 2):
+        pad, length = g.Gather(starts, axis - 2), g.dim(x, axis)
+        first = g.Sub(g.Mul(g.arange(g.dim(y, axis)), stride), pad)
+        # Paddle takes the padding at the end to be as wide as that at the start.
+        last = g.Min(g.Add(first, size), length if exclusive else g.Add(length, pad))
+        counted = g.cast(g.Sub(last, g.Max(first, 0) if exclusive else first), x.dtype)
+        y = g.Mul(y, g.along(g.Div(size, counted), axis, x.rank))
+    return y
+
+
+@lowers("pool2d", "pool3d", only={"pooling_type": ("max", "avg"), **PADDING_ALGORITHMS})
+def pool(
+    g: Builder,
+    x: Value,
+    *,
+    pooling_type: str,
+    ksize: Ints,
+    strides: Sequence[int] = (),
+    paddings: Sequence[int] = (),
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    exclusive: bool = True,
+    ceil_mode: bool = False,
+    padding_algorithm: str = "EXPLICIT",
+    data_format: str = "NCHW",
+) -> Value:
+    x, largest, count = g.channels_first(x, data_format), pooling_type == "max", x.rank - 2
+    if global_pooling or adaptive:
+        return g.channels_back(_adaptive(g, x, g.ints([1] * count if global_pooling else ksize), largest), data_format)
+    kernel, strides = g.known(g.ints(ksize), "ksize"), strides or [1] * count
+    window = {"kernel_shape": kernel, "strides": strides}
+    if padding_algorithm == "SAME":
+        pads = same_pads(g, x, kernel, strides)
+    else:
+        pads = g.ints(explicit_pads(paddings, count) if paddings and padding_algorithm != "VALID" else [0] * 2 * count)
+    if ceil_mode:  # ONNX's own would drop a last window that starts in the padding
+        pads = g.Add(pads, [0] * count + [stride - 1 for stride in strides])
+
+    attrs: dict[str, Any] = {}
+    plain_divisor = largest or exclusive or g.before(2)
+    if pads.entry:
+        sizes = g.known(pads, "pads")
+        plain_divisor = plain_divisor or all(sizes[count + axis] <= sizes[axis] for axis in range(count))
+        if all(pad < size for pad, size in zip(sizes, kernel * 2, strict=True)):
+            attrs = {"pads": sizes}
+    elif not ceil_mode and all(size >= stride for size, stride in zip(kernel, strides, strict=True)):
+        attrs = {"auto_pad": "SAME_UPPER"}
+    if not (attrs and plain_divisor):
+        y = _padded_by_hand(g, x, window, pads, largest, exclusive)
+    elif largest:
+        y = g.MaxPool(x, **window, **attrs)
+    else:
+        y = g.AveragePool(x, count_include_pad=int(not exclusive and any(attrs.get("pads", [1]))), **window, **attrs)
+    return g.channels_back(y, data_format)
+
+
+@lowers("max_pool2d_with_index", "max_pool3d_with_index", outputs="Out Mask", only={"ceil_mode": (False,)})
+def max_pool_with_index(
+    g: Builder,
+    x: Value,
+    *,
+    ksize: Sequence[int],
+    strides: Sequence[int] = (),
+    paddings: Sequence[int] = (),
+    global_pooling: bool = False,
+    adaptive: bool = False,
+) -> Value | tuple[Value, Value]:
+    """Mask holds the position of each maximum within its own channel."""
+    count, area = x.rank - 2, g.reduce("Prod", g.shape(x, 2))
+    if not (global_pooling or adaptive):
+        pads = explicit_pads(paddings or [0] * count, count)
+        window: dict[str, Any] = {"kernel_shape": ksize, "strides": strides or [1] * count, "pads": pads}
+        if not g.wants("Mask"):
+            return g.MaxPool(x, **window)
+        y, places = g.node("MaxPool", x, results=2, **window)
+        return y, g.cast(g.Mod(places, area), INT32)
+    bins = g.ints([1] * count if global_pooling else ksize)
+    if not g.wants("Mask"):
+        return _adaptive(g, x, bins, largest=True)
+    places = g.Expand(g.reshape(g.arange(area), g.shape(x, 2)), g.shape(x))
+    for axis in reversed(range(2, x.rank)):  # so that the first of equal maxima wins
+        x, places = (_binned(g, each, axis, g.Gather(bins, axis - 2)) for each in (x, places))
+        best = g.ArgMax(x, axis=axis + 1)
+        x, places = (g.squeeze(g.GatherElements(each, best, axis=axis + 1), axis + 1) for each in (x, places))
+    return x, g.cast(places, INT32)
+
+
+@lowers("unpool", "unpool3d", only={"unpooling_type": ("max",), "data_format": ("NCHW", "NCDHW")})
+def unpool(
+    g: Builder,
+    x: Value,
+    indices: Value,
+    *,
+    ksize: Sequence[int],
+    strides: Sequence[int],
+    paddings: Sequence[int],
+    output_size: Ints = (),
+) -> Value:
+    size = g.ints(output_size)
+    if size.items is not None and set(size.items) <= {0}:
+        margins = [kernel - 2 * pad for kernel, pad in zip(ksize, paddings, strict=True)]
+        size = g.Add(g.Mul(g.Sub(g.shape(x, 2), 1), strides), margins)
+    shape = g.ints([g.shape(x, 0, 2), g.slice(size, 0, 2 - x.rank)])
+    zeros = g.flatten(g.full(shape, 0, x.dtype), 2)
+    return g.reshape(g.ScatterElements(zeros, g.flatten(g.cast(indices, INT64), 2), g.flatten(x, 2), axis=2), shape)

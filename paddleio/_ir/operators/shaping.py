@@ -1,0 +1,250 @@
+"""Operators that rearrange a tensor without changing its elements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..lowering.builder import Builder
+from ..lowering.registry import lowers
+from ..primitives.value import END, INT64, Ints, Value
+
+
+@lowers("reshape2", "reshape", ignores="inplace")
+def reshape(
+    g: Builder, x: Value, shape_tensor: Sequence[Value] = (), shape_: Value | None = None, *, shape: Ints = ()
+) -> Value:
+    return g.reshape(x, g.ints(shape_tensor, shape_, shape))
+
+
+@lowers("transpose2", "transpose", ignores="data_format", lod=False)
+def transpose(g: Builder, x: Value, *, axis: Sequence[int]) -> Value:
+    return g.transpose(x, axis)
+
+
+def _is_feature_map(g: Builder, x: Value, free_axes: Sequence[int]) -> bool:
+    """Whether these are the height and the width of what a fully convolutional network gives."""
+    return list(free_axes) == list(range(2, max(x.rank, 4))) and any(node.type == "Conv" for node in g.main.nodes)
+
+
+@lowers("squeeze2", "squeeze", ignores="inplace")
+def squeeze(g: Builder, x: Value, *, axes: Sequence[int] = ()) -> Value:
+    """Paddle skips an axis whose size is not 1, so the rank of the result can depend on the run."""
+    named = sorted(set(map(x.axis, axes))) if axes and x.rank else range(x.rank)
+    ones, unknown = ([axis for axis in named if x.dims[axis] == size] for size in (1, None))
+    if not unknown:
+        return g.squeeze(x, *ones)
+    source, result = (g.variables.get(names[0]) for names in (g.op.inputs["X"], g.op.outputs["Out"]))
+    declared = source.shape if source and source.shape and len(source.shape) == x.rank else (-1,) * x.rank
+    declared_ones = [axis for axis in unknown if declared[axis] == 1]
+    if declared_ones != unknown and g.ranked_names.isdisjoint(g.op.outputs["Out"]):
+        if not g.can_fix_sizes and _is_feature_map(g, x, unknown):
+            return g.squeeze(x, *ones)  # a file has one rank, and the map is one pixel only for the least image
+        kept = g.Or(g.Not(g.Equal(g.shape(x), 1)), [axis not in named for axis in range(x.rank)])
+        return g.reshape(x, g.Compress(g.shape(x), kept), allowzero=True)
+    if axes and (not result or result.shape is None or len(result.shape) == x.rank - len(ones) - len(unknown)):
+        return g.squeeze(x, *sorted(ones + unknown))  # as the operators after it expect
+    if g.can_fix_sizes:
+        x.static(unknown[0])
+    return g.squeeze(x, *sorted(ones + declared_ones))
+
+
+@lowers("unsqueeze2", "unsqueeze", ignores="inplace")
+def unsqueeze(
+    g: Builder, x: Value, axes_tensor: Value | None = None, axes_tensor_list: Sequence[Value] = (), *, axes: Ints = ()
+) -> Value:
+    for axis in g.known(g.ints(axes, axes_tensor_list, axes_tensor), "axes"):
+        x = g.unsqueeze(x, axis)
+    return x
+
+
+@lowers("flatten_contiguous_range")
+def flatten_range(g: Builder, x: Value, *, start_axis: int = 1, stop_axis: int = 1) -> Value:
+    return g.flatten(x, start_axis, stop_axis)
+
+
+@lowers("flatten2", "flatten", ignores="inplace")
+def flatten(g: Builder, x: Value, *, axis: int = 1) -> Value:
+    return g.Flatten(x, axis=axis)
+
+
+@lowers("concat")
+def concat(g: Builder, x: Sequence[Value], axis_tensor: Value | None = None, *, axis: int = 0) -> Value:
+    axis = g.known(axis_tensor or axis, "an axis")[0]
+    parts = [g.ConcatFromSequence(each, axis=axis) if each.sequence else each for each in x]
+    y = g.concat([g.cast(g.flatten(part) if part.shape == () else part, x[0].dtype) for part in parts], axis)
+    if len(x) > 1 and all(each.lod for each in x) and y.axis(axis) == 0:
+        return y.with_lod([_joined_offsets(g, level) for level in zip(*(each.lod for each in x), strict=True)])
+    return y
+
+
+def _joined_offsets(g: Builder, levels: Sequence[Value]) -> Value:
+    joined = levels[0]
+    for level in levels[1:]:
+        joined = g.concat([joined, g.Add(g.slice(level, 0, 1), g.Gather(joined, -1))], 0)
+    return joined
+
+
+@lowers("stack", outputs="Y", lod=False)
+def stack(g: Builder, x: Sequence[Value], *, axis: int = 0) -> Value:
+    if x[0].sequence:
+        return g.ConcatFromSequence(x[0], axis=axis, new_axis=1)
+    return g.stack([g.cast(each, x[0].dtype) for each in x], axis)
+
+
+@lowers("split")
+def split(
+    g: Builder,
+    x: Value,
+    axis_tensor: Value | None = None,
+    sections_tensor_list: Sequence[Value] = (),
+    *,
+    sections: Ints = (),
+    num: int = 0,
+    axis: int = 0,
+) -> list[Value]:
+    axis = x.axis(g.known(axis_tensor or axis, "an axis")[0])
+    if num > 0:
+        if num != len(g.op.outputs["Out"]):
+            raise ValueError(f"it makes {num} parts for {len(g.op.outputs['Out'])} outputs")
+        return g.split(x, num, axis)
+    sizes = g.ints(sections_tensor_list, sections)
+    if not sizes.items or None in sizes.items or -1 in sizes.items:
+        rest = g.Sub(g.Sub(g.dim(x, axis), 1), g.reduce("Sum", sizes))
+        sizes = g.ints([_size_or(g, size, rest) for size in g.elements(sizes)])
+    return g.split(x, sizes, axis)
+
+
+def _size_or(g: Builder, size: Value | int, rest: Value) -> Value | int:
+    if isinstance(size, Value):
+        return g.Where(g.Less(size, 0), rest, size)
+    return rest if size < 0 else size
+
+
+@lowers("unbind", lod=False)
+def unbind(g: Builder, x: Value, *, axis: int = 0) -> list[Value]:
+    return [g.dated(g.squeeze(part, axis)) for part in g.split(x, len(g.op.writes()), axis)]
+
+
+lowers("unstack", outputs="Y", ignores="num", lod=False)(unbind)
+
+
+def _with_rank(g: Builder, x: Value, rank: int) -> Value:
+    return g.unsqueeze(x, *range(rank - x.rank))
+
+
+@lowers("tile")
+def tile(
+    g: Builder,
+    x: Value,
+    repeat_times_: Value | None = None,
+    repeat_times_tensor: Sequence[Value] = (),
+    *,
+    repeat_times: Ints = (),
+) -> Value:
+    times = g.ints(repeat_times_, repeat_times_tensor, repeat_times)
+    x = _with_rank(g, x, times.static(0))
+    times = g.ints([*[1] * (x.rank - times.static(0)), times])
+    return x if times.items == [1] * x.rank else g.Tile(x, times)
+
+
+@lowers("expand")
+def expand(
+    g: Builder,
+    x: Value,
+    expand_times_: Value | None = None,
+    expand_times_tensor: Sequence[Value] = (),
+    *,
+    expand_times: Ints = (),
+) -> Value:
+    return tile(g, x, expand_times_, expand_times_tensor, repeat_times=expand_times)
+
+
+@lowers("expand_v2")
+def expand_v2(
+    g: Builder, x: Value, shape_: Value | None = None, expand_shapes_tensor: Sequence[Value] = (), *, shape: Ints = ()
+) -> Value:
+    return g.Expand(x, g.Abs(g.ints(shape_, expand_shapes_tensor, shape)))  # Paddle keeps a size with -1, ONNX with 1
+
+
+@lowers("expand_as_v2")
+def expand_as_v2(
+    g: Builder, x: Value, y: Value | None = None, target_tensor: Value | None = None, *, target_shape: Ints = ()
+) -> Value:
+    other = y or target_tensor
+    return g.Expand(x, g.shape(other)) if other else expand_v2(g, x, shape=target_shape)
+
+
+@lowers("expand_as")
+def expand_as(g: Builder, x: Value, target_tensor: Value) -> Value:
+    return g.Tile(x, g.Div(g.shape(target_tensor), g.shape(x)))
+
+
+def broadcast_all(g: Builder, xs: Sequence[Value]) -> list[Value]:
+    shape = g.shape(xs[0])
+    for x in xs[1:]:
+        shape = g.shape(g.Expand(x, shape))
+    return [g.Expand(x, shape) for x in xs]
+
+
+@lowers("broadcast_tensors", lod=False)
+def broadcast_tensors(g: Builder, x: Sequence[Value]) -> list[Value]:
+    return broadcast_all(g, x)
+
+
+@lowers("meshgrid", lod=False)
+def meshgrid(g: Builder, x: Sequence[Value]) -> list[Value]:
+    shape = g.ints([g.Size(each) for each in x])
+    return [g.Expand(g.along(each, axis, len(x)), shape) for axis, each in enumerate(x)]
+
+
+@lowers("flip", "reverse")
+def flip(g: Builder, x: Value, *, axis: Sequence[int] | int = (), dims: Sequence[int] = ()) -> Value:
+    axes = g.known(axis, "axes") or list(dims)
+    count = len(axes) if x.rank else 0
+    return g.slice(x, axes, [-1] * count, [-END] * count, [-1] * count) if count else x
+
+
+@lowers("roll")
+def roll(
+    g: Builder,
+    x: Value,
+    shifts_tensor: Value | None = None,
+    *,
+    shifts: Ints = (),
+    axis: Sequence[int] = (),
+    dims: Sequence[int] = (),
+) -> Value:
+    axes = axis or dims
+    y = x if axes else g.flatten(x)
+    for at, shift in zip(axes or [0], g.elements(g.ints(shifts_tensor, shifts)), strict=True):
+        cut = g.Mod(g.Neg(shift), g.Max(g.dim(y, at), 1))
+        y = g.concat([g.slice(y, at, cut), g.slice(y, at, 0, cut)], at).typed(y.shape)
+    return y if axes else g.reshape_like(y, x)
+
+
+@lowers("repeat_interleave", ignores="output_size", lod=False)
+def repeat_interleave(
+    g: Builder, x: Value, repeats_tensor: Value | None = None, *, repeats: int = 0, dim: int = 0
+) -> Value:
+    if repeats_tensor is None:
+        return g.Gather(x, g.Div(g.arange(g.Mul(g.dim(x, dim), repeats)), repeats), axis=dim)
+    ends = g.CumSum(g.Expand(g.ints(repeats_tensor), g.ints(g.dim(x, dim))), 0)
+    marks = g.full(g.Add(g.slice(ends, 0, -1), 1), 0, INT64)
+    marks = g.ScatterElements(marks, ends, g.full(g.shape(ends), 1, INT64), reduction="add")
+    return g.Gather(x, g.slice(g.CumSum(marks, 0), 0, 0, -1), axis=dim)
+
+
+@lowers("pad")
+def pad(g: Builder, x: Value, *, paddings: Sequence[int], pad_value: Value | float = 0.0) -> Value:
+    return g.Pad(x, [*paddings[::2], *paddings[1::2]], g.scalar(pad_value, x.dtype))
+
+
+@lowers("pad_constant_like")
+def pad_like(g: Builder, x: Value, y: Value, *, pad_value: float = 0.0) -> Value:
+    return g.Pad(y, g.ints([*[0] * y.rank, g.Sub(g.shape(x), g.shape(y))]), pad_value)
+
+
+@lowers("partial_concat", "partial_sum")
+def join_columns(g: Builder, x: Sequence[Value], *, start_index: int = 0, length: int = -1) -> Value:
+    parts = [g.slice(g.slice(each, 1, start_index), 1, 0, END if length < 0 else length) for each in x]
+    return g.concat(parts, 1) if g.op.type == "partial_concat" else g.Sum(*parts)

@@ -1,0 +1,165 @@
+"""Reading and writing slices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from ..lowering.builder import Builder
+from ..lowering.registry import lowers
+from ..primitives.value import END, Ints, Value
+from .arrays import slice_array
+from .creation import VALUE_LISTS, listed_values
+
+Bound: TypeAlias = Value | int
+
+
+def _bounds(g: Builder, count: int, *choices: Ints | None) -> list[Bound]:
+    vector = g.ints(*choices)
+    return g.elements(vector if vector.size is not None else vector.typed([count]))
+
+
+def _if_equal(g: Builder, bound: Bound, number: int, then: Bound, otherwise: Bound) -> Bound:
+    if isinstance(bound, Value):
+        return g.Where(g.Equal(bound, number), then, otherwise)
+    return then if bound == number else otherwise
+
+
+def _if_backwards(g: Builder, step: Bound, then: Bound, otherwise: Bound) -> Bound:
+    return _if_equal(g, g.Sign(step) if isinstance(step, Value) else -(step < 0), -1, then, otherwise)
+
+
+def _end_of_index(g: Builder, start: Bound, end: Bound) -> Bound:
+    """The index -1 is written as the range from -1 to 0."""
+    return _if_equal(g, start, -1, END, end)
+
+
+@lowers("slice", ignores="infer_flags")
+def slice_(
+    g: Builder,
+    input: Value,
+    starts_tensor: Value | None = None,
+    ends_tensor: Value | None = None,
+    starts_tensor_list: Sequence[Value] = (),
+    ends_tensor_list: Sequence[Value] = (),
+    *,
+    axes: Sequence[int],
+    starts: Ints = (),
+    ends: Ints = (),
+    decrease_axis: Sequence[int] = (),
+) -> Value:
+    first = _bounds(g, len(axes), starts_tensor, starts_tensor_list, starts)
+    last = _bounds(g, len(axes), ends_tensor, ends_tensor_list, ends)
+    if input.sequence:
+        return slice_array(g, input, g.const(first[0]), g.const(last[0]))
+    if list(axes) == list(decrease_axis) == [0]:
+        return g.dated(g.Gather(input, first[0]))
+    for at, axis in enumerate(axes):
+        if axis in decrease_axis:
+            last[at] = _end_of_index(g, first[at], last[at])
+    return g.dated(g.squeeze(g.slice(input, axes, first, last) if axes else input, *decrease_axis))
+
+
+@lowers("strided_slice", ignores="infer_flags")
+def strided_slice(
+    g: Builder,
+    input: Value,
+    starts_tensor: Value | None = None,
+    ends_tensor: Value | None = None,
+    strides_tensor: Value | None = None,
+    starts_tensor_list: Sequence[Value] = (),
+    ends_tensor_list: Sequence[Value] = (),
+    strides_tensor_list: Sequence[Value] = (),
+    *,
+    axes: Sequence[int],
+    starts: Ints = (),
+    ends: Ints = (),
+    strides: Ints = (),
+    decrease_axis: Sequence[int] = (),
+) -> Value:
+    """Going backwards before Paddle 3, only the end -1 reaches the first element."""
+    first = _bounds(g, len(axes), starts_tensor_list, starts_tensor, starts)
+    last = _bounds(g, len(axes), ends_tensor_list, ends_tensor, ends)
+    steps = _bounds(g, len(axes), strides_tensor_list, strides_tensor, strides)
+    for at, (axis, end) in enumerate(zip(axes, last, strict=True)):
+        if axis in decrease_axis:
+            last[at] = _if_backwards(g, steps[at], end, _end_of_index(g, first[at], end))
+        elif g.before(3) and (isinstance(end, Value) or end < 0):
+            backwards = _if_equal(g, end, -1, -END, g.Max(end, g.Neg(g.dim(input, axis))))
+            last[at] = _if_backwards(g, steps[at], backwards, end)
+    return g.dated(g.squeeze(g.slice(input, axes, first, last, steps), *decrease_axis))
+
+
+@lowers("set_value", reads=VALUE_LISTS, ignores="dtype")
+def set_value(
+    g: Builder,
+    input: Value,
+    value_tensor: Value | None = None,
+    starts_tensor_list: Sequence[Value] = (),
+    ends_tensor_list: Sequence[Value] = (),
+    steps_tensor_list: Sequence[Value] = (),
+    *,
+    axes: Sequence[int] = (),
+    starts: Ints = (),
+    ends: Ints = (),
+    steps: Ints = (),
+    decrease_axes: Sequence[int] = (),
+    none_axes: Sequence[int] = (),
+    shape: Sequence[int] = (),
+) -> Value:
+    value = g.cast(value_tensor, input.dtype) if value_tensor else listed_values(g, shape, input.dtype)
+    first = _bounds(g, len(axes), starts_tensor_list, starts)
+    last = _bounds(g, len(axes), ends_tensor_list, ends)
+    strides = _bounds(g, len(axes), steps_tensor_list, steps, [1] * len(axes))
+    for at, (axis, end) in enumerate(zip(axes, last, strict=True)):
+        forwards = _end_of_index(g, first[at], end) if axis in decrease_axes else end
+        last[at] = _if_backwards(g, strides[at], _if_equal(g, end, -1, -END, end), forwards)
+    sizes = g.elements(g.shape(input))
+    places = {}
+    for axis, start, end, step in zip(map(input.axis, axes), first, last, strides, strict=True):
+        places[axis] = g.slice(g.arange(sizes[axis]), 0, start, end, step)
+        sizes[axis] = g.dim(places[axis], 0)
+    window = g.ints(sizes)
+    if value.size == 1:
+        updates = g.Expand(g.scalar(value), window)
+    else:
+        seen = g.Expand(value, g.ints(_as_indexed(sizes, decrease_axes, none_axes)))
+        updates = g.reshape(seen, window, allowzero=True)
+    return _write_window(g, input, places, updates).typed(input.shape)
+
+
+def _as_indexed(sizes: Sequence[Bound], dropped: Sequence[int], added: Sequence[int]) -> list[Bound]:
+    """The shape of `x[index]`, which the new value broadcasts to."""
+    shape: list[Bound] = []
+    for axis, size in enumerate(sizes):
+        shape += [1] * added.count(axis) + [size] * (axis not in dropped)
+    return shape + [1] * sum(axis >= len(sizes) for axis in added)
+
+
+def _write_window(g: Builder, x: Value, places: dict[int, Value], updates: Value) -> Value:
+    """Writes along one axis at a time, into the part of `x` that the remaining axes select."""
+    if not places:
+        return updates
+    (axis, chosen), *others = places.items()
+    if others:
+        updates = _write_window(g, g.Gather(x, chosen, axis=axis), dict(others), updates)
+    indices = g.Expand(g.along(chosen, axis, x.rank), g.shape(updates))
+    return g.ScatterElements(x, indices, updates, axis=axis)
+
+
+@lowers("crop_tensor", "crop", lod=False)
+def crop(
+    g: Builder,
+    x: Value,
+    y: Value | None = None,
+    shape_: Value | None = None,
+    offsets_: Value | None = None,
+    shape_tensor: Sequence[Value] = (),
+    offsets_tensor: Sequence[Value] = (),
+    *,
+    shape: Ints = (),
+    offsets: Ints = (),
+) -> Value:
+    starts = g.ints(offsets_tensor, offsets_, offsets, [0] * x.rank)
+    sizes = g.shape(y) if y else g.ints(shape_tensor, shape_, shape)
+    return g.slice(x, range(x.rank), starts, g.Where(g.Less(sizes, 0), END, g.Add(starts, sizes)))

@@ -1,0 +1,125 @@
+"""Writing a program as an ONNX file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import BinaryIO
+
+from .._bytes.writing.staging import Stage
+from .._dtypes import VarType, type_name
+from .._errors import FormatError, listing
+from .._ir.attributes import keeps_leading_axes
+from .._ir.graph import Graph
+from .._ir.primitives.value import Dims, LodNeededError, ShapeNeededError
+from .._tensor.stream import write_payload
+from .halving import halve
+from .lowering import InputType, declared_inputs, lower, refusal, unsupported
+from .messages import OnnxModel
+from .opsets import DEFAULT_OPSET, OPSETS
+
+MAX_FILE_BYTES = 2**31 - 2**20  # protobuf's limit, less some room
+_ALIGNMENT = 4096  # lets a runtime map external data
+_GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
+_IMAGE_OPS = ("conv2d", "depthwise_conv2d", "conv2d_transpose", "pool2d")
+
+
+def export(
+    stage: Stage,
+    path: str,
+    graph: Graph,
+    *,
+    opset: int | None = None,
+    dtype: VarType | None = None,
+    metadata: Mapping[str, str] | None = None,
+    input_shapes: Mapping[str, Sequence[int | None]] | None = None,
+    outputs: Sequence[str] | None = None,
+) -> None:
+    """`outputs` replaces the program's own. Weights that protobuf cannot hold go to `path` + ".data"."""
+    opset = DEFAULT_OPSET if opset is None else opset
+    if opset not in OPSETS:
+        raise ValueError(f"opset must be from {OPSETS[0]} to {OPSETS[-1]}; got {opset!r}")
+    if dtype not in (None, VarType.FP16):
+        raise ValueError(f"an ONNX file takes dtype='float16' or none; got {type_name(dtype)}")
+    names = graph.outputs if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
+    inputs = _input_types(graph, input_shapes or {})
+    try:
+        main = lower(graph, inputs, names, opset, running=False)
+    except LodNeededError:  # Lite files need not declare it
+        inputs = {name: replace(given, lod_level=given.lod_level or 1) for name, given in inputs.items()}
+        main = lower(graph, inputs, names, opset, running=False)
+    for at, name in enumerate(names):
+        if main.outputs[at].shape is None and (var := graph.main.vars.get(name)) and var.shape is not None:
+            main.outputs[at] = main.outputs[at].typed([None] * len(var.shape))  # the checker insists on a rank
+    if dtype is VarType.FP16:
+        halve(main, opset)
+    model = OnnxModel(main, opset)
+    for key, text in (metadata or {}).items():
+        model.message.metadata_props.add(key=key, value=text)
+    inline_bytes = sum(entry.nbytes + model.header(name).ByteSize() + 32 for name, entry in model.large.items())
+    if model.message.ByteSize() + inline_bytes > MAX_FILE_BYTES:
+        with stage.create(f"{path}.data") as file:
+            for name, entry in model.large.items():
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                model.add_external(name, f"{os.path.basename(path)}.data", file.tell())
+                write_payload(file, entry, name)
+        model.large = {}
+    with stage.create(path) as file:
+        _write_model(file, model)
+
+
+def _input_types(graph: Graph, shapes: Mapping[str, Sequence[int | None]]) -> dict[str, InputType]:
+    types = declared_inputs(graph)
+    if unknown := [name for name in shapes if name not in types]:
+        raise FormatError(f"input_shapes names {listing(unknown)}, but the inputs are {listing([*types])}", graph.name)
+    for name, declared in types.items():
+        if name in shapes:
+            shape = tuple(None if dim is None or dim < 0 else int(dim) for dim in shapes[name])
+            if declared.shape and len(shape) != len(declared.shape):
+                raise FormatError(
+                    f"input {name} has {len(declared.shape)} axes, but input_shapes gives it {len(shape)}", graph.name
+                )
+            types[name] = replace(declared, shape=shape)
+        elif declared.shape is None:
+            types[name] = replace(declared, shape=_shape_from_use(graph, name))
+    return types
+
+
+def _shape_from_use(graph: Graph, name: str) -> Dims:
+    aliases = {name}
+    for op in graph.main.ops:
+        if not aliases.isdisjoint(op.reads()):
+            if op.type in _IMAGE_OPS:
+                return (None,) * 4
+            if op.type in ("mul", "fc") and not keeps_leading_axes(op):  # they flatten the other axes anyway
+                leading: int = op.attrs.get("in_num_col_dims", op.attrs.get("x_num_col_dims", 1))
+                return (None,) * (leading + 1)
+            if op.type in ("calib", "io_copy", "layout", "scale"):
+                aliases.update(op.writes())
+    if reasons := unsupported(graph):
+        raise refusal(graph, reasons)
+    raise ShapeNeededError(f"the program does not record the shape of input {name}; give input_shapes", graph.name)
+
+
+def _field_head(number: int, length: int) -> bytes:
+    head = bytearray([number << 3 | 2])
+    while length > 0x7F:
+        head.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*head, length])
+
+
+def _write_model(file: BinaryIO, model: OnnxModel) -> None:
+    """Frames the large constants by hand, so that they stream instead of being copied into the message."""
+    heads = {}
+    for name, entry in model.large.items():
+        head = model.header(name).SerializeToString() + _field_head(_RAW_DATA, entry.nbytes)
+        heads[name] = _field_head(_INITIALIZER, len(head) + entry.nbytes) + head
+    graph = model.message.graph.SerializeToString()
+    model.message.ClearField("graph")
+    length = len(graph) + sum(len(heads[name]) + entry.nbytes for name, entry in model.large.items())
+    file.write(model.message.SerializeToString() + _field_head(_GRAPH, length) + graph)
+    for name, entry in model.large.items():
+        file.write(heads[name])
+        write_payload(file, entry, name)

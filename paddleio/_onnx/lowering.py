@@ -1,0 +1,141 @@
+"""A whole program as an ONNX graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from .._errors import FormatError, UnsupportedError, listing
+from .._ir.graph import Graph, Op
+from .._ir.lowering.assertions import after_asserts, with_chained_asserts
+from .._ir.lowering.builder import Builder
+from .._ir.lowering.registry import objections
+from .._ir.primitives.value import FLOAT32, INT64, Body, Dims, DType, LodNeededError, ShapeNeededError, Value
+from .opsets import check_expressible, compose, respell
+from .plain import make_plain, state_defaults
+from .tuning import tune
+
+
+@dataclass(frozen=True)
+class InputType:
+    dtype: DType | None
+    shape: Dims | None
+    lod_level: int = 0
+
+
+def declared_inputs(graph: Graph) -> dict[str, InputType]:
+    types = dict.fromkeys(graph.inputs, InputType(None, None))
+    for name in types:
+        if var := graph.main.vars.get(name):
+            shape = None if var.shape is None else tuple(None if dim < 0 else dim for dim in var.shape)
+            types[name] = InputType(None if var.data_type is None else var.data_type.dtype, shape, var.lod_level)
+    return types
+
+
+def lod_name(name: str, level: int) -> str:
+    return f"{name}.lod{level}"
+
+
+def _with_nested(op: Op) -> Iterator[Op]:
+    yield op
+    for block in op.blocks:
+        yield from block.walk()
+
+
+def _needed_ops(graph: Graph, outputs: Sequence[str]) -> list[Op]:
+    needed, ops = set(outputs), []
+    for op in reversed(graph.main.ops):
+        nested = list(_with_nested(op))
+        if op.type not in ("feed", "fetch") and any(not needed.isdisjoint(each.writes()) for each in nested):
+            ops.append(op)
+            needed.update(name for each in nested for name in each.reads())
+    return ops[::-1]
+
+
+def _objections(op: Op) -> list[str]:
+    return [reason for each in _with_nested(op) for reason in objections(each)]
+
+
+def unsupported(graph: Graph) -> list[str]:
+    """The operators and attributes that stand in the way of running the program."""
+    graph, asserted = with_chained_asserts(graph)
+    ops = _needed_ops(graph, [*graph.outputs, *asserted]) if graph.outputs else graph.main.ops
+    return sorted({reason for op in ops for reason in _objections(op)})
+
+
+def refusal(graph: Graph, reasons: Sequence[str], kind: type[UnsupportedError] = UnsupportedError) -> UnsupportedError:
+    return kind(f"paddleio cannot run or export {'; '.join(reasons)}", graph.name)
+
+
+def check_outputs(graph: Graph, outputs: Sequence[str]) -> None:
+    if not outputs:
+        raise FormatError(
+            "the program has no outputs, as in a training checkpoint; export the model for inference", graph.name
+        )
+    known = {*graph.weights, *(name for op in graph.main.ops for name in op.writes())}
+    if unknown := [name for name in outputs if name not in known]:
+        raise FormatError(f"the program computes no variable called {listing(unknown)}", graph.name)
+
+
+def _lower_ops(g: Builder, ops: Sequence[Op]) -> None:
+    """Goes on past an unsupported operator, to name them all."""
+    kinds: dict[str, type[UnsupportedError]] = {}
+    lost: set[str] = set()
+    for op in ops:
+        found = dict.fromkeys(_objections(op), UnsupportedError)
+        if not found and not (lost and any(lost.intersection(each.reads()) for each in _with_nested(op))):
+            try:
+                g.lower(op)
+                continue
+            except UnsupportedError as error:
+                found = {error.problem: type(error)}
+        kinds.update(found)
+        lost.update(name for each in _with_nested(op) for name in each.writes())
+    if kinds:
+        kind = next(kind for kind in (UnsupportedError, LodNeededError, ShapeNeededError) if kind in kinds.values())
+        raise refusal(g.graph, sorted(kinds), kind)
+
+
+def lower(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], opset: int, *, running: bool) -> Body:
+    """Each level of an input's LoD is a further input. When `running`, those of the outputs follow the last one."""
+    check_outputs(graph, outputs)
+    graph, asserted = with_chained_asserts(graph)
+    levels = {name: [lod_name(name, level) for level in range(given.lod_level)] for name, given in inputs.items()}
+    ports = [*inputs, *outputs, *asserted, *(name for names in levels.values() for name in names)]
+    open_sizes = any(None in (given.shape or ()) for given in inputs.values())
+    g = Builder(graph, opset, ports, can_fix_sizes=running and open_sizes)
+    for name, given in inputs.items():
+        offsets = tuple(Value(level, INT64, (None,)) for level in levels[name])
+        g.main.inputs.append(Value(name, FLOAT32 if given.dtype is None else given.dtype, given.shape, lod=offsets))
+        g.assign(name, g.main.inputs[-1])
+    for name in asserted:
+        g.assign(name, g.const(0, INT64))
+    _lower_ops(g, _needed_ops(graph, [*outputs, *asserted]))
+    used = set(inputs)
+    for name in outputs:
+        value = g.lookup(name)
+        if value is None:
+            raise refusal(graph, [f"{name} as an output, since only training computes it"])
+        value = after_asserts(g, value)
+        if value.name == name and name in inputs and outputs.count(name) == 1:
+            g.main.outputs.append(value)
+        else:
+            g.main.outputs.append(g.named(value, g.fresh_name(name) if name in used else name))
+        used.add(name)
+    if running:
+        g.main.outputs += [g.named(level, g.fresh_name("lod")) for value in g.main.outputs for level in value.lod]
+    _finish(g, running=running)
+    return g.main
+
+
+def _finish(g: Builder, *, running: bool) -> None:
+    if running:
+        compose(g)
+        if g.graph.optimised:
+            tune(g)
+    else:
+        make_plain(g)
+        compose(g)
+        state_defaults(g)
+        check_expressible(g)
+    respell(g)

@@ -1,0 +1,85 @@
+"""Respelling an exported graph in the forms that runtimes other than ONNX Runtime agree on.
+
+Each rule says which runtime needs it. `tests/oracle/test_runtimes.py` runs the results there.
+"""
+
+from __future__ import annotations
+
+from ..._ir.lowering.builder import Builder
+from ..._ir.primitives.folding import ELEMENTWISE
+from ..._ir.primitives.pruning import drop_unused
+from ..._ir.primitives.rewriting import Rule, bodies, rewrite
+from ..._ir.primitives.shapes import REDUCTIONS
+from ..tuning import merge_convolutions
+from . import arithmetic, indexing, layers, pooling, recurrent, shaping
+from .attributes import state_attributes
+from .division import replace_divisions
+from .sequences import pack_sequences
+
+__all__ = ["make_plain", "state_defaults"]
+
+
+def _table(*rows: tuple[str, Rule]) -> dict[str, list[Rule]]:
+    rules: dict[str, list[Rule]] = {}
+    for op_types, rule in rows:
+        for op_type in op_types.split():
+            rules.setdefault(op_type, []).append(rule)
+    return rules
+
+
+# These replace an operator by others, and so run once.
+_OPERATORS = _table(
+    (" ".join(ELEMENTWISE), arithmetic.computed_weight),
+    ("Cast", arithmetic.truth),
+    ("MatMul", arithmetic.product_of_matrices),
+    ("MatMul", arithmetic.product_of_two_batches),
+    ("ReduceSum", arithmetic.count_of_selection),
+    ("Mul", layers.hard_swish),
+    ("Gelu", layers.gelu),
+    ("LayerNormalization", layers.layer_norm),
+    ("PRelu", layers.prelu),
+    ("AveragePool MaxPool", pooling.rounding_up),
+    ("AveragePool MaxPool", pooling.padding_apart),
+    ("GlobalAveragePool", pooling.global_pool),
+    ("GridSample", layers.reflecting_grid),
+    ("SpaceToDepth", layers.space_to_depth),
+    ("RNN GRU LSTM", recurrent.without_lengths),
+    ("Compress", indexing.compress),
+    ("Trilu", indexing.triangle_of_integers),
+    ("ReduceSum", shaping.sum_of_two_axes),
+    ("Size", shaping.size),
+    ("Slice", shaping.slice_from_inside),
+)
+# These also apply to what any other rule has made.
+_SPELLINGS = _table(
+    ("Reshape", shaping.reshape_by_constant),
+    ("Reshape", shaping.without_allowzero),
+    ("Unsqueeze", shaping.one_axis_at_a_time),
+    (REDUCTIONS, shaping.reduction_of_named_axes),
+    ("Where", indexing.where_of_one_shape),
+    ("Pow", arithmetic.whole_power),
+    ("Abs", arithmetic.distance_of_sizes),
+    ("Equal", arithmetic.equal_floats),
+    ("TopK", shaping.top_k),
+    ("ScatterElements", indexing.reducing_scatter),
+    ("Concat Gather GatherElements Identity Loop ScatterElements Slice Transpose Where", shaping.empty_constants),
+)
+
+
+def make_plain(g: Builder) -> None:
+    if g.graph.optimised:
+        merge_convolutions(g)
+    drop_unused(g.main)
+    pack_sequences(g)
+    drop_unused(g.main)
+    replace_divisions(g)
+    rewrite(g, _OPERATORS)
+    rewrite(g, _SPELLINGS)
+
+
+def state_defaults(g: Builder) -> None:
+    """The last step, for the nodes that stand in for what an opset lacks too."""
+    rewrite(g, _SPELLINGS)
+    for body in bodies(g.main):
+        for node in body.nodes:
+            state_attributes(node)

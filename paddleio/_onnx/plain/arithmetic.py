@@ -1,0 +1,82 @@
+"""Arithmetic that other runtimes get wrong, or could not do on constants."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+
+import numpy as np
+
+from ..._ir.primitives.folding import ELEMENTWISE
+from ..._ir.primitives.rewriting import Rewriter
+from ..._ir.primitives.value import BOOL, Node, Value
+
+_MAX_WEIGHT = 1 << 22  # elements
+
+
+def computed_weight(r: Rewriter, node: Node) -> Value | None:
+    """Converters want the weight of a layer to be a constant, and a simulated quantiser computes it."""
+    sizes = [x.entry.size if x and x.entry else 0 for x in node.inputs]
+    (result,) = node.outputs
+    if not all(sizes) or result.size != max(sizes) or max(sizes) > _MAX_WEIGHT:
+        return None
+    with np.errstate(all="ignore"):
+        return r.g.const(ELEMENTWISE[node.type](*(x.const for x in node.inputs if x), **node.attrs), result.dtype)
+
+
+def whole_power(r: Rewriter, node: Node) -> Value | None:
+    """ncnn knows a square, but takes the logarithm of the base for a higher power, as in GELU's cube."""
+    x, exponent = node.inputs
+    if not x or not exponent or exponent.shape != () or exponent.items not in ([3], [4], [5]):
+        return None
+    return functools.reduce(r.g.Mul, [x] * int(r.g.known(exponent, "an exponent")[0]))
+
+
+def truth(r: Rewriter, node: Node) -> Value | None:
+    """MNN's booleans are integers, and its cast keeps a 5 and drops a half."""
+    x = node.inputs[0]
+    return r.g.Not(r.g.Equal(x, 0)) if x and node.outputs[0].dtype == BOOL != x.dtype else None
+
+
+def product_of_matrices(r: Rewriter, node: Node) -> Value | None:
+    """MNN crashes on a vector."""
+    g, (a, b) = r.g, node.inputs
+    if not a or not b or not a.shape or not b.shape or min(a.rank, b.rank) > 1:
+        return None
+    y = g.MatMul(g.unsqueeze(a, 0) if a.rank == 1 else a, g.unsqueeze(b, 1) if b.rank == 1 else b)
+    return g.squeeze(y, *[y.rank - 2] * (a.rank == 1), *[y.rank - 1] * (b.rank == 1))
+
+
+def product_of_two_batches(r: Rewriter, node: Node) -> Value | None:
+    """MNN goes wrong where each operand is repeated along a batch axis of the other."""
+    g, (a, b) = r.g, node.inputs
+    if not a or not b or not a.shape or not b.shape or min(a.rank, b.rank) < 3:
+        return None
+    pairs = set(itertools.zip_longest(a.dims[-3::-1], b.dims[-3::-1], fillvalue=1))
+    if not (any(own == 1 != other for own, other in pairs) and any(other == 1 != own for own, other in pairs)):
+        return None
+    a = g.Expand(a, g.ints([g.shape(b, 0, -2), 1, 1]))
+    return g.MatMul(a, g.Expand(b, g.ints([g.shape(a, 0, -2), 1, 1])))
+
+
+def count_of_selection(r: Rewriter, node: Node) -> Value | None:
+    """Old ONNX Runtimes cannot add up nothing, as on a level of a feature pyramid that has no region."""
+    x, axes = node.inputs[0], node.attrs.get("axes", ())
+    if not r.has_empty_batches or not x or not x.shape or x.dtype.kind != "i":
+        return None
+    ends = [int(dim is None and axis in axes) for axis, dim in enumerate(x.shape)]
+    return r.g.ReduceSum(r.g.Pad(x, [0] * x.rank + ends), **node.attrs) if any(ends) else None
+
+
+def distance_of_sizes(r: Rewriter, node: Node) -> Value | None:
+    """OpenVINO drops the operator, as if a difference of sizes could not be negative."""
+    g, x = r.g, node.inputs[0]
+    return g.Where(g.Greater(x, 0), x, g.Sub(0, x)) if x and r.follows_from_sizes(x) else None
+
+
+def equal_floats(r: Rewriter, node: Node) -> Value | None:
+    """MNN compares the bits, so that -0 is not 0 and NaN is NaN."""
+    g, (a, b) = r.g, node.inputs
+    if g.opset < 12 or not a or a.dtype.kind != "f":
+        return None
+    return g.And(g.LessOrEqual(a, b), g.LessOrEqual(b, a))

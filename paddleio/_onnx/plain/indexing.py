@@ -1,0 +1,45 @@
+"""Selecting and scattering."""
+
+from __future__ import annotations
+
+from ..._ir.primitives.rewriting import Rewriter
+from ..._ir.primitives.value import INT32, INT64, Node, Value
+
+
+def compress(r: Rewriter, node: Node) -> Value | None:
+    """Few runtimes have it, and OpenVINO loses the rank."""
+    g, (x, mask), axis = r.g, node.inputs, node.attrs.get("axis")
+    if not x or not mask:
+        return None
+    return g.Gather(g.Reshape(x, [-1]) if axis is None else x, g.squeeze(g.NonZero(mask), 0), axis=axis or 0)
+
+
+def reducing_scatter(r: Rewriter, node: Node) -> Value | None:
+    """MNN reads one attribute only, so the axis has to be the default one."""
+    g, axis = r.g, node.attrs.get("axis", 0)
+    if "reduction" not in node.attrs:
+        return None
+    operands = [g.move_axis(x, axis, 0) if axis else x for x in node.inputs if x]
+    y = g.ScatterElements(*operands, reduction=node.attrs["reduction"])
+    return g.move_axis(y, 0, axis) if axis else y
+
+
+def where_of_one_shape(r: Rewriter, node: Node) -> Value | None:
+    """MNN forgets to broadcast the last operand if the middle one needs none."""
+    condition, chosen, other = node.inputs
+    if not chosen or not other or 1 in (chosen.size, other.size):
+        return None
+    is_whole = other.size is not None and other.shape == node.outputs[0].shape  # a free size may turn out to be 1
+    expanding = r.maker(other, "Expand")
+    measuring = expanding and r.maker(expanding.inputs[1], "Shape")
+    if is_whole or (measuring and measuring.inputs[0] and measuring.inputs[0].name == chosen.name):
+        return None
+    return r.g.Where(condition, chosen, r.g.Expand(other, r.g.shape(chosen)))
+
+
+def triangle_of_integers(r: Rewriter, node: Node) -> Value | None:
+    """Old ONNX Runtimes have it for int64, but not for the int32 that stands in for a mask."""
+    g, (x, *diagonal) = r.g, node.inputs
+    if not x or x.dtype != INT32:
+        return None
+    return g.cast(g.Trilu(g.cast(x, INT64), *diagonal, **node.attrs), INT32)

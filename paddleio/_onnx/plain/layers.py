@@ -1,0 +1,65 @@
+"""The layers of a network, as converters know them."""
+
+from __future__ import annotations
+
+import math
+
+from ..._ir.operators.sampling import gathered
+from ..._ir.primitives.rewriting import Rewriter
+from ..._ir.primitives.value import Node, Value
+
+
+def hard_swish(r: Rewriter, node: Node) -> Value | None:
+    """OpenVINO fuses the one operator into the convolution before it, but not the pair."""
+    for x, other in (node.inputs, reversed(node.inputs)):
+        gate = r.maker(other, "HardSigmoid", alone=True)
+        if gate and x and gate.inputs[0] and gate.inputs[0].name == x.name:
+            is_usual = math.isclose(gate.attrs["alpha"], 1 / 6, rel_tol=1e-7) and gate.attrs["beta"] == 0.5
+            return r.g.HardSwish(x) if is_usual else None
+    return None
+
+
+def gelu(r: Rewriter, node: Node) -> Value | None:
+    """With the half as the last factor, MNN would put the approximation by tanh in its place."""
+    g, x = r.g, node.inputs[0]
+    if g.opset >= 20 or node.attrs.get("approximate") == "tanh":
+        return None
+    return g.Mul(g.Mul(x, 0.5), g.Add(g.Erf(g.Div(x, math.sqrt(2))), 1.0))
+
+
+def layer_norm(r: Rewriter, node: Node) -> Value | None:
+    """ncnn normalises the last axis only."""
+    g, (x, *factors) = r.g, node.inputs
+    if not x or not x.shape or (axis := x.axis(node.attrs.get("axis", -1))) == x.rank - 1:
+        return None
+    vectors = (g.flatten(each) for each in factors if each)
+    return g.reshape_like(g.LayerNormalization(g.flatten(x, axis), *vectors, **{**node.attrs, "axis": axis}), x)
+
+
+def prelu(r: Rewriter, node: Node) -> Value | None:
+    """Most runtimes take the slopes to be those of axis 1, whatever their shape."""
+    g, (x, slopes) = r.g, node.inputs
+    if not x or not slopes or x.shape is None or slopes.size == 1:
+        return None
+    if slopes.shape and slopes.shape[1:] == (1,) * (x.rank - 2):
+        return None
+    return g.Sub(g.Relu(x), g.Mul(g.Relu(g.Neg(x)), slopes))
+
+
+def space_to_depth(r: Rewriter, node: Node) -> Value | None:
+    """MNN's own leaves parts of its result unset."""
+    g, x, size = r.g, node.inputs[0], node.attrs["blocksize"]
+    if not x or x.shape is None:
+        return None
+    batch, channels, *image = g.elements(g.shape(x))
+    height, width = (g.Div(each, size) for each in image)
+    blocks = g.transpose(g.reshape(x, [batch, channels, height, size, width, size], allowzero=True), [0, 3, 5, 1, 2, 4])
+    return g.reshape(blocks, [batch, g.Mul(channels, size * size), height, width], allowzero=True)
+
+
+def reflecting_grid(r: Rewriter, node: Node) -> Value | None:
+    """MNN does not reflect."""
+    x, grid = node.inputs
+    if not x or not grid or node.attrs.get("padding_mode") != "reflection":
+        return None
+    return gathered(r.g, x, grid, False, "reflection", bool(node.attrs["align_corners"]))

@@ -1,0 +1,93 @@
+"""Operators on axes, spelt so that every runtime knows the rank of their results."""
+
+from __future__ import annotations
+
+from ..._ir.primitives.rewriting import Rewriter
+from ..._ir.primitives.value import Node, Value
+
+
+def one_axis_at_a_time(r: Rewriter, node: Node) -> Value | None:
+    """OpenCV 4 adds no more than one."""
+    x, axes = node.inputs
+    if not x or x.shape is None or not axes or not axes.entry:
+        return None
+    places = sorted(axis % node.outputs[0].rank for axis in r.g.known(axes, "axes"))
+    for axis in places:
+        x = r.g.Unsqueeze(x, [axis])
+    return x
+
+
+def reduction_of_named_axes(r: Rewriter, node: Node) -> Value | None:
+    x = node.inputs[0]
+    if not x or x.shape is None or len(node.inputs) > 1 or "axes" in node.attrs:
+        return None
+    if x.rank:
+        return r.g.node(node.type, x, axes=list(range(x.rank)), **node.attrs)[0]
+    return r.g.scalar(r.g.node(node.type, r.g.reshape(x, [1]), axes=[0])[0])
+
+
+def sum_of_two_axes(r: Rewriter, node: Node) -> Value | None:
+    """ncnn, which needs fixed sizes, adds up nothing if a single axis comes as an operand."""
+    g, x, axes = r.g, node.inputs[0], list(node.attrs.get("axes", ()))
+    if g.opset < 13 or not x or not x.size or x.dtype.kind != "f" or len(axes) != 1:
+        return None
+    y = g.ReduceSum(g.unsqueeze(x, x.rank), **{**node.attrs, "axes": [x.axis(axes[0]), x.rank]})
+    return g.squeeze(y, x.rank) if node.attrs.get("keepdims", 1) else y
+
+
+def top_k(r: Rewriter, node: Node) -> list[Value] | None:
+    """OpenVINO has to see that k is one number."""
+    x, k = node.inputs
+    return None if not k or k.entry or r.maker(k, "Reshape") else r.g.node("TopK", x, r.g.Reshape(k, [1]), **node.attrs)
+
+
+def size(r: Rewriter, node: Node) -> Value | None:
+    """MNN works it out on converting, before the free sizes are known."""
+    x = node.inputs[0]
+    return x and r.g.ReduceProd(r.g.shape(x), axes=[0], keepdims=0)
+
+
+def _starts_with_batch(r: Rewriter, vector: Value | None, x: Value) -> bool:
+    """Whether its first element is the first size of `x`."""
+    if node := r.maker(vector, "Shape"):
+        return bool(node.inputs[0] and node.inputs[0].name == x.name)
+    if node := r.maker(vector, "Slice", "Gather"):
+        starts_at_front = bool(node.inputs[1] and node.inputs[1].items == [0]) and len(node.inputs) < 5
+        return starts_at_front and node.outputs[0].size != 0 and _starts_with_batch(r, node.inputs[0], x)
+    node = r.maker(vector, "Concat", "Cast", "Reshape", "Unsqueeze")
+    return bool(node and _starts_with_batch(r, node.inputs[0], x))
+
+
+def reshape_by_constant(r: Rewriter, node: Node) -> Value | None:
+    """0 for the batch and -1 for one more free size need no arithmetic on shapes, which NPU toolchains cannot do."""
+    x, target = node.inputs
+    if not x or not target or not target.items or not all(dim is None or dim > 0 for dim in target.items[1:]):
+        return None
+    first, *rest = target.items
+    copies_batch = (first == 0 and not node.attrs) or (first is None and _starts_with_batch(r, target, x))
+    if target.entry or not copies_batch or rest.count(None) > 1 or (None in rest and r.has_empty_batches):
+        return None
+    return r.g.Reshape(x, [0, *(dim or -1 for dim in rest)])
+
+
+def without_allowzero(r: Rewriter, node: Node) -> Value | None:
+    x, target = node.inputs
+    needless = node.attrs.get("allowzero") and target and target.items is not None and all(target.items)
+    return r.g.Reshape(x, target) if needless else None
+
+
+def slice_from_inside(r: Rewriter, node: Node) -> Value | None:
+    """MNN drops an element if the start lies before the front, as that of the last n steps of a cache may."""
+    g, (x, starts, ends, axes, *steps) = r.g, node.inputs
+    if not x or not starts or not axes or not starts.entry or not axes.entry or min(g.known(starts, "starts")) >= -1:
+        return None
+    pairs = zip(g.known(starts, "starts"), g.known(axes, "axes"), strict=True)
+    bounded = [g.Max(start, g.Neg(g.dim(x, axis))) if start < -1 else start for start, axis in pairs]
+    return g.Slice(x, g.ints(bounded), ends, axes, *steps)
+
+
+def empty_constants(r: Rewriter, node: Node) -> None:
+    """OpenVINO reads one as a single number, so it is made at run time."""
+    for at, x in enumerate(node.inputs):
+        if x and x.entry and not x.entry.size:
+            node.inputs[at] = r.g.unfolded("Expand", r.g.const(0, x.dtype), r.g.const(x.entry.shape), like=x)

@@ -1,0 +1,82 @@
+"""Looking back from a node at those that made its operands."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._dtypes import Array
+from ..._ir.primitives.rewriting import count_uses
+from ..._ir.primitives.shorthands import TensorOps
+from ..._ir.primitives.value import FLOAT32, Node, Value
+
+BLOCK = 16  # channels that CPU runtimes keep together, at most
+_MAX_WEIGHT = 1 << 22  # elements of a weight that is worth rearranging
+
+
+def blocked(channels: int) -> int:
+    return -(-channels // BLOCK) * BLOCK
+
+
+def is_image(value: Value | None) -> bool:
+    """Whether it is float32 NCHW with a known number of channels."""
+    if value is None or value.shape is None or value.sequence or value.entry:
+        return False
+    return value.dtype == FLOAT32 and len(value.shape) == 4 and bool(value.shape[1])
+
+
+class Conv(NamedTuple):
+    """A float32 Conv or ConvTranspose on images, with constant weights, one group and no dilation."""
+
+    x: Value
+    weight: Array
+    bias: Array
+    strides: list[int]
+    pads: list[int]
+
+    @property
+    def is_pointwise(self) -> bool:
+        return self.weight.shape[2:] == (1, 1) and self.strides == [1, 1] and not any(self.pads)
+
+
+def conv_of(node: Node | None, op_type: str = "Conv") -> Conv | None:
+    if node is None or node.type != op_type or not is_image(x := node.inputs[0]) or x is None:
+        return None
+    get, operands = node.attrs.get, [value for value in node.inputs[1:] if value]
+    if get("group", 1) != 1 or set(get("dilations", [1])) != {1} or any(get("output_padding", ())) or get("auto_pad"):
+        return None
+    if not all(value.entry and 0 < value.entry.size <= _MAX_WEIGHT for value in operands) or operands[0].rank != 4:
+        return None
+    weight, *bias = (np.asarray(value.const) for value in operands)
+    inputs, outputs = weight.shape[:2] if op_type == "ConvTranspose" else weight.shape[1::-1]
+    if inputs != x.dims[1] or (bias and bias[0].shape != (outputs,)):
+        return None
+    strides, pads = list(get("strides", [1, 1])), list(get("pads", [0] * 4))
+    return Conv(x, weight, bias[0] if bias else np.zeros(outputs, FLOAT32), strides, pads)
+
+
+class Matcher:
+    """Rules only add nodes, so whatever else reads a value still finds it. Unused nodes are dropped on writing."""
+
+    def __init__(self, g: TensorOps) -> None:
+        self.g = g
+        self.makers: dict[str, Node] = {}
+        self.widened: dict[str, tuple[Value, Value]] = {}  # a narrow image, and a matrix [batch, wide, narrow]
+        self.uses = count_uses(g.main)
+
+    def maker(self, value: Value | None, *types: str, alone: bool = True) -> Node | None:
+        """The node that makes `value`, if it has one of these types and, with `alone`, just one node reads that."""
+        node = value and self.makers.get(value.name)
+        return node if value and node and node.type in types and not (alone and self.uses[value.name] > 1) else None
+
+    def conv(self, x: Value, weight: Any, bias: Any = None, **attrs: Any) -> Value:
+        operands = [np.ascontiguousarray(array, FLOAT32) for array in (weight, bias) if array is not None]
+        return self.g.Conv(x, *operands, **attrs)
+
+
+def either_order(node: Node) -> Iterator[tuple[Value, Value]]:
+    a, b = node.inputs
+    if a and b:
+        yield from ((a, b), (b, a))

@@ -1,0 +1,62 @@
+"""Any program as a `.nb` file that Paddle-Lite runs."""
+
+from __future__ import annotations
+
+from ...._bytes.writing.staging import Stage
+from ...._ir.graph import Graph
+from ... import ProgramFile
+from ..platform import lite_platform
+from .kernels import PROCESSORS
+from .nb_file import write_nb
+from .preparing import rewritten
+from .quantising import INTEGERS, quantise_weights
+from .releases import Releases
+from .rules import (  # noqa: F401  (they fill RULES)
+    arithmetic,
+    control,
+    convolutions,
+    detection,
+    einsum,
+    indexing,
+    layers,
+    logic,
+    pixels,
+    recurrent,
+    reductions,
+    resizing,
+    sampling,
+    scattering,
+    simulated,
+    tensors,
+)
+
+__all__ = ["export", "for_lite", "write_nb"]
+
+
+def export(
+    stage: Stage,
+    path: str,
+    graph: Graph,
+    source: ProgramFile,
+    targets: str | None,
+    quantize: str | None,
+    lite_version: str | None,
+) -> None:
+    if targets is None and (platform := lite_platform(source)):
+        targets = platform.processor
+    graph = for_lite(graph, targets, quantize, lite_version)
+    with stage.create(path) as file:
+        write_nb(file, graph, Releases(lite_version).oldest)
+
+
+def for_lite(
+    graph: Graph, targets: str | None = None, quantize: str | None = None, lite_version: str | None = None
+) -> Graph:
+    """A copy in which each operator names its kernel, and has just the slots and attributes that the kernel reads."""
+    for option, value, choices in (("targets", targets, PROCESSORS), ("quantize", quantize, INTEGERS)):
+        if value is not None and value not in list(choices):
+            raise ValueError(f"{option} must be one of {', '.join(choices)}; got {value!r}")
+    graph = rewritten(graph, targets or "x86", Releases(lite_version), quantising=quantize is not None)
+    if quantize:
+        quantise_weights(graph, INTEGERS[quantize])
+    return graph

@@ -1,0 +1,1 @@
+"""What each operator needs before a Lite kernel computes it correctly."""

@@ -1,0 +1,1 @@
+"""The JSON programs of Paddle 3."""

@@ -1,0 +1,117 @@
+"""A JSON program (Paddle 3) as a Graph, in the operators and with the semantics of Paddle 2.6.2."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from typing import Any
+
+from ...._dtypes import VarType
+from ...._ir.graph import Block, Graph
+from ...declarations import ProgramFile
+from ..declarations import damage_reported, parse
+from . import control, creation, detection, gathers, indexing, layers, maths, shapes  # noqa: F401  (they fill RULES)
+from .builder import Builder, Untranslatable, flattened
+from .document import Document, Node, Value
+from .rules import RULES, Rule
+
+PADDLE_VERSION = 2006002
+# What constants and lists of sizes are made with. They go once attributes have taken their place.
+_SCAFFOLDING = frozenset({"fill_constant", "assign_value", "stack", "cast", "slice", "shape"})
+
+
+def read_graph(file: ProgramFile) -> Graph:
+    with damage_reported(file.name):
+        document = Document(parse(file.data, file.name))
+        builder = Builder(document.names, document.version, _translate)
+        control.translate_main(builder, document.main)
+    graph = Graph(file.name, builder.main, version=PADDLE_VERSION)
+    _drop_scaffolding(graph)
+    control.list_captures(graph.main)
+    return graph
+
+
+def translations() -> dict[str, tuple[str, ...]]:
+    """The JSON operators that are translated, each with the protobuf operators that it mainly becomes.
+
+    The in-place variant of each, whose name ends in an underscore, is translated too.
+    """
+    return {name.removeprefix("pd_op."): rule.legacy_types for name, rule in sorted(RULES.items())}
+
+
+def _translate(b: Builder, node: Node) -> None:
+    node.inputs = [value and value.current() for value in node.inputs]
+    b.stem = node.type.partition(".")[2].rstrip("_")
+    rule = RULES.get(node.type) or RULES.get(node.type.removesuffix("_"))
+    if rule is None:
+        _keep(b, node, "")
+    else:
+        _apply(b, rule, node)
+    gathers.note_signs(node)
+    if node.changed and node.outputs[0].home:
+        _record_change(b, node.changed, node.outputs[0])
+
+
+def _apply(b: Builder, rule: Rule, node: Node) -> None:
+    start = len(b.block.ops)
+    attempt = Node(node.type, list(node.inputs), list(node.outputs), dict(node.attrs), node.bodies)
+    try:
+        rule.translate(b, attempt)
+        if attempt.attrs:
+            raise Untranslatable(f"the attribute {min(attempt.attrs)}")
+        for position, result in enumerate(node.outputs):
+            is_made = all(value.home for value in flattened(result)) or result.root is not result
+            if result.is_read and not is_made:
+                raise Untranslatable(f"a use of result {position}")
+    except Untranslatable as reason:
+        del b.block.ops[start:]
+        for result in node.outputs:
+            result.constant = result.parts = result.narrow = None
+        _keep(b, node, str(reason))
+
+
+def _keep(b: Builder, node: Node, reason: str) -> None:
+    """The operator under its own type, with its slots numbered."""
+    inputs, outputs = ({str(index): value for index, value in enumerate(side)} for side in (node.inputs, node.outputs))
+    attrs = {name: _plain(value) for name, value in node.attrs.items()}
+    for index, body in enumerate(node.bodies):
+        with b.sub_block() as attrs[f"block_{index}"]:
+            for argument in body.arguments:
+                b.declare(argument)
+            b.translate(body.nodes)
+    op = b.emit(node.type, inputs, outputs)
+    op.attrs, op.obstacle = attrs, reason
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return json.dumps(value) if isinstance(value, dict) else value
+
+
+def _record_change(b: Builder, root: Value, result: Value) -> None:
+    """A change that only the rest of this block can see needs no assignment: later readers get the new name."""
+    target = root.latest
+    if target.home is b.block and not target.persistable and target.kind is VarType.DENSE_TENSOR:
+        root.latest = result
+    else:
+        b.assign(result, target)
+
+
+def _drop_scaffolding(graph: Graph) -> None:
+    ops, blocks = list(graph.main.walk()), graph.blocks()
+    kept = {name for name, var in graph.main.vars.items() if var.persistable}
+    readers = Counter(name for op in ops for name in op.reads())
+    dead = set()
+    for op in reversed(ops):
+        if op.type in _SCAFFOLDING and not any(readers[name] or name in kept for name in op.writes()):
+            dead.add(op)
+            readers.subtract(op.reads())
+    kept.update(name for op in ops if op not in dead for name in (*op.reads(), *op.writes()))
+    for block in blocks:
+        _keep_only(block, dead, kept)
+
+
+def _keep_only(block: Block, dead: set[Any], names: set[str]) -> None:
+    block.ops = [op for op in block.ops if op not in dead]
+    block.vars = {name: var for name, var in block.vars.items() if name in names}

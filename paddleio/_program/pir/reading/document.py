@@ -1,0 +1,200 @@
+"""A JSON program as operators and values, with vectors and in-place results traced to what they stand for."""
+
+from __future__ import annotations
+
+import math
+import operator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...._dtypes import CODE_BY_NAME, Shape, VarType
+from ...._ir.graph import MAX_BLOCK_DEPTH, Block
+from ..declarations import is_stored, variable_of
+
+_DIALECTS = {"0": "builtin", "1": "pd_op", "2": "cf", "3": "custom_op", "4": "pd_dist"}
+_NON_FINITE = {"INF": math.inf, "-INF": -math.inf, "NAN": math.nan}
+_BOOKKEEPING = frozenset(
+    "struct_name stop_gradient persistable place force_cpu op_callstack op_role op_role_var op_namescope op_device "
+    "op_dist_attr chunk_id origin_id is_inplace sym_shape_str with_quant_attr use_cudnn use_mkldnn use_onednn "
+    "use_quantizer mkldnn_data_type onednn_data_type".split()
+)
+# In-place operators change their first operand and give it as their first result, except these.
+_CHANGED_OPERAND = {"assign_out_": 1, "where_": 1, "array_pop": 0} | dict.fromkeys(
+    "batch_norm_ sync_batch_norm_ rnn_ quantize_linear_ dequantize_linear_ moving_average_abs_max_scale_ "
+    "fake_quantize_dequantize_moving_average_abs_max_ fake_quantize_moving_average_abs_max_ "
+    "fake_quantize_range_abs_max_".split()
+)
+
+
+class Value:
+    """A tensor, a tensor array, or a vector of them."""
+
+    def __init__(self, data_type: VarType | None, shape: Shape | None, kind: VarType = VarType.DENSE_TENSOR) -> None:
+        self.data_type, self.shape, self.kind = data_type, shape, kind
+        self.name = ""
+        self.home: Block | None = None  # where it is declared
+        self.persistable = False
+        self.items: list[Value] | None = None  # of a vector
+        self.last_reader: Node | None = None
+        self.root = self  # for the result of an in-place operator, the value whose memory it shares
+        self.changes = 0  # of a root: how many operators change it in place
+        self.latest = self  # of a root: the value that holds its contents, as far as translation has come
+        # What is known of the contents of a value that never changes:
+        self.constant: list[Any] | None = None  # its elements, if it has few
+        self.parts: list[Value] | None = None  # the scalars that it was stacked from
+        self.is_natural = False  # no element is negative
+        self.narrow: Value | None = None  # the same sizes as int32
+
+    @property
+    def is_final(self) -> bool:
+        return self.root.changes == (self is not self.root)
+
+    @property
+    def is_read(self) -> bool:
+        return any(value.root.last_reader for value in [self, *(self.items or ())])
+
+    @property
+    def dims(self) -> Shape:
+        if self.shape is None:
+            raise TypeError("an operand is not a tensor")
+        return self.shape
+
+    def current(self) -> Value:
+        if self.items is None:
+            return self.root.latest
+        vector = Value(None, None)
+        vector.items = [item.root.latest for item in self.items]
+        return vector
+
+
+@dataclass(eq=False)
+class Body:
+    arguments: list[Value]
+    nodes: list[Node]
+
+
+@dataclass(eq=False)
+class Node:
+    type: str  # as "pd_op.add"
+    inputs: list[Any]  # Values; None stands for an optional one that is left out
+    outputs: list[Value]
+    attrs: dict[str, Any]
+    bodies: list[Body] = field(default_factory=list)
+    changed: Value | None = None  # the operand that it changes in place
+
+    @property
+    def name(self) -> str:
+        """The type without Paddle's dialect, and without the mark of an in-place variant."""
+        return self.type.removeprefix("pd_op.").rstrip("_")
+
+
+def _attribute(attribute: Any) -> Any:
+    if "VD" in attribute:
+        return _NON_FINITE[attribute["VD"].upper()]
+    tag, value = attribute["#"], attribute.get("D")
+    if tag == "0.a_array":
+        return [_attribute(item) for item in value]
+    if tag == "1.a_scalar":
+        return complex(*value[1:]) if len(value) > 2 else value[1]
+    if tag in ("0.a_c64", "0.a_c128"):
+        return complex(*value)
+    return float(value) if tag in ("0.a_f32", "0.a_f64") else value
+
+
+def type_code(name: str) -> int:
+    """A dtype attribute as protobuf programs spell it."""
+    return -1 if name.startswith("Undefined") else int(CODE_BY_NAME[name])
+
+
+def _value(value_type: Any) -> Value:
+    declared = variable_of("", value_type)
+    value = Value(declared.data_type, declared.shape, VarType.DENSE_TENSOR if declared.shape is None else declared.kind)
+    if not all(-(2**63) <= size < 2**63 for size in declared.shape or ()):
+        raise ValueError("a size needs more than 64 bits")
+    if value_type["#"] == "0.t_vec":
+        value.items = [_value(item) for item in value_type["D"]]
+    return value
+
+
+class Document:
+    def __init__(self, document: Any) -> None:
+        self.version = operator.index(document["base_code"]["version"])
+        self.names: set[str] = set()  # those that the model chose
+        self._values: dict[int, Value | None] = {0: None}
+        self._depth = 0
+        self.main = self._body(document["program"]["regions"][0]["blocks"][0])
+
+    def _define(self, number: int, value: Value) -> Value:
+        if number:
+            if number in self._values:
+                raise ValueError(f"value {number} is defined twice")
+            self._values[number] = value
+        return value
+
+    def _body(self, block: Any) -> Body:
+        if self._depth >= MAX_BLOCK_DEPTH:
+            raise ValueError(f"blocks may be nested {MAX_BLOCK_DEPTH} deep, and these go deeper")
+        self._depth += 1
+        known = len(self._values)
+        arguments = [self._define(argument["#"], _value(argument["TT"])) for argument in block.get("args", ())]
+        nodes = [node for op in block["ops"] if (node := self._node(op))]
+        while len(self._values) > known:  # they are out of scope from here on
+            self._values.popitem()
+        self._depth -= 1
+        return Body(arguments, nodes)
+
+    def _operand(self, operand: Any) -> Value | None:
+        if operand["%"] not in self._values:
+            raise ValueError(f"value {operand['%']} is used where it is not defined")
+        return self._values[operand["%"]]
+
+    def _named(self, value: Value, name: str, op: Any) -> None:
+        value.name, value.persistable = self._reserved(name), is_stored(op)
+
+    def _reserved(self, name: str) -> str:
+        if not name.encode():
+            raise ValueError("a name is empty")
+        self.names.add(name)
+        return name
+
+    def _node(self, op: Any) -> Node | None:
+        if op["#"] == "p":
+            value = self._define(op["O"]["%"], _value(op["O"]["TT"]))
+            self._named(value, op["A"][3], op)
+            return Node("builtin.parameter", [], [value], {})
+        dialect, _, name = op["#"].partition(".")
+        inputs = [self._operand(operand) for operand in op.get("I", ())]
+        attrs = {item["N"]: _attribute(item["AT"]) for item in op.get("A", ()) if item["N"] not in _BOOKKEEPING}
+        node = Node(f"{_DIALECTS.get(dialect, dialect)}.{name}", inputs, [], attrs)
+        results = op.get("O", ())
+        if (packed := _regrouped(node)) is not None:
+            for result, value in zip(results, packed, strict=True):
+                self._define(result["%"], value)
+            return None
+        for operand in filter(None, inputs):
+            for value in operand.items or [operand]:
+                value.root.last_reader = node
+        node.bodies = [self._body(block) for region in op.get("regions", ()) for block in region["blocks"]]
+        node.outputs = [self._define(result["%"], _value(result["TT"])) for result in results]
+        if node.type in ("pd_op.data", "pd_op.feed"):
+            self._named(node.outputs[0], attrs["name"], op if name == "data" else {"#": op["#"]})
+        elif node.type == "pd_op.fetch":
+            self._reserved(attrs["name"])
+        position = _CHANGED_OPERAND.get(name, 0 if name.endswith("_") else None)
+        if dialect == "1" and position is not None and inputs and node.outputs and (changed := inputs[position]):
+            node.changed = node.outputs[0].root = changed.root
+            changed.root.changes += 1
+        return node
+
+
+def _regrouped(node: Node) -> list[Value] | None:
+    """The results of an operator that only packs or unpacks a vector."""
+    if node.type == "builtin.combine":
+        if any(item.items is not None for item in node.inputs):
+            raise TypeError("a vector holds a vector")
+        vector = Value(None, None)
+        vector.items = node.inputs
+        return [vector]
+    if node.type == "builtin.split":
+        return list(node.inputs[0].items)
+    return [node.inputs[0].items[node.attrs["index"]]] if node.type == "builtin.slice" else None

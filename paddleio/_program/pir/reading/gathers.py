@@ -1,0 +1,80 @@
+"""Gathers and scatters. Paddle 3 counts a negative index from the end; Paddle 2 refuses it, or reads out of bounds."""
+
+from __future__ import annotations
+
+import functools
+
+from ...._dtypes import VarType
+from .builder import Builder, flattened
+from .document import Node, Value
+from .rules import rename, translates
+
+# Each with the slots and attributes of its protobuf form. The index is the second operand.
+_SIGNATURES = {
+    "gather": "X Index axis:int/Axis > Out",
+    "gather_nd": "X Index > Out",
+    "index_select": "X Index > Out | axis>dim:int",
+    "index_add": "X Index AddValue > Out | axis:int",
+    "take_along_axis": "Input Index > Result | axis>Axis:int",
+    "put_along_axis": "Input Index Value! > Result | axis>Axis:int reduce>Reduce:str include_self>Include_self:bool",
+    "scatter": "X Ids Updates > Out | overwrite:bool",
+    "scatter_nd_add": "X Index Updates > Out",
+}
+# Operators whose results from this position on are never negative.
+_POSITIONS = dict.fromkeys(("argmax", "argmin", "nonzero", "nms", "shape", "shape64", "numel"), 0) | dict.fromkeys(
+    ("argsort", "topk", "kthvalue", "unique", "multiclass_nms3", "matrix_nms", "distribute_fpn_proposals"), 1
+)
+_REARRANGING = frozenset(
+    "assign cast concat expand flatten gather gather_nd index_select reshape slice squeeze stack tile transpose "
+    "unsqueeze".split()
+)
+_ARITHMETIC = frozenset({"add", "multiply", "floor_divide", "remainder"})
+
+
+def note_signs(node: Node) -> None:
+    """Mark the results that cannot be negative, which spares most indices the conversion."""
+    name, first = node.name, 0
+    operands: list[Value] = []
+    if name in _POSITIONS:
+        first = _POSITIONS[name]
+    elif name in ("full", "full_int_array", "assign_value"):
+        numbers = node.attrs.get("values", node.attrs.get("value"))
+        if not all(
+            isinstance(n, int | float) and n >= 0 for n in (numbers if isinstance(numbers, list) else [numbers])
+        ):
+            return
+    elif name in _REARRANGING or name in _ARITHMETIC or name == "arange":
+        operands = node.inputs[:1] if name in _REARRANGING else node.inputs
+    else:
+        return
+    if all(value.is_natural for operand in operands for value in flattened(operand)):
+        for result in node.outputs[first:]:
+            result.is_natural = result.is_final
+
+
+def _sizes(b: Builder, node: Node, name: str) -> Value | None:
+    """Those of the axes that the index runs along, if it is known which they are."""
+    x, index = node.inputs[:2]
+    if not x.dims:
+        return None
+    if "_nd" in name:
+        count = index.dims[-1]
+        return b.cast(b.item(b.shape_of(x), 0, count), index.data_type) if count > 0 else None
+    axes = node.inputs[2].constant if name == "gather" else [node.attrs.get("axis", 0)]
+    return b.size(x, int(axes[0]), index.data_type) if axes else None
+
+
+def _indexed(name: str, b: Builder, node: Node) -> None:
+    index = node.inputs[1]
+    if not index.is_natural and (sizes := _sizes(b, node, name)):
+        sizes = sizes if index.dims else b.reshape(sizes, ())
+        is_negative = b.cast(b.binary("less_than", index, 0), index.data_type or VarType.INT64)
+        node.inputs[1] = b.binary("elementwise_add", index, b.binary("elementwise_mul", is_negative, sizes))
+    if name == "gather" and (axes := node.inputs[2].constant) and axes[0] < 0:  # which Paddle 2 does not check
+        rename(name, "X Index - > Out", b, node, axis=range(len(node.inputs[0].dims))[int(axes[0])])
+    else:
+        rename(name, _SIGNATURES[name], b, node)
+
+
+for _name in _SIGNATURES:
+    translates(_name, _name)(functools.partial(_indexed, _name))

@@ -1,0 +1,248 @@
+"""Activations, convolutions, pools, norms, resizing and recurrent layers."""
+
+from __future__ import annotations
+
+import math
+
+from ...._dtypes import VarType
+from .builder import Builder, Untranslatable, code, constant_of, like, longs, single
+from .creation import fill_like
+from .document import Node, Value
+from .maths import matmul, nearest
+from .rules import rename, require, same_form, table, take, translates, typed
+
+_CONV = "strides:ints paddings:ints padding_algorithm:str dilations:ints groups:int data_format:str"
+_POOL = (
+    "strides:ints paddings:ints ceil_mode:bool exclusive:bool data_format:str pooling_type:str global_pooling:bool "
+    "adaptive:bool padding_algorithm:str"
+)
+same_form("relu relu6 sigmoid swish logsigmoid softsign tanh_shrink sequence_softmax", "X! > Out")
+same_form("conv2d depthwise_conv2d conv3d", f"Input Filter > Output | {_CONV}")
+same_form(
+    "conv2d_transpose depthwise_conv2d_transpose",
+    f"Input Filter output_size:ints > Output | {_CONV} output_padding:ints",
+)
+same_form(
+    "max_pool2d_with_index max_pool3d_with_index",
+    "X > Out Mask | kernel_size>ksize:ints strides:ints paddings:ints global_pooling:bool adaptive:bool "
+    "ceil_mode==False",
+)
+table(f"""
+silu>swish  X! > Out
+hardswish>hard_swish  X > Out | threshold=6.0 scale=6.0 offset=3.0
+hardsigmoid>hard_sigmoid  X > Out | slope:float offset:float
+hardshrink>hard_shrink  X > Out | threshold:float
+hardtanh>clip  X > Out | t_min>min:float t_max>max:float
+softshrink  X > Out | threshold>lambda:float
+leaky_relu  X > Out | negative_slope>alpha:float
+elu  X > Out | alpha:float
+celu  X > Out | alpha:float
+selu  X > Out | scale:float alpha:float
+gelu  X > Out | approximate:bool
+mish  X > Out | lambda>threshold:float
+softplus  X > Out | beta:float threshold:float
+soft_relu  X > Out | threshold:float
+stanh  X > Out | scale_a:float scale_b:float
+prelu  X Alpha > Out | data_format:str mode:str
+rrelu  X > Out Noise | lower:float upper:float is_test==True is_test=True
+maxout  X > Out | groups:int axis:int
+softmax  X > Out | axis:int
+log_softmax  X > Out | axis:int
+gumbel_softmax  X > Out | temperature:float hard:bool axis:int
+embedding>lookup_table_v2  Ids W > Out | padding_idx:long -sparse
+bilinear>bilinear_tensor_product  X Y Weight Bias? > Out
+conv3d_transpose  Input Filter > Output | {_CONV} output_padding:ints output_size:ints
+pool2d  X ksize:ints > Out | {_POOL}
+pool3d  X > Out | kernel_size>ksize:ints {_POOL}
+unpool  X Indices output_size:ints > Out
+    | ksize:ints strides:ints padding>paddings:ints data_format:str unpooling_type='max'
+unpool3d  X Indices > Out
+    | ksize:ints strides:ints paddings:ints output_size:ints data_format:str
+group_norm  X Scale? Bias? > Y Mean Variance | epsilon:float groups:int data_format>data_layout:str
+instance_norm  X Scale? Bias? > Y SavedMean SavedVariance | epsilon:float
+lrn  X > Out MidOut | n:int k:float alpha:float beta:float data_format:str
+spectral_norm  Weight U V > Out | dim:int power_iters:int eps:float
+affine_channel  X Scale Bias > Out | data_layout:str
+affine_grid  Theta output_shape:ints/OutputShape > Output | align_corners:bool
+add_position_encoding  X > Out | alpha:float beta:float
+label_smooth  X PriorDist? > Out | epsilon:float
+gru  Input H0? Weight Bias? > BatchGate BatchResetHiddenPrev BatchHidden Hidden
+    | activation:str gate_activation:str is_reverse:bool origin_mode:bool -is_test
+lstm  Input H0? C0? Weight Bias > Hidden Cell BatchGate BatchCellPreAct
+    | use_peepholes:bool is_reverse:bool gate_activation:str cell_activation:str candidate_activation:str -is_test
+lookup_table  W Ids > Out | padding_idx:long -is_sparse -is_distributed -remote_prefetch -entry_config -is_test -entry
+    -table_class -table_names -trainer_id -slot -grad_inplace -epmap -height_sections
+lod_reset  X Y? > Out | target_lod:ints append:bool
+sequence_conv  X PaddingData? Filter > Out | context_length>contextLength:int context_start>contextStart:int
+    context_stride>contextStride:int padding_trainable>paddingTrainable:bool
+sequence_expand  X Y > Out | ref_level:int
+sequence_pool  X > Out MaxIndex | is_test:bool pooltype:str pad_value:float
+crf_decoding  Emission Transition Label? Length? > ViterbiPath
+viterbi_decode  Input Transition Length > Scores Path | include_bos_eos_tag:bool
+""")
+
+
+@translates("thresholded_relu", "thresholded_relu")
+def _thresholded_relu(b: Builder, node: Node) -> None:
+    (x,), (out,) = node.inputs, node.outputs
+    if value := node.attrs.pop("value", 0):
+        b.where(b.binary("greater_than", x, take(node, "threshold")), x, fill_like(b, x, value, like(x)), out)
+    else:
+        rename("thresholded_relu", "X > Out | threshold:float", b, node)
+
+
+def _is_training(node: Node) -> bool:
+    """Saving for inference sets `is_test` in the main block, but not inside loops and branches."""
+    was_test, node.attrs["is_test"] = take(node, "is_test"), True
+    return not was_test
+
+
+@translates("dropout", "dropout")
+def _dropout(b: Builder, node: Node) -> None:
+    if not _is_training(node):
+        signature = """X Seed? dropout_prob:float > Out Mask
+            | is_test:bool mode>dropout_implementation:str seed:int fix_seed:bool"""
+        rename("dropout", signature, b, node)
+        return
+    x, out, share = node.inputs[0], node.outputs[0], node.inputs[2] and constant_of(node.inputs[2])
+    if not share:
+        raise Untranslatable("training mode and a computed probability")
+    _, mode, seed, is_seeded = (take(node, name) for name in ("is_test", "mode", "seed", "fix_seed"))
+    if is_seeded or node.inputs[1]:
+        raise Untranslatable(f"training mode and the seed {seed}")
+    drawn, bounds = like(x, VarType.FP32), {"min": 0.0, "max": 1.0, "seed": 0, "dtype": code(VarType.FP32)}
+    b.emit("uniform_random", {"ShapeTensor": b.shape_of(x)}, {"Out": drawn}, shape=longs([]), **bounds)
+    kept = b.binary("elementwise_mul", x, b.cast(b.binary("greater_equal", drawn, share[0]), x.data_type))
+    b.scale(kept, 1 / (1 - share[0]) if mode == "upscale_in_train" and share[0] < 1 else 1, out=out)
+
+
+@translates("swiglu", "swish elementwise_mul")
+def _swiglu(b: Builder, node: Node) -> None:
+    (gate, value), (out,) = node.inputs, node.outputs
+    if value is None:
+        both, gate, value = gate, like(out), like(out)
+        b.emit("split", {"X": both}, {"Out": [gate, value]}, num=2, sections=[], axis=len(both.dims) - 1)
+    b.binary("elementwise_mul", b.unary("swish", gate), value, out)
+
+
+@translates("linear_v2", "matmul_v2 elementwise_add")
+def _linear(b: Builder, node: Node) -> None:
+    (x, weight, bias), (out,) = node.inputs, node.outputs
+    product = matmul(b, x, weight, like(out) if bias else out, bool(node.attrs.pop("transpose_weight", False)))
+    if bias:
+        b.binary("elementwise_add", product, bias, out)
+
+
+@translates("batch_norm sync_batch_norm", "batch_norm")
+def _batch_norm(b: Builder, node: Node) -> None:
+    x, mean, variance, scale, bias = node.inputs
+    if _is_training(node):
+        node.attrs["trainable_statistics"] = True
+    # Few runtimes let the scale and the bias be left out.
+    scale, bias = scale or fill_like(b, mean, 1, like(mean)), bias or fill_like(b, mean, 0, like(mean))
+    node.inputs, node.outputs[1:3] = [x, mean, variance, scale, bias], (mean, variance)
+    signature = """X Mean Variance Scale Bias > Y MeanOut VarianceOut SavedMean SavedVariance | is_test:bool
+        momentum:float epsilon:float data_format>data_layout:str use_global_stats:bool trainable_statistics:bool"""
+    rename("batch_norm", signature, b, node)
+
+
+@translates("layer_norm", "layer_norm")
+def _layer_norm(b: Builder, node: Node) -> None:
+    node.inputs[1:] = [
+        b.reshape(value, (-1,)) if value and len(value.dims) != 1 else value for value in node.inputs[1:]
+    ]
+    rename("layer_norm", "X Scale? Bias? > Y Mean Variance | epsilon:float begin_norm_axis:int", b, node)
+
+
+@translates("rms_norm", "reduce_mean rsqrt elementwise_mul")
+def _rms_norm(b: Builder, node: Node) -> None:
+    if len(node.inputs) != 2:
+        raise Untranslatable("its fused form")
+    (x, scale), out = node.inputs, node.outputs[0]
+    count = len(take(node, "normalized_shape")) or 1
+    wide = b.cast(x, VarType.FP64 if x.data_type is VarType.FP64 else VarType.FP32)
+    mean = Value(wide.data_type, x.dims[:-count] + (1,) * count)
+    b.unary("reduce_mean", b.unary("square", wide), mean, dim=list(range(-count, 0)), keep_dim=True, reduce_all=False)
+    normalised = b.binary("elementwise_mul", wide, b.unary("rsqrt", b.scale(mean, 1, take(node, "epsilon"))))
+    if scale:
+        b.binary("elementwise_mul", b.cast(normalised, out.data_type), b.cast(scale, out.data_type), out)
+    else:
+        b.cast(normalised, out.data_type, out)
+
+
+@translates("lp_pool2d", "pool2d pow")
+def _lp_pool(b: Builder, node: Node) -> None:
+    """The sum of each window is its average, once padding has made every window whole."""
+    (x, *operand), (out,) = node.inputs, node.outputs
+    power, window = take(node, "norm_type"), constant_of(operand[0]) if operand else take(node, "kernel_size")
+    if window is None or not math.isfinite(power) or not power:
+        raise Untranslatable(f"norm_type={power}" if window else "a window given as a tensor")
+    for name, value in {"adaptive": False, "global_pooling": False, "padding_algorithm": "EXPLICIT"}.items():
+        require(node, name, value)
+        node.attrs[name] = value
+    paddings = node.attrs["paddings"]
+    sides = list(paddings) if len(paddings) == 4 else [size for size in paddings for _ in range(2)]
+    if node.attrs["ceil_mode"]:
+        sides[1::2] = [size + stride - 1 for size, stride in zip(sides[1::2], node.attrs["strides"], strict=True)]
+    powers = b.unary("pow", x, factor=single(power))
+    if any(sides):
+        sides = [0, 0, *sides, 0, 0] if node.attrs["data_format"] == "NHWC" else [0, 0, 0, 0, *sides]
+        powers = b.unary("pad", powers, paddings=sides, pad_value=0.0)
+    node.attrs |= {"pooling_type": "avg", "ceil_mode": False, "paddings": [0, 0]}
+    node.inputs, node.outputs = [powers], [like(out)]
+    rename("pool2d", f"X > Out | {_POOL}", b, node, ksize=typed("ints", window))
+    b.unary("pow", b.scale(node.outputs[0], math.prod(window)), out, factor=single(1 / power))
+
+
+def _resize(b: Builder, node: Node) -> None:
+    x, size, sizes, scale = node.inputs
+    names = ("out_d", "out_h", "out_w")[-max(len(x.dims) - 2, 1) :]
+    if scale and not sizes and (factors := constant_of(scale)):
+        node.attrs["scale"], scale = factors * len(names) if len(factors) == 1 else factors, None
+    if sizes:
+        node.attrs["scale"], size, scale = [], None, None
+    given = sizes or size
+    if given and not scale and not node.attrs["scale"] and (known := constant_of(given)) is not None:
+        node.attrs |= dict(zip(names, map(int, known), strict=True))
+        size = sizes = None
+    if sizes:
+        sizes.items = b.tensors(b.scalars(sizes))
+    node.inputs = [x, size, sizes, scale and b.cast(scale, VarType.FP32)]
+    signature = """X OutSize#? SizeTensor? Scale? > Out | data_format>data_layout:str out_d:int out_h:int out_w:int
+        scale:floats interp_method:str align_corners:bool align_mode:int"""
+    rename(f"{node.name}_v2", signature, b, node)
+
+
+for _name in ("nearest", "linear", "bilinear", "bicubic", "trilinear"):
+    translates(f"{_name}_interp", f"{_name}_interp_v2")(_resize)
+
+
+@translates("grid_sample", "grid_sampler")
+def _grid_sample(b: Builder, node: Node) -> None:
+    if node.attrs["mode"] == "nearest" and b.json_version >= 3:
+        x, grid = node.inputs
+        node.inputs[1] = _on_pixels(b, x, grid, node.attrs["align_corners"], node.attrs["padding_mode"])
+    rename("grid_sampler", "X Grid > Output | mode:str padding_mode:str align_corners:bool", b, node)
+
+
+def _on_pixels(b: Builder, x: Value, grid: Value, is_aligned: bool, padding: str) -> Value:
+    """Halfway between two pixels, Paddle 3.2 and later take the even one. Leave Paddle 2 no such choice."""
+    sizes = b.unary("flip", b.cast(b.item(b.shape_of(x), 2, len(x.dims) - 2), grid.data_type), axis=[0])
+    half_span, offset = (b.scale(sizes, 0.5, -0.5), 0) if is_aligned else (b.scale(sizes, 0.5), 0.5)
+    places = b.binary("elementwise_mul", b.scale(grid, 1, 1), half_span)
+    if padding == "reflection" and not is_aligned:  # this mirror would turn an even pixel into an odd one
+        folded = b.binary("elementwise_mod", b.unary("abs", places), period := b.scale(sizes, 2))
+        places = b.binary("elementwise_min", folded, b.binary("elementwise_add", b.scale(folded, -1), period))
+    pixels = b.scale(nearest(b, b.scale(places, 1, -offset)), 1, offset)
+    return b.scale(b.binary("elementwise_div", pixels, b.binary("elementwise_max", half_span, 0.5)), 1, -1)
+
+
+@translates("rnn", "rnn")
+def _rnn(b: Builder, node: Node) -> None:
+    """The state of dropout is an operand here, which has no record, and only an output there."""
+    if _is_training(node) and node.attrs["dropout_prob"] and node.attrs["num_layers"] > 1:
+        raise Untranslatable("dropout in training mode")
+    node.outputs[1::2] = Value(VarType.UINT8, (-1,)), Value(VarType.UINT8, (-1,))
+    signature = """Input PreState WeightList SequenceLength#? - > Out DropoutState State Reserve | dropout_prob:float
+        is_bidirec:bool input_size:int hidden_size:int num_layers:int mode:str seed:int is_test:bool"""
+    rename("rnn", signature, b, node)

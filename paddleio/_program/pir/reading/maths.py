@@ -1,0 +1,297 @@
+"""Arithmetic, comparisons, reductions and linear algebra."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ...._dtypes import FLOATS, WIDTHS, VarType
+from .builder import Builder, Untranslatable, constant_of, flattened, like, single, unwrapped
+from .creation import fill_like
+from .document import Node, Value
+from .rules import rename, require, same_form, table, take, translates, typed
+
+same_form("square sign", "X! > Out")
+same_form(
+    "abs bitwise_not logical_not isfinite>isfinite_v2 isinf>isinf_v2 isnan>isnan_v2 mean_all>mean add_n>sum multi_dot "
+    "angle as_complex as_real conj real imag",
+    "X > Out",
+)
+same_form("gammaln>lgamma", "X! > Out")
+same_form("i0 i0e i1 i1e", "x! > out")
+same_form(
+    "add>elementwise_add subtract>elementwise_sub multiply>elementwise_mul divide>elementwise_div elementwise_pow "
+    "remainder>elementwise_mod maximum>elementwise_max minimum>elementwise_min",
+    "X! Y! > Out | axis=-1",
+)
+same_form(
+    "fmax>elementwise_fmax fmin>elementwise_fmin heaviside>elementwise_heaviside bitwise_and bitwise_or bitwise_xor "
+    "logical_and logical_or logical_xor dot kron",
+    "X! Y! > Out",
+)
+same_form("allclose isclose", "Input Other rtol:text/Rtol atol:text/Atol > Out | equal_nan:bool")
+same_form("cummax cummin", "x > out indices | axis:int dtype:dtype")
+table("""
+pow  X! > Out | y>factor:float
+atan2  X1! X2! > Out
+lerp  X! Y! Weight! > Out
+logit  X > Out | eps:float
+equal_all  X Y > Out
+complex  X Y > Out
+cumsum  X! axis:int > Out | flatten:bool exclusive:bool reverse:bool
+logcumsumexp  X! > Out | axis:int flatten:bool exclusive:bool reverse:bool
+cumprod  X! > Out | dim:int exclusive==False reverse==False
+p_norm  X > Out | porder:float axis:int epsilon:float keepdim:bool asvector:bool
+norm  X > Out Norm | axis:int epsilon:float is_test:bool
+frobenius_norm  X dim:ints > Out | keep_dim:bool reduce_all:bool
+dist  X Y > Out | p:float
+renorm  X > Out | p:float axis:int max_norm:float
+trace  Input > Out | offset:int axis1:int axis2:int
+matmul>matmul_v2  X! Y! > Out | transpose_x>trans_x:bool transpose_y>trans_y:bool
+legacy_matmul>matmul  X Y > Out | transpose_x>transpose_X:bool transpose_y>transpose_Y:bool alpha:float
+matmul_with_flatten>mul  X Y > Out | x_num_col_dims:int y_num_col_dims:int
+bmm>matmul_v2  X Y > Out | trans_x=False trans_y=False
+mv  X Vec > Out
+addmm  Input X Y > Out | beta>Beta:float alpha>Alpha:float
+cross  X Y > Out | axis>dim:int
+inverse  Input > Output
+det>determinant  Input > Out
+matrix_power  X > Out | n:int
+cholesky  X > Out | upper:bool
+solve  X Y > Out
+triangular_solve  X Y > Out | upper:bool transpose:bool unitriangular:bool
+fft_c2c  X > Out | axes:longs normalization:str forward:bool
+fft_r2c  X > Out | axes:longs normalization:str forward:bool onesided:bool
+fft_c2r  X > Out | axes:longs normalization:str forward:bool last_dim_size:long
+""")
+
+
+def _real_function(b: Builder, node: Node) -> None:
+    """Paddle 3 gives float32 for integers, even where it declares an integer result."""
+    out = node.outputs[0]
+    if out.data_type in (VarType.INT32, VarType.INT64):
+        out.data_type = VarType.FP32
+    rename(node.name, "X! > Out", b, node)
+
+
+for _name in (
+    "acos acosh asin asinh atan atanh cos cosh digamma erf erfinv exp expm1 lgamma log log10 log1p log2 reciprocal "
+    "rsqrt sin sinh sqrt tan tanh"
+).split():
+    translates(_name, _name)(_real_function)
+
+
+def _common_type(x: Value, y: Value) -> VarType | None:
+    if x.data_type is None or y.data_type is None or x.data_type is y.data_type:
+        return x.data_type
+    if {x.data_type, y.data_type} == {VarType.FP16, VarType.BF16}:
+        return VarType.FP32
+    return max(x.data_type, y.data_type, key=lambda code: (code in FLOATS, code is not VarType.BOOL, WIDTHS[code]))
+
+
+def _compare(b: Builder, node: Node) -> None:
+    (x, y), (out,) = node.inputs, node.outputs
+    data_type, op_type = _common_type(x, y), node.name
+    made = out if out.data_type is VarType.BOOL else like(out, VarType.BOOL)
+    b.binary(op_type, b.cast(x, data_type), b.cast(y, data_type), made)
+    if made is not out:
+        b.cast(made, out.data_type, out)
+
+
+for _name in "equal not_equal less_than less_equal greater_than greater_equal".split():
+    translates(_name, _name)(_compare)
+
+
+def _is_exact(number: float, x: Value) -> bool:
+    """Whether a FLOAT attribute holds as much of the number as the tensor would."""
+    return x.data_type not in (VarType.INT32, VarType.INT64, VarType.FP64) or single(number) == number
+
+
+@translates("scale", "scale")
+def _scale(b: Builder, node: Node) -> None:
+    (x, factor), (out,) = node.inputs, node.outputs
+    if factor.constant and _is_exact(factor.constant[0], out) and _is_exact(node.attrs["bias"], out):
+        rename("scale", "X! scale:float > Out | bias:float bias_after_scale:bool", b, node)
+        return
+    if factor.constant:
+        factor = factor.constant[0]
+    else:
+        factor = b.cast(b.reshape(factor, ()) if len(factor.dims) > len(x.dims) else factor, out.data_type)
+    steps = [("elementwise_mul", factor), ("elementwise_add", take(node, "bias"))]
+    first, second = steps if take(node, "bias_after_scale") else reversed(steps)
+    b.binary(second[0], b.binary(first[0], b.cast(x, out.data_type), first[1]), second[1], out)
+
+
+@translates("clip", "clip")
+def _clip(b: Builder, node: Node) -> None:
+    (x, *limits), (out,) = node.inputs, node.outputs
+    x = b.cast(x, out.data_type)
+    if x.data_type in FLOATS and all(not limit.constant or _is_exact(limit.constant[0], x) for limit in limits):
+        rename("clip", "X! min:float/Min! max:float/Max! > Out", b, Node(node.type, [x, *limits], [out], {}))
+        return
+    # A float32 attribute would round the limit, or overflow on its way back to an integer.
+    most = {VarType.INT32: 2**31 - 1, VarType.INT64: 2**62}.get(x.data_type or VarType.FP32, math.inf)
+    low, high = (
+        b.full(max(-most - 1, min(limit.constant[0], most)), x.data_type)
+        if limit.constant
+        else b.cast(limit, x.data_type)
+        for limit in limits
+    )
+    b.emit("clip", {"X": x, "Min": low, "Max": high}, {"Out": out}, min=0.0, max=0.0)
+
+
+def nearest(b: Builder, x: Value, out: Value | None = None) -> Value:
+    """Paddle 2 rounds halves away from zero, and so does 3.0. Later versions round them to even."""
+    if b.json_version < 2:
+        return b.unary("round", x, out)
+    rounded = b.unary("round", x)
+    is_tie = b.binary("equal", b.unary("abs", b.binary("elementwise_sub", rounded, x)), 0.5)
+    return b.where(is_tie, b.scale(b.unary("round", b.scale(x, 0.5)), 2), rounded, out)
+
+
+@translates("round rint", "round")
+def _round(b: Builder, node: Node) -> None:
+    (x,), (out,) = node.inputs, node.outputs
+    if x.data_type not in FLOATS:
+        require(node, "decimals", 0)
+        b.cast(x, out.data_type, out)
+    elif decimals := node.attrs.pop("decimals", 0):
+        there, back = ("elementwise_mul", "elementwise_div")[:: 1 if decimals > 0 else -1]
+        power = 10.0 ** min(abs(decimals), 308)
+        b.binary(back, nearest(b, b.binary(there, x, power)), power, out)
+    else:
+        nearest(b, x, out)
+
+
+def _to_whole_number(b: Builder, node: Node) -> None:
+    (x,), (out,) = node.inputs, node.outputs
+    if x.data_type in FLOATS:
+        b.unary(node.name, x, out)
+    else:
+        b.cast(x, out.data_type, out)
+
+
+for _name in ("floor", "ceil", "trunc"):
+    translates(_name, _name)(_to_whole_number)
+
+
+def _floor_divide(b: Builder, x: Value, y: Value, out: Value) -> None:
+    """Older runtimes round the quotient towards zero, so make the division exact."""
+    multiple = b.binary("elementwise_sub", x, b.binary("elementwise_mod", x, y, like(out)), like(out))
+    if out.data_type in FLOATS:
+        b.unary("round", b.binary("elementwise_div", multiple, y), out)
+    else:
+        b.binary("elementwise_floordiv", multiple, y, out)
+
+
+def _promoted(b: Builder, node: Node) -> tuple[Value, Value, Value]:
+    (x, y), (out,) = node.inputs, node.outputs
+    return b.cast(x, out.data_type), b.cast(y, out.data_type), out
+
+
+@translates("floor_divide", "elementwise_floordiv")
+def _floored_division(b: Builder, node: Node) -> None:
+    _floor_divide(b, *_promoted(b, node))
+
+
+@translates("trunc_divide", "elementwise_div")
+def _truncated_division(b: Builder, node: Node) -> None:
+    x, y, out = _promoted(b, node)
+    if out.data_type in FLOATS:
+        b.unary("trunc", b.binary("elementwise_div", x, y, like(out)), out)
+    else:
+        b.binary("elementwise_div", x, y, out)
+
+
+@translates("bitwise_left_shift bitwise_right_shift", "elementwise_mul elementwise_floordiv")
+def _shift(b: Builder, node: Node) -> None:
+    x, y, out = _promoted(b, node)
+    if x.data_type not in (VarType.INT32, VarType.INT64):
+        raise Untranslatable("integers of fewer than 32 bits")
+    power = b.binary("elementwise_pow", fill_like(b, y, 2, like(y)), y)
+    if "left" in node.type:
+        take(node, "is_arithmetic")
+        b.binary("elementwise_mul", x, power, out)
+    else:
+        require(node, "is_arithmetic", True)
+        _floor_divide(b, x, power, out)
+
+
+@translates("copysign", "elementwise_mul")
+def _copysign(b: Builder, node: Node) -> None:
+    x, y, out = _promoted(b, node)
+    # The reciprocal tells the two zeros apart.
+    is_negative = b.binary("less_than", b.binary("elementwise_add", y, b.unary("reciprocal", y)), 0)
+    b.binary("elementwise_mul", b.unary("abs", x), b.scale(b.cast(is_negative, out.data_type), -2, 1), out)
+
+
+def _reduction(b: Builder, node: Node) -> dict[str, Any]:
+    """The attributes of a reduce operator. The axes are an operand or an attribute; none means all."""
+    x, operand = node.inputs[0], [*map(unwrapped, node.inputs[1:])]
+    axes = constant_of(operand[0]) if operand else take(node, "axis")
+    keep = typed("bool", take(node, "keep_dim" if "keep_dim" in node.attrs else "keepdim"))
+    is_all = bool(node.attrs.pop("reduce_all", False))
+    if axes is None:
+        return {"dim": b.reference(operand[0], True), "keep_dim": keep, "reduce_all": is_all}
+    is_all = is_all or len(axes) in (0, len(x.dims))
+    return {"dim": typed("ints", [int(axis) for axis in axes]), "keep_dim": keep, "reduce_all": is_all}
+
+
+def _reduce(b: Builder, node: Node) -> None:
+    name, out = node.name, node.outputs[0]
+    node.attrs.pop("dtype", None)
+    attrs = _reduction(b, node)
+    b.unary(f"reduce_{name}", b.cast(node.inputs[0], out.data_type), out, **attrs)
+
+
+for _name in "sum mean prod max min amax amin all any".split():
+    translates(_name, f"reduce_{_name}")(_reduce)
+
+
+@translates("logsumexp", "logsumexp")
+def _logsumexp(b: Builder, node: Node) -> None:
+    attrs = _reduction(b, node)
+    b.unary("logsumexp", node.inputs[0], node.outputs[0], axis=attrs.pop("dim"), keepdim=attrs.pop("keep_dim"), **attrs)
+
+
+@translates("nansum", "reduce_sum")
+def _nansum(b: Builder, node: Node) -> None:
+    (x,), (out,) = node.inputs, node.outputs
+    node.attrs.pop("dtype", None)
+    numbers = b.where(b.binary("equal", x, x), x, fill_like(b, x, 0, like(x)))
+    b.unary("reduce_sum", b.cast(numbers, out.data_type), out, **_reduction(b, node))
+
+
+@translates("var std variance", "reduce_mean")
+def _variance(b: Builder, node: Node) -> None:
+    (x,), (out,) = node.inputs, node.outputs
+    attrs = _reduction(b, node)
+    node.attrs.pop("unbiased", None)
+    mean = b.unary("reduce_mean", x, Value(x.data_type, (-1,) * len(x.dims)), **attrs | {"keep_dim": True})
+    squares = b.unary("reduce_sum", b.unary("square", b.binary("elementwise_sub", x, mean)), like(out), **attrs)
+    count = b.unary("reduce_sum", fill_like(b, x, 1, like(x)), like(out), **attrs)
+    freedom = b.unary("relu", b.scale(count, 1, -node.attrs.pop("correction", 0)))
+    if node.type == "pd_op.std":
+        b.unary("sqrt", b.binary("elementwise_div", squares, freedom), out)
+    else:
+        b.binary("elementwise_div", squares, freedom, out)
+
+
+def matmul(b: Builder, x: Value, y: Value, out: Value, transposed: bool = False) -> Value:
+    b.emit("matmul_v2", {"X": x, "Y": y}, {"Out": out}, trans_x=False, trans_y=transposed)
+    return out
+
+
+@translates("baddbmm", "matmul_v2 elementwise_add")
+def _baddbmm(b: Builder, node: Node) -> None:
+    (addend, x, y), (out,) = node.inputs, node.outputs
+    product = b.scale(matmul(b, x, y, like(out)), take(node, "alpha"))
+    b.binary("elementwise_add", product, b.scale(addend, take(node, "beta")), out)
+
+
+@translates("einsum", "einsum")
+def _einsum(b: Builder, node: Node) -> None:
+    operands = flattened(node.inputs[0])
+    caches = {slot: [Value(operand.data_type, None) for operand in operands] for slot in ("InnerCache", "XShape")}
+    equation = typed("str", take(node, "equation"))
+    b.emit("einsum", {"Operands": operands}, {"Out": node.outputs[0], **caches}, equation=equation)

@@ -1,0 +1,1 @@
+"""The protobuf programs of Paddle 1 and 2."""

@@ -1,0 +1,101 @@
+"""The declarations of a protobuf program (Paddle 1 and 2)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from ..._dtypes import CODE_BY_NUMBER, VarType
+from ..._errors import FETCH_AGAIN, FormatError, TruncatedError
+from ..declarations import STORED_KINDS, ProgramFile, Variable
+from .schema import ProgramDesc
+
+_LITE_KERNEL_ATTRIBUTE = "__@kernel_type_attr@__"
+
+
+def parse(data: bytes, name: str) -> Any:
+    try:
+        program = ProgramDesc.FromString(data)
+    except (DecodeError, UnicodeDecodeError):
+        if missing := _missing_bytes(data):
+            problem = f"the program is cut short by at least {missing} bytes; {FETCH_AGAIN}"
+            raise TruncatedError(problem, name, offset=len(data)) from None
+        program = None
+    if program is None or not program.blocks or not program.IsInitialized():
+        problem = "starts like a protobuf program but is damaged, or older than Paddle 1.0; export or download it again"
+        raise FormatError(problem, name)
+    return program
+
+
+def _missing_bytes(data: bytes) -> int:
+    """The library does not say why it failed. All top-level fields are a one-byte tag, a length and a body."""
+    position = 0
+    while position < len(data) and data[position] in b"\x0a\x12\x1a\x22\x2a":
+        size = 0
+        for shift in range(0, 35, 7):
+            position += 1
+            if position == len(data):
+                return 1
+            size |= (data[position] & 0x7F) << shift
+            if data[position] < 0x80:
+                break
+        position += 1 + size
+    return max(position - len(data), 0)
+
+
+def variable_of(var: Any) -> Variable:
+    var_type = var.type
+    kind = CODE_BY_NUMBER.get(var_type.type, VarType.RAW)
+    if kind is VarType.SELECTED_ROWS:
+        desc = var_type.selected_rows
+    else:
+        desc = (var_type.tensor_array if kind is VarType.DENSE_TENSOR_ARRAY else var_type.dense_tensor).tensor
+    if not desc.HasField("data_type"):
+        return Variable(var.name, None, None, kind)
+    return Variable(var.name, CODE_BY_NUMBER.get(desc.data_type), tuple(desc.dims), kind)
+
+
+def _column(op: Any) -> int:
+    return next((attr.i for attr in op.attrs if attr.name == "col"), 0)
+
+
+def _ports(block: Any, variables: dict[str, Any], op_type: str) -> tuple[Variable, ...]:
+    """Feed operators are stored in reverse, so only `col` gives the order."""
+    ops = sorted((op for op in block.ops if op.type == op_type), key=_column)
+    slots = (slot for op in ops for slot in (op.outputs if op_type == "feed" else op.inputs))
+    names = (name for slot in slots for name in slot.arguments)
+    return tuple(variable_of(variables[name]) if name in variables else Variable(name, None, None) for name in names)
+
+
+def _writer(version: int) -> str | None:
+    return f"Paddle {version // 10**6}.{version // 1000 % 1000}.{version % 1000}" if version > 1000 else None
+
+
+def _require_blocks(program: Any, name: str) -> None:
+    """A file that ends between two blocks still parses."""
+    attrs = (attr for block in program.blocks for op in block.ops for attr in op.attrs)
+    last = max((max([attr.block_idx, *attr.blocks_idx]) for attr in attrs), default=0)
+    if last >= len(program.blocks):
+        raise TruncatedError(f"block {last} is missing, so the program is cut short; {FETCH_AGAIN}", name)
+
+
+def read_declarations(data: bytes, name: str) -> ProgramFile:
+    program = parse(data, name)
+    if not program.HasField("version"):  # it follows the blocks
+        _require_blocks(program, name)
+    main = program.blocks[0]
+    variables = {var.name: var for var in main.vars}
+    inputs, outputs = _ports(main, variables, "feed"), _ports(main, variables, "fetch")
+    weights: dict[str, Variable] = {}
+    for block in program.blocks:
+        for var in block.vars:
+            if var.persistable and var.type.type in STORED_KINDS:
+                weights.setdefault(var.name, variable_of(var))
+    if not all(isinstance(variable.name, str) for variable in (*weights.values(), *inputs, *outputs)):
+        raise FormatError(f"a variable's name is not UTF-8, so the program is damaged; {FETCH_AGAIN}", name)
+    if main.ops and any(attr.name == _LITE_KERNEL_ATTRIBUTE for attr in main.ops[0].attrs):
+        # Paddle-Lite's optimiser changes weights without updating their declarations.
+        weights = {key: Variable(key, None, None) for key in weights}
+    ordered = tuple(weights[key] for key in sorted(weights))
+    return ProgramFile(name, "protobuf", data, _writer(program.version.version), inputs, outputs, ordered)

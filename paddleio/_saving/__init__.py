@@ -1,0 +1,1 @@
+"""Saving tensors without harm to what lies at the target."""
