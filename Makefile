@@ -30,7 +30,7 @@ test: build
 	$(BIN)/python -m pytest -q
 
 test-windows-rules: build
-	$(BIN)/python -m pytest -q -p windows_rules $(patsubst %,tests/test_%.py,streams open save mobile)
+	$(BIN)/python -m pytest -q -p windows_rules $(patsubst %,tests/*/test_%.py,streams open save mobile)
 
 lint: build
 	$(BIN)/ruff check .

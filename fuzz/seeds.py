@@ -19,7 +19,7 @@ import paddleio
 from paddleio._program.protobuf.schema import ProgramDesc
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
-sys.path.append(str(TESTS))
+sys.path.append(str(TESTS / "helpers"))
 
 CUV_DTYPES = ("float32", "float64", "int32", "uint8", "int8", "uint32", "int16", "uint64")
 CUV_KINDS = ("tensor", "memory", "linear_memory", "pitched_memory")

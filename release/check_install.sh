@@ -40,4 +40,4 @@ deselected=(-k "not (bit_for_bit and float64)")
 check "$1" "$wheel" $lowest
 # shellcheck disable=SC2086
 env/bin/python -m pip install --quiet onnx $lowest
-env/bin/pytest -q tests/test_operators.py tests/test_branches.py
+env/bin/pytest -q tests/ir/test_operators.py tests/running/test_branches.py

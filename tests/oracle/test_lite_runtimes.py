@@ -1,7 +1,7 @@
 """Every model and operator case as a `.nb` file, in each release of Paddle-Lite on x86 and in its Arm runtime.
 
 The environment variable SHARED names a folder of further cases, and lite_runtimes.py tells how to name an Arm build. A
-whole run in Arm's 2.12 rewrites the list of forms that tests/test_lite_arm.py holds the writer to.
+whole run in Arm's 2.12 rewrites the list of forms that tests/program/test_lite_arm.py holds the writer to.
 """
 
 import functools
@@ -17,9 +17,9 @@ import pytest
 from arm_forms import PROVED, forms_of
 from cases import DATA
 from lite_runtimes import available, runs_of, runtime_for
+from nb_files import one_op, written
 from real_programs import ROOT, python_of
 from runnable import runnable
-from test_nb_writer import one_op, written
 
 import paddleio
 from paddleio._ir.graph import Op

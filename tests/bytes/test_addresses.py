@@ -9,13 +9,14 @@ import traceback
 
 import numpy as np
 import pytest
-from test_remote import CONVNET
+from cases import Case
 
 import paddleio
 from paddleio._addresses import shown, without_secrets
 from paddleio._bytes import sources
 from paddleio._cli import main
 
+CONVNET = Case("paddle/v2_convnet")
 SIGNED = ["http://user:SECRET@{}/m?x", "http://SECRET@{}/m", "http://u:p@SECRET@{}/m", "http://{}/m?a=b c&s=SECRET%2F"]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from graphs import Net
-from test_onnx_export import X, built
+from onnx_graphs import X, built
 
 import paddleio
 from paddleio._ir.primitives.value import INT64

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from test_nb_writer import CONVNET, TRANSFORMER, graph_of, one_op, written
+from nb_files import CONVNET, TRANSFORMER, graph_of, one_op, written
 
 import paddleio
 from paddleio import UnsupportedError, VarType

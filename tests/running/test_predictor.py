@@ -7,23 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnxruntime
 import pytest
-from cases import Case
+from cases import Case, assert_close, samples
 
 import paddleio
 
 CONVNET = Case("paddle/v2_convnet")
-
-
-def samples(case):
-    run = case.expected["run"]
-    with np.load(case.folder / run["file"]) as stored:
-        inputs = [stored[f"in_{i}"] for i in range(len(run["inputs"]))]
-        return inputs, [stored[f"out_{i}"] for i in range(run["n_outputs"])]
-
-
-def assert_close(found, expected):
-    for got, want in zip(found, expected, strict=True):
-        np.testing.assert_allclose(got, want, atol=1e-5, strict=True)
 
 
 @pytest.fixture(scope="module")

@@ -3,33 +3,17 @@
 import numpy as np
 import onnxruntime
 import pytest
-from graphs import Net
+from graphs import Net, compare, constant, nest
 
 import paddleio
 from paddleio._dtypes import VarType
-from paddleio._ir.graph import Block, Op, Var
+from paddleio._ir.graph import Op, Var
 
 GOOD, BAD = np.array([[0.5]], "f4"), np.array([[-4]], "f4")
 
 
-def constant(net, value):
-    return net.weight(values=np.array([value], "f4"))
-
-
-def compare(net, kind, x, value, out=None):
-    return net.op(kind, out or net._declare(data_type=VarType.BOOL), X=x, Y=constant(net, value), axis=-1)
-
-
 def check(net, condition):
     net.graph.main.ops.append(Op("assert", {"Cond": [condition], "Data": []}, {}, {"summarize": -1}))
-
-
-def nest(net, start, op_type, inputs, outputs, **attrs):
-    """Moves the operators from `start` on into the block of a new one."""
-    ops = net.graph.main.ops
-    block = Block()
-    block.ops = ops[start:]
-    ops[start:] = [Op(op_type, inputs, outputs, {"sub_block": block, **attrs})]
 
 
 def at_the_top(net, x):

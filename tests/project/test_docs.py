@@ -15,7 +15,7 @@ from cases import DATA
 import paddleio
 from paddleio._cli import main
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(
     r"(?P<skip><!-- not run: .*? -->\n)?```(?P<language>python|sh)\n(?P<code>(?s:.*?))```"

@@ -4,20 +4,19 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from test_predictor import CONVNET, assert_close, samples
+from cases import Case, assert_close, samples
+from onnx_graphs import X, built, chain
 
 import paddleio
 from paddleio import VarType
 from paddleio._bytes.writing.staging import Stage
-from paddleio._ir.graph import Block, Graph, Op, Var
-from paddleio._ir.lowering.builder import Builder
+from paddleio._ir.graph import Var
 from paddleio._ir.primitives.value import BOOL, FLOAT32, INT64
 from paddleio._onnx import export, exporting, unsupported
-from paddleio._onnx.messages import OnnxModel
-from paddleio._onnx.opsets import OPSETS, compose, respell
+from paddleio._onnx.opsets import OPSETS
 from paddleio._program import read_graph
 
-X = np.random.default_rng(0).standard_normal((2, 4, 5, 7)).astype("f4")
+CONVNET = Case("paddle/v2_convnet")
 
 
 @pytest.fixture
@@ -32,33 +31,6 @@ def exported(folder, graph, **options):
         export(stage, path, graph, **options)
     onnx.checker.check_model(path, full_check=True)
     return onnxruntime.InferenceSession(path)
-
-
-def chain(*steps):
-    """A program that assigns x over and over."""
-    ops = [Op(op_type, {"X": ["x"]}, {"Out": ["x"]}, attrs) for op_type, attrs in steps]
-    ops = [Op("feed", outputs={"Out": ["x"]}), *ops, Op("fetch", {"X": ["x"]})]
-    return Graph("chain", Block(ops, {"x": Var("x", VarType.FP32, (-1, 4, -1, -1))}))
-
-
-def built(make, opset=17, shape=(None, 4, None, None)):
-    """The results of some nodes for X, after checking what the builder claims about them."""
-    g = Builder(chain(), opset, ())
-    results = make(g, g.parameter(FLOAT32, shape))
-    g.main.outputs = [g.named(value, f"out{at}") for at, value in enumerate(results)]
-    compose(g)
-    respell(g)
-    model = OnnxModel(g.main, opset)
-    for name, entry in model.large.items():
-        model.message.graph.initializer.append(model.header(name))
-        model.message.graph.initializer[-1].raw_data = entry.read(name).tobytes()
-    data = model.message.SerializeToString()
-    onnx.checker.check_model(data, full_check=True)
-    arrays = onnxruntime.InferenceSession(data).run(None, {model.input_names[0]: X})
-    for value, array in zip(results, arrays, strict=True):
-        assert value.dtype == array.dtype
-        assert all(dim in (None, size) for dim, size in zip(value.shape, array.shape, strict=True))
-    return arrays
 
 
 @pytest.mark.parametrize("opset", OPSETS)

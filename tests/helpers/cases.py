@@ -5,7 +5,9 @@ import json
 import shutil
 from pathlib import Path
 
-DATA = Path(__file__).parent / "data"
+import numpy as np
+
+DATA = Path(__file__).parents[1] / "data"
 
 
 class Case:
@@ -40,3 +42,15 @@ def digest(array):
 def digests(arrays):
     """Compares with `Case.tensors`, or with the digests of other arrays."""
     return {name: digest(array) for name, array in arrays.items()}
+
+
+def samples(case):
+    run = case.expected["run"]
+    with np.load(case.folder / run["file"]) as stored:
+        inputs = [stored[f"in_{i}"] for i in range(len(run["inputs"]))]
+        return inputs, [stored[f"out_{i}"] for i in range(run["n_outputs"])]
+
+
+def assert_close(found, expected):
+    for got, want in zip(found, expected, strict=True):
+        np.testing.assert_allclose(got, want, atol=1e-5, strict=True)

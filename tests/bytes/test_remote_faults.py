@@ -14,11 +14,11 @@ import numpy as np
 import pytest
 from cases import Case, digests
 from fsspec.implementations.memory import MemoryFileSystem
-from test_remote import CONVNET
 
 import paddleio
 from paddleio._bytes.remote import files
 
+CONVNET = Case("paddle/v2_convnet")
 VALIDATORS = {
     "etag": lambda status: {"ETag": f'"{status.st_ino}"'},
     "weak etag": lambda status: {"ETag": f'W/"{status.st_ino}"'},

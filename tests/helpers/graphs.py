@@ -110,3 +110,19 @@ def _open(shape):
 
 def types_of(graph):
     return Counter(op.type for op in graph.main.ops if op.type not in ("feed", "fetch"))
+
+
+def constant(net, value):
+    return net.weight(values=np.array([value], "f4"))
+
+
+def compare(net, kind, x, value, out=None):
+    return net.op(kind, out or net._declare(data_type=VarType.BOOL), X=x, Y=constant(net, value), axis=-1)
+
+
+def nest(net, start, op_type, inputs, outputs, **attrs):
+    """Moves the operators from `start` on into the block of a new one."""
+    ops = net.graph.main.ops
+    block = Block()
+    block.ops = ops[start:]
+    ops[start:] = [Op(op_type, inputs, outputs, {"sub_block": block, **attrs})]

@@ -7,16 +7,15 @@ import textwrap
 
 import numpy as np
 import pytest
-from cases import Case
-from graphs import Net
-from test_asserts import compare, nest
-from test_predictor import CONVNET, assert_close, samples
+from cases import Case, assert_close, samples
+from graphs import Net, compare, nest
 
 import paddleio
 from paddleio import lite
 from paddleio._dtypes import VarType
 from paddleio._tensor import threads
 
+CONVNET = Case("paddle/v2_convnet")
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and fork")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import paddleio
 from paddleio._cli import _COMMANDS
 
-PIN = Path(__file__).parent / "data" / "public_api.txt"
+PIN = Path(__file__).parents[1] / "data" / "public_api.txt"
 PROTOCOLS = ("__init__", "__getitem__", "__iter__", "__len__", "__enter__", "__array__")
 MADE_BY_PADDLEIO = ("Model", "Program", "TensorInfo", "Variable", "CxxPredictor", "LightPredictor", "Tensor")
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from paddleio._ir.lowering.registry import lowerings
 from paddleio._program.pir.reading import translations
 
-GENERATOR = runpy.run_path(Path(__file__).parents[1] / "docs" / "make_operators.py")
+GENERATOR = runpy.run_path(Path(__file__).parents[2] / "docs" / "make_operators.py")
 
 
 def test_the_page_is_current():

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from arm_forms import PROVED, forms_of
 from cases import DATA
+from nb_files import REWRITTEN, one_op, unpacked, written
 from packed_cases import packed
 from runnable import runnable
-from test_nb_writer import REWRITTEN, one_op, unpacked, written
 
 from paddleio._ir.graph import Op
 from paddleio._ir.passes import optimize

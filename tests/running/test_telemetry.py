@@ -32,7 +32,7 @@ def test_reports_are_off_unless_the_user_has_chosen(tmp_path, choice, first, exp
     (tmp_path / "onnxruntime.py").write_text(STAND_IN)
     variables = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     variables |= {} if choice is None else {"ORT_DISABLE_TELEMETRY": choice}
-    model = os.path.join(os.path.dirname(__file__), "../examples/digits")
+    model = os.path.join(os.path.dirname(__file__), "../../examples/digits")
     code = f"import sys; sys.path.insert(0, {str(tmp_path)!r})\n{first}\nimport paddleio; paddleio.Predictor({model!r})"
     printed = subprocess.check_output([sys.executable, "-c", code], env=variables, text=True)
     assert list(dict.fromkeys(printed.splitlines())) == expected

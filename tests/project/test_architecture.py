@@ -11,15 +11,17 @@ import paddleio
 
 PACKAGE = Path(paddleio.__file__).parent
 
-# Lowest first. A module that is not named here may sit anywhere, as long as it closes no cycle.
+# Lowest first.
 LAYERS = [
-    "_errors _dtypes _core",
-    "_storage _folders _sources _remote _staging",
-    "_entry _batch _records _stream",
+    "_addresses _errors _dtypes _core",
+    "_bytes",
+    "_tensor",
+    "_ir",
     "_program",
-    "_formats _passes",
-    "_lower",
-    "_model _opening _saving _converting _predictor",
+    "_onnx _formats",
+    "_model _opening _saving",
+    "_running _converting",
+    "_verifying _lite",
     "lite cuv dask _cli",
 ]
 

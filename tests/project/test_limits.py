@@ -43,7 +43,7 @@ def largest_accepted(header, selected_rows=False):
 
 
 def test_the_tables_give_the_numbers_of_the_code():
-    text = (Path(__file__).parent.parent / "docs/limits.md").read_text(encoding="utf-8").partition("\n## ")[0]
+    text = (Path(__file__).parents[2] / "docs/limits.md").read_text(encoding="utf-8").partition("\n## ")[0]
     rows = [line.strip("| ").split(" | ") for line in text.splitlines() if line.startswith("| ")]
     searches = rows.index(["Search", "Stops after", "Then"])
     limits = {
