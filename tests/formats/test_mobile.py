@@ -9,7 +9,7 @@ from cases import Case, cases, digests
 import paddleio
 from paddleio import FormatError, TruncatedError, UnsupportedError
 from paddleio._bytes.storage import MemoryStorage
-from paddleio._formats.inference.quant8 import payload
+from paddleio._formats.inference.quant8 import payload as quant8
 
 CASES = cases("mobile")
 EDGE = Case("mobile/edge_combined_fold7")
@@ -113,7 +113,7 @@ def test_windows_from_every_kind_of_source(fold, tmp_path, threads, monkeypatch)
     paddleio.save(tmp_path / "w", {"0": normal(1_300_001)}, quantize_fold=fold, durable=False)
     data = (tmp_path / "w").read_bytes()
     payload = data[20 + data[16] :]
-    step = payload.step_of(1_300_001, fold)
+    step = quant8.step_of(1_300_001, fold)
     padded = np.frombuffer(payload + bytes(-len(payload) % (step + 8)), "u1").reshape(-1, step + 8)
     low, high = padded[:, :8].copy().view("f4").T[:, :, None]
     expected = (padded[:, 8:].astype("f4") * ((high - low) / np.float32(255)) + low).ravel()[:1_300_001]
@@ -148,7 +148,7 @@ def test_saving_with_the_same_fold_gives_the_converters_files(case, tmp_path):
 @pytest.mark.parametrize("buffer", [37, 1 << 20])
 @pytest.mark.parametrize("fold", [1, 4, 7, 1000])
 def test_written_bytes(fold, buffer, simd_level, tmp_path, monkeypatch):
-    monkeypatch.setattr(payload, "_WRITE_ELEMENTS", buffer)
+    monkeypatch.setattr(quant8, "_WRITE_ELEMENTS", buffer)
     tensors = {
         "transposed": normal(37, 29).T,
         "halves": np.array([0, 255, 0.49999997, *np.arange(0.5, 254)], "f4"),
@@ -180,7 +180,7 @@ def test_written_bytes(fold, buffer, simd_level, tmp_path, monkeypatch):
     ],
 )
 def test_what_the_converter_would_destroy_is_refused(tensor, message, buffer, tmp_path, monkeypatch):
-    monkeypatch.setattr(payload, "_WRITE_ELEMENTS", buffer)
+    monkeypatch.setattr(quant8, "_WRITE_ELEMENTS", buffer)
     with pytest.raises(UnsupportedError, match=message):
         paddleio.save(tmp_path / "params", {"w": tensor}, quantize_fold=1)
     assert not list(tmp_path.iterdir())
