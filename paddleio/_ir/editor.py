@@ -37,7 +37,8 @@ def copy_of(graph: Graph) -> Graph:
             )
             for op in source.ops
         ]
-        return replace(source, ops=ops, vars=dict(source.vars))
+        arguments, results = list(source.arguments), list(source.results)
+        return replace(source, ops=ops, vars=dict(source.vars), arguments=arguments, results=results)
 
     return replace(graph, main=block(graph.main), weights=dict(graph.weights))
 

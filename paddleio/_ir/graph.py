@@ -90,12 +90,24 @@ class Op:
     def writes(self) -> list[str]:
         return [name for names in self.outputs.values() for name in names]
 
+    def needs(self) -> list[str]:
+        """In the normal form, all that it depends on: what it reads, and what its blocks take from outside."""
+        return [*self.reads(), *(name for block in self.blocks for name in block.captures())]
+
 
 @dataclass(slots=True, eq=False)
 class Block:
     ops: list[Op] = field(default_factory=list)
     vars: dict[str, Var] = field(default_factory=dict)
     stored: bytes = b""  # the BlockDesc that it was read from, less its operators and variables
+    arguments: list[str] = field(default_factory=list)  # in the normal form, what each round of a loop is given
+    results: list[str] = field(default_factory=list)  # in the normal form, what it yields, outer names too
+
+    def captures(self) -> list[str]:
+        """In the normal form, the outer names that it reads or yields."""
+        own = {*self.arguments, *(name for op in self.ops for name in op.writes())}
+        needed = dict.fromkeys([*(name for op in self.ops for name in op.needs()), *self.results])
+        return [name for name in needed if name not in own]
 
     def walk(self) -> Iterator[Op]:
         """Its operators and those of its sub-blocks, each before its own blocks."""
