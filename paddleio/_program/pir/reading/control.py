@@ -9,16 +9,7 @@ from ...._dtypes import VarType
 from ...._ir.graph import Block
 from .builder import Builder, Untranslatable
 from .document import Body, Node, Value
-from .rules import rename, table, take, translates
-
-table("""
-array_length>lod_array_length  X > Out
-lod_array_length  X > Out
-write_to_array  I X > Out
-assign_array>assign  X > Out
-array_to_tensor>tensor_array_to_tensor  X > Out OutIndex | axis:int use_stack:bool
-assert  Cond Data? > | summarize:long
-""")
+from .rules import by_form, take, translates
 
 _PORTS = ("pd_op.data", "pd_op.feed")
 
@@ -192,7 +183,7 @@ def _array_write(b: Builder, node: Node) -> None:
 @translates("array_read", "read_from_array")
 def _array_read(b: Builder, node: Node) -> None:
     node.inputs[1] = _position(b, node.inputs[1])
-    rename("read_from_array", "X I > Out", b, node)
+    by_form(b, node)
 
 
 @translates("slice_array_dense", "read_from_array")

@@ -10,28 +10,7 @@ from ...._dtypes import FLOATS, Shape, VarType
 from ...._ir.graph import AttrType
 from .builder import Builder, Typed, code, constant_of, element, fill_attrs, single
 from .document import Node, Value
-from .rules import rename, same_form, table, take, translates
-
-_SHAPE = "shape:longs/ShapeTensor/ShapeTensorList"
-table(f"""
-assign_out_>assign  X - > Out
-increment  X > Out | value>step:float
-eye  num_rows:long num_columns:long > Out | dtype:dtype
-linspace  Start! Stop! Num# > Out | dtype:dtype
-gaussian>gaussian_random  {_SHAPE} > Out | mean:float std:float seed:int dtype:dtype
-uniform>uniform_random  {_SHAPE} min:float max:float > Out | seed:int dtype:dtype
-randint  {_SHAPE} > Out | low:int high:int dtype:dtype seed=0
-randperm  > Out | n:int dtype:dtype
-bernoulli  X > Out
-multinomial  X num_samples:int > Out | replacement:bool
-tril_indices  > out | rows:int cols:int offset:int dtype:dtype
-triu_indices  > out | row:int col:int offset:int dtype:dtype
-one_hot>one_hot_v2  X depth:int/depth_tensor > Out | dtype=5 allow_out_of_range=False
-""")
-same_form(
-    "assign share_data>assign memcpy>assign memcpy_d2h>assign memcpy_h2d>assign shadow_feed>assign",
-    "X > Out | -dst_place_type",
-)
+from .rules import by_form, take, translates
 
 VALUE_LISTS = {
     VarType.BOOL: ("bool_values", AttrType.INTS),
@@ -56,7 +35,7 @@ def _full_int_array(b: Builder, node: Node) -> None:
     _listed(b, values, (len(values),), node.outputs[0])
 
 
-@translates("assign_value", "assign_value")
+@translates("assign_value")
 def _assign_value(b: Builder, node: Node) -> None:
     take(node, "dtype")
     _listed(b, take(node, "values"), tuple(take(node, "shape")), node.outputs[0])
@@ -86,7 +65,7 @@ def _fill(b: Builder, value: Value | float, shape: Value, out: Value) -> None:
         return
     tensor = b.cast(value, out.data_type) if isinstance(value, Value) and number is None else None
     node = Node("pd_op.full_with_tensor", [tensor, shape], [out], {})
-    rename("fill_constant", f"ValueTensor? {_SHAPE} > Out", b, node, **fill_attrs(number or 0, out.data_type))
+    by_form(b, node, **fill_attrs(number or 0, out.data_type))
 
 
 @translates("full_with_tensor", "fill_constant")
@@ -127,13 +106,12 @@ def _full_like(b: Builder, node: Node) -> None:
 @translates("full_batch_size_like", "fill_constant_batch_size_like")
 def _full_batch_size_like(b: Builder, node: Node) -> None:
     attrs = fill_attrs(take(node, "value"), node.outputs[0].data_type)
-    signature = "Input > Out | shape:ints input_dim_idx:int output_dim_idx:int -dtype"
-    rename("fill_constant_batch_size_like", signature, b, node, **attrs)
+    by_form(b, node, **attrs)
 
 
-@translates("sequence_mask", "sequence_mask")
+@translates("sequence_mask")
 def _sequence_mask(b: Builder, node: Node) -> None:
-    rename("sequence_mask", "X maxlen:int/MaxLenTensor > Y | out_dtype:dtype", b, node, maxlen=-1)
+    by_form(b, node, maxlen=-1)
 
 
 @translates("arange", "range")
@@ -153,7 +131,7 @@ def _arange(b: Builder, node: Node) -> None:
         b.cast(made, out.data_type, out)
 
 
-@translates("cast", "cast")
+@translates("cast")
 def _cast(b: Builder, node: Node) -> None:
     (x,), (out,) = node.inputs, node.outputs
     take(node, "dtype")

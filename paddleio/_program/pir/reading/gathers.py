@@ -2,24 +2,12 @@
 
 from __future__ import annotations
 
-import functools
-
 from ...._dtypes import VarType
+from ..forms.tensors import GATHERS
 from .builder import Builder, flattened
 from .document import Node, Value
-from .rules import rename, translates
+from .rules import by_form, translates
 
-# Each with the slots and attributes of its protobuf form. The index is the second operand.
-_SIGNATURES = {
-    "gather": "X Index axis:int/Axis > Out",
-    "gather_nd": "X Index > Out",
-    "index_select": "X Index > Out | axis>dim:int",
-    "index_add": "X Index AddValue > Out | axis:int",
-    "take_along_axis": "Input Index > Result | axis>Axis:int",
-    "put_along_axis": "Input Index Value! > Result | axis>Axis:int reduce>Reduce:str include_self>Include_self:bool",
-    "scatter": "X Ids Updates > Out | overwrite:bool",
-    "scatter_nd_add": "X Index Updates > Out",
-}
 # Operators whose results from this position on are never negative.
 _POSITIONS = dict.fromkeys(("argmax", "argmin", "nonzero", "nms", "shape", "shape64", "numel"), 0) | dict.fromkeys(
     ("argsort", "topk", "kthvalue", "unique", "multiclass_nms3", "matrix_nms", "distribute_fpn_proposals"), 1
@@ -64,17 +52,13 @@ def _sizes(b: Builder, node: Node, name: str) -> Value | None:
     return b.size(x, int(axes[0]), index.data_type) if axes else None
 
 
-def _indexed(name: str, b: Builder, node: Node) -> None:
-    index = node.inputs[1]
+@translates(" ".join(form.name for form in GATHERS))
+def _indexed(b: Builder, node: Node) -> None:
+    name, index = node.name, node.inputs[1]
     if not index.is_natural and (sizes := _sizes(b, node, name)):
         sizes = sizes if index.dims else b.reshape(sizes, ())
         is_negative = b.cast(b.binary("less_than", index, 0), index.data_type or VarType.INT64)
         node.inputs[1] = b.binary("elementwise_add", index, b.binary("elementwise_mul", is_negative, sizes))
     if name == "gather" and (axes := node.inputs[2].constant) and axes[0] < 0:  # which Paddle 2 does not check
-        rename(name, "X Index - > Out", b, node, axis=range(len(node.inputs[0].dims))[int(axes[0])])
-    else:
-        rename(name, _SIGNATURES[name], b, node)
-
-
-for _name in _SIGNATURES:
-    translates(_name, _name)(functools.partial(_indexed, _name))
+        node.inputs[2] = b.full(range(len(node.inputs[0].dims))[int(axes[0])], VarType.INT32)
+    by_form(b, node)

@@ -10,27 +10,8 @@ from ...._ir.graph import AttrType
 from .builder import Builder, Typed, Untranslatable, clamped, code, element, like, longs
 from .creation import fill_like
 from .document import Node, Value
-from .rules import rename, table, take, translates, typed
+from .rules import by_form, take, translates, typed
 from .shapes import widen
-
-table("""
-gather_tree  Ids Parents > Out
-index_sample  X Index > Out
-masked_select  X Mask > Y
-multiplex  X Ids > Out
-where  Condition X! Y! > Out
-nonzero>where_index  Condition > Out
-topk>top_k_v2  X k:int/K > Out Indices | axis:int largest:bool sorted:bool
-kthvalue  X > Out Indices | k:int axis:int keepdim:bool
-mode  X > Out Indices | axis:int keepdim:bool
-argmax>arg_max  X axis:long > Out | keepdims:bool flatten:bool dtype:dtype
-argmin>arg_min  X axis:long > Out | keepdims:bool flatten:bool dtype:dtype
-searchsorted  SortedSequence Values > Out | out_int32:bool right:bool
-bincount  X Weights? minlength:int > Out
-unique  X > Out Indices Index Counts
-    | return_index:bool return_inverse:bool return_counts:bool axis:ints dtype:dtype -is_sorted is_sorted=True
-unique_consecutive  X > Out Index Counts | return_inverse:bool return_counts:bool axis:ints dtype:dtype
-""")
 
 Bounds = list[Value | int]
 
@@ -52,7 +33,7 @@ def _slice(b: Builder, op_type: str, x: Value, out: Value, axes: Any, decrease: 
     inputs, attrs = _bound_slots(b, **bounds)
     columns = zip(axes, *bounds.values(), strict=True)
     flags = [-1 if any(isinstance(scalar, Value) for scalar in column) else 1 for column in columns]
-    others = {"axes": typed("ints", axes), "infer_flags": flags, "decrease_axis": typed("ints", decrease)}
+    others = {"axes": typed(AttrType.INTS, axes), "infer_flags": flags, "decrease_axis": typed(AttrType.INTS, decrease)}
     b.emit(op_type, {"Input": x, **inputs}, {"Out": out}, **attrs, **others)
 
 
@@ -66,7 +47,7 @@ def _axes(x: Value, axes: Sequence[int]) -> list[int]:
     return [axis + len(x.dims) if axis < 0 else axis for axis in axes]
 
 
-@translates("slice", "slice")
+@translates("slice")
 def _plain_slice(b: Builder, node: Node) -> None:
     (x, starts, ends), (out,) = node.inputs, node.outputs
     node.attrs.pop("infer_flags", None)
@@ -92,7 +73,7 @@ def _slice_array(b: Builder, node: Node) -> None:
     _slice(b, "slice", array, node.outputs[0], [0], [], starts=b.scalars(starts), ends=b.scalars(ends))
 
 
-@translates("strided_slice", "strided_slice")
+@translates("strided_slice")
 def _strided_slice(b: Builder, node: Node) -> None:
     """Going backwards, Paddle 3 follows Python and Paddle 2 does not. So flip the axis, and go forwards."""
     x, axes = node.inputs[0], _axes(node.inputs[0], take(node, "axes"))
@@ -148,11 +129,11 @@ def _set_value(b: Builder, node: Node) -> None:
     )
 
 
-@translates("index_put", "index_put")
+@translates("index_put")
 def _index_put(b: Builder, node: Node) -> None:
     """Paddle 2 copies `x` only while the output is still empty, which it is not in a second run."""
     node.inputs[0] = b.assign(node.inputs[0], node.outputs[0])
-    rename("index_put", "x indices value! > out | accumulate:bool", b, node)
+    by_form(b, node)
 
 
 @translates("masked_fill", "where")
@@ -171,16 +152,16 @@ def _masked_fill(b: Builder, node: Node) -> None:
     b.where(mask, filling, x, out)
 
 
-@translates("argsort", "argsort")
+@translates("argsort")
 def _argsort(b: Builder, node: Node) -> None:
     values, indices = node.outputs
     if not (node.attrs.pop("stable", False) and indices.is_read and values.dims):
-        rename("argsort", "X > Out Indices | axis:int descending:bool", b, node)
+        by_form(b, node)
         return
     # Paddle 2 has no stable sort: sort again, by the run of equal values and then by the index.
     axis, unstable = node.attrs["axis"], like(indices)
     node.outputs[1] = unstable
-    rename("argsort", "X > Out Indices | axis:int descending:bool", b, node)
+    by_form(b, node)
     starts_run = b.binary("not_equal", values, b.unary("roll", values, shifts=longs([1]), axis=longs([axis])))
     run = b.unary("cumsum", b.cast(starts_run, VarType.INT64), axis=axis, flatten=False, exclusive=False, reverse=False)
     base = b.scale(b.size(values, axis, VarType.INT64), 1, 1)  # no larger than it must be: some runtimes have 32 bits
@@ -197,4 +178,4 @@ def _extreme_with_index(b: Builder, node: Node) -> None:
     if not x.dims:
         raise Untranslatable("a tensor with no axes")
     b.unary(f"reduce_{which}", x, values, dim=[axis], keep_dim=keep, reduce_all=flatten)
-    b.unary(f"arg_{which}", x, indices, axis=typed("long", axis), keepdims=keep, flatten=flatten, dtype=3)
+    b.unary(f"arg_{which}", x, indices, axis=typed(AttrType.LONG, axis), keepdims=keep, flatten=flatten, dtype=3)

@@ -3,92 +3,26 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from ...._dtypes import VarType
+from ...._ir.graph import AttrType
+from ..forms import FORMS
+from ..forms.layers import RESIZINGS
 from .builder import Builder, Untranslatable, code, constant_of, like, longs, single
 from .creation import fill_like
 from .document import Node, Value
 from .maths import matmul, nearest
-from .rules import rename, require, same_form, table, take, translates, typed
-
-_CONV = "strides:ints paddings:ints padding_algorithm:str dilations:ints groups:int data_format:str"
-_POOL = (
-    "strides:ints paddings:ints ceil_mode:bool exclusive:bool data_format:str pooling_type:str global_pooling:bool "
-    "adaptive:bool padding_algorithm:str"
-)
-same_form("relu relu6 sigmoid swish logsigmoid softsign tanh_shrink sequence_softmax", "X! > Out")
-same_form("conv2d depthwise_conv2d conv3d", f"Input Filter > Output | {_CONV}")
-same_form(
-    "conv2d_transpose depthwise_conv2d_transpose",
-    f"Input Filter output_size:ints > Output | {_CONV} output_padding:ints",
-)
-same_form(
-    "max_pool2d_with_index max_pool3d_with_index",
-    "X > Out Mask | kernel_size>ksize:ints strides:ints paddings:ints global_pooling:bool adaptive:bool "
-    "ceil_mode==False",
-)
-table(f"""
-silu>swish  X! > Out
-hardswish>hard_swish  X > Out | threshold=6.0 scale=6.0 offset=3.0
-hardsigmoid>hard_sigmoid  X > Out | slope:float offset:float
-hardshrink>hard_shrink  X > Out | threshold:float
-hardtanh>clip  X > Out | t_min>min:float t_max>max:float
-softshrink  X > Out | threshold>lambda:float
-leaky_relu  X > Out | negative_slope>alpha:float
-elu  X > Out | alpha:float
-celu  X > Out | alpha:float
-selu  X > Out | scale:float alpha:float
-gelu  X > Out | approximate:bool
-mish  X > Out | lambda>threshold:float
-softplus  X > Out | beta:float threshold:float
-soft_relu  X > Out | threshold:float
-stanh  X > Out | scale_a:float scale_b:float
-prelu  X Alpha > Out | data_format:str mode:str
-rrelu  X > Out Noise | lower:float upper:float is_test==True is_test=True
-maxout  X > Out | groups:int axis:int
-softmax  X > Out | axis:int
-log_softmax  X > Out | axis:int
-gumbel_softmax  X > Out | temperature:float hard:bool axis:int
-embedding>lookup_table_v2  Ids W > Out | padding_idx:long -sparse
-bilinear>bilinear_tensor_product  X Y Weight Bias? > Out
-conv3d_transpose  Input Filter > Output | {_CONV} output_padding:ints output_size:ints
-pool2d  X ksize:ints > Out | {_POOL}
-pool3d  X > Out | kernel_size>ksize:ints {_POOL}
-unpool  X Indices output_size:ints > Out
-    | ksize:ints strides:ints padding>paddings:ints data_format:str unpooling_type='max'
-unpool3d  X Indices > Out
-    | ksize:ints strides:ints paddings:ints output_size:ints data_format:str
-group_norm  X Scale? Bias? > Y Mean Variance | epsilon:float groups:int data_format>data_layout:str
-instance_norm  X Scale? Bias? > Y SavedMean SavedVariance | epsilon:float
-lrn  X > Out MidOut | n:int k:float alpha:float beta:float data_format:str
-spectral_norm  Weight U V > Out | dim:int power_iters:int eps:float
-affine_channel  X Scale Bias > Out | data_layout:str
-affine_grid  Theta output_shape:ints/OutputShape > Output | align_corners:bool
-add_position_encoding  X > Out | alpha:float beta:float
-label_smooth  X PriorDist? > Out | epsilon:float
-gru  Input H0? Weight Bias? > BatchGate BatchResetHiddenPrev BatchHidden Hidden
-    | activation:str gate_activation:str is_reverse:bool origin_mode:bool -is_test
-lstm  Input H0? C0? Weight Bias > Hidden Cell BatchGate BatchCellPreAct
-    | use_peepholes:bool is_reverse:bool gate_activation:str cell_activation:str candidate_activation:str -is_test
-lookup_table  W Ids > Out | padding_idx:long -is_sparse -is_distributed -remote_prefetch -entry_config -is_test -entry
-    -table_class -table_names -trainer_id -slot -grad_inplace -epmap -height_sections
-lod_reset  X Y? > Out | target_lod:ints append:bool
-sequence_conv  X PaddingData? Filter > Out | context_length>contextLength:int context_start>contextStart:int
-    context_stride>contextStride:int padding_trainable>paddingTrainable:bool
-sequence_expand  X Y > Out | ref_level:int
-sequence_pool  X > Out MaxIndex | is_test:bool pooltype:str pad_value:float
-crf_decoding  Emission Transition Label? Length? > ViterbiPath
-viterbi_decode  Input Transition Length > Scores Path | include_bos_eos_tag:bool
-""")
+from .rules import by_form, require, take, translates, typed
 
 
-@translates("thresholded_relu", "thresholded_relu")
+@translates("thresholded_relu")
 def _thresholded_relu(b: Builder, node: Node) -> None:
     (x,), (out,) = node.inputs, node.outputs
     if value := node.attrs.pop("value", 0):
         b.where(b.binary("greater_than", x, take(node, "threshold")), x, fill_like(b, x, value, like(x)), out)
     else:
-        rename("thresholded_relu", "X > Out | threshold:float", b, node)
+        by_form(b, node)
 
 
 def _is_training(node: Node) -> bool:
@@ -97,12 +31,10 @@ def _is_training(node: Node) -> bool:
     return not was_test
 
 
-@translates("dropout", "dropout")
+@translates("dropout")
 def _dropout(b: Builder, node: Node) -> None:
     if not _is_training(node):
-        signature = """X Seed? dropout_prob:float > Out Mask
-            | is_test:bool mode>dropout_implementation:str seed:int fix_seed:bool"""
-        rename("dropout", signature, b, node)
+        by_form(b, node)
         return
     x, out, share = node.inputs[0], node.outputs[0], node.inputs[2] and constant_of(node.inputs[2])
     if not share:
@@ -141,17 +73,15 @@ def _batch_norm(b: Builder, node: Node) -> None:
     # Few runtimes let the scale and the bias be left out.
     scale, bias = scale or fill_like(b, mean, 1, like(mean)), bias or fill_like(b, mean, 0, like(mean))
     node.inputs, node.outputs[1:3] = [x, mean, variance, scale, bias], (mean, variance)
-    signature = """X Mean Variance Scale Bias > Y MeanOut VarianceOut SavedMean SavedVariance | is_test:bool
-        momentum:float epsilon:float data_format>data_layout:str use_global_stats:bool trainable_statistics:bool"""
-    rename("batch_norm", signature, b, node)
+    by_form(b, node, FORMS["batch_norm"])
 
 
-@translates("layer_norm", "layer_norm")
+@translates("layer_norm")
 def _layer_norm(b: Builder, node: Node) -> None:
     node.inputs[1:] = [
         b.reshape(value, (-1,)) if value and len(value.dims) != 1 else value for value in node.inputs[1:]
     ]
-    rename("layer_norm", "X Scale? Bias? > Y Mean Variance | epsilon:float begin_norm_axis:int", b, node)
+    by_form(b, node)
 
 
 @translates("rms_norm", "reduce_mean rsqrt elementwise_mul")
@@ -190,10 +120,11 @@ def _lp_pool(b: Builder, node: Node) -> None:
         powers = b.unary("pad", powers, paddings=sides, pad_value=0.0)
     node.attrs |= {"pooling_type": "avg", "ceil_mode": False, "paddings": [0, 0]}
     node.inputs, node.outputs = [powers], [like(out)]
-    rename("pool2d", f"X > Out | {_POOL}", b, node, ksize=typed("ints", window))
+    by_form(b, node, replace(FORMS["pool2d"], operands=["X"]), ksize=typed(AttrType.INTS, window))
     b.unary("pow", b.scale(node.outputs[0], math.prod(window)), out, factor=single(1 / power))
 
 
+@translates(" ".join(f"{method}_interp" for method in RESIZINGS))
 def _resize(b: Builder, node: Node) -> None:
     x, size, sizes, scale = node.inputs
     names = ("out_d", "out_h", "out_w")[-max(len(x.dims) - 2, 1) :]
@@ -208,13 +139,7 @@ def _resize(b: Builder, node: Node) -> None:
     if sizes:
         sizes.items = b.tensors(b.scalars(sizes))
     node.inputs = [x, size, sizes, scale and b.cast(scale, VarType.FP32)]
-    signature = """X OutSize#? SizeTensor? Scale? > Out | data_format>data_layout:str out_d:int out_h:int out_w:int
-        scale:floats interp_method:str align_corners:bool align_mode:int"""
-    rename(f"{node.name}_v2", signature, b, node)
-
-
-for _name in ("nearest", "linear", "bilinear", "bicubic", "trilinear"):
-    translates(f"{_name}_interp", f"{_name}_interp_v2")(_resize)
+    by_form(b, node)
 
 
 @translates("grid_sample", "grid_sampler")
@@ -222,7 +147,7 @@ def _grid_sample(b: Builder, node: Node) -> None:
     if node.attrs["mode"] == "nearest" and b.json_version >= 3:
         x, grid = node.inputs
         node.inputs[1] = _on_pixels(b, x, grid, node.attrs["align_corners"], node.attrs["padding_mode"])
-    rename("grid_sampler", "X Grid > Output | mode:str padding_mode:str align_corners:bool", b, node)
+    by_form(b, node)
 
 
 def _on_pixels(b: Builder, x: Value, grid: Value, is_aligned: bool, padding: str) -> Value:
@@ -237,12 +162,10 @@ def _on_pixels(b: Builder, x: Value, grid: Value, is_aligned: bool, padding: str
     return b.scale(b.binary("elementwise_div", pixels, b.binary("elementwise_max", half_span, 0.5)), 1, -1)
 
 
-@translates("rnn", "rnn")
+@translates("rnn")
 def _rnn(b: Builder, node: Node) -> None:
     """The state of dropout is an operand here, which has no record, and only an output there."""
     if _is_training(node) and node.attrs["dropout_prob"] and node.attrs["num_layers"] > 1:
         raise Untranslatable("dropout in training mode")
     node.outputs[1::2] = Value(VarType.UINT8, (-1,)), Value(VarType.UINT8, (-1,))
-    signature = """Input PreState WeightList SequenceLength#? - > Out DropoutState State Reserve | dropout_prob:float
-        is_bidirec:bool input_size:int hidden_size:int num_layers:int mode:str seed:int is_test:bool"""
-    rename("rnn", signature, b, node)
+    by_form(b, node)

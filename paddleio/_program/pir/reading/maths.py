@@ -6,79 +6,21 @@ import math
 from typing import Any
 
 from ...._dtypes import FLOATS, WIDTHS, VarType
+from ...._ir.graph import AttrType
+from ..forms.maths import REAL_FUNCTIONS
 from .builder import Builder, Untranslatable, constant_of, flattened, like, single, unwrapped
 from .creation import fill_like
 from .document import Node, Value
-from .rules import rename, require, same_form, table, take, translates, typed
-
-same_form("square sign", "X! > Out")
-same_form(
-    "abs bitwise_not logical_not isfinite>isfinite_v2 isinf>isinf_v2 isnan>isnan_v2 mean_all>mean add_n>sum multi_dot "
-    "angle as_complex as_real conj real imag",
-    "X > Out",
-)
-same_form("gammaln>lgamma", "X! > Out")
-same_form("i0 i0e i1 i1e", "x! > out")
-same_form(
-    "add>elementwise_add subtract>elementwise_sub multiply>elementwise_mul divide>elementwise_div elementwise_pow "
-    "remainder>elementwise_mod maximum>elementwise_max minimum>elementwise_min",
-    "X! Y! > Out | axis=-1",
-)
-same_form(
-    "fmax>elementwise_fmax fmin>elementwise_fmin heaviside>elementwise_heaviside bitwise_and bitwise_or bitwise_xor "
-    "logical_and logical_or logical_xor dot kron",
-    "X! Y! > Out",
-)
-same_form("allclose isclose", "Input Other rtol:text/Rtol atol:text/Atol > Out | equal_nan:bool")
-same_form("cummax cummin", "x > out indices | axis:int dtype:dtype")
-table("""
-pow  X! > Out | y>factor:float
-atan2  X1! X2! > Out
-lerp  X! Y! Weight! > Out
-logit  X > Out | eps:float
-equal_all  X Y > Out
-complex  X Y > Out
-cumsum  X! axis:int > Out | flatten:bool exclusive:bool reverse:bool
-logcumsumexp  X! > Out | axis:int flatten:bool exclusive:bool reverse:bool
-cumprod  X! > Out | dim:int exclusive==False reverse==False
-p_norm  X > Out | porder:float axis:int epsilon:float keepdim:bool asvector:bool
-norm  X > Out Norm | axis:int epsilon:float is_test:bool
-frobenius_norm  X dim:ints > Out | keep_dim:bool reduce_all:bool
-dist  X Y > Out | p:float
-renorm  X > Out | p:float axis:int max_norm:float
-trace  Input > Out | offset:int axis1:int axis2:int
-matmul>matmul_v2  X! Y! > Out | transpose_x>trans_x:bool transpose_y>trans_y:bool
-legacy_matmul>matmul  X Y > Out | transpose_x>transpose_X:bool transpose_y>transpose_Y:bool alpha:float
-matmul_with_flatten>mul  X Y > Out | x_num_col_dims:int y_num_col_dims:int
-bmm>matmul_v2  X Y > Out | trans_x=False trans_y=False
-mv  X Vec > Out
-addmm  Input X Y > Out | beta>Beta:float alpha>Alpha:float
-cross  X Y > Out | axis>dim:int
-inverse  Input > Output
-det>determinant  Input > Out
-matrix_power  X > Out | n:int
-cholesky  X > Out | upper:bool
-solve  X Y > Out
-triangular_solve  X Y > Out | upper:bool transpose:bool unitriangular:bool
-fft_c2c  X > Out | axes:longs normalization:str forward:bool
-fft_r2c  X > Out | axes:longs normalization:str forward:bool onesided:bool
-fft_c2r  X > Out | axes:longs normalization:str forward:bool last_dim_size:long
-""")
+from .rules import by_form, require, take, translates, typed
 
 
+@translates(REAL_FUNCTIONS)
 def _real_function(b: Builder, node: Node) -> None:
     """Paddle 3 gives float32 for integers, even where it declares an integer result."""
     out = node.outputs[0]
     if out.data_type in (VarType.INT32, VarType.INT64):
         out.data_type = VarType.FP32
-    rename(node.name, "X! > Out", b, node)
-
-
-for _name in (
-    "acos acosh asin asinh atan atanh cos cosh digamma erf erfinv exp expm1 lgamma log log10 log1p log2 reciprocal "
-    "rsqrt sin sinh sqrt tan tanh"
-).split():
-    translates(_name, _name)(_real_function)
+    by_form(b, node)
 
 
 def _common_type(x: Value, y: Value) -> VarType | None:
@@ -89,6 +31,7 @@ def _common_type(x: Value, y: Value) -> VarType | None:
     return max(x.data_type, y.data_type, key=lambda code: (code in FLOATS, code is not VarType.BOOL, WIDTHS[code]))
 
 
+@translates("equal not_equal less_than less_equal greater_than greater_equal")
 def _compare(b: Builder, node: Node) -> None:
     (x, y), (out,) = node.inputs, node.outputs
     data_type, op_type = _common_type(x, y), node.name
@@ -98,20 +41,16 @@ def _compare(b: Builder, node: Node) -> None:
         b.cast(made, out.data_type, out)
 
 
-for _name in "equal not_equal less_than less_equal greater_than greater_equal".split():
-    translates(_name, _name)(_compare)
-
-
 def _is_exact(number: float, x: Value) -> bool:
     """Whether a FLOAT attribute holds as much of the number as the tensor would."""
     return x.data_type not in (VarType.INT32, VarType.INT64, VarType.FP64) or single(number) == number
 
 
-@translates("scale", "scale")
+@translates("scale")
 def _scale(b: Builder, node: Node) -> None:
     (x, factor), (out,) = node.inputs, node.outputs
     if factor.constant and _is_exact(factor.constant[0], out) and _is_exact(node.attrs["bias"], out):
-        rename("scale", "X! scale:float > Out | bias:float bias_after_scale:bool", b, node)
+        by_form(b, node)
         return
     if factor.constant:
         factor = factor.constant[0]
@@ -122,12 +61,12 @@ def _scale(b: Builder, node: Node) -> None:
     b.binary(second[0], b.binary(first[0], b.cast(x, out.data_type), first[1]), second[1], out)
 
 
-@translates("clip", "clip")
+@translates("clip")
 def _clip(b: Builder, node: Node) -> None:
     (x, *limits), (out,) = node.inputs, node.outputs
     x = b.cast(x, out.data_type)
     if x.data_type in FLOATS and all(not limit.constant or _is_exact(limit.constant[0], x) for limit in limits):
-        rename("clip", "X! min:float/Min! max:float/Max! > Out", b, Node(node.type, [x, *limits], [out], {}))
+        by_form(b, Node(node.type, [x, *limits], [out], {}))
         return
     # A float32 attribute would round the limit, or overflow on its way back to an integer.
     most = {VarType.INT32: 2**31 - 1, VarType.INT64: 2**62}.get(x.data_type or VarType.FP32, math.inf)
@@ -163,16 +102,13 @@ def _round(b: Builder, node: Node) -> None:
         nearest(b, x, out)
 
 
+@translates("floor ceil trunc")
 def _to_whole_number(b: Builder, node: Node) -> None:
     (x,), (out,) = node.inputs, node.outputs
     if x.data_type in FLOATS:
         b.unary(node.name, x, out)
     else:
         b.cast(x, out.data_type, out)
-
-
-for _name in ("floor", "ceil", "trunc"):
-    translates(_name, _name)(_to_whole_number)
 
 
 def _floor_divide(b: Builder, x: Value, y: Value, out: Value) -> None:
@@ -229,12 +165,12 @@ def _reduction(b: Builder, node: Node) -> dict[str, Any]:
     """The attributes of a reduce operator. The axes are an operand or an attribute; none means all."""
     x, operand = node.inputs[0], [*map(unwrapped, node.inputs[1:])]
     axes = constant_of(operand[0]) if operand else take(node, "axis")
-    keep = typed("bool", take(node, "keep_dim" if "keep_dim" in node.attrs else "keepdim"))
+    keep = typed(AttrType.BOOLEAN, take(node, "keep_dim" if "keep_dim" in node.attrs else "keepdim"))
     is_all = bool(node.attrs.pop("reduce_all", False))
     if axes is None:
         return {"dim": b.reference(operand[0], True), "keep_dim": keep, "reduce_all": is_all}
     is_all = is_all or len(axes) in (0, len(x.dims))
-    return {"dim": typed("ints", [int(axis) for axis in axes]), "keep_dim": keep, "reduce_all": is_all}
+    return {"dim": typed(AttrType.INTS, [int(axis) for axis in axes]), "keep_dim": keep, "reduce_all": is_all}
 
 
 def _reduce(b: Builder, node: Node) -> None:
@@ -248,7 +184,7 @@ for _name in "sum mean prod max min amax amin all any".split():
     translates(_name, f"reduce_{_name}")(_reduce)
 
 
-@translates("logsumexp", "logsumexp")
+@translates("logsumexp")
 def _logsumexp(b: Builder, node: Node) -> None:
     attrs = _reduction(b, node)
     b.unary("logsumexp", node.inputs[0], node.outputs[0], axis=attrs.pop("dim"), keepdim=attrs.pop("keep_dim"), **attrs)
@@ -289,9 +225,9 @@ def _baddbmm(b: Builder, node: Node) -> None:
     b.binary("elementwise_add", product, b.scale(addend, take(node, "beta")), out)
 
 
-@translates("einsum", "einsum")
+@translates("einsum")
 def _einsum(b: Builder, node: Node) -> None:
     operands = flattened(node.inputs[0])
     caches = {slot: [Value(operand.data_type, None) for operand in operands] for slot in ("InnerCache", "XShape")}
-    equation = typed("str", take(node, "equation"))
+    equation = typed(AttrType.STRING, take(node, "equation"))
     b.emit("einsum", {"Operands": operands}, {"Out": node.outputs[0], **caches}, equation=equation)

@@ -1,35 +1,16 @@
-"""The registry of translations, and the notation of those that only rename.
-
-    JSON-NAME[>LEGACY-NAME]  OPERANDS  >  RESULTS  |  ATTRIBUTES          (an indented line continues a row)
-
-Operands and results are listed in their JSON order, each by the slot that it goes to. Besides:
-
-    Slot!                 an operand that is first cast to the type of the result
-    Slot#                 an operand that is first cast to int32
-    Slot?                 an operand that may be left out
-    name:type/One/Many    an operand that becomes the attribute `name` if it is constant. If not, it goes to the slot
-                          for one tensor, or the slot for a list of scalars; with no slots the attribute refers to it.
-                          One! is cast as above
-    -                     an operand that does not matter, or a result that nothing may read
-    +Slot                 an output that only the protobuf form has
-
-    [json>]name:type      an attribute; `type` is a key of _TYPES
-    name=literal          an attribute that only the protobuf form has
-    name==literal         a JSON attribute that can be translated at this value alone
-    -name                 a JSON attribute that does not matter
-"""
+"""The registry of translations, and the one that follows a row of the table of forms."""
 
 from __future__ import annotations
 
-import ast
-import functools
 import operator
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from ...._dtypes import VarType
-from ...._ir.graph import AttrType
+from ...._ir.graph import AttrType, attr_type_of
+from ..forms import FORMS
+from ..forms.form import DTYPE_ATTRIBUTES, Attr, Form, Int32, Promoted
+from ..forms.types import TYPES
 from .builder import INT32_MAX, Builder, Typed, Untranslatable, constant_of, pieces, shape_record, single, unwrapped
 from .document import Node, Value, type_code
 
@@ -41,9 +22,6 @@ class Rule(NamedTuple):
     legacy_types: tuple[str, ...]  # the main ones, for the manual
 
 
-RULES: dict[str, Rule] = {}
-
-
 def _int32(value: Any) -> int:
     number = operator.index(value)
     if not -INT32_MAX - 1 <= number <= INT32_MAX:
@@ -51,31 +29,21 @@ def _int32(value: Any) -> int:
     return number
 
 
-def _float(value: Any) -> float:
-    return single(operator.pos(value))
-
-
-def _list_of(convert: Callable[[Any], Any]) -> Callable[[Any], list[Any]]:
-    return lambda values: [convert(value) for value in values]
-
-
-_TYPES: dict[str, tuple[AttrType, Callable[[Any], Any]]] = {
-    "bool": (AttrType.BOOLEAN, lambda value: bool(operator.index(value))),
-    "int": (AttrType.INT, _int32),
-    "long": (AttrType.LONG, operator.index),
-    "float": (AttrType.FLOAT, _float),
-    "str": (AttrType.STRING, str.__str__),
-    "text": (AttrType.STRING, repr),
-    "dtype": (AttrType.INT, type_code),
-    "ints": (AttrType.INTS, _list_of(_int32)),
-    "longs": (AttrType.LONGS, _list_of(operator.index)),
-    "floats": (AttrType.FLOATS, _list_of(_float)),
+_ITEM_TYPES = {AttrType.INTS: AttrType.INT, AttrType.LONGS: AttrType.LONG, AttrType.FLOATS: AttrType.FLOAT}
+_INTEGERS = (AttrType.INT, AttrType.LONG)
+_CONVERSIONS: dict[AttrType, Callable[[Any], Any]] = {
+    AttrType.BOOLEAN: lambda value: bool(operator.index(value)),
+    AttrType.INT: _int32,
+    AttrType.LONG: operator.index,
+    AttrType.FLOAT: lambda value: single(operator.pos(value)),
+    AttrType.STRING: lambda value: repr(value) if isinstance(value, float) else str.__str__(value),
 }
 
 
-def typed(type_name: str, value: Any) -> Typed:
-    attr_type, convert = _TYPES[type_name]
-    return Typed(attr_type, convert(value))
+def typed(attr_type: AttrType, value: Any) -> Typed:
+    if attr_type in _ITEM_TYPES:
+        return Typed(attr_type, list(map(_CONVERSIONS[_ITEM_TYPES[attr_type]], value)))
+    return Typed(attr_type, _CONVERSIONS[attr_type](value))
 
 
 def take(node: Node, name: str) -> Any:
@@ -90,105 +58,78 @@ def require(node: Node, name: str, value: Any) -> None:
         raise Untranslatable(f"{name}={found!r}")
 
 
-def translates(names: str, legacy_types: str) -> Callable[[Translation], Translation]:
+def translates(names: str, legacy_types: str | None = None) -> Callable[[Translation], Translation]:
+    """For an operator that has no form, or needs more than its form. By default it becomes one of its own name."""
+
     def register(function: Translation) -> Translation:
         for name in names.split():
-            RULES[name if "." in name else f"pd_op.{name}"] = Rule(function, tuple(legacy_types.split()))
+            usual = FORMS[name].op if name in FORMS else name
+            types = usual if legacy_types is None else legacy_types
+            RULES[name if "." in name else f"pd_op.{name}"] = Rule(function, tuple(types.split()))
         return function
 
     return register
 
 
-def table(text: str) -> None:
-    for row in re.split(r"\n(?=\S)", text.strip()):
-        head, signature = row.split(maxsplit=1)
-        name, _, legacy = head.partition(">")
-        translates(name, legacy or name)(functools.partial(rename, legacy or name, signature))
-
-
-def same_form(names: str, signature: str) -> None:
-    table("\n".join(f"{name} {signature}" for name in names.split()))
-
-
-@functools.cache
-def _parsed(signature: str) -> tuple[list[str], list[str], list[str]]:
-    slots, _, attributes = signature.partition("|")
-    operands, results = slots.split(">")
-    return operands.split(), results.split(), attributes.split()
-
-
-def rename(legacy_type: str, signature: str, b: Builder, node: Node, /, **attrs: Any) -> None:
-    """Translate by one row. `attrs` are added to those that it names."""
-    operands, results, attributes = _parsed(signature)
-    if len(node.inputs) > len(operands):
+def by_form(b: Builder, node: Node, form: Form | None = None, /, **attrs: Any) -> None:
+    """Translate by a row of the table, the operator's own unless another is given. `attrs` are added to its own."""
+    form = form or FORMS.get(node.name) or FORMS[node.type.removeprefix("pd_op.")]
+    if len(node.inputs) > len(form.operands):
         raise Untranslatable(f"a form with {len(node.inputs)} operands")
     inputs: dict[str, Any] = {}
-    for token, value in zip(operands, node.inputs + [None] * len(operands), strict=False):
-        if ":" in token:
-            _operand_attribute(b, node, token, value, inputs, attrs)
-        elif value is None:
-            if token[-1] not in "?-":
-                raise Untranslatable(f"a form without the operand {token.rstrip('!#')}")
-        elif token != "-":
-            if "!" in token or "#" in token:
-                value = b.cast(value, node.outputs[0].data_type if "!" in token else VarType.INT32)
-            inputs[token.rstrip("!#?")] = value
-    for token in attributes:
-        _attribute(node, token, attrs)
-    outputs: dict[str, Value] = {}
-    for position, token in enumerate(results):
-        if token == "+XShape":
-            outputs["XShape"] = shape_record(node.inputs[0])
-        elif token[0] == "+":
-            outputs[token[1:]] = Value(node.outputs[0].data_type, None)
-        elif token != "-":
-            outputs[token] = node.outputs[position]
-    b.emit(legacy_type, inputs, outputs, **attrs)
+    for operand, value in zip(form.operands, node.inputs + [None] * len(form.operands), strict=False):
+        if isinstance(operand, Attr):
+            _operand_attribute(b, node, form, operand, value, inputs, attrs)
+        elif operand and value:
+            inputs[str(operand)] = _cast_for(b, node, operand, value)
+    for name in form.ignored:
+        node.attrs.pop(name, None)
+    for name, value in form.required.items():
+        require(node, name, value)
+    for json_name, name in form.shared.items():
+        value = type_code(take(node, json_name)) if name in DTYPE_ATTRIBUTES else take(node, json_name)
+        attrs[name] = typed(TYPES.get(f"{form.op}.{name}", attr_type_of(value)), value)
+    outputs = {slot: node.outputs[position] for position, slot in enumerate(form.results) if slot}
+    if form.spare:
+        outputs[form.spare] = shape_record(node.inputs[0])
+    b.emit(form.op, inputs, outputs, **attrs, **form.implied)
 
 
-def _attribute(node: Node, token: str, attrs: dict[str, Any]) -> None:
-    if token[0] == "-":
-        node.attrs.pop(token[1:], None)
-    elif "==" in token:
-        name, literal = token.split("==")
-        require(node, name, ast.literal_eval(literal))
-    elif "=" in token:
-        name, literal = token.split("=")
-        attrs[name] = ast.literal_eval(literal)
-    else:
-        names, type_name = token.split(":")
-        attrs[names.rpartition(">")[2]] = typed(type_name, take(node, names.partition(">")[0]))
+RULES = {f"pd_op.{name}": Rule(by_form, (form.op,)) for name, form in FORMS.items()}
+
+
+def _cast_for(b: Builder, node: Node, slot: str, value: Value) -> Value:
+    if isinstance(slot, Promoted):
+        return b.cast(value, node.outputs[0].data_type)
+    return b.cast(value, VarType.INT32) if isinstance(slot, Int32) else value
 
 
 def _operand_attribute(
-    b: Builder, node: Node, token: str, value: Value | None, inputs: dict[str, Any], attrs: dict[str, Any]
+    b: Builder, node: Node, form: Form, attr: Attr, value: Value | None, inputs: dict[str, Any], attrs: dict[str, Any]
 ) -> None:
-    name, type_name, one, many = [*re.split("[:/]", token), "", ""][:4]
-    is_list, is_integral = type_name.endswith("s"), type_name.startswith(("int", "long"))
+    attr_type = TYPES[f"{form.op}.{attr.name}"]
+    is_list, is_integral = attr_type in _ITEM_TYPES, _ITEM_TYPES.get(attr_type, attr_type) in _INTEGERS
     if value is None:
-        raise Untranslatable(f"a form without the operand {name}")
+        raise Untranslatable(f"a form without the operand {attr.name}")
     value = unwrapped(value)
     if (constant := constant_of(value)) is not None:
         numbers = [int(number) for number in constant] if is_integral else constant
-        attrs[name] = typed(type_name, numbers if is_list else numbers[0])
-    elif many and (pieces(value) is not None or not one):
+        attrs[attr.name] = typed(attr_type, numbers if is_list else numbers[0])
+    elif attr.scalars and (pieces(value) is not None or not attr.tensor):
         scalars = b.scalars(value)
-        inputs[many] = b.tensors(scalars)
-        attrs[name] = typed(type_name, [-1 if isinstance(scalar, Value) else scalar for scalar in scalars])
-    elif one:
-        inputs[one.rstrip("!")] = _one_tensor(
-            b, value, VarType.INT32 if is_integral else node.outputs[0].data_type, one
-        )
-        attrs.setdefault(name, typed(type_name, [] if is_list else 0))
+        inputs[attr.scalars] = b.tensors(scalars)
+        attrs[attr.name] = typed(attr_type, [-1 if isinstance(scalar, Value) else scalar for scalar in scalars])
+    elif attr.tensor:
+        slot = Int32(attr.tensor) if is_integral else attr.tensor
+        inputs[str(slot)] = _cast_for(b, node, slot, _one_tensor(b, value))
+        attrs.setdefault(attr.name, typed(attr_type, [] if is_list else 0 if is_integral else 0.0))
     else:
-        attrs[name] = b.reference(value, is_list)
+        attrs[attr.name] = b.reference(value, is_list)
 
 
-def _one_tensor(b: Builder, value: Value, data_type: VarType | None, slot: str) -> Value:
-    if value.items is None and len(value.dims) > 1:
-        value = b.reshape(value, (-1,))
-    if value.items is not None:
-        joined = Value(VarType.INT32, (len(value.items),))
-        b.emit("concat", {"X": [b.reshape(item, (1,)) for item in b.tensors(value.items)]}, {"Out": joined}, axis=0)
-        return joined
-    return b.cast(value, data_type) if data_type is VarType.INT32 or slot.endswith("!") else value
+def _one_tensor(b: Builder, value: Value) -> Value:
+    if value.items is None:
+        return b.reshape(value, (-1,)) if len(value.dims) > 1 else value
+    joined = Value(VarType.INT32, (len(value.items),))
+    b.emit("concat", {"X": [b.reshape(item, (1,)) for item in b.tensors(value.items)]}, {"Out": joined}, axis=0)
+    return joined

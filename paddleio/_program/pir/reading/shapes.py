@@ -5,49 +5,7 @@ from __future__ import annotations
 from ...._dtypes import VarType
 from .builder import Builder, Untranslatable, constant_of, flattened
 from .document import Node, Value
-from .rules import rename, require, table, take, translates
-
-table("""
-reshape>reshape2  X shape:ints/Shape/ShapeTensor > Out +XShape
-legacy_reshape>reshape2  X shape:ints/Shape/ShapeTensor > Out +XShape
-flatten>flatten_contiguous_range  X > Out +XShape | start_axis:int stop_axis:int
-squeeze>squeeze2  X axes:ints > Out +XShape
-unsqueeze>unsqueeze2  X axes:ints/AxesTensor/AxesTensorList > Out +XShape
-transpose>transpose2  X > Out +XShape | perm>axis:ints
-concat  X axis:int/AxisTensor > Out
-split  X sections:ints//SectionsTensorList axis:int/AxisTensor > Out | num=0
-split_with_num>split  X axis:int/AxisTensor > Out | num:int sections=[]
-unbind  X > Out | axis:int
-unstack  X > Y | axis:int num:int
-tile  X repeat_times:ints/RepeatTimes/repeat_times_tensor > Out
-expand>expand_v2  X shape:ints/Shape/expand_shapes_tensor > Out
-broadcast_tensors  X > Out
-meshgrid  X > Out
-flip  X > Out | axis:ints
-reverse>flip  X axis:ints > Out
-roll  X shifts:longs/ShiftsTensor > Out | axis:longs
-tril>tril_triu  X > Out | diagonal:int lower=True
-triu>tril_triu  X > Out | diagonal:int lower=False
-diag>diag_v2  X > Out | offset:int padding_value:float
-diag_embed  Input > Out | offset:int dim1:int dim2:int
-diagonal  Input > Out | offset:int axis1:int axis2:int
-fill_diagonal  X > Out | value:float offset:int wrap:bool
-fill_diagonal_tensor  X Y > Out | offset:long dim1:int dim2:int
-crop>crop_tensor  X shape:ints/Shape/ShapeTensor offsets:ints/Offsets/OffsetsTensor > Out
-pad  X pad_value:float > Out | paddings:ints
-pad3d  X paddings:ints/Paddings > Out | mode:str pad_value>value:float data_format:str
-pixel_shuffle  X > Out | upscale_factor:int data_format:str
-pixel_unshuffle  X > Out | downscale_factor:int data_format:str
-channel_shuffle  X > Out | groups:int data_format:str
-shuffle_channel  X > Out | group:int
-temporal_shift  X > Out | seg_num:int shift_ratio:float data_format:str
-unfold  X > Y | kernel_sizes:ints strides:ints paddings:ints dilations:ints
-fold  X > Y | output_sizes:ints kernel_sizes:ints strides:ints paddings:ints dilations:ints
-frame  X > Out | frame_length:int hop_length:int axis:int
-overlap_add  X > Out | hop_length:int axis:int
-numel>size  Input > Out
-is_empty  X > Out
-""")
+from .rules import by_form, require, take, translates
 
 
 @translates("shape shape64", "shape")
@@ -69,15 +27,15 @@ def widen(b: Builder, sizes: Value, out: Value) -> None:
 @translates("repeat_interleave repeat_interleave_with_tensor_index", "repeat_interleave")
 def _repeat_interleave(b: Builder, node: Node) -> None:
     """Paddle 2 writes out of bounds for a negative axis."""
-    slots, repeats = ("X RepeatsTensor", "Repeats=0") if "tensor" in node.name else ("X", "repeats>Repeats:int")
-    axis = range(len(node.inputs[0].dims))[take(node, "axis")]
-    rename("repeat_interleave", f"{slots} > Out | {repeats} -output_size", b, node, dim=axis)
+    node.attrs["axis"] = range(len(node.inputs[0].dims))[take(node, "axis")]
+    node.attrs.pop("output_size", None)
+    by_form(b, node)
 
 
-@translates("stack", "stack")
+@translates("stack")
 def _stack(b: Builder, node: Node) -> None:
     items, out = flattened(node.inputs[0]), node.outputs[0]
-    rename("stack", "X > Y | axis:int", b, node)
+    by_form(b, node)
     if out.is_final and all(item.shape in ((), (1,)) and not item.root.changes for item in items):
         out.parts = list(items)
         out.constant = constant_of(out)
