@@ -15,7 +15,6 @@ from seeds import CUV_DTYPES, CUV_KINDS, unpacked
 import paddleio
 from paddleio import cuv
 from paddleio._bytes.archives.decompression import Allowance
-from paddleio._bytes.folders import OpenFiles
 from paddleio._bytes.sniff import PROGRAMS, kind_of
 from paddleio._bytes.sources import File
 from paddleio._bytes.storage import MemoryStorage
@@ -43,7 +42,8 @@ def opened(data, **options):
     name, first = next(iter(files.items()))
     folder = ArchiveFolder("", files, 0, Allowance(first)) if len(files) > 1 else None
     contents = detect.read(File(first, folder, name), None, ReadOptions(**options))
-    return paddleio.Model(contents, name, OpenFiles(mmap=False), None)
+    contents.name = name
+    return paddleio.Model(contents)
 
 
 def files(data):

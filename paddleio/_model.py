@@ -6,8 +6,6 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from ._bytes.folders import OpenFiles
-from ._bytes.storage import Storage
 from ._dtypes import FLOATS, Array, TypeLike, VarType
 from ._errors import plural
 from ._formats.contents import Contents
@@ -25,29 +23,20 @@ class Model(Mapping[str, Array]):
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
-    def __init__(self, contents: Contents, name: str, opened: OpenFiles, reopen: Callable[[str], Model] | None) -> None:
+    def __init__(self, contents: Contents, reopen: Callable[[str], Model] | None = None) -> None:
         """`reopen` pickles, and opens the same files again if they still have the fingerprint it is given."""
         self._contents = contents
-        self._name = name
-        self._opened: OpenFiles | None = opened
         self._reopen = reopen
+        self._is_open = True
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._reopen is None or self._opened is None:
-            raise TypeError(f"{self._name} cannot be pickled: only an open Model from a path or a URL has an address")
-        return self._reopen, (self._opened.fingerprint(),)
-
-    def _open_contents(self) -> Contents:
-        if self._opened is None:
-            raise ValueError(f"{self._name} has been closed")
-        return self._contents
-
-    def _files(self) -> list[Storage]:
-        """As they were opened, so an archive and not its members."""
-        return list(self._opened._storages) if self._opened else []
+        if self._reopen is None or not self._is_open:
+            problem = "cannot be pickled: only an open Model from a path or a URL has an address"
+            raise TypeError(f"{self._contents.name} {problem}")
+        return self._reopen, (self._contents.files.fingerprint(),)
 
     def _entry(self, name: str) -> Entry:
-        return self._open_contents().index[name]
+        return contents_of(self).index[name]
 
     def __getitem__(self, name: str) -> Array:
         """A read-only view of the stored bytes where they allow it, else a copy. It outlives `close`."""
@@ -80,11 +69,11 @@ class Model(Mapping[str, Array]):
         A value outside the range of `dtype` is an error.
         """
         entry = self._entry(name)
-        first, part = window(entry.code, entry.shape, seek, shape, self._name, name) or (0, None)
+        first, part = window(entry.code, entry.shape, seek, shape, self._contents.name, name) or (0, None)
         code = entry.code if dtype is None else VarType.from_dtype(dtype)
         if code is entry.code or (code in FLOATS and entry.code in FLOATS):
             return entry.read(name, code, first, part)
-        return checked_cast(entry.read(name, None, first, part), code, name, self._name)
+        return checked_cast(entry.read(name, None, first, part), code, name, self._contents.name)
 
     def tensor(self, name: str) -> DenseTensor | SelectedRows:
         """The whole record, with its LoD or row indices."""
@@ -121,9 +110,8 @@ class Model(Mapping[str, Array]):
         return self._contents.format
 
     def close(self) -> None:
-        opened, self._opened = self._opened, None
-        if opened:
-            opened.close()
+        self._is_open = False
+        self._contents.files.close()
 
     def __enter__(self) -> Self:
         return self
@@ -132,4 +120,11 @@ class Model(Mapping[str, Array]):
         self.close()
 
     def __repr__(self) -> str:
-        return f"<paddleio.Model {self._name!r}: {self.format}, {plural(len(self), 'tensor')}>"
+        return f"<paddleio.Model {self._contents.name!r}: {self.format}, {plural(len(self), 'tensor')}>"
+
+
+def contents_of(model: Model) -> Contents:
+    """The one way in for the package's own code."""
+    if not model._is_open:
+        raise ValueError(f"{model._contents.name} has been closed")
+    return model._contents

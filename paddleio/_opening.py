@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, TypeAlias
 
 from ._addresses import address_of
 from ._bytes.folders import Folder, OpenFiles, is_url
@@ -14,10 +15,11 @@ from ._dtypes import TypeLike, floating_code
 from ._errors import FormatError, UnsupportedError, listing, printable, warn
 from ._formats import detect
 from ._formats.contents import Contents, ReadOptions
-from ._model import Model
+from ._model import Model, contents_of
 from ._tensor.index import Index
 from ._tensor.names import similar_names
 
+Openable: TypeAlias = Source | Model | Contents
 _ATTEMPTS = 3
 
 
@@ -41,32 +43,43 @@ def open(
     stored. `raw_bits=True` gives a checkpoint's uint16 arrays as they are, where Paddle means bfloat16 by them.
     """
     options = ReadOptions(quantization_fold, dequantize, raw_bits)
-    opened = OpenFiles(mmap=mmap)
+    files = OpenFiles(mmap=mmap)
     try:
-        contents, name = _read(source, params, options, opened)
+        contents = _read(source, params, options, files)
         if optimize:
             from ._formats.optimised import optimised_contents
 
-            contents = optimised_contents(contents, name)
+            contents = optimised_contents(contents)
     except BaseException:
-        opened.close()
+        files.close()
         raise
     addresses = [_address(given) for given in (source, params) if given is not None]
     reopen = functools.partial(_reopen, addresses, {"mmap": mmap, "optimize": optimize, **vars(options)})
-    return Model(contents, name, opened, reopen if all(addresses) else None)
+    return Model(contents, reopen if all(addresses) else None)
 
 
-def _read(source: Source, params: Source | None, options: ReadOptions, opened: OpenFiles) -> tuple[Contents, str]:
-    """The contents, and their name for messages."""
+@contextlib.contextmanager
+def opened(source: Openable, params: Source | None = None, **options: Any) -> Iterator[Contents]:
+    """`open` for the package's own code, which maps nothing unless it asks to. A caller's own `Model` stays open."""
+    if not isinstance(source, Model | Contents):
+        with open(source, params, **{"mmap": False, **options}) as model:
+            yield contents_of(model)
+    elif given := [*options, *(() if params is None else ("params",))]:
+        raise ValueError(f"{given[0]} does not apply to a Model that is already open")
+    else:
+        yield contents_of(source) if isinstance(source, Model) else source
+
+
+def _read(source: Source, params: Source | None, options: ReadOptions, files: OpenFiles) -> Contents:
     for _ in range(_ATTEMPTS):
-        found = resolve(source, opened)
-        weights = None if params is None else resolve(params, opened, "params")
+        found = resolve(source, files)
+        weights = None if params is None else resolve(params, files, "params")
         contents = detect.read(found, weights, options)
-        name = found.name if isinstance(found, Folder) else found.storage.name
-        if opened.are_of_one_time():
-            return contents, name
-        opened.close()
-    raise FormatError("its files were replaced while they were being opened; open it again", name)
+        contents.name, contents.files = found.name if isinstance(found, Folder) else found.storage.name, files
+        if files.are_of_one_time():
+            return contents
+        files.close()
+    raise FormatError("its files were replaced while they were being opened; open it again", contents.name)
 
 
 def _address(source: Source) -> str | None:
@@ -77,10 +90,12 @@ def _address(source: Source) -> str | None:
 
 
 def _reopen(addresses: list[Any], options: dict[str, Any], fingerprint: str) -> Model:
+    """Pickles of a `Model` name this function."""
     model = open(*addresses, **options)
-    if model._opened is None or model._opened.fingerprint() != fingerprint:
+    contents = contents_of(model)
+    if contents.files.fingerprint() != fingerprint:
         model.close()
-        raise FormatError("the file has changed since this Model was opened; open it again", model._name)
+        raise FormatError("the file has changed since this Model was opened; open it again", contents.name)
     return model
 
 
@@ -106,8 +121,9 @@ def load(
         raise ValueError(f"NumPy arrays live on the CPU; for device={device!r} give framework='torch'")
     floating = floating_code(dtype)
     with open(source, params, **{**open_options, "mmap": False}) as model:
-        index = model._contents.index
-        wanted = None if names is None else _known_names(names, index, model._name)
+        contents = contents_of(model)
+        index = contents.index
+        wanted = None if names is None else _known_names(names, index, contents.name)
         annotated = index.annotated()
         if annotated and wanted is not None:
             annotated = sorted(set(annotated).intersection(wanted))
@@ -117,14 +133,14 @@ def load(
 
             if sparse:
                 problem = "PyTorch has no SelectedRows; load it without framework and call to_dense(), or leave it out"
-                raise UnsupportedError(problem, model._name, sparse[0])
+                raise UnsupportedError(problem, contents.name, sparse[0])
             arrays = load_tensors(index, wanted, floating, device)
         else:
             arrays = index.load(wanted, floating)
         arrays |= {name: index[name].record(arrays[name]) for name in sparse}
         if dropped := [name for name in annotated if index[name].lod]:
             warn(
-                f"{model._name}: plain arrays drop the LoD of {listing(dropped)}; "
+                f"{contents.name}: plain arrays drop the LoD of {listing(dropped)}; "
                 "paddleio.open(...).tensor(name) keeps it"
             )
     return arrays

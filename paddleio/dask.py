@@ -21,12 +21,13 @@ from ._bytes.writing.staging import Stage
 from ._dtypes import Array, Shape, TypeLike, VarType, floating_code
 from ._errors import UnsupportedError, require_extra
 from ._formats.checkpoints import shards
-from ._formats.contents import Cargo, WriteOptions
+from ._formats.contents import Contents, WriteOptions
 from ._formats.targets import Target, choose_target
-from ._model import Model
+from ._model import Model, contents_of
 from ._saving import save
 from ._saving.in_place import guard_of
 from ._tensor.entry import Entry
+from ._tensor.index import Index
 from ._tensor.nesting import arranged
 from ._tensor.threads import get_num_threads
 
@@ -44,7 +45,7 @@ class _Address:
 
     @classmethod
     def of(cls, model: Model) -> _Address:
-        return cls(model._name, pickle.dumps(model))
+        return cls(contents_of(model).name, pickle.dumps(model))
 
 
 def arrays(
@@ -62,10 +63,10 @@ def arrays(
     dask_array = require_extra("dask.array", "dask", "paddleio.dask")
     floating, limit = floating_code(dtype), shards.byte_count(chunk_size, "chunk_size")
     with _opening.open(source, params, **{"mmap": False, **open_options}) as model:
-        address, index = _Address.of(model), model._contents.index
+        address, index = _Address.of(model), contents_of(model).index
         if sparse := [name for name in index.annotated() if index[name].rows is not None]:
             problem = "a Dask array cannot stand for a SelectedRows; read it with paddleio.load"
-            raise UnsupportedError(problem, model._name, sparse[0])
+            raise UnsupportedError(problem, address.name, sparse[0])
         return {
             name: dask_array.Array(*_chunked(address, name, index[name].converted(floating), limit)) for name in index
         }
@@ -120,18 +121,18 @@ def convert(
         raise UnsupportedError("only .pdparams and .safetensors come in shards; use paddleio.convert", path)
 
     with Stage(durable=durable) as stage, _opening.open(source, **{"mmap": False, **open_options}) as model:
-        address, whole = _Address.of(model), save.cargo_of(model)
-        stage.guard = guard_of(model, lambda: save.left_behind(model, whole, chosen, WriteOptions()))
-        tensors = {name: entry.converted(floating) for name, entry in whole.items()}
-        if max_shard_size is None and model._contents.shards:
-            groups = [{name: tensors[name] for name in names} for names in model._contents.shards]
+        address, whole = _Address.of(model), contents_of(model)
+        stage.guard = guard_of(whole, lambda: save.left_behind(whole, chosen, WriteOptions()))
+        tensors = {name: entry.converted(floating) for name, entry in whole.tensors()}
+        if max_shard_size is None and whole.shards:
+            groups = [{name: tensors[name] for name in names} for names in whole.shards]
         else:
             limit = shards.byte_count(max_shard_size or _DEFAULT_SHARD_BYTES)
             groups = [dict(group) for group in shards.in_shards(tensors.items(), limit)]
         tasks: dict[str, Any] = {}
 
-        def plan(_: Stage, shard: str, part: Cargo, __: WriteOptions) -> None:
-            names, scratch = [name for name, _ in part.items()], stage.delegate(shard)
+        def plan(_: Stage, shard: str, part: Contents, __: WriteOptions) -> None:
+            names, scratch = list(part.index), stage.delegate(shard)
             write = functools.partial(_write, address, names, not tasks, scratch, chosen, floating, durable)
             tasks[shard] = dask.delayed(write, name=f"paddleio-{os.urandom(16).hex()}")()
 
@@ -164,9 +165,10 @@ def _write(
     durable: bool,
 ) -> None:
     model = _model_at(address)
-    tensors, extras = {name: model._entry(name) for name in names}, model.extras if is_first else {}
+    whole = contents_of(model)
+    tensors, extras = {name: whole.index[name] for name in names}, whole.extras if is_first else {}
     training_names = {internal: name for internal, name in model.structured_names.items() if name in tensors}
-    cargo = Cargo(tensors, extras, arranged(model._contents.tree, extras, path), training_names.copy)
-    cargo.convention = model._contents.convention
+    contents = Contents(whole.format, Index(tensors), extras=extras, tree=arranged(whole.tree, extras, path))
+    contents.structured_names, contents.convention = training_names.copy, whole.convention
     with Stage(durable=durable) as stage:
-        save.write(stage, path, target, cargo, floating, WriteOptions())
+        save.write(stage, path, target, contents, floating, WriteOptions())

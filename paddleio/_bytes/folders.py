@@ -106,17 +106,17 @@ class OpenFiles:
 
     def __init__(self, *, mmap: bool) -> None:
         self.mmap = mmap
-        self._storages: list[Storage] = []
+        self.storages: list[Storage] = []  # as they were opened, so an archive and not its members
         self._identities: set[Hashable] | None = None
         self._by_path: list[Storage] = []
 
     def keep(self, storage: Storage) -> Storage:
-        self._storages.append(storage)
+        self.storages.append(storage)
         return storage
 
     def open(self, path: str) -> Storage:
-        storage = FileStorage.open(path, mmap=self.mmap and len(self._storages) < _MOST_MAPPINGS)
-        if len(self._storages) >= _MOST_DESCRIPTORS:
+        storage = FileStorage.open(path, mmap=self.mmap and len(self.storages) < _MOST_MAPPINGS)
+        if len(self.storages) >= _MOST_DESCRIPTORS:
             storage.release_descriptor()
         self._by_path.append(storage)
         return self.keep(storage)
@@ -125,13 +125,13 @@ class OpenFiles:
         """Differs once any of the files has been rewritten. It is the same on every machine that shares them."""
         import hashlib
 
-        files = {(os.path.basename(each.name), each.size, each.version) for each in self._storages if each.version}
+        files = {(os.path.basename(each.name), each.size, each.version) for each in self.storages if each.version}
         return hashlib.sha256(repr(sorted(files)).encode()).hexdigest()
 
     def includes(self, identities: list[Hashable]) -> bool:
         """Whether they are those of one of the files."""
         if self._identities is None:
-            self._identities = {identity for storage in self._storages for identity in storage.identities()}
+            self._identities = {identity for storage in self.storages for identity in storage.identities()}
         return not self._identities.isdisjoint(identities)
 
     def are_of_one_time(self) -> bool:
@@ -140,8 +140,8 @@ class OpenFiles:
 
     def close(self) -> None:
         self._by_path.clear()
-        while self._storages:
-            self._storages.pop().close()
+        while self.storages:
+            self.storages.pop().close()
 
 
 class LocalFolder(Folder):

@@ -13,7 +13,7 @@ from .._addresses import shown
 from .._bytes.sniff import Kind, kind_of
 from .._dtypes import FLOATS, VarType
 from .._errors import FormatError, PaddleIOError, listing, plural, printable
-from .._model import Model
+from .._formats.contents import Contents
 from .._tensor.entry import Entry
 from .common import add_source_arguments, describe_error, human_size, open_source, print_json, print_table, progress_bar
 
@@ -38,29 +38,28 @@ def _count_nonfinite(name: str, entry: Entry, advance: Callable[[int], object]) 
     return nans, infinities
 
 
-def _verify_checksums(model: Model) -> None:
-    for storage in model._files():
+def _verify_checksums(model: Contents) -> None:
+    for storage in model.files.storages:
         if kind_of(storage) is Kind.ZIP:
             from .._bytes.archives.members import verify_stored_members
 
             verify_stored_members(storage)
 
 
-def _report(model: Model) -> dict[str, Any]:
+def _report(model: Contents) -> dict[str, Any]:
     _verify_checksums(model)
-    contents = model._contents
-    index = contents.index
+    index = model.index
     nbytes = sum(entry.nbytes for entry in index.values())
     with progress_bar(nbytes) as advance:
         counts = {name: _count_nonfinite(name, entry, advance) for name, entry in index.items()}
     return {
-        "source": model._name,
+        "source": model.name,
         "whole": True,
         "format": model.format,
         "tensors": len(index),
         "nbytes": nbytes,
         "nonfinite": [{"name": name, "nan": nan, "inf": inf} for name, (nan, inf) in counts.items() if nan or inf],
-        "notes": [*contents.notes, *filter(None, [contents.unpaired])],
+        "notes": [*model.notes, *filter(None, [model.unpaired])],
     }
 
 

@@ -13,9 +13,8 @@ from typing import Any, TypeVar
 from .._addresses import shown, without_secrets
 from .._bytes.sources import Source
 from .._errors import PaddleIOError, printable
-from .._formats.contents import ReadOptions
-from .._model import Model
-from .._opening import open as open_model
+from .._formats.contents import Contents, ReadOptions
+from .._opening import opened
 
 _T = TypeVar("_T")
 
@@ -72,8 +71,8 @@ def source_of(argument: str) -> Source:
     return sys.stdin.buffer if argument == "-" else argument
 
 
-def open_source(arguments: argparse.Namespace) -> Model:
-    return open_model(source_of(arguments.source), arguments.params, mmap=False, **open_options(arguments))
+def open_source(arguments: argparse.Namespace) -> contextlib.AbstractContextManager[Contents]:
+    return opened(source_of(arguments.source), arguments.params, **open_options(arguments))
 
 
 def describe_error(error: BaseException) -> str:

@@ -12,7 +12,7 @@ from .._converting.convert import FORMATS, convert
 from .._converting.program_targets import PROGRAM_TARGETS, choose_program_target, program_of
 from .._converting.selecting import LAYOUTS
 from .._errors import printable
-from .._opening import open as open_model
+from .._opening import opened
 from .common import add_name_arguments, add_open_arguments, input_shape, mapping_of, open_options, progress_callback
 from .verifying import add_verify_arguments, verified_source
 
@@ -84,7 +84,7 @@ def _say_platform(path: str) -> None:
     """Lite does not check this, and a file for another processor gives nonsense."""
     from .._program.lite.platform import lite_platform
 
-    with open_model(path, mmap=False) as model:
+    with opened(path) as model:
         print(printable(f"{shown(path)} is for {lite_platform(program_of(model, path))}"))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import dataclasses
 import hashlib
 import math
 import sys
@@ -13,13 +12,11 @@ from typing import Any
 import numpy as np
 
 from .._bytes.storage import PIECE_BYTES
-from .._converting.convert import opened
 from .._converting.training_names import name_table, no_training_names, training_names
 from .._dtypes import type_name
 from .._errors import FormatError, listing, plural, printable
-from .._formats.contents import Cargo
-from .._model import Model
-from .._saving.save import cargo_of
+from .._formats.contents import Contents
+from .._opening import opened
 from .._tensor.comparing import compare_entries
 from .._tensor.names import unique
 from .common import (
@@ -53,7 +50,7 @@ def _tolerance(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a number that is not negative; got {text!r}")
 
 
-def _open(source: str, params: str | None, arguments: argparse.Namespace, stack: contextlib.ExitStack) -> Model:
+def _open(source: str, params: str | None, arguments: argparse.Namespace, stack: contextlib.ExitStack) -> Contents:
     """8-bit weights are mostly compared with their original, so the fold is for the side that needs it."""
     options, given = open_options(arguments), source_of(source)
     if "quantization_fold" in options and source != "-":
@@ -62,7 +59,7 @@ def _open(source: str, params: str | None, arguments: argparse.Namespace, stack:
     return stack.enter_context(opened(given, params, **options))
 
 
-def _training_names_of(a: Model, b: Model, reference: Model | None) -> list[dict[str, list[str]]]:
+def _training_names_of(a: Contents, b: Contents, reference: Contents | None) -> list[dict[str, list[str]]]:
     """A side that has no table of its own borrows the other's."""
     found = [training_names(model, reference) for model in (a, b)]
     if reference is None:
@@ -74,24 +71,22 @@ def _training_names_of(a: Model, b: Model, reference: Model | None) -> list[dict
     return found
 
 
-def _by_training_names(a: Model, b: Model, reference: Model | None) -> list[Cargo]:
+def _by_training_names(a: Contents, b: Contents, reference: Contents | None) -> list[Contents]:
     """One name is enough for a weight that has several."""
-    found, cargos = _training_names_of(a, b, reference), []
+    found, renamed = _training_names_of(a, b, reference), []
     for model, names, other in zip((a, b), found, (b, a), strict=True):
         aliases = _aliases(other)
         origins = unique(
             (alias, name)
-            for name in model
+            for name in model.index
             for new in names[name] or [name]
-            for alias in (new, *(each for each in aliases.get(new, ()) if each not in model))
+            for alias in (new, *(each for each in aliases.get(new, ()) if each not in model.index))
         )
-        cargos.append(
-            dataclasses.replace(cargo_of(model), tensors={new: model._entry(old) for new, old in origins.items()})
-        )
-    return cargos
+        renamed.append(model.with_tensors({new: model.index[old] for new, old in origins.items()}))
+    return renamed
 
 
-def _aliases(model: Model) -> dict[str, list[str]]:
+def _aliases(model: Contents) -> dict[str, list[str]]:
     """For each training name, all the names of that weight."""
     table = name_table(model)
     groups: dict[str, list[str]] = {}
@@ -106,8 +101,8 @@ def _same_extra(a: Any, b: Any) -> bool:
     return bool(a == b) or repr(a) == repr(b)  # NaN, and placeholders
 
 
-def _report(a: Cargo, b: Cargo, atol: float | None, rtol: float | None) -> dict[str, Any]:
-    ours, theirs = dict(a.items()), dict(b.items())
+def _report(a: Contents, b: Contents, atol: float | None, rtol: float | None) -> dict[str, Any]:
+    ours, theirs = dict(a.index), dict(b.index)
     shared = [name for name in ours if name in theirs]
     tensors = []
     with progress_bar(sum(ours[name].nbytes for name in shared)) as advance:
@@ -139,8 +134,8 @@ def _report(a: Cargo, b: Cargo, atol: float | None, rtol: float | None) -> dict[
     }
 
 
-def _program_report(a: Model, b: Model, reference: Model | None, by_training_names: bool) -> dict[str, Any]:
-    if not (a._contents.program and b._contents.program):
+def _program_report(a: Contents, b: Contents, reference: Contents | None, by_training_names: bool) -> dict[str, Any]:
+    if not (a.program and b.program):
         return {"programs_compared": False, "program_difference": None}
     from .._verifying.program_diff import program_difference
 
@@ -149,15 +144,15 @@ def _program_report(a: Model, b: Model, reference: Model | None, by_training_nam
     return {"programs_compared": True, "program_difference": program_difference(a, b, (ours, theirs))}
 
 
-def _not_compared(a: Model, b: Model) -> list[str]:
+def _not_compared(a: Contents, b: Contents) -> list[str]:
     """What is never read may differ, unless the files are the same to the last byte."""
-    unread = list(dict.fromkeys((*a._contents.unread, *b._contents.unread)))
+    unread = list(dict.fromkeys((*a.unread, *b.unread)))
     return [] if not unread or _digests(a) == _digests(b) else unread
 
 
-def _digests(model: Model) -> set[bytes]:
+def _digests(model: Contents) -> set[bytes]:
     digests = set()
-    for storage in model._files():
+    for storage in model.files.storages:
         digest = hashlib.sha256()
         for offset in range(0, storage.size, PIECE_BYTES):
             digest.update(storage.read(offset, min(PIECE_BYTES, storage.size - offset)))
@@ -207,8 +202,8 @@ def run(arguments: argparse.Namespace) -> int:
         a = _open(arguments.a, arguments.params_a, arguments, stack)
         b = _open(arguments.b, arguments.params_b, arguments, stack)
         reference = stack.enter_context(opened(arguments.names_from)) if arguments.names_from else None
-        ours, theirs = _by_training_names(a, b, reference) if arguments.names else (cargo_of(a), cargo_of(b))
-        report = {"a": a._name, "b": b._name, **_report(ours, theirs, arguments.atol, arguments.rtol)}
+        ours, theirs = _by_training_names(a, b, reference) if arguments.names else (a, b)
+        report = {"a": a.name, "b": b.name, **_report(ours, theirs, arguments.atol, arguments.rtol)}
         report |= _program_report(a, b, reference, bool(arguments.names))
         report["not_compared"] = _not_compared(a, b)
         report["equal"] &= not (report["program_difference"] or report["not_compared"])

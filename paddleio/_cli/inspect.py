@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._dtypes import type_name
 from .._errors import PaddleIOError, listing, plural, printable
-from .._model import Model
+from .._formats.contents import Contents
 from .._program import Variable, read_graph
 from .._tensor.entry import Entry
 from .common import add_source_arguments, human_size, open_source, print_json, print_table
@@ -32,28 +32,27 @@ def _port(variable: Variable) -> dict[str, Any]:
     }
 
 
-def _tensor(name: str, entry: Entry, model: Model) -> dict[str, Any]:
+def _tensor(name: str, entry: Entry, training_name: str) -> dict[str, Any]:
     row = {"name": name, "dtype": type_name(entry.code), "shape": list(entry.shape), "nbytes": entry.nbytes}
     if entry.lod:
         row["lod"] = entry.lod
     if entry.rows is not None:
         row |= {"rows": entry.rows.tolist(), "height": entry.height}
-    if model.structured_names.get(name, name) != name:
-        row["structured_name"] = model.structured_names[name]
+    if training_name != name:
+        row["structured_name"] = training_name
     return row
 
 
-def _report(model: Model) -> dict[str, Any]:
-    contents = model._contents
-    entries = dict(contents.index)
+def _report(model: Contents) -> dict[str, Any]:
+    entries, training_names = dict(model.index), model.structured_names()
     return {
-        "source": model._name,
-        "format": contents.format,
-        "writer": contents.writer,
-        "inputs": [_port(variable) for variable in contents.program.inputs] if contents.program else [],
-        "outputs": [_port(variable) for variable in contents.program.outputs] if contents.program else [],
-        "tensors": [_tensor(name, entry, model) for name, entry in entries.items()],
-        "extras": list(contents.extras),
+        "source": model.name,
+        "format": model.format,
+        "writer": model.writer,
+        "inputs": [_port(variable) for variable in model.program.inputs] if model.program else [],
+        "outputs": [_port(variable) for variable in model.program.outputs] if model.program else [],
+        "tensors": [_tensor(name, entry, training_names.get(name, name)) for name, entry in entries.items()],
+        "extras": list(model.extras),
         "totals": {
             "tensors": len(entries),
             "values": sum(entry.size for entry in entries.values()),
@@ -76,9 +75,9 @@ def _operators(graph: Graph, listed: bool) -> dict[str, Any]:
     return {"operators": dict(counts.most_common()), **({"program": _steps(graph.main)} if listed else {})}
 
 
-def _program_report(model: Model, arguments: argparse.Namespace) -> dict[str, Any]:
+def _program_report(model: Contents, arguments: argparse.Namespace) -> dict[str, Any]:
     """A program whose operators cannot be read still has weights to list."""
-    if not arguments.optimize and model._contents.program is None:
+    if not arguments.optimize and model.program is None:
         return {}
     from .._converting.program_targets import program_of
     from .._onnx import unsupported
@@ -86,7 +85,7 @@ def _program_report(model: Model, arguments: argparse.Namespace) -> dict[str, An
 
     try:
         program = program_of(model, "an optimised program")
-        graph = read_graph(program, model._contents.index)
+        graph = read_graph(program, model.index)
         report = {**_operators(graph, arguments.program), "unsupported": unsupported(graph)}
         if platform := lite_platform(program):
             report["lite"] = {**platform._asdict(), "summary": str(platform)}

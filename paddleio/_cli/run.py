@@ -112,7 +112,7 @@ def _print(report: dict[str, Any]) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from .._running.predictor import Predictor
+    from .._running.predictor import Predictor, graph_of
     from .._running.samples import first_run, read_inputs
 
     shapes = mapping_of(arguments.input_shape or [], "--input-shape") or {}
@@ -139,7 +139,7 @@ def run(arguments: argparse.Namespace) -> int:
         _save(arguments.save, predictor.output_names, outputs)
     named = zip(predictor.output_names, outputs, strict=True)
     report = {
-        "source": predictor._source_graph.name,
+        "source": graph_of(predictor).name,
         "inputs": [{**_described(name, tensor), "random": name not in given} for name, tensor in inputs.items()],
         "outputs": [{**_described(name, tensor), **_summary(tensor.data)} for name, tensor in named],
         "load_ms": 1000 * (loaded - start),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from .._bytes.folders import is_url
 from .._bytes.sources import Source
 from .._errors import FormatError, listing, printable
-from .._opening import open as open_model
+from .._opening import opened
 from .common import open_options, print_table, source_of
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def verified_source(arguments: argparse.Namespace, options: dict[str, Any]) -> S
     source, options["params"] = _read_once(arguments.source), arguments.params and _read_once(arguments.params)
     reading = open_options(arguments)
     writing = {name: value for name, value in options.items() if name != "params" and name not in reading}
-    with open_model(source, options["params"], mmap=False, **reading) as model:
+    with opened(source, options["params"], **reading) as model:
         verdict = verify(model, source, arguments.target, writing, Request(*asked))
     _report(verdict)
     if wrong := [each.name for each in verdict.outcomes if each.fault]:

@@ -5,17 +5,17 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from .. import _opening
 from .._bytes.sources import PathLike, Source
 from .._bytes.writing.staging import Stage
 from .._dtypes import TypeLike, VarType, floating_code
 from .._errors import UnsupportedError
-from .._formats.contents import WriteOptions
+from .._formats.contents import Contents, WriteOptions
 from .._formats.targets import TARGETS
 from .._model import Model
+from .._opening import Openable, opened
 from .._saving.in_place import format_in_place, guard_of, lost_by_rewriting
 from .._saving.save import left_behind, refuse_options, target_path
 from .._tensor.names import Patterns
@@ -33,15 +33,14 @@ from .program_targets import (
     suits_paddle_2,
     with_declared_types,
 )
-from .selecting import Edits, edited_cargo
+from .selecting import Edits, edited
 
 FORMATS = (*TARGETS, *PROGRAM_TARGETS)
 _CAST_TYPES = (VarType.FP16, VarType.BF16, VarType.FP32)  # in which a program can store its weights
-_LITE_MARK = b"__@kernel_type_attr@__"
 
 
 def convert(
-    source: Source | Model,
+    source: Openable,
     target: PathLike,
     *,
     params: Source | None = None,
@@ -119,7 +118,7 @@ def convert(
             stage.guard = guard_of(model, lambda: "parts of its program" if is_cut or input_shapes else None)
             program_target.writer(stage, path, model, graph, program_options)
             return
-        if keeps_program(path, format) and model._contents.program:
+        if keeps_program(path, format) and model.program:
             stored = {old: new for old, new in (rename or {}).items() if names or _is_stored(model, old)}
             ports = {old: new for old, new in (rename or {}).items() if old not in stored}
             edits = dataclasses.replace(edits, rename=stored or None)
@@ -139,33 +138,31 @@ def convert(
             refuse_options(given, (), files.target.name)
         refuse_options(vars(program_options), ("dtype",), files.target.name)
         reference = None if names_from is None else sources.enter_context(opened(names_from))
-        cargo, transposed = edited_cargo(model, edits, reference, path)
-        tensors = {name: entry.converted(floating) for name, entry in cargo.items()}
+        chosen, transposed = edited(model, edits, reference, path)
+        tensors = {name: entry.converted(floating) for name, entry in chosen.tensors()}
         meter.total = sum(entry.size if quantize_fold else entry.nbytes for entry in tensors.values())
 
         def loss() -> str | None:
             if is_cut or (input_shapes and optimize):
                 return "parts of its program"
-            if include is not None or exclude is not None or len(tensors) < len(model):
+            if include is not None or exclude is not None or len(tensors) < len(model.index):
                 return "the tensors that are left out"
-            return lost_by_rewriting(original, model, files.target) or left_behind(
-                original, cargo, files.target, write_options
-            )
+            return lost_by_rewriting(original, model, files.target) or left_behind(chosen, files.target, write_options)
 
         stage.guard = guard_of(original, functools.cache(loss))
-        files.write(stage, dataclasses.replace(cargo, tensors=tensors), write_options, transposed)
+        files.write(stage, chosen.with_tensors(tensors), write_options, transposed)
 
 
-def _is_stored(model: Model, name: str) -> bool:
-    return name in model or name in model.extras
+def _is_stored(model: Contents, name: str) -> bool:
+    return name in model.index or name in model.extras
 
 
 def _with_program_for(
-    path: str, model: Model, edits: GraphEdits, optimize: bool, floating: VarType | None, keep_callstack: bool | None
-) -> Model:
+    path: str, model: Contents, edits: GraphEdits, optimize: bool, floating: VarType | None, keep_callstack: bool | None
+) -> Contents:
     """A program is copied where that will do. Otherwise it is written anew, which is always as protobuf."""
     program, asked = program_of(model, path), form_asked(path)
-    form = "Lite" if _LITE_MARK in program.data else program.form  # Lite also writes its operators as protobuf
+    form = "Lite" if program.is_from_lite else program.form
     changed = optimize or form == "rewritten" or any(value is not None for value in vars(edits).values())
     if asked == "JSON" and (changed or floating):
         what = "has been changed" if changed else "must cast its weights"
@@ -175,19 +172,6 @@ def _with_program_for(
         graph = graph_to_write(model, path, edits, optimize=optimize)
         return as_protobuf(model, graph, floating, keep_callstack=bool(keep_callstack))
     return with_declared_types(model, path)
-
-
-@contextlib.contextmanager
-def opened(source: Source | Model, params: Source | None = None, **options: Any) -> Iterator[Model]:
-    """A caller's own `Model` stays open."""
-    if not isinstance(source, Model):
-        with _opening.open(source, params, **{"mmap": False, **options}) as model:
-            yield model
-    elif given := [*options, *(() if params is None else ("params",))]:
-        raise ValueError(f"{given[0]} does not apply to a Model that is already open")
-    else:
-        source._open_contents()
-        yield source
 
 
 class _Meter:

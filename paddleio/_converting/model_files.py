@@ -11,13 +11,12 @@ from .._bytes.folders import join, split
 from .._bytes.sniff import PROGRAMS, Kind
 from .._bytes.writing.staging import Stage
 from .._errors import FormatError, UnsupportedError, listing, warn
-from .._formats.contents import Cargo, WriteOptions
+from .._formats.contents import Contents, WriteOptions
 from .._formats.inference.config_file import FOLDER_CONFIG
 from .._formats.inference.config_placing import place_config
 from .._formats.inference.existing_files import WeightFolder, folder_at, in_the_way, kind_at, program_at, stranger
 from .._formats.inference.pairing import FOLDER_INFO
 from .._formats.targets import TARGETS, Target, choose_target, names_a_folder
-from .._model import Model
 from .._program import ProgramFile
 from .._saving.in_place import is_source
 from .._saving.neighbours import (
@@ -26,10 +25,10 @@ from .._saving.neighbours import (
     check_separate,
     is_model,
     misfit,
+    opened_together,
     programs_for,
     programs_in,
     retyped,
-    try_open,
 )
 from .._saving.save import write
 from .._tensor.comparing import compare_entries
@@ -58,7 +57,7 @@ def keeps_program(path: str, format: str | None) -> bool:
     return _names_a_program(path, format) or choose_target(path, format).records
 
 
-def plan_files(path: str, format: str | None, model: Model) -> ModelFiles:
+def plan_files(path: str, format: str | None, model: Contents) -> ModelFiles:
     folder, name = split(path)
     if not _names_a_program(path, format):
         return ModelFiles(model, choose_target(path, format), path, names_a_folder(path) and format == "combined")
@@ -72,7 +71,7 @@ class ModelFiles:
     """Writes the tensors and, in Paddle's own layouts, the program, its config and the training names beside them."""
 
     def __init__(
-        self, model: Model, target: Target, path: str, in_folder: bool = False, program_path: str | None = None
+        self, model: Contents, target: Target, path: str, in_folder: bool = False, program_path: str | None = None
     ) -> None:
         self.target = target
         self._model = model
@@ -81,18 +80,18 @@ class ModelFiles:
         self._separate = target.name == "separate"
         self._folder = path if self._separate or in_folder else None  # if that is what will be opened
 
-    def write(self, stage: Stage, cargo: Cargo, options: WriteOptions, transposed: Sequence[str]) -> None:
+    def write(self, stage: Stage, contents: Contents, options: WriteOptions, transposed: Sequence[str]) -> None:
         if not self.target.records:
-            write(stage, self._weights_path, self.target, cargo, None, options)
+            write(stage, self._weights_path, self.target, contents, None, options)
             return
         types: Types = {
-            **{name: (entry.code, entry.shape) for name, entry in cargo.items()},
-            **{name: None for name, value in cargo.extras.items() if isinstance(value, Vocab)},
+            **{name: (entry.code, entry.shape) for name, entry in contents.tensors()},
+            **{name: None for name, value in contents.extras.items() if isinstance(value, Vocab)},
         }
-        program = cargo.program
+        program = contents.program
         problem = (misfit(program, types, transposed) or retyped(program, types, self._model)) if program else None
         if program and not problem:
-            self._write_model(stage, program, cargo, options, types)
+            self._write_model(stage, program, contents, options, types)
         elif self._asked_program_path:
             advice = "save the tensors by themselves, as .safetensors or .pdparams"
             raise UnsupportedError(f"{problem}; {advice}", self._asked_program_path)
@@ -100,14 +99,14 @@ class ModelFiles:
             is_named = (check_separate if self._separate else check_combined)(self._weights_path, types, transposed)
             if self._folder is not None and not self._separate:
                 self._refuse_other_programs(programs_in(self._folder), programs_for(self._weights_path))
-            write(stage, self._weights_path, self.target, dataclasses.replace(cargo, program=None), None, options)
+            write(stage, self._weights_path, self.target, dataclasses.replace(contents, program=None), None, options)
             if not is_named:
                 self._warn_of_no_program(problem, types)
 
     def _write_model(
-        self, stage: Stage, program: ProgramFile, cargo: Cargo, options: WriteOptions, types: Types
+        self, stage: Stage, program: ProgramFile, contents: Contents, options: WriteOptions, types: Types
     ) -> None:
-        weights, tensors = self._weights_path, dict(cargo.items())
+        weights, tensors = self._weights_path, dict(contents.tensors())
         path = self._place_for(program, tensors)
         old = program_at(path)
         if self._folder is not None:
@@ -119,7 +118,7 @@ class ModelFiles:
             self._check_other_programs(path, tensors)
 
         if types:
-            write(stage, weights, self.target, cargo, None, options)
+            write(stage, weights, self.target, contents, None, options)
         elif not self._separate and kind_at(weights):  # Paddle writes no weights file for a model that has none
             if is_model(path, weights):
                 stage.remove(weights)
@@ -128,7 +127,7 @@ class ModelFiles:
         if old:
             _remove_separate_weights(stage, path, old, types if self._separate else ())
         same_program = old is not None and (old.data == program.data or is_source(self._model, path))
-        place_config(stage, path, self._model._contents.config(), same_program=same_program)
+        place_config(stage, path, self._model.config(), same_program=same_program)
         self._write_info(stage, keep_old=old is not None and old.data == program.data)
         with stage.create(path) as file:
             file.write(program.data)
@@ -165,7 +164,7 @@ class ModelFiles:
         weights = self._weights_path
         path = join(weights, FOLDER_INFO) if self._separate else weights + ".info"
         kind = kind_at(path)
-        if info := self._model._contents.info:
+        if info := self._model.info:
             if kind not in (None, Kind.PICKLE, Kind.EMPTY, Kind.LFS_POINTER) and not is_source(self._model, path):
                 raise stranger(path, weights)
             with stage.create(path) as file:
@@ -222,9 +221,9 @@ def _remove_separate_weights(stage: Stage, path: str, old: ProgramFile, kept: Co
 
 def _holds(program: ProgramFile, weights: str, tensors: Mapping[str, Entry]) -> bool:
     """Whether the file already has these very values, so that replacing it loses nothing."""
-    if not kind_at(weights) or (model := try_open(program.data, weights)) is None:
+    if not kind_at(weights):
         return False
-    with model:
-        return model.keys() == tensors.keys() and not any(
-            compare_entries(name, entry, model._entry(name)).differs for name, entry in tensors.items()
-        )
+    with opened_together(program.data, weights) as old:
+        if old is None or old.index.keys() != tensors.keys():
+            return False
+        return not any(compare_entries(name, entry, old.index[name]).differs for name, entry in tensors.items())

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._bytes.folders import OpenFiles
 from .._bytes.storage import MemoryStorage
 from .._bytes.writing.staging import Stage
 from .._bytes.wrong_file import EXPORT_IT
@@ -17,7 +16,6 @@ from .._formats.contents import Contents
 from .._formats.inference.config_file import character_lines
 from .._formats.inference.config_placing import place_config
 from .._formats.inference.existing_files import replace_external_data
-from .._model import Model
 from .._program import ProgramFile, read_graph, read_program
 from .._saving.in_place import is_source
 from .._tensor.index import Index
@@ -51,26 +49,26 @@ class ProgramOptions:
 
 class ProgramTarget(NamedTuple):
     name: str
-    writer: Callable[[Stage, str, Model, Graph, ProgramOptions], None]
+    writer: Callable[[Stage, str, Contents, Graph, ProgramOptions], None]
     suffixes: tuple[str, ...]
     options: tuple[str, ...]  # the fields of ProgramOptions that it acts on
 
 
-def _write_onnx(stage: Stage, path: str, source: Model, graph: Graph, options: ProgramOptions) -> None:
+def _write_onnx(stage: Stage, path: str, source: Contents, graph: Graph, options: ProgramOptions) -> None:
     from .._onnx import export
 
-    config = source._contents.config()
+    config = source.config()
     place_config(stage, path, config)
     replace_external_data(stage, path)
-    characters = config and character_lines(config, source._name)
+    characters = config and character_lines(config, source.name)
     metadata = {"character": characters} if characters else {}  # where RapidOCR looks
     export(stage, path, graph, opset=options.opset, dtype=options.dtype, metadata=metadata)
 
 
-def _write_nb(stage: Stage, path: str, source: Model, graph: Graph, options: ProgramOptions) -> None:
+def _write_nb(stage: Stage, path: str, source: Contents, graph: Graph, options: ProgramOptions) -> None:
     from .._program.lite.export import export
 
-    place_config(stage, path, source._contents.config(), same_program=is_source(source, path))
+    place_config(stage, path, source.config(), same_program=is_source(source, path))
     export(stage, path, graph, program_of(source, path), options.targets, options.quantize, options.lite_version)
 
 
@@ -93,19 +91,19 @@ def name_list(names: str | Iterable[str] | None) -> list[str] | None:
     return None if names is None else [names] if isinstance(names, str) else list(names)
 
 
-def program_of(model: Model, target: str) -> ProgramFile:
-    if (program := model._contents.program) is None:
+def program_of(model: Contents, target: str) -> ProgramFile:
+    if (program := model.program) is None:
         problem = f"has no program, only tensors, so it cannot become {os.path.basename(target)}; {EXPORT_IT}"
-        raise UnsupportedError(model._contents.unpaired or problem, model._name)
+        raise UnsupportedError(model.unpaired or problem, model.name)
     return program
 
 
-def graph_to_write(model: Model, path: str, edits: GraphEdits, *, optimize: bool = False) -> Graph:
+def graph_to_write(model: Contents, path: str, edits: GraphEdits, *, optimize: bool = False) -> Graph:
     """The model's graph, cut, reshaped and renamed in that order, with weights of the dtypes that it computes in."""
     from .._ir import passes
     from .._ir.passes import ports
 
-    graph = read_graph(program_of(model, path), model._contents.index)
+    graph = read_graph(program_of(model, path), model.index)
     for name, var in graph.variables().items():
         entry = graph.weights.get(name)
         if entry and entry.code in _HALVES and var.data_type is VarType.FP32:
@@ -119,22 +117,22 @@ def graph_to_write(model: Model, path: str, edits: GraphEdits, *, optimize: bool
     return passes.optimize(graph) if optimize else graph
 
 
-def suits_paddle_2(model: Model, path: str) -> bool:
+def suits_paddle_2(model: Contents, path: str) -> bool:
     from .._program.protobuf import for_paddle
 
-    return for_paddle.suits_paddle_2(read_graph(program_of(model, path), model._contents.index))
+    return for_paddle.suits_paddle_2(read_graph(program_of(model, path), model.index))
 
 
-def is_retyped(model: Model, floating: VarType | None) -> bool:
+def is_retyped(model: Contents, floating: VarType | None) -> bool:
     """Whether its weights would no longer have the types that its program declares."""
-    index, program = model._contents.index, model._contents.program
+    index, program = model.index, model.program
     weights = [each for each in program.weights if each.name in index] if program and floating else []
     return any(each.data_type not in (None, index[each.name].converted(floating).code) for each in weights)
 
 
-def with_declared_types(model: Model, path: str) -> Model:
+def with_declared_types(model: Contents, path: str) -> Contents:
     """Halves that a float32 program declares as float32 are widened. Paddle's own mixed precision stays as it is."""
-    index, program = model._contents.index, program_of(model, path)
+    index, program = model.index, program_of(model, path)
     halved = [
         each.name
         for each in program.weights
@@ -143,15 +141,10 @@ def with_declared_types(model: Model, path: str) -> Model:
     if not halved or any(var.data_type in _HALVES for var in read_graph(program, index).variables().values()):
         return model
     widened = Index({**index, **{name: index[name].converted(VarType.FP32) for name in halved}})
-    return _with_contents(model, replace(model._contents, index=widened))
+    return replace(model, index=widened)
 
 
-def _with_contents(model: Model, contents: Contents) -> Model:
-    """It shares the files of `model`, so it lasts as long as that is open, and is not to be closed."""
-    return Model(contents, model._name, model._opened or OpenFiles(mmap=False), None)
-
-
-def as_protobuf(model: Model, graph: Graph, floating: VarType | None = None, *, keep_callstack: bool) -> Model:
+def as_protobuf(model: Contents, graph: Graph, floating: VarType | None = None, *, keep_callstack: bool) -> Contents:
     """`model` with `graph` as a program that Paddle 2.6 runs, and its weights stored as `floating`."""
     from .._ir import passes
     from .._ir.passes.from_lite import is_from_lite, redeclared
@@ -165,10 +158,10 @@ def as_protobuf(model: Model, graph: Graph, floating: VarType | None = None, *, 
     if floating is not None:
         graph = with_weights_as(graph, floating)
     data = encode_program(graph, keep_callstack=keep_callstack)
-    program, old = read_program(MemoryStorage(data, graph.name)), model._contents
+    program = read_program(MemoryStorage(data, graph.name))
     declared = [variable.name for variable in program.weights]
     index = Index({name: graph.weights[name] for name in declared if name in graph.weights})
-    extras = {name: old.extras[name] for name in declared if name in old.extras}
+    extras = {name: model.extras[name] for name in declared if name in model.extras}
     # Paddle looks every weight up in the .info file.
-    info = old.info if all(name in old.index for name in index) and old.program and old.program.data else None
-    return _with_contents(model, replace(old, index=index, program=program, extras=extras, info=info))
+    info = model.info if all(name in model.index for name in index) and model.program and model.program.data else None
+    return replace(model, index=index, program=program, extras=extras, info=info)

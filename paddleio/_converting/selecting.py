@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._errors import listing, printable, warn
-from .._formats.contents import Cargo
+from .._formats.contents import Contents
 from .._formats.convention import Convention
-from .._model import Model
-from .._saving.save import cargo_of
 from .._tensor.names import Origins, Patterns, matching, similar_names, unique
 from .._tensor.nesting import Leaf
 from .._tensor.transposed import TransposedEntry
@@ -40,12 +38,12 @@ class Edits:
             raise ValueError("transpose is part of a change of layout; give the layout too")
 
 
-def edited_cargo(model: Model, edits: Edits, reference: Model | None, path: str) -> tuple[Cargo, list[str]]:
+def edited(model: Contents, edits: Edits, reference: Contents | None, path: str) -> tuple[Contents, list[str]]:
     """What is to be written to `path`, and the names of the tensors that are transposed in it."""
-    cargo, index = cargo_of(model), model._contents.index
+    index = model.index
     if all(value is None for value in vars(edits).values()):
-        return cargo, []
-    origins = {name: name for name in (*index, *cargo.extras)}
+        return model, []
+    origins = {name: name for name in (*index, *model.extras)}
     internal: list[str] = []
     if edits.names:
         found = training_names(model, reference)
@@ -63,19 +61,20 @@ def edited_cargo(model: Model, edits: Edits, reference: Model | None, path: str)
         origins, matrices = change_layout(model, origins, edits.layout, edits.transpose, reference)
         replaced = {name: TransposedEntry(index[origins[name]], name, path) for name in matrices}
     if internal:
-        warn(f"{model._name}: no training name is known for {listing(internal, 20)}, so the internal names stay")
+        warn(f"{model.name}: no training name is known for {listing(internal, 20)}, so the internal names stay")
     tensors = {new: replaced.get(new) or index[old] for new, old in origins.items() if old in index}
-    extras = {new: cargo.extras[old] for new, old in origins.items() if old not in index}
+    extras = {new: model.extras[old] for new, old in origins.items() if old not in index}
 
     def structured_names() -> dict[str, str]:
-        table, were_internal = name_table(model), edits.names or cargo.program
+        table, were_internal = name_table(model), edits.names or model.program
         known = {new: table.get(old, old if new != old and were_internal else None) for new, old in origins.items()}
         return {internal: new for new, internal in reversed(known.items()) if internal is not None}
 
-    table = {new: cargo.name_table[old] for new, old in origins.items() if old in cargo.name_table}
-    tree = _edited_tree(cargo.tree, origins)
-    convention = Convention.of_layout(edits.layout) if edits.layout else cargo.convention
-    return Cargo(tensors, extras, tree, structured_names, cargo.program, table, convention), list(replaced)
+    table = {new: model.name_table[old] for new, old in origins.items() if old in model.name_table}
+    tree = _edited_tree(model.tree, origins)
+    convention = Convention.of_layout(edits.layout) if edits.layout else model.convention
+    changed = model.with_tensors(tensors, extras=extras, tree=tree, structured_names=structured_names)
+    return replace(changed, name_table=table, convention=convention), list(replaced)
 
 
 def _chosen(origins: Origins, edits: Edits) -> Origins:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from .._dtypes import FLOATS, Shape, VarType
 from .._errors import UnsupportedError, listing, printable
-from .._model import Model
+from .._formats.contents import Contents
 from .._program import read_graph
 from .._tensor.entry import Entry
 from .._tensor.names import Origins, Patterns, matching, pattern_list, unique
@@ -43,11 +43,11 @@ _MAY_HIDE_A_LINEAR = re.compile(r"^fused_|\.|matmul|linear$|^linear_v|gemm|einsu
 
 
 def change_layout(
-    model: Model, origins: Origins, layout: str, transpose: Patterns | None, reference: Model | None
+    model: Contents, origins: Origins, layout: str, transpose: Patterns | None, reference: Contents | None
 ) -> tuple[Origins, list[str]]:
     """The new names, and those among them whose tensors are to be transposed."""
-    index = model._contents.index
-    if layout == "paddle" and model._contents.program:
+    index = model.index
+    if layout == "paddle" and model.program:
         raise _already(model, layout, "it has a program")
     own, other = _Evidence(model), None if reference is None else _Evidence(reference)
     matrices = {name: index[old] for name, old in origins.items() if old in index and _is_matrix(index[old])}
@@ -70,37 +70,37 @@ def change_layout(
             f"no program or name table tells whether these are Linear weights: {listing(unknown, 20)}; name those that "
             "are with transpose (--transpose 'fc*.weight', or '' for none), or give a Paddle checkpoint of the same "
             "network as names_from (--names-from)",
-            model._name,
+            model.name,
         )
     current = unique(_torch_names(origins, own) if layout == "torch" else _paddle_names(origins))
     return {new: origins[name] for new, name in current.items()}, [new for new in current if linear.get(current[new])]
 
 
-def _already(model: Model, layout: str, sign: str) -> ValueError:
-    problem = f"{model._name} is in {_OWNERS[layout]}'s layout already, since {sign}"
+def _already(model: Contents, layout: str, sign: str) -> ValueError:
+    problem = f"{model.name} is in {_OWNERS[layout]}'s layout already, since {sign}"
     return ValueError(printable(f"{problem}; leave out layout (--layout), which would transpose its weights again"))
 
 
-def _refuse_a_repeat(model: Model, layout: str, linear: Origins, reference: Model | None) -> None:
+def _refuse_a_repeat(model: Contents, layout: str, linear: Origins, reference: Contents | None) -> None:
     """Shapes are believed before what a file says of itself, and that before names."""
-    if model._contents.program:
+    if model.program:
         return
     shown = {_layout_by_shape(model, old, new, reference): old for new, old in linear.items()}
     shown.pop(None, None)
     if list(shown) == [layout]:
-        raise _already(model, layout, f"{shown[layout]} has the shape {list(model._entry(shown[layout]).shape)}")
-    stated = model._contents.convention.layout
+        raise _already(model, layout, f"{shown[layout]} has the shape {list(model.index[shown[layout]].shape)}")
+    stated = model.convention.layout
     if not shown and stated == layout:
         raise _already(model, layout, "the file says so")
     statistics = _TORCH_STATISTICS if layout == "paddle" else _PADDLE_STATISTICS
-    named = next((name for name in model if name.rpartition(".")[2] in statistics), None)
+    named = next((name for name in model.index if name.rpartition(".")[2] in statistics), None)
     if not shown and stated is None and named:
         raise _already(model, layout, f"it has {named}")
 
 
-def _layout_by_shape(model: Model, name: str, new_name: str, reference: Model | None) -> str | None:
+def _layout_by_shape(model: Contents, name: str, new_name: str, reference: Contents | None) -> str | None:
     """What a Linear weight shows: its outputs are as many as its bias has, or as its namesake in Paddle has."""
-    rows, columns = model._entry(name).shape
+    rows, columns = model.index[name].shape
     if rows == columns:
         return None
     bias = re.sub(r"(?<=\.)w(?=_\d)", "b", re.sub(r"weight$", "bias", name))
@@ -110,11 +110,11 @@ def _layout_by_shape(model: Model, name: str, new_name: str, reference: Model | 
         (rows, columns): "paddle",
         (columns, rows): "torch",
     }
-    if bias != name and bias in model and len(shape := model._entry(bias).shape) == 1:
+    if bias != name and bias in model.index and len(shape := model.index[bias].shape) == 1:
         return layouts.get(shape)
-    if reference is not None and reference._contents.convention.layout == "paddle":
-        for key in filter(reference.__contains__, (name, new_name)):
-            return layouts.get(reference._entry(key).shape)
+    if reference is not None and reference.convention.layout == "paddle":
+        for key in filter(reference.index.__contains__, (name, new_name)):
+            return layouts.get(reference.index[key].shape)
     return None
 
 
@@ -152,11 +152,11 @@ def _paddle_names(origins: Origins) -> Iterator[tuple[str, str]]:
 class _Evidence:
     """What one file knows about the layers that its matrices belong to."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Contents) -> None:
         self._internal = name_table(model)
         self._readers: dict[str, list[tuple[Op, str]]] = collections.defaultdict(list)
-        if program := model._contents.program:
-            for op in read_graph(program, model._contents.index).main.walk():
+        if program := model.program:
+            for op in read_graph(program, model.index).main.walk():
                 for slot, names in () if op.blocks else op.inputs.items():
                     for name in names:
                         self._readers[name].append((op, slot))

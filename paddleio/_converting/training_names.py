@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from .._errors import FormatError, listing
-from .._model import Model
+from .._formats.contents import Contents
 from .._tensor.entry import Entry
 
 _SAMPLE_VALUES = 256
 
 
-def name_table(model: Model) -> dict[str, str]:
+def name_table(model: Contents) -> dict[str, str]:
     """Training name to internal name. Tied weights share their internal name."""
-    return model._contents.name_table or {training: internal for internal, training in model.structured_names.items()}
+    return model.name_table or {training: internal for internal, training in model.structured_names().items()}
 
 
-def training_names(model: Model, reference: Model | None) -> dict[str, list[str]]:
+def training_names(model: Contents, reference: Contents | None) -> dict[str, list[str]]:
     """The training names of each tensor: several if it is tied, and none if no table knows it."""
     own = name_table(model)
     table = own if reference is None else name_table(reference)
-    found: dict[str, list[str]] = {name: [name] if name in own or name in table else [] for name in model}
+    found: dict[str, list[str]] = {name: [name] if name in own or name in table else [] for name in model.index}
     for training, internal in table.items():
-        if internal in found and training not in model:
+        if internal in found and training not in model.index:
             found[internal].append(training)
             if reference is not None:
                 _check_same_weight(model, reference, internal, training)
@@ -35,47 +35,46 @@ def _first_values(name: str, entry: Entry) -> tuple[object, ...] | None:
     return (entry.code, entry.shape, sample.tobytes()) if (sample != sample[:1]).any() else None
 
 
-def _check_not_shuffled(model: Model, reference: Model, found: dict[str, list[str]], table: dict[str, str]) -> None:
+def _check_not_shuffled(
+    model: Contents, reference: Contents, found: dict[str, list[str]], table: dict[str, str]
+) -> None:
     """Equal shapes prove nothing. A weight that is there under another name shows that the counters differ."""
     holders: dict[object, list[str]] = {}
-    for name, entry in reference._contents.index.items():
+    for name, entry in reference.index.items():
         holders.setdefault(_first_values(name, entry), []).append(name)
     holders.pop(None, None)
     for internal, names in found.items():
-        same = holders.get(_first_values(internal, model._entry(internal)))
+        same = holders.get(_first_values(internal, model.index[internal]))
         if names and same and not {internal, table.get(internal), *names}.intersection(same):
             raise FormatError(
-                f"{reference._name} calls this {names[0]}, but has its values under {same[0]}; "
+                f"{reference.name} calls this {names[0]}, but has its values under {same[0]}; "
                 "give a checkpoint saved by the process that exported the model",
-                model._name,
+                model.name,
                 internal,
             )
 
 
-def _check_same_weight(model: Model, reference: Model, internal: str, training: str) -> None:
+def _check_same_weight(model: Contents, reference: Contents, internal: str, training: str) -> None:
     """Internal names come from a counter, so those of another process can mean other layers."""
-    ours, theirs = (
-        model._entry(internal),
-        reference._contents.index.get(training if training in reference else internal),
-    )
+    ours, theirs = model.index[internal], reference.index.get(training if training in reference.index else internal)
     if theirs is not None and theirs.shape != ours.shape and {theirs.shape, ours.shape} != {(), (1,)}:
         raise FormatError(
-            f"this has the shape {list(ours.shape)}, but {reference._name} has {list(theirs.shape)}"
+            f"this has the shape {list(ours.shape)}, but {reference.name} has {list(theirs.shape)}"
             f" under that internal name ({training}); give a checkpoint saved by the process that exported the model",
-            model._name,
+            model.name,
             internal,
         )
 
 
-def no_training_names(model: Model, reference: Model | None) -> FormatError:
+def no_training_names(model: Contents, reference: Contents | None) -> FormatError:
     if reference is None:
         problem = "records no training names; give a checkpoint of this model as names_from (--names-from)"
-        return FormatError(problem, model._name)
+        return FormatError(problem, model.name)
     if not (table := name_table(reference)):
         problem = "has no name table; give a state dict that paddle.save wrote, or a model with its .info"
     else:
         problem = (
-            f"its name table has {listing(list(table.values()), 3)}, and none of the names in {model._name}, such as "
-            f"{listing(list(model), 3)}; give a checkpoint saved by the process that exported the model"
+            f"its name table has {listing(list(table.values()), 3)}, and none of the names in {model.name}, such as "
+            f"{listing(list(model.index), 3)}; give a checkpoint saved by the process that exported the model"
         )
-    return FormatError(problem, reference._name)
+    return FormatError(problem, reference.name)

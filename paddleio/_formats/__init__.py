@@ -1,1 +1,1 @@
-"""One module per format: a reader turns bytes into Contents, and a writer turns a Cargo into files."""
+"""One module per format: a reader turns bytes into Contents, and a writer turns them into files."""

@@ -2,33 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Literal, TypeAlias
 
+from .._bytes.folders import OpenFiles
 from .._program import ProgramFile
 from .._tensor.entry import Entry
 from .._tensor.index import Index
-from .convention import PADDLES_OWN, UNKNOWN, Convention
+from .convention import PADDLES_OWN, Convention
+
+StoredAs: TypeAlias = Literal["combined", "separate", "npz", "distributed"] | None  # where the first bytes do not tell
 
 
 @dataclass
 class Contents:
-    format: str  # as `inspect` shows it
+    """Inner code takes this where users give a `Model`. An edit is a `dataclasses.replace` of it."""
+
+    format: str  # in words, as `inspect` shows it; no decision is made on it
     index: Index
-    writer: str | None = None  # the program and version that wrote the file, if it says
-    program: ProgramFile | None = None
+    _: KW_ONLY
+    # In place of the index, for a writer: they come in any order and once, and each is valid until the next is taken.
+    stream: Iterable[tuple[str, Entry]] | None = None
+    program: ProgramFile | None = None  # the one that names these tensors
     extras: dict[str, Any] = field(default_factory=dict)
     tree: Any = None  # the original containers, holding a Leaf for each value; None for a flat file
-    structured_names: Callable[[], dict[str, str]] = dict  # called on first use
-    notes: list[str] = field(default_factory=list)  # what `check` should mention
-    shards: list[list[str]] = field(default_factory=list)  # the tensors of each, if there are shards
+    structured_names: Callable[[], dict[str, str]] = dict  # may take time
     name_table: dict[str, str] = field(default_factory=dict)  # a checkpoint's keys to internal names, tied ones too
     info: bytes | None = None  # a model's .info file as it is stored: Paddle needs more of it than the names
     config: Callable[[], bytes | None] = lambda: None  # reads a model's inference.yml
     convention: Convention = PADDLES_OWN
+
+    # Where it was read from.
+    name: str = ""  # for messages
+    files: OpenFiles = field(default_factory=lambda: OpenFiles(mmap=False))
+    writer: str | None = None  # the program and version that wrote the file, if it says
+    stored_as: StoredAs = None
+    is_8_bit: bool = False  # paddle-mobile's weights
+    shards: list[list[str]] = field(default_factory=list)  # the tensors of each, if there are shards
+    notes: list[str] = field(default_factory=list)  # what `check` should mention
     unread: list[str] = field(default_factory=list)  # what the file holds beyond all this, and a rewrite would lose
     unpaired: str | None = None  # why a program that named these tensors is not taken for theirs, and what to do
+
+    def tensors(self) -> Iterable[tuple[str, Entry]]:
+        return self.index.items() if self.stream is None else self.stream
+
+    def with_tensors(self, tensors: dict[str, Entry] | Iterable[tuple[str, Entry]], **changes: Any) -> Contents:
+        index, stream = (tensors, None) if isinstance(tensors, dict) else ({}, tensors)
+        return replace(self, index=Index(index), stream=stream, **changes)
 
 
 @dataclass(frozen=True)
@@ -38,21 +59,6 @@ class ReadOptions:
     quantization_fold: int | Literal["auto"] | None = None
     dequantize: bool = True
     raw_bits: bool = False
-
-
-@dataclass
-class Cargo:
-    # An iterator's tensors come in any order and only once, and each is valid until the next is taken.
-    tensors: Mapping[str, Entry] | Iterable[tuple[str, Entry]]
-    extras: dict[str, Any] = field(default_factory=dict)
-    tree: Any = None  # as in Contents
-    structured_names: Callable[[], dict[str, str]] = dict
-    program: ProgramFile | None = None  # the one that names these tensors
-    name_table: dict[str, str] = field(default_factory=dict)  # as in Contents; adds the further keys of tied weights
-    convention: Convention = UNKNOWN
-
-    def items(self) -> Iterable[tuple[str, Entry]]:
-        return self.tensors.items() if isinstance(self.tensors, Mapping) else self.tensors
 
 
 @dataclass(frozen=True)

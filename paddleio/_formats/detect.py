@@ -46,7 +46,7 @@ def function_named(name: str) -> Any:
 
 def read(source: File | Folder, params: File | Folder | None, options: ReadOptions) -> Contents:
     contents = _read(source, params, options)
-    if options.quantization_fold is not None and contents.index and "8-bit" not in contents.format:
+    if options.quantization_fold is not None and contents.index and not contents.is_8_bit:
         from .inference.quant8.reader import refuse_fold
 
         refuse_fold(options, source.name if isinstance(source, Folder) else source.storage.name, contents.format)

@@ -27,7 +27,7 @@ from .._tensor.index import Index
 from .._tensor.nesting import MAX_VALUES
 from .._tensor.rearranged import PermutedEntry, RecastEntry
 from .._tensor.stream import write_payload
-from .contents import Cargo, Contents, WriteOptions
+from .contents import Contents, WriteOptions
 from .convention import UNKNOWN, Convention
 
 MAX_TEXT_BYTES = 64 << 20  # of all string arrays together, which are read on opening
@@ -81,7 +81,7 @@ def read_npz(files: list[Member], zipped: Storage) -> Contents:
         entries[name] = PermutedEntry(entry, tuple(reversed(range(len(shape))))) if fortran and shape else entry
     tail = min(zipped.size, _COMMENT_BYTES)
     convention = Convention.of_remark(bytes(zipped.read(zipped.size - tail, tail))) or UNKNOWN
-    return Contents("NumPy .npz", Index(entries), extras=extras, convention=convention)
+    return Contents("NumPy .npz", Index(entries), extras=extras, convention=convention, stored_as="npz")
 
 
 def _check_name(name: str, archive: str) -> str:
@@ -142,11 +142,11 @@ def _strings(storage: Storage, start: int, shape: Shape, fortran: bool, dtype: n
     return np.ndarray(shape, dtype, data, order="F" if fortran else "C").tolist()
 
 
-def write_npz(stage: Stage, path: str, cargo: Cargo, options: WriteOptions) -> None:
+def write_npz(stage: Stage, path: str, contents: Contents, options: WriteOptions) -> None:
     """Members are stored, and padded so that their elements are aligned in the file."""
     with stage.create(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.comment = cargo.convention.remark
-        for name, entry in cargo.items():
+        archive.comment = contents.convention.remark
+        for name, entry in contents.tensors():
             # Under its own name a type of ml_dtypes loads as itself or not at all; NumPy would write it as void.
             descr = type_name(entry.code) if entry.code in FROM_ML_DTYPES else entry.code.dtype.str
             with archive.open(_member_info(name, file.tell(), path), "w", force_zip64=True) as member:

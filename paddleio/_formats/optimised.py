@@ -12,13 +12,14 @@ from .._tensor.index import Index
 from .contents import Contents
 
 
-def optimised_contents(contents: Contents, name: str) -> Contents:
+def optimised_contents(contents: Contents) -> Contents:
     if contents.program is None:
-        raise UnsupportedError("has only tensors, and no program to optimise; open it without optimize=True", name)
+        problem = "has only tensors, and no program to optimise; open it without optimize=True"
+        raise UnsupportedError(problem, contents.name)
     graph = optimize(read_graph(contents.program, contents.index))
     index = Index(dict(sorted(graph.weights.items())))
     weights = tuple(Variable(name, entry.code, entry.shape) for name, entry in index.items())
-    program = replace(contents.program, form="rewritten", data=b"", weights=weights, make_graph=lambda: copy_of(graph))
+    program = replace(contents.program.rewritten(lambda: copy_of(graph)), weights=weights)
 
     def structured_names() -> dict[str, str]:
         """A folded weight is no longer the one that was trained."""

@@ -20,7 +20,7 @@ from .._errors import FETCH_AGAIN, FormatError, UnsupportedError, cut_short, lis
 from .._tensor.entry import Entry, StoredEntry
 from .._tensor.packed_index import PackedIndex, Row
 from .._tensor.stream import write_payload
-from .contents import Cargo, Contents, ReadOptions, WriteOptions
+from .contents import Contents, ReadOptions, WriteOptions
 from .convention import PADDLE_LABELS, Convention
 from .disguised import FOREIGN_PADDING, disguised_bfloat16
 
@@ -161,15 +161,15 @@ def _check_coverage(rows: dict[str, Row], storage: Storage, start: int) -> None:
         raise _damaged(f"the last {storage.size - position} bytes belong to no tensor", storage.name)
 
 
-def write_safetensors_file(stage: Stage, path: str, cargo: Cargo, options: WriteOptions) -> None:
+def write_safetensors_file(stage: Stage, path: str, contents: Contents, options: WriteOptions) -> None:
     """The header lists the tensors in the order of their payloads, or PaddleNLP refuses the file."""
-    tensors = cargo.tensors
-    if not isinstance(tensors, Mapping):
-        tensors, finished = _write_as_they_come(stage, path, cargo)
+    tensors = dict(contents.index.items())
+    if contents.stream is not None:
+        tensors, finished = _write_as_they_come(stage, path, contents)
         if finished:
             return
     order = _aligned_order(tensors)
-    header = _encode_header(tensors, order, cargo, path)
+    header = _encode_header(tensors, order, contents, path)
     with stage.create(path) as file:
         file.write(_framed(header, len(header) + -(8 + len(header)) % _ALIGNMENT))
         for name in order:
@@ -184,20 +184,20 @@ def _aligned_order(tensors: Mapping[str, Entry]) -> list[str]:
     return list(tensors)
 
 
-def _write_as_they_come(stage: Stage, path: str, cargo: Cargo) -> tuple[dict[str, Entry], bool]:
+def _write_as_they_come(stage: Stage, path: str, contents: Contents) -> tuple[dict[str, Entry], bool]:
     """Only one tensor is in memory at a time. Unless this file turns out fit to keep, it is the source of the next."""
     written: dict[str, Entry] = {}
     aligned = True
     with stage.create(path) as file:
         storage = stage.read_back(file)
         position = file.seek(_HEADER_ROOM)
-        for name, entry in cargo.items():
+        for name, entry in contents.tensors():
             _label(name, entry, path)
             write_payload(file, entry, name)
             written[name] = StoredEntry(entry.code, entry.shape, storage, position)
             aligned &= position % WIDTHS[entry.code] == 0
             position += entry.nbytes
-        header = _encode_header(written, list(written), cargo, path)
+        header = _encode_header(written, list(written), contents, path)
         finished = aligned and position >= _WORTH_THE_ROOM and 8 + len(header) <= _HEADER_ROOM
         if finished:
             storage.close()
@@ -215,19 +215,19 @@ def _label(name: str, entry: Entry, path: str) -> str:
     return _LABELS[entry.code]
 
 
-def _metadata(cargo: Cargo, has_uint16: bool) -> dict[str, str]:
-    metadata = {"format": cargo.convention.label} if cargo.convention.label else {}
-    extras = cargo.extras.items()
+def _metadata(contents: Contents, has_uint16: bool) -> dict[str, str]:
+    metadata = {"format": contents.convention.label} if contents.convention.label else {}
+    extras = contents.extras.items()
     metadata |= {key.removeprefix(METADATA_PREFIX): text for key, text in extras if key.startswith(METADATA_PREFIX)}
     if has_uint16 and metadata.get("format") in PADDLE_LABELS:  # it would declare them bfloat16
         del metadata["format"]
     return metadata
 
 
-def _encode_header(tensors: Mapping[str, Entry], order: list[str], cargo: Cargo, path: str) -> bytes:
+def _encode_header(tensors: Mapping[str, Entry], order: list[str], contents: Contents, path: str) -> bytes:
     has_uint16 = VarType.UINT16 in {entry.code for entry in tensors.values()}
-    metadata = _metadata(cargo, has_uint16)
-    disguise = cargo.convention.bfloat16_as_uint16 and metadata.get("format") in PADDLE_LABELS
+    metadata = _metadata(contents, has_uint16)
+    disguise = contents.convention.bfloat16_as_uint16 and metadata.get("format") in PADDLE_LABELS
     header: dict[str, Any] = {_METADATA: metadata} if metadata else {}
     end = 0
     for name in order:

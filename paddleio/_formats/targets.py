@@ -12,7 +12,7 @@ from .._errors import UnsupportedError
 
 class Target(NamedTuple):
     name: str
-    writer: str  # "module.function": (Stage, path, Cargo, WriteOptions) -> None
+    writer: str  # "module.function": (Stage, path, Contents, WriteOptions) -> None
     suffixes: tuple[str, ...] = ()
     options: tuple[str, ...] = ()  # the fields of WriteOptions that it acts on
     records: bool = False  # holds LoD, row indices and vocabs

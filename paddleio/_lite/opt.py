@@ -13,10 +13,10 @@ from .._bytes.writing.staging import Stage
 from .._converting.convert import convert
 from .._converting.program_targets import program_of
 from .._errors import FormatError, UnsupportedError, listing, printable, warn
+from .._formats.contents import Contents
 from .._ir.graph import Block
 from .._ir.lowering.registry import lowerings
-from .._model import Model
-from .._opening import open as open_model
+from .._opening import opened
 from .._program import read_graph
 from .configs import CxxConfig
 
@@ -29,11 +29,11 @@ _CPU_OF: dict[str, Cpu] = {"arm": "arm", "opencl": "arm", "arm_metal": "arm"}
 _CPU_OF |= {"x86": "x86", "x86_opencl": "x86", "x86_metal": "x86"}
 
 
-def write_nb(model: Model, prefix: str, target: Cpu, quantize: Literal["int8", "int16"] | None = None) -> None:
+def write_nb(model: Contents, prefix: str, target: Cpu, quantize: Literal["int8", "int16"] | None = None) -> None:
     convert(model, f"{prefix}.nb", format="nb", targets=target, quantize=quantize)
 
 
-def write_protobuf(model: Model, folder: str) -> None:
+def write_protobuf(model: Contents, folder: str) -> None:
     convert(model, os.path.join(folder, "params"), format="combined", optimize=True)
 
 
@@ -116,17 +116,17 @@ class Opt:
         if not self._out:
             raise FormatError("there is no name for the result; call set_optimize_out first")
         if not self._model_set:
-            with open_model(*self._config._sources(), mmap=False) as model:
+            with opened(*self._config._sources()) as model:
                 self._write(model, self._out)
             return
         folders = sorted((each.name, each.path) for each in os.scandir(self._model_set) if each.is_dir())
         if not folders:
             raise FormatError("holds no folder with a model", self._model_set)
         for name, folder in folders:
-            with open_model(folder, mmap=False) as model:
+            with opened(folder) as model:
                 self._write(model, os.path.join(self._out, name))
 
-    def _write(self, model: Model, out: str) -> None:
+    def _write(self, model: Contents, out: str) -> None:
         if self._model_type == "naive_buffer":
             write_nb(model, out, self._target, _QUANTIZATIONS[self._quant_type] if self._quantized else None)
         elif self._quantized:
@@ -147,7 +147,7 @@ class Opt:
 
     def check_if_model_supported(self, print_ops: bool = True) -> None:
         """Raises what `run` would raise."""
-        with open_model(*self._config._sources(), mmap=False) as model, tempfile.TemporaryDirectory() as scratch:
+        with opened(*self._config._sources()) as model, tempfile.TemporaryDirectory() as scratch:
             self._write(model, os.path.join(scratch, "model"))
             if print_ops:
                 types = {op.type for op in read_graph(program_of(model, "a .nb file"), {}).main.walk()}
@@ -178,7 +178,7 @@ class Opt:
 
     def visualize_optimized_nb_model(self, path: PathLike, folder: PathLike) -> list[str]:
         """Writes each block as a Graphviz file, and returns their names without `.dot`."""
-        with open_model(path, mmap=False) as model:
+        with opened(path) as model:
             blocks = read_graph(program_of(model, "a drawing"), {}).blocks()
         drawings = {f"Block_{number}": _drawing(block) for number, block in enumerate(blocks)}
         with Stage() as stage:

@@ -11,11 +11,12 @@ from typing import overload
 
 from .._bytes.sources import PathLike
 from .._errors import FormatError, listing, plural
-from .._model import Model
+from .._formats.contents import Contents
+from .._model import contents_of
 from .._opening import open as open_model
 from .._program import Variable
 from .._running.owning import owned_copies
-from .._running.predictor import Predictor
+from .._running.predictor import Predictor, graph_of
 from .._tensor.index import Index
 from .._tensor.values import DenseTensor, dense_as_stored
 from .configs import CxxConfig, MobileConfig
@@ -36,10 +37,10 @@ class _Predictor:
     def __init__(self, config: CxxConfig | MobileConfig, device: str) -> None:
         self._model = open_model(*config._sources(), mmap=False)
         weakref.finalize(self, self._model.close)
-        contents = self._model._contents
+        self._contents = contents = contents_of(self._model)
         contents.index = Index(owned_copies(contents.index))  # the files may be overwritten while this lives
         is_light = isinstance(config, MobileConfig)
-        _check_form(self._model, is_light)
+        _check_form(contents, is_light)
         self._predictor = Predictor(self._model, threads=config.threads(), device=device)
         program = self._model.program
         assert program is not None
@@ -77,7 +78,7 @@ class _Predictor:
 
     def get_tensor(self, name: str) -> Tensor | None:
         """A weight, or a variable as the last run left it; read-only. None if the program has no such name."""
-        graph = self._predictor._source_graph
+        graph = graph_of(self._predictor)
         computed = any(name in op.writes() for op in graph.main.ops if op.type != "fetch")
         if not computed and name not in graph.weights:
             return None
@@ -104,20 +105,20 @@ class _Predictor:
     def _name_at(self, index: int, names: list[str], side: str) -> str:
         if not 0 <= operator.index(index) < len(names):
             found = f"the model has {plural(len(names), side)} ({listing(names)})"
-            raise _PositionError(f"there is no {side} {index}; {found}", self._model._name)
+            raise _PositionError(f"there is no {side} {index}; {found}", self._contents.name)
         return names[index]
 
     def _check_name(self, name: str, names: list[str], side: str) -> None:
         if name not in names:
-            raise _NameError(f"there is no {side} called {name}; the {side}s are {listing(names)}", self._model._name)
+            raise _NameError(f"there is no {side} called {name}; the {side}s are {listing(names)}", self._contents.name)
 
 
-def _check_form(model: Model, is_light: bool) -> None:
-    program = model._contents.program
+def _check_form(model: Contents, is_light: bool) -> None:
+    program = model.program
     if program and is_light and program.form != "Lite":
-        raise FormatError("is a Paddle model, not a .nb file; load it with CxxConfig, or convert it", model._name)
+        raise FormatError("is a Paddle model, not a .nb file; load it with CxxConfig, or convert it", model.name)
     if program and not is_light and program.form == "Lite":
-        raise FormatError("is a Paddle-Lite model; load it with MobileConfig.set_model_from_file", model._name)
+        raise FormatError("is a Paddle-Lite model; load it with MobileConfig.set_model_from_file", model.name)
 
 
 class LightPredictor(_Predictor):
@@ -137,11 +138,11 @@ class CxxPredictor(_Predictor):
 
     def save_optimized_model(self, path: PathLike) -> None:
         """Writes `path` + ".nb", for the first of X86 and ARM among the places, else for this machine."""
-        write_nb(self._model, os.fsdecode(path), self._target)
+        write_nb(self._contents, os.fsdecode(path), self._target)
 
     def save_optimized_pb_model(self, folder: PathLike) -> None:
         """Writes `folder/model` and `folder/params`."""
-        write_protobuf(self._model, os.fsdecode(folder))
+        write_protobuf(self._contents, os.fsdecode(folder))
 
 
 @overload

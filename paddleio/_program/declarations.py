@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,9 +46,13 @@ class ProgramFile:
     outputs: tuple[Variable, ...]
     weights: tuple[Variable, ...]  # sorted by name, which is the order of a combined file
     make_graph: Callable[[], Graph] | None = None  # of a rewritten program, which has no `data`
+    is_from_lite: bool = False  # its optimiser also writes protobuf
 
     def __post_init__(self) -> None:
         for variable in (*self.inputs, *self.outputs, *self.weights):
             if variable.shape and len(variable.shape) > MAX_AXES:
                 problem = f"is declared with {len(variable.shape):,} axes, and the limit is {MAX_AXES}"
                 raise FormatError(problem, self.name, variable.name)
+
+    def rewritten(self, make_graph: Callable[[], Graph]) -> ProgramFile:
+        return replace(self, form="rewritten", data=b"", make_graph=make_graph, is_from_lite=False)

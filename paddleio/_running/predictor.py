@@ -17,12 +17,13 @@ import numpy as np
 from .._bytes.sources import Source
 from .._dtypes import Array
 from .._errors import FormatError, listing, plural
+from .._formats.contents import Contents
 from .._ir.graph import Graph
 from .._ir.passes import optimize as optimize_graph
 from .._ir.primitives.value import LodNeededError, ShapeNeededError
 from .._model import Model
 from .._onnx.lowering import InputType, check_outputs, declared_inputs, refusal, unsupported
-from .._opening import open as open_model
+from .._opening import Openable, opened
 from .._program import read_graph
 from .._tensor.values import DenseTensor, dense_as_stored
 from .branches import has_parallel_branches
@@ -44,7 +45,7 @@ class Predictor:
 
     def __init__(
         self,
-        source: Source | Model,
+        source: Openable,
         params: Source | None = None,
         *,
         threads: int | None = None,
@@ -59,13 +60,12 @@ class Predictor:
         self._threads = threads
         self._providers = providers_for(device)
         self._optimize = optimize
-        if not isinstance(source, Model):
-            with open_model(source, params, **{**open_options, "mmap": False}) as model:
-                self._source_graph = _detached_graph(model)
+        if not isinstance(source, Model | Contents):
+            open_options["mmap"] = False
         elif params is not None or open_options:
             raise TypeError("params and the options of open do not apply to a Model that is already open")
-        else:
-            self._source_graph = _detached_graph(source)
+        with opened(source, params, **open_options) as contents:
+            self._source_graph = _detached_graph(contents)
         self._declared = declared_inputs(self._source_graph)
         self._outputs = tuple(self._source_graph.outputs)
         check_outputs(self._source_graph, self._outputs)
@@ -207,16 +207,20 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
-def _detached_graph(model: Model) -> Graph:
+def graph_of(predictor: Predictor) -> Graph:
+    """Its program as it was read, which must not be changed."""
+    return predictor._source_graph
+
+
+def _detached_graph(contents: Contents) -> Graph:
     """The model's program, with weights of its own: the file or buffer may be overwritten while a Predictor lives."""
-    contents = model._open_contents()
     if contents.unpaired:
-        raise FormatError(contents.unpaired, model._name)
+        raise FormatError(contents.unpaired, contents.name)
     if contents.program is None:
         raise FormatError(
             "holds tensors but no program, so it cannot run; give a model exported for inference "
             "(.pdmodel, .json, __model__ or .nb), as paddle.jit.save writes",
-            model._name,
+            contents.name,
         )
     graph = read_graph(contents.program, contents.index)
     graph.weights = owned_copies(graph.weights)

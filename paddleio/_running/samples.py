@@ -18,7 +18,7 @@ from .._ir.primitives.value import LodNeededError
 from .._onnx.lowering import InputType, declared_inputs, lod_name
 from .._opening import open as open_model
 from .._tensor.values import DenseTensor
-from .predictor import Predictor
+from .predictor import Predictor, graph_of
 
 Inputs = dict[str, DenseTensor]
 
@@ -118,7 +118,7 @@ def first_run(
     free_sizes: Sequence[_Sizes] = FREE_SIZES,
 ) -> tuple[Inputs, list[DenseTensor]]:
     """Inputs on which the model runs, and its outputs. Those in `shapes` are random; all are, if none is given."""
-    graph = predictor._source_graph
+    graph = graph_of(predictor)
     types = {name: _completed(graph, name, declared) for name, declared in declared_inputs(graph).items()}
     if unknown := [name for name in shapes if name not in types]:
         raise FormatError(
@@ -146,7 +146,7 @@ def _search(
     style: Style,
     free_sizes: Sequence[_Sizes],
 ) -> tuple[Inputs, list[DenseTensor]]:
-    graph = predictor._source_graph
+    graph = graph_of(predictor)
     failures: dict[tuple[Shape, ...], FormatError] = {}
     for sizes in free_sizes:
         shapes = {name: _sized(each, sizes) for name, each in types.items()}

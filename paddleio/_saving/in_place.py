@@ -8,16 +8,16 @@ from collections.abc import Callable
 from .._bytes.sniff import PROGRAMS, Kind
 from .._bytes.sources import identities_of
 from .._errors import UnsupportedError, listing
+from .._formats.contents import Contents
 from .._formats.inference.existing_files import kind_at
 from .._formats.pickles.objects import Placeholder
 from .._formats.targets import Target, names_a_folder
-from .._model import Model
 
 _FORMATS = {Kind.PICKLE: "pdparams", Kind.SAFETENSORS: "safetensors", Kind.LITE: "nb", Kind.RECORDS: "combined"}
 
 
-def is_source(model: Model, path: str) -> bool:
-    return model._opened is not None and model._opened.includes(identities_of(path))
+def is_source(model: Contents, path: str) -> bool:
+    return model.files.includes(identities_of(path))
 
 
 def _refusal(path: str, loss: str) -> UnsupportedError:
@@ -26,11 +26,11 @@ def _refusal(path: str, loss: str) -> UnsupportedError:
     )
 
 
-def format_in_place(model: Model, path: str, asked: str | None) -> str | None:
+def format_in_place(model: Contents, path: str, asked: str | None) -> str | None:
     """The format of the file at `path` if that is the model's own, whatever its name suggests. Otherwise `asked`."""
     if names_a_folder(path):
-        is_own = os.path.realpath(path) == os.path.realpath(model._name)
-        if is_own and asked != "combined" and not is_separate(model):
+        is_own = os.path.realpath(path) == os.path.realpath(model.name)
+        if is_own and asked != "combined" and model.stored_as != "separate":
             raise _refusal(path, f"its format, {model.format}")
         return asked
     if not is_source(model, path):
@@ -39,43 +39,38 @@ def format_in_place(model: Model, path: str, asked: str | None) -> str | None:
     if kind is Kind.SHARD_INDEX or (kind in PROGRAMS and asked in (None, "combined")):
         return asked
     own = _FORMATS.get(kind) if kind else None
-    if kind is Kind.ZIP and model.format == "NumPy .npz":
+    if kind is Kind.ZIP and model.stored_as == "npz":
         own = "npz"
-    elif kind is Kind.UNKNOWN and "combined" in model.format:  # it starts with a vocab
+    elif kind is Kind.UNKNOWN and model.stored_as == "combined":  # it starts with a vocab
         own = "combined"
-    is_one_part = model._contents.shards or is_separate(model) or model.format.startswith("distributed")
+    is_one_part = model.shards or model.stored_as in ("separate", "distributed")
     if own is None or asked not in (None, own) or is_one_part:
         raise _refusal(path, "its format")
     return own
 
 
-def is_separate(model: Model) -> bool:
-    return "separate" in model.format or model.format.startswith("folder of")
-
-
-def lost_by_rewriting(source: Model, rewritten: Model, target: Target) -> str | None:
-    before, after = source._contents, rewritten._contents
+def lost_by_rewriting(before: Contents, after: Contents, target: Target) -> str | None:
     if before.program and before.program.form == "rewritten":
         return "what the optimiser has folded away"
-    if gone := [name for name in source if name not in rewritten]:
+    if gone := [name for name in before.index if name not in after.index]:
         return f"the weights {listing(gone)}"
     if before.info and not after.info:
         return "the training names"
-    if before.program and is_separate(source) != (target.name == "separate") and len(source):
+    if before.program and before.index and (before.stored_as == "separate") != (target.name == "separate"):
         return "its format"
     return None
 
 
-def unwritable(model: Model) -> str | None:
+def unwritable(model: Contents) -> str | None:
     """What the files hold that no writer can put back."""
     if objects := [name for name, value in model.extras.items() if isinstance(value, Placeholder)]:
         return f"the objects {listing(objects)}"
-    if model._contents.unread:
-        return listing(model._contents.unread)
+    if model.unread:
+        return listing(model.unread)
     return None
 
 
-def guard_of(model: Model, loss: Callable[[], str | None]) -> Callable[[str], None]:
+def guard_of(model: Contents, loss: Callable[[], str | None]) -> Callable[[str], None]:
     """For `Stage.guard`. `loss` says what the new files lack."""
 
     def guard(path: str) -> None:

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
-from .. import _opening
 from .._bytes.folders import join, split
 from .._bytes.sniff import PROGRAMS, Kind, kind_in
 from .._bytes.sources import Source
 from .._dtypes import Shape, VarType
 from .._errors import PaddleIOError, listing
+from .._formats.contents import Contents
 from .._formats.inference.declared import fits
 from .._formats.inference.existing_files import folder_at, in_the_way, kind_at, program_at
 from .._formats.inference.pairing import usual_program_names
 from .._formats.inference.undeclared import holds_several_records
-from .._model import Model
+from .._opening import opened
 from .._program import ProgramFile
 
 Types: TypeAlias = Mapping[str, tuple[VarType, Shape] | None]  # of what is written; a vocab has none
@@ -38,9 +38,9 @@ def misfit(program: ProgramFile, types: Types, transposed: Sequence[str] = ()) -
     return None
 
 
-def retyped(program: ProgramFile, types: Types, before: Model | None) -> str | None:
+def retyped(program: ProgramFile, types: Types, before: Contents | None) -> str | None:
     """paddleio widens halves that the program declares as float32, but Paddle takes them as they are stored."""
-    codes = {name: entry.code for name, entry in before._contents.index.items()} if before else {}
+    codes = {name: entry.code for name, entry in before.index.items()} if before else {}
     declared = {each.name: each.data_type for each in program.weights if each.data_type is not None}
     names = [
         name
@@ -50,19 +50,23 @@ def retyped(program: ProgramFile, types: Types, before: Model | None) -> str | N
     return f"the program expects another dtype of {listing(names)}" if names else None
 
 
-def try_open(program: Source, weights: str) -> Model | None:
-    for quantized in (False, True):
-        with contextlib.suppress(PaddleIOError, FileNotFoundError):
-            return _opening.open(program, weights, mmap=False, quantization_fold="auto" if quantized else None)
-    return None
+@contextlib.contextmanager
+def opened_together(program: Source, weights: str) -> Iterator[Contents | None]:
+    """None if the two are not one model."""
+    with contextlib.ExitStack() as stack:
+        model = None
+        for fold in (None, "auto"):
+            with contextlib.suppress(PaddleIOError, FileNotFoundError):
+                model = model or stack.enter_context(opened(program, weights, quantization_fold=fold))
+        yield model
 
 
 def is_model(program: str, weights: str) -> bool:
     """Whether the two files are one model, which is replaced as a whole when the user names either."""
-    if not kind_at(program) or not kind_at(weights) or (model := try_open(program, weights)) is None:
+    if not kind_at(program) or not kind_at(weights):
         return False
-    model.close()
-    return True
+    with opened_together(program, weights) as model:
+        return model is not None
 
 
 def programs_in(path: str) -> list[str]:
@@ -92,7 +96,7 @@ def programs_for(weights: str) -> dict[str, ProgramFile]:
 def _refuse_misfit(path: str, program: ProgramFile, weights: str, types: Types, transposed: Sequence[str]) -> None:
     problem = misfit(program, types, transposed)
     if not problem and retyped(program, types, None):
-        with try_open(path, weights) or contextlib.nullcontext() as before:
+        with opened_together(path, weights) as before:
             problem = retyped(program, types, before)
     if problem:
         raise in_the_way(path, f"would be taken for the program of the new weights, but {problem}")

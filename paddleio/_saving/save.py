@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
@@ -17,14 +16,15 @@ from .._bytes.writing.staging import Stage
 from .._bytes.writing.switching import undo_interrupted_saves
 from .._dtypes import Shape, TypeLike, VarType, floating_code
 from .._errors import FormatError, UnsupportedError, listing, warn
-from .._formats.contents import Cargo, WriteOptions
-from .._formats.convention import Convention
+from .._formats.contents import Contents, WriteOptions
+from .._formats.convention import UNKNOWN, Convention
 from .._formats.detect import function_named
 from .._formats.inference.existing_files import kind_at
 from .._formats.targets import Target, choose_target, names_a_folder
-from .._model import Model
+from .._model import Model, contents_of
 from .._tensor.entry import Entry, entry_for
 from .._tensor.frameworks import is_foreign_tensor
+from .._tensor.index import Index
 from .._tensor.nesting import flatten
 from .._tensor.values import SelectedRows, Vocab
 from .in_place import format_in_place, guard_of
@@ -51,16 +51,16 @@ def save(
     """
     path = target_path(target)
     if isinstance(tensors, Model):
-        cargo = cargo_of(tensors)
-        chosen = choose_target(path, format_in_place(tensors, path, format))
+        contents = contents_of(tensors)
+        chosen = choose_target(path, format_in_place(contents, path, format))
     else:
         chosen = choose_target(path, format or _format_at(path))
-        cargo = _user_cargo(tensors, chosen, path)
+        contents = _given_contents(tensors, chosen, path)
     options = WriteOptions(align, quantize_fold, max_shard_size)
     with Stage(durable=durable) as stage:
         if isinstance(tensors, Model):
-            stage.guard = guard_of(tensors, lambda: left_behind(tensors, cargo, chosen, options))
-        types = write(stage, path, chosen, cargo, floating_code(dtype), options)
+            stage.guard = guard_of(contents, lambda: left_behind(contents, chosen, options))
+        types = write(stage, path, chosen, contents, floating_code(dtype), options)
         if chosen.name == "combined":
             check_combined(path, types)
         elif chosen.name == "separate":
@@ -82,34 +82,27 @@ def _format_at(path: str) -> str | None:
     return {Kind.PICKLE: "pdparams", Kind.SAFETENSORS: "safetensors"}.get(kind_at(path) or Kind.EMPTY)
 
 
-def left_behind(model: Model, cargo: Cargo, target: Target, options: WriteOptions) -> str | None:
-    """What the model has, and would no longer have once it is written like this."""
-    if dropped := [name for name, value in cargo.extras.items() if not _holds(target, name, value)]:
+def left_behind(contents: Contents, target: Target, options: WriteOptions) -> str | None:
+    """What the source has, and would no longer have once it is written like this."""
+    if dropped := [name for name, value in contents.extras.items() if not _holds(target, name, value)]:
         return listing(dropped)
-    if ("8-bit" in model.format) != bool(options.quantize_fold):
+    if contents.is_8_bit != bool(options.quantize_fold):
         return "its format"
     return None
 
 
-def cargo_of(model: Model) -> Cargo:
-    contents = model._open_contents()
-    extras = dict(contents.extras)
-    names, table = contents.structured_names, contents.name_table
-    return Cargo(contents.index, extras, contents.tree, names, contents.program, table, contents.convention)
-
-
 def write(
-    stage: Stage, path: str, target: Target, cargo: Cargo, floating: VarType | None, options: WriteOptions
+    stage: Stage, path: str, target: Target, contents: Contents, floating: VarType | None, options: WriteOptions
 ) -> Types:
     """Convert the tensors, say what the format cannot hold, and run its writer. Returns what was written."""
     refuse_options(vars(options), target.options, target.name)
-    extras = {key: value for key, value in cargo.extras.items() if _holds(target, key, value)}
-    dropped = [key for key in cargo.extras if key not in extras]
+    extras = {key: value for key, value in contents.extras.items() if _holds(target, key, value)}
+    dropped = [key for key in contents.extras if key not in extras]
     with_lod: list[str] = []
     types: dict[str, tuple[VarType, Shape] | None] = dict.fromkeys(extras)
 
     def prepared() -> Iterator[tuple[str, Entry]]:
-        for name, entry in cargo.items():
+        for name, entry in contents.tensors():
             if entry.rows is not None and not target.records:
                 problem = f"the format {target.name!r} cannot hold a SelectedRows; save its to_dense() or a folder"
                 raise UnsupportedError(problem, path, name)
@@ -121,8 +114,8 @@ def write(
             types[name] = written.code, written.shape
             yield name, written
 
-    tensors = dict(prepared()) if isinstance(cargo.tensors, Mapping) else prepared()
-    function_named(target.writer)(stage, path, dataclasses.replace(cargo, tensors=tensors, extras=extras), options)
+    tensors = dict(prepared()) if contents.stream is None else prepared()
+    function_named(target.writer)(stage, path, contents.with_tensors(tensors, extras=extras), options)
     if with_lod:
         warn(f"{path}: the format {target.name!r} cannot hold the LoD of {listing(with_lod)}")
     if dropped:
@@ -142,11 +135,11 @@ def _holds(target: Target, name: str, extra: Any) -> bool:
     return target.extras or (target.records and isinstance(extra, Vocab))
 
 
-def _user_cargo(tensors: Mapping[Any, Any] | Iterable[tuple[str, Any]], target: Target, path: str) -> Cargo:
+def _given_contents(tensors: Mapping[Any, Any] | Iterable[tuple[str, Any]], target: Target, path: str) -> Contents:
     if isinstance(tensors, str | bytes | os.PathLike) or is_foreign_tensor(tensors):
         raise TypeError("save takes the target and then a mapping of names to tensors; for one tensor use write_tensor")
     if not isinstance(tensors, Mapping):
-        return Cargo(_checked_pairs(tensors, path))
+        return Contents("pairs", Index({}), stream=_checked_pairs(tensors, path), convention=UNKNOWN)
 
     def is_tensor(value: Any) -> bool:
         if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.dtype.kind in "USO"):
@@ -158,7 +151,8 @@ def _user_cargo(tensors: Mapping[Any, Any] | Iterable[tuple[str, Any]], target: 
         problem = f"the format {target.name!r} holds only tensors; make arrays of {listing(unfit)}, or leave them out"
         raise UnsupportedError(problem, path)
     entries = {name: entry_for(value, name) for name, value in flat.tensors.items()}
-    return Cargo(entries, flat.extras, flat.tree, convention=Convention.of_tensors(flat.tensors.values()))
+    convention = Convention.of_tensors(flat.tensors.values())
+    return Contents("a mapping", Index(entries), extras=flat.extras, tree=flat.tree, convention=convention)
 
 
 def _checked_pairs(pairs: Iterable[tuple[str, Any]], path: str) -> Iterator[tuple[str, Entry]]:

@@ -12,17 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from .._bytes.folders import OpenFiles
 from .._bytes.sources import Source
 from .._converting.convert import convert
 from .._converting.program_targets import choose_program_target
 from .._dtypes import Array
 from .._errors import FormatError, PaddleIOError, plural
+from .._formats.contents import Contents
 from .._formats.targets import names_a_folder
 from .._ir.passes.ports import cut
-from .._model import Model
 from .._program import read_graph
-from .._running.predictor import Predictor
+from .._running.predictor import Predictor, graph_of
 from .._running.samples import read_inputs
 from .judging import EXACT, LOSSY, Outcome, Tolerance, judge
 from .probing import Trial, choose_trials
@@ -48,7 +47,7 @@ class Verdict:
     outcomes: list[Outcome]
 
 
-def verify(model: Model, source: Source, target: str, options: Mapping[str, Any], request: Request) -> Verdict:
+def verify(model: Contents, source: Source, target: str, options: Mapping[str, Any], request: Request) -> Verdict:
     """Converts `model`, opened from `source`, into a scratch folder, and runs that. `target` is left alone."""
     python, kind = find_interpreter(request.python), choose_program_target(target, options.get("format"))
     is_onnx = kind is not None and kind.name == "onnx"
@@ -84,7 +83,7 @@ def verify(model: Model, source: Source, target: str, options: Mapping[str, Any]
     return Verdict(expected.program, found.program, trials, outcomes)
 
 
-def _written(model: Model, target: str, options: Mapping[str, Any], scratch: str) -> str:
+def _written(model: Contents, target: str, options: Mapping[str, Any], scratch: str) -> str:
     path = os.path.join(scratch, "written", "" if names_a_folder(target) else os.path.basename(target))
     try:
         with warnings.catch_warnings(action="ignore"):  # the conversion proper will give them
@@ -105,19 +104,18 @@ def _reported_as(target: str, python: Interpreter) -> Iterator[None]:
         raise FormatError(f"{FAILED}: {error.problem}", target) from error
 
 
-def _part_of(model: Model, options: Mapping[str, Any]) -> Model:
+def _part_of(model: Contents, options: Mapping[str, Any]) -> Contents:
     """The source between the variables at which the conversion cuts it."""
-    contents, inputs, outputs = model._contents, options.get("inputs"), options.get("outputs")
-    if contents.program is None or (inputs is None and outputs is None):
+    inputs, outputs = options.get("inputs"), options.get("outputs")
+    if model.program is None or (inputs is None and outputs is None):
         return model
-    part = cut(read_graph(contents.program, contents.index), inputs, outputs)
-    program = replace(contents.program, form="rewritten", data=b"", make_graph=lambda: part)
-    return Model(replace(contents, program=program), model._name, OpenFiles(mmap=False), None)
+    part = cut(read_graph(model.program, model.index), inputs, outputs)
+    return replace(model, program=model.program.rewritten(lambda: part))
 
 
 def _default_tolerance(source: Predictor, options: Mapping[str, Any]) -> Tolerance:
     """A quantiser in the program turns a change in the last bit into a whole step."""
-    is_quantised = any("quantize" in op.type for op in source._source_graph.main.walk())
+    is_quantised = any("quantize" in op.type for op in graph_of(source).main.walk())
     return LOSSY if is_quantised or any(options.get(name) for name in _LOSSY_OPTIONS) else EXACT
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from .._converting.program_targets import as_protobuf, program_of
 from .._dtypes import VarType
 from .._errors import PaddleIOError
+from .._formats.contents import Contents
 from .._ir.attributes import is_harmless
 from .._ir.graph import AttrType, Block, Graph, Op, VarRef
-from .._model import Model
 from .._program import read_graph
 from .._program.declarations import Variable, declared_type
 from .._tensor.entry import Entry
@@ -33,7 +33,7 @@ class _Step(NamedTuple):
     details: dict[str, Any]
 
 
-def program_difference(a: Model, b: Model, aliases: tuple[_Aliases, _Aliases]) -> str | None:
+def program_difference(a: Contents, b: Contents, aliases: tuple[_Aliases, _Aliases]) -> str | None:
     """The first difference in words, if there is one. `aliases` gives the names by which the weights were matched."""
     ours, theirs = (program_of(model, "a comparison") for model in (a, b))
     if ours.data and ours.data == theirs.data and not any(aliases):
@@ -47,19 +47,19 @@ def program_difference(a: Model, b: Model, aliases: tuple[_Aliases, _Aliases]) -
         return difference
 
 
-def _graph(model: Model) -> Graph:
-    return read_graph(program_of(model, "a comparison"), model._contents.index)
+def _graph(model: Contents) -> Graph:
+    return read_graph(program_of(model, "a comparison"), model.index)
 
 
-def _as_converted(model: Model) -> Model:
+def _as_converted(model: Contents) -> Contents:
     return as_protobuf(model, _graph(model), keep_callstack=False)
 
 
 def _first_difference(
-    a: Model, b: Model, aliases: tuple[_Aliases, _Aliases], originals: tuple[Model, Model] | None = None
+    a: Contents, b: Contents, aliases: tuple[_Aliases, _Aliases], originals: tuple[Contents, Contents] | None = None
 ) -> str | None:
     sides = (
-        _Walk(_graph(model), {name: names.get(name, name) for name in (*original, *original.extras)}).steps()
+        _Walk(_graph(model), {name: names.get(name, name) for name in (*original.index, *original.extras)}).steps()
         for model, original, names in zip((a, b), originals or (a, b), aliases, strict=True)
     )
     for ours, theirs in itertools.zip_longest(*sides, fillvalue=_Step("the end", "nothing", {})):

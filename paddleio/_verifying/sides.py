@@ -12,9 +12,9 @@ from .._bytes.sources import Source
 from .._converting.convert import convert
 from .._dtypes import Array
 from .._errors import FormatError, UnsupportedError
+from .._formats.contents import Contents
 from .._ir.lowering.registry import objections
-from .._model import Model
-from .._opening import open as open_model
+from .._opening import opened
 from .._program import ProgramFile, read_graph
 from .._program.lite.platform import LitePlatform, lite_platform
 from .._running.predictor import Predictor
@@ -37,7 +37,7 @@ class _OtherProcessorError(UnavailableError):
     """No fault of the interpreter: none on this machine could serve."""
 
 
-def source_runner(model: Model, source: Source, python: Interpreter, scratch: str) -> Runner:
+def source_runner(model: Contents, source: Source, python: Interpreter, scratch: str) -> Runner:
     """Raises UnavailableError, and so does the runner if the program fails."""
     program = _program_of(model)
     if program.form == "rewritten":
@@ -50,7 +50,7 @@ def source_runner(model: Model, source: Source, python: Interpreter, scratch: st
         names = ("source.json" if program.form == "JSON" else "source.pdmodel", "source.pdiparams")
         module, files = PADDLE, [os.path.join(scratch, name) for name in names]
         convert(model, files[1], durable=False)
-        files = files if model else [files[0], ""]
+        files = files if model.index else [files[0], ""]
     run = _real_runner(python, module, files, program, scratch)
 
     def run_source(runs: Sequence[Inputs]) -> Side:
@@ -64,7 +64,7 @@ def source_runner(model: Model, source: Source, python: Interpreter, scratch: st
 
 def written_runner(path: str, options: Mapping[str, Any], python: Interpreter, scratch: str) -> Runner:
     """For a file of Paddle's or Lite's. A failure of the real program is the file's."""
-    with open_model(path, mmap=False, quantization_fold=options.get("quantize_fold")) as written:
+    with opened(path, quantization_fold=options.get("quantize_fold")) as written:
         if written.program is None:
             raise ValueError("--verify runs a model, but the target has no program; `paddleio diff` compares tensors")
         program = _program_of(written)
@@ -106,9 +106,9 @@ def onnx_runner(path: str) -> Runner:
     return lambda runs: Side(f"ONNX Runtime {runtime.__version__}", list(map(run, runs)))
 
 
-def _program_of(model: Model) -> ProgramFile:
-    assert model._contents.program is not None
-    return model._contents.program
+def _program_of(model: Contents) -> ProgramFile:
+    assert model.program is not None
+    return model.program
 
 
 def _real_runner(python: Interpreter, module: str, files: list[str], program: ProgramFile, scratch: str) -> Runner:
@@ -159,7 +159,7 @@ def _stored_lite_file(program: ProgramFile, source: Source, scratch: str) -> str
     raise UnavailableError("Paddle-Lite runs only a plain .nb file")
 
 
-def _paddle_files(written: Model) -> list[str]:
+def _paddle_files(written: Contents) -> list[str]:
     """The program and its weights, or the folder if each weight has a file."""
     program = _program_of(written).name
     folder = os.path.dirname(program)
@@ -168,4 +168,4 @@ def _paddle_files(written: Model) -> list[str]:
         *(os.path.join(folder, n) for n in ("__params__", "params")),
     )
     weights = next(filter(os.path.isfile, combined), "")
-    return [program, weights] if weights or not written else [folder]
+    return [program, weights] if weights or not written.index else [folder]

@@ -202,7 +202,7 @@ def test_the_command(tmp_path):
 
 def test_an_int8_fc_of_onednn_stays_whole_with_its_weights():
     with JSON_CONVNET.open() as model:
-        entry = model._entry("linear_0.w_0")
+        entry = model._contents.index["linear_0.w_0"]
         attrs = {"in_num_col_dims": 1, "mkldnn_data_type": "int8"}
         ops = [Op("fc", {"Input": ["x"], "W": ["w"]}, {"Out": ["y"]}, attrs)]
         graph = Graph("m", Block(ops, {"w": Var("w", entry.code, entry.shape, persistable=True)}), {"w": entry})

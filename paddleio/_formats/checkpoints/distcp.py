@@ -169,7 +169,7 @@ def read_distcp(metadata: Instance, file: File, options: ReadOptions) -> Content
         return {internal: name for table in tables for internal, name in table.items() if name in tensors}
 
     description = f"distributed checkpoint in {plural(len(reader.parts), 'file')}"
-    return Contents(description, Index(tensors), tree=tree, structured_names=structured_names)
+    return Contents(description, Index(tensors), tree=tree, structured_names=structured_names, stored_as="distributed")
 
 
 def read_distcp_folder(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> Contents | None:

@@ -8,7 +8,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -23,7 +23,7 @@ from ..._errors import FETCH_AGAIN, FormatError, TruncatedError, UnsupportedErro
 from ..._tensor.entry import Entry
 from ..._tensor.index import Index
 from ..._tensor.nesting import arranged
-from ..contents import Cargo, Contents, ReadOptions, WriteOptions
+from ..contents import Contents, ReadOptions, WriteOptions
 from ..inference.existing_files import folder_at, in_the_way, kind_at, stranger
 from .parts import folder_of, missing_parts, read_part
 
@@ -31,7 +31,7 @@ MAX_INDEX_BYTES = 256 << 20
 INDEX_SUFFIX = ".index.json"
 _CHECKPOINTS = (Kind.PICKLE, Kind.SAFETENSORS, Kind.EMPTY, Kind.LFS_POINTER)  # or what stands in for one
 
-_FileWriter = Callable[[Stage, str, Cargo, WriteOptions], None]
+_FileWriter = Callable[[Stage, str, Contents, WriteOptions], None]
 
 
 def _weight_map(storage: Storage) -> dict[str, str]:
@@ -104,9 +104,8 @@ def read_shards(file: File, options: ReadOptions) -> Contents:
         for file_name, shard in shards.items()
     ]
     table = {name: internal for shard in shards.values() for name, internal in shard.name_table.items()}
-    contents = Contents(
-        description, Index(tensors), None, None, extras, tree, structured_names, list(notes), groups, table
-    )
+    contents = Contents(description, Index(tensors), extras=extras, tree=tree, structured_names=structured_names)
+    contents.notes, contents.shards, contents.name_table = list(notes), groups, table
     contents.convention = next((shard.convention for shard in shards.values()), contents.convention)
     contents.unread = list(dict.fromkeys([*shadowed, *(each for shard in shards.values() for each in shard.unread)]))
     return contents
@@ -150,26 +149,26 @@ def in_shards(items: Iterable[tuple[str, Entry]], limit: int) -> Iterator[Iterat
     return (group for _, group in itertools.groupby(items, shard_of))
 
 
-def _write(write_file: _FileWriter, stage: Stage, path: str, cargo: Cargo, options: WriteOptions) -> None:
+def _write(write_file: _FileWriter, stage: Stage, path: str, contents: Contents, options: WriteOptions) -> None:
     wants_index = path.lower().endswith(INDEX_SUFFIX)
     whole_path = path[: -len(INDEX_SUFFIX)] if wants_index else path
     if not wants_index and options.max_shard_size is None:
-        _write_whole(write_file, stage, path, cargo)
+        _write_whole(write_file, stage, path, contents)
         return
     limit = 1 << 63 if options.max_shard_size is None else byte_count(options.max_shard_size)
-    groups: Iterable[Any] = in_shards(cargo.items(), limit)
+    groups: Iterable[Any] = in_shards(contents.tensors(), limit)
     count = None  # an iterator's is not known until its last shard has been written
-    if isinstance(cargo.tensors, Mapping):
+    if contents.stream is None:
         groups = [dict(group) for group in groups]
         count = len(groups)
     if not wants_index and count in (0, 1):
-        _write_whole(write_file, stage, path, cargo)
+        _write_whole(write_file, stage, path, contents)
     else:
-        write_shards(write_file, stage, whole_path, cargo, groups, count)
+        write_shards(write_file, stage, whole_path, contents, groups, count)
 
 
-def _write_whole(write_file: _FileWriter, stage: Stage, path: str, cargo: Cargo) -> None:
-    write_file(stage, path, cargo, WriteOptions())
+def _write_whole(write_file: _FileWriter, stage: Stage, path: str, contents: Contents) -> None:
+    write_file(stage, path, contents, WriteOptions())
     if (shards := _old_shards(path)) is not None:
         for old in (path + INDEX_SUFFIX, *shards):
             stage.remove(old)
@@ -206,12 +205,12 @@ def _old_shards(path: str) -> set[str] | None:
 
 
 def write_shards(
-    write_file: _FileWriter, stage: Stage, path: str, cargo: Cargo, groups: Iterable[Any], count: int | None
+    write_file: _FileWriter, stage: Stage, path: str, contents: Contents, groups: Iterable[Any], count: int | None
 ) -> None:
     """Loaders look each name of the index up at a shard's top level, so only extras stay nested, in the first."""
     stem, suffix = os.path.splitext(path)
-    extras_tree = arranged(cargo.tree, cargo.extras, path)
-    internal = {name: key for key, name in cargo.structured_names().items()}
+    extras_tree = arranged(contents.tree, contents.extras, path)
+    internal = {name: key for key, name in contents.structured_names().items()}
     weight_map: dict[str, str] = {}
     total_size = 0
     old_shards = _old_shards(path)
@@ -236,11 +235,11 @@ def write_shards(
             raise stranger(shard, path)
         names: dict[str, str] = {}
         tensors = dict(listed(group.items(), shard, names)) if count else listed(group, shard, names)
-        own_names = names.copy if count else cargo.structured_names
-        part = replace(cargo, tensors=tensors, extras={}, tree=None, structured_names=own_names, program=None)
-        first = replace(part, extras=cargo.extras, tree=extras_tree)
+        own_names = names.copy if count else contents.structured_names
+        part = contents.with_tensors(tensors, extras={}, tree=None, structured_names=own_names, program=None)
+        first = replace(part, extras=contents.extras, tree=extras_tree)
         write_file(stage, shard, first if number == 1 else part, WriteOptions())
-    if cargo.extras and not weight_map:
+    if contents.extras and not weight_map:
         raise UnsupportedError("an index lists only tensors and there are none; save one file without an index", path)
     if whole := kind_at(path):
         if whole not in _CHECKPOINTS:
@@ -253,13 +252,13 @@ def write_shards(
         file.write(b"\n")
 
 
-def write_pickles(stage: Stage, path: str, cargo: Cargo, options: WriteOptions) -> None:
+def write_pickles(stage: Stage, path: str, contents: Contents, options: WriteOptions) -> None:
     from ..pickles.writer import write_pickle_file
 
-    _write(write_pickle_file, stage, path, cargo, options)
+    _write(write_pickle_file, stage, path, contents, options)
 
 
-def write_safetensors(stage: Stage, path: str, cargo: Cargo, options: WriteOptions) -> None:
+def write_safetensors(stage: Stage, path: str, contents: Contents, options: WriteOptions) -> None:
     from ..safetensors import write_safetensors_file
 
-    _write(write_safetensors_file, stage, path, cargo, options)
+    _write(write_safetensors_file, stage, path, contents, options)

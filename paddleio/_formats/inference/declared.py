@@ -28,9 +28,9 @@ _SAME_EXPORT = "use the program and the weights of one export"
 
 
 class Weights(NamedTuple):
-    layout: str
     tensors: Index
     extras: dict[str, Any]
+    quantisation: str = ""  # in words, if they are paddle-mobile's
 
 
 def fits(variable: Variable, code: int, shape: Shape) -> bool:
@@ -67,13 +67,12 @@ def read_combined(program: ProgramFile, storage: Storage, options: ReadOptions) 
             Records([storage], [variable.name for variable in program.weights]),
             options,
             lambda: _read_combined(program, storage),
-            lambda entries, form: _quantized(program, entries, f"combined {form}", [storage] * len(entries)),
+            lambda entries, form: _quantized(program, entries, form, [storage] * len(entries)),
         )
     except FormatError:
         _refuse_other_kinds(storage)
         raise
-    # Only the protobuf output of Lite's optimiser declares its weights without a type, and it is always combined.
-    if options.dequantize and program.form == "protobuf" and program.weights and program.weights[0].data_type is None:
+    if options.dequantize and program.is_from_lite:  # whose protobuf output is always combined
         from ..lite.scales import dequantized
 
         if scaled := dequantized(program, weights.tensors):
@@ -81,7 +80,7 @@ def read_combined(program: ProgramFile, storage: Storage, options: ReadOptions) 
     return weights
 
 
-def _quantized(program: ProgramFile, entries: Sequence[Entry], layout: str, files: Sequence[Storage]) -> Weights:
+def _quantized(program: ProgramFile, entries: Sequence[Entry], form: str, files: Sequence[Storage]) -> Weights:
     held = len(entries)
     for variable, entry, file in zip(program.weights, entries, files, strict=False):
         if not fits(variable, entry.code, entry.shape):
@@ -90,7 +89,7 @@ def _quantized(program: ProgramFile, entries: Sequence[Entry], layout: str, file
         raise _mismatch(program, held, "the last of them have no name", files[-1].name, None)
     if held < len(program.weights):
         raise _ends_early(program, held, files[-1])
-    return Weights(layout, Index({each.name: entry for each, entry in zip(program.weights, entries, strict=True)}), {})
+    return Weights(Index({each.name: entry for each, entry in zip(program.weights, entries, strict=True)}), {}, form)
 
 
 def _read_combined(program: ProgramFile, storage: Storage) -> Weights:
@@ -124,7 +123,7 @@ def _read_combined(program: ProgramFile, storage: Storage) -> Weights:
     if position < storage.size:
         problem = f"{storage.size - position} bytes follow the last of {plural(held, 'weight')}; {FETCH_AGAIN}"
         raise FormatError(problem, storage.name, offset=position)
-    return Weights("combined", RecordIndex(storage, table, [variable.name for variable in tensors]), vocabs)
+    return Weights(RecordIndex(storage, table, [variable.name for variable in tensors]), vocabs)
 
 
 def _payload_bytes(variables: Iterable[Variable]) -> int:
@@ -168,7 +167,7 @@ def read_separate(program: ProgramFile, folder: Folder, options: ReadOptions) ->
         Records(files, names, separate=True),
         options,
         lambda: _read_separate(program, files),
-        lambda entries, form: _quantized(program, entries, f"separate {form}", files),
+        lambda entries, form: _quantized(program, entries, form, files),
     )
 
 
@@ -187,4 +186,4 @@ def _read_separate(program: ProgramFile, files: list[Storage]) -> Weights:
             raise
         if not fits(variable, entry.code, entry.shape):
             raise _mismatch(program, held, _differs(variable, entry.code, entry.shape), storage.name, variable.name)
-    return Weights("separate", Index(entries), vocabs)
+    return Weights(Index(entries), vocabs)

@@ -16,7 +16,7 @@ from ..._dtypes import VarType
 from ..._errors import FormatError, MissingPartError, TruncatedError, listing, plural, warn
 from ..._program import ProgramFile, read_program
 from ..._tensor.index import Index
-from ..contents import Contents, ReadOptions
+from ..contents import Contents, ReadOptions, StoredAs
 from ..convention import Convention
 from .config_file import with_config
 from .declared import Weights, read_combined, read_separate
@@ -61,9 +61,13 @@ def _neighbours(folder: Folder, name: str) -> list[str]:
     return [other for other in folder.files(most=MAX_NEIGHBOURS) if other != name]
 
 
-def _contents(program: ProgramFile, weights: Weights, folder: Folder | None = None, info_name: str = "") -> Contents:
-    description = f"inference model ({program.form} program, {weights.layout} weights)"
-    contents = Contents(description, weights.tensors, program.writer, program, weights.extras)
+def _contents(
+    program: ProgramFile, weights: Weights, stored_as: StoredAs, folder: Folder | None = None, info_name: str = ""
+) -> Contents:
+    layout = f"{stored_as or 'no'} {weights.quantisation}".rstrip()
+    contents = Contents(f"inference model ({program.form} program, {layout} weights)", weights.tensors)
+    contents.program, contents.writer, contents.extras = program, program.writer, weights.extras
+    contents.stored_as, contents.is_8_bit = stored_as, bool(weights.quantisation)
     contents.convention = Convention.of_layout("paddle")
     if folder and folder.has(info_name):
         from ..pickles.machine import PARTS_PER_BYTE
@@ -79,11 +83,13 @@ def _contents(program: ProgramFile, weights: Weights, folder: Folder | None = No
 
 
 def _combined(program: ProgramFile, file: File, options: ReadOptions) -> Contents:
-    return _contents(program, read_combined(program, file.storage, options), file.folder, file.name + ".info")
+    return _contents(
+        program, read_combined(program, file.storage, options), "combined", file.folder, file.name + ".info"
+    )
 
 
 def _separate(program: ProgramFile, folder: Folder, options: ReadOptions) -> Contents:
-    return _contents(program, read_separate(program, folder, options), folder, FOLDER_INFO)
+    return _contents(program, read_separate(program, folder, options), "separate", folder, FOLDER_INFO)
 
 
 def _old_lite_form(kind: Kind, file: File, params: File | Folder | None, options: ReadOptions) -> Contents | None:
@@ -108,7 +114,7 @@ def _read_model(file: File, params: File | Folder | None, options: ReadOptions) 
     if isinstance(params, File):
         return _combined(program, params, options)
     if not program.weights:
-        return _contents(program, Weights("no", Index({}), {}))
+        return _contents(program, Weights(Index({}), {}), None)
     folder = params or file.folder
     if folder is None:
         problem = f"this program needs {plural(len(program.weights), 'weight')}; give them as the second argument"

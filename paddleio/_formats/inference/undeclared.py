@@ -20,7 +20,8 @@ from .record_index import MAX_TENSORS, RecordIndex, scan, too_many_tensors
 
 def read_records(storage: Storage, options: ReadOptions) -> Contents:
     def quantized(entries: Sequence[Entry], form: str) -> Contents:
-        return Contents(f"{form} tensor records", Index({str(row): entry for row, entry in enumerate(entries)}))
+        index = Index({str(row): entry for row, entry in enumerate(entries)})
+        return Contents(f"{form} tensor records", index, is_8_bit=True)
 
     return read_weights(Records([storage]), options, lambda: _read_records(storage), quantized)
 
@@ -29,7 +30,8 @@ def _read_records(storage: Storage) -> Contents:
     table = _core.RecordTable()
     end = scan(table, storage)
     if end == storage.size and len(table) > 1:
-        return Contents("combined tensor records", RecordIndex(storage, table, list(map(str, range(len(table))))))
+        index = RecordIndex(storage, table, list(map(str, range(len(table)))))
+        return Contents("combined tensor records", index, stored_as="combined")
     if len(table) == MAX_TENSORS:
         raise too_many_tensors(storage.name)
     try:
@@ -53,7 +55,9 @@ def read_weight_files(folder: Folder, options: ReadOptions) -> Contents | None:
     files = list(map(folder.open, names))
 
     def named(entries: Sequence[Entry], form: str = "") -> Contents:
-        return Contents(f"folder of {form}{form and ' '}weight files", Index(dict(zip(names, entries, strict=True))))
+        index = Index(dict(zip(names, entries, strict=True)))
+        description = f"folder of {form} weight files" if form else "folder of weight files"
+        return Contents(description, index, stored_as="separate", is_8_bit=bool(form))
 
     records = Records(files, names, separate=True)
     return read_weights(records, options, lambda: named(list(map(only_entry, files, names))), named)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from typing import BinaryIO
 
 from ..._bytes.writing.staging import Stage
@@ -12,7 +12,7 @@ from ..._tensor.entry import Entry, StoredEntry
 from ..._tensor.records import check_alignment
 from ..._tensor.stream import write_record
 from ..._tensor.values import Vocab
-from ..contents import Cargo, WriteOptions
+from ..contents import Contents, WriteOptions
 from .existing_files import WeightFolder
 from .quant8.payload import Quant8Entry, fold_to_write, write_quantized
 from .vocab import encode_vocab
@@ -20,9 +20,9 @@ from .vocab import encode_vocab
 Item = tuple[str, Entry | Vocab]
 
 
-def _file_order(names: Collection[str], cargo: Cargo) -> list[str]:
+def _file_order(names: Collection[str], contents: Contents) -> list[str]:
     numbers = list(map(str, range(len(names))))
-    return numbers if cargo.program is None and all(number in names for number in numbers) else sorted(names)
+    return numbers if contents.program is None and all(number in names for number in numbers) else sorted(names)
 
 
 def _write(file: BinaryIO, target: str, name: str, value: Entry | Vocab, options: WriteOptions) -> None:
@@ -46,26 +46,26 @@ def _rows_only_alone(items: Iterable[Item], target: str) -> Iterator[Item]:
         yield name, value
 
 
-def write_combined(stage: Stage, target: str, cargo: Cargo, options: WriteOptions) -> None:
-    tensors = cargo.tensors
-    if not isinstance(tensors, Mapping):
-        tensors = _write_as_they_come(stage, target, cargo, options)
-        if tensors and list(tensors) == _file_order(tensors, cargo):
+def write_combined(stage: Stage, target: str, contents: Contents, options: WriteOptions) -> None:
+    tensors = dict(contents.index.items())
+    if contents.stream is not None:
+        tensors = _write_as_they_come(stage, target, contents, options)
+        if tensors and list(tensors) == _file_order(tensors, contents):
             return
-    values = {**tensors, **cargo.extras}
+    values = {**tensors, **contents.extras}
     if not values:
         raise UnsupportedError("there are no tensors to save, and an empty file cannot be told from a cut one", target)
     with stage.create(target) as file:
-        for name, value in _rows_only_alone(((name, values[name]) for name in _file_order(values, cargo)), target):
+        for name, value in _rows_only_alone(((name, values[name]) for name in _file_order(values, contents)), target):
             _write(file, target, name, value, options)
 
 
-def _write_as_they_come(stage: Stage, target: str, cargo: Cargo, options: WriteOptions) -> dict[str, Entry]:
+def _write_as_they_come(stage: Stage, target: str, contents: Contents, options: WriteOptions) -> dict[str, Entry]:
     """Only one tensor of an iterator is in memory at a time. If they were not sorted, this file is the source."""
     written: dict[str, Entry] = {}
     with stage.create(target) as file:
         storage = stage.read_back(file)
-        for name, entry in _rows_only_alone(cargo.items(), target):
+        for name, entry in _rows_only_alone(contents.tensors(), target):
             assert isinstance(entry, Entry)
             _write(file, target, name, entry, options)
             stored: Entry = StoredEntry(entry.code, entry.shape, storage, file.tell() - entry.nbytes)
@@ -75,9 +75,9 @@ def _write_as_they_come(stage: Stage, target: str, cargo: Cargo, options: WriteO
     return written
 
 
-def write_separate(stage: Stage, target: str, cargo: Cargo, options: WriteOptions) -> None:
+def write_separate(stage: Stage, target: str, contents: Contents, options: WriteOptions) -> None:
     stage.make_folder(target)
     folder = WeightFolder(target)
-    for name, value in itertools.chain(cargo.items(), cargo.extras.items()):
+    for name, value in itertools.chain(contents.tensors(), contents.extras.items()):
         with stage.create(folder.path_for(name)) as file:
             _write(file, target, name, value, options)

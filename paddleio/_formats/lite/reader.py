@@ -46,7 +46,7 @@ def _contents(form: str, program: ProgramFile, stored: dict[str, Entry], file: s
     entries = stored | dequantized(program, stored) if options.dequantize else stored
     weights = tuple(Variable(name, entries[name].code, entries[name].shape) for name in sorted(entries))
     program = dataclasses.replace(program, weights=weights)
-    return Contents(f"Paddle-Lite model ({form})", Index(entries), program.writer, program)
+    return Contents(f"Paddle-Lite model ({form})", Index(entries), writer=program.writer, program=program)
 
 
 def read_lite(file: File, options: ReadOptions) -> Contents:

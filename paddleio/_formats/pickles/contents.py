@@ -165,7 +165,8 @@ def checkpoint_contents(pickle: Pickle, storage: Storage) -> Contents:
     for loss in losses:
         warn(f"{storage.name}: {loss}")
     description = f"checkpoint (pickle protocol {pickle.protocol})"
-    contents = Contents(description, Index(tensors), None, None, extras, tree, structured_names, notes, [], name_table)
+    contents = Contents(description, Index(tensors), extras=extras, tree=tree, structured_names=structured_names)
+    contents.notes, contents.name_table = notes, name_table
     contents.unread = [f"objects of {name}" for name in settler.unknown]
     if pickle.end < storage.size:
         contents.unread.append(f"{plural(storage.size - pickle.end, 'byte')} after the end of the pickle")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import pickle
-from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,7 +15,7 @@ from ..._tensor.entry import Entry
 from ..._tensor.nesting import Leaf, arranged
 from ..._tensor.stream import write_payload
 from ..._tensor.values import Vocab
-from ..contents import Cargo, WriteOptions
+from ..contents import Contents, WriteOptions
 from . import NAME_TABLE, SLICE_TABLE
 from .objects import Placeholder
 
@@ -43,18 +42,20 @@ def _dtype_opcodes(code: VarType) -> bytes:
 
 
 class _Writer:
-    def __init__(self, file: BinaryIO, path: str, cargo: Cargo) -> None:
+    def __init__(self, file: BinaryIO, path: str, contents: Contents) -> None:
         self.unsigned: list[str] = []  # Paddle makes no tensors of these
         self._file = file
         self._path = path
-        self._cargo = cargo
-        self._tensors = cargo.tensors if isinstance(cargo.tensors, Mapping) else {}
-        self._internal = {name: internal for internal, name in cargo.structured_names().items()} | cargo.name_table
+        self._contents = contents
+        self._tensors = dict(contents.index.items())
+        self._internal = {
+            name: internal for internal, name in contents.structured_names().items()
+        } | contents.name_table
         self._as_pairs = False
 
     def write(self, tree: Any) -> None:
         self._file.write(pickle.PROTO + b"\x04")
-        convention = self._cargo.convention
+        convention = self._contents.convention
         implied = convention.layout == "paddle" and self._internal
         if convention.layout and not implied:
             self._file.write(pickle.SHORT_BINBYTES + bytes([len(convention.remark)]) + convention.remark + pickle.POP)
@@ -73,8 +74,8 @@ class _Writer:
     def _state_dict(self, tree: dict[Any, Any]) -> None:
         self._node(tree)
         names = {key: leaf.name for key, leaf in tree.items() if self._is_tensor(leaf)}
-        if not isinstance(self._cargo.tensors, Mapping):
-            for name, entry in self._cargo.tensors:
+        if self._contents.stream is not None:
+            for name, entry in self._contents.stream:
                 if name in tree:
                     raise FormatError("another value has this name; rename one of the two", self._path, name)
                 names[name] = name
@@ -93,7 +94,7 @@ class _Writer:
             self._tensor(node.name, self._tensors[node.name])
             write(pickle.TUPLE2 if self._as_pairs else b"")
         elif isinstance(node, Leaf):
-            write(self._plain(self._cargo.extras[node.name], node.name))
+            write(self._plain(self._contents.extras[node.name], node.name))
         elif isinstance(node, dict):
             write(pickle.EMPTY_DICT + pickle.MARK)
             for key, item in node.items():
@@ -111,7 +112,7 @@ class _Writer:
         """A tuple of a string and an array would be read as one named tensor, so it is written as a list."""
         if len(node) != 2 or not isinstance(node[0], Leaf) or not self._is_tensor(node[1]):
             return False
-        return isinstance(self._cargo.extras.get(node[0].name), str)
+        return isinstance(self._contents.extras.get(node[0].name), str)
 
     def _plain(self, value: Any, name: object) -> bytes:
         try:
@@ -138,15 +139,15 @@ class _Writer:
         self._file.write(pickle.TUPLE + pickle.BUILD)
 
 
-def write_pickle_file(stage: Stage, path: str, cargo: Cargo, options: WriteOptions) -> None:
+def write_pickle_file(stage: Stage, path: str, contents: Contents, options: WriteOptions) -> None:
     """The tensors of an iterator go at the top level, since they come in no known order."""
-    placeholders = {name: value.name for name, value in cargo.extras.items() if isinstance(value, Placeholder)}
-    names = [*cargo.tensors] if isinstance(cargo.tensors, Mapping) else []
-    tree = arranged(cargo.tree, names + [name for name in cargo.extras if name not in placeholders], path)
-    if not isinstance(cargo.tensors, Mapping) and not isinstance(tree, dict):
-        tree = arranged(None, [name for name in cargo.extras if name not in placeholders], path)
+    placeholders = {name: value.name for name, value in contents.extras.items() if isinstance(value, Placeholder)}
+    names = list(contents.index)
+    tree = arranged(contents.tree, names + [name for name in contents.extras if name not in placeholders], path)
+    if contents.stream is not None and not isinstance(tree, dict):
+        tree = arranged(None, [name for name in contents.extras if name not in placeholders], path)
     with stage.create(path) as file:
-        writer = _Writer(file, path, cargo)
+        writer = _Writer(file, path, contents)
         writer.write(tree)
     if writer.unsigned:
         warn(f"{path}: paddle.load needs return_numpy=True for the unsigned integers of {listing(writer.unsigned)}")

@@ -27,7 +27,7 @@ class LitePlatform(NamedTuple):
 
 def lite_platform(program: ProgramFile) -> LitePlatform | None:
     """None for a program that is not Lite's."""
-    if program.form != "Lite" and KERNEL_ATTRIBUTE.encode() not in program.data:
+    if not program.is_from_lite:
         return None
     kernels = (str(op.attrs.get(KERNEL_ATTRIBUTE)) for op in read_graph(program, {}).main.walk())
     targets = {target for kernel in kernels for target in kernel.split("/")[2:3]}

@@ -50,7 +50,7 @@ def read_declarations(data: bytes, name: str, writer: str | None) -> ProgramFile
     stored = (var.name for var in main.vars.values() if var.persistable and var.kind is VarType.DENSE_TENSOR)
     weights = tuple(Variable(weight, None, None) for weight in sorted(stored) if weight not in _PORTS)
     inputs, outputs = tuple(map(port, graph.inputs)), tuple(map(port, graph.outputs))
-    return ProgramFile(name, "Lite", data, writer, inputs, outputs, weights)
+    return ProgramFile(name, "Lite", data, writer, inputs, outputs, weights, is_from_lite=True)
 
 
 def _restore_asserts(block: Block) -> None:

@@ -94,8 +94,10 @@ def read_declarations(data: bytes, name: str) -> ProgramFile:
                 weights.setdefault(var.name, variable_of(var))
     if not all(isinstance(variable.name, str) for variable in (*weights.values(), *inputs, *outputs)):
         raise FormatError(f"a variable's name is not UTF-8, so the program is damaged; {FETCH_AGAIN}", name)
-    if main.ops and any(attr.name == _LITE_KERNEL_ATTRIBUTE for attr in main.ops[0].attrs):
+    is_from_lite = any(attr.name == _LITE_KERNEL_ATTRIBUTE for op in main.ops[:1] for attr in op.attrs)
+    if is_from_lite:
         # Paddle-Lite's optimiser changes weights without updating their declarations.
         weights = {key: Variable(key, None, None) for key in weights}
     ordered = tuple(weights[key] for key in sorted(weights))
-    return ProgramFile(name, "protobuf", data, _writer(program.version.version), inputs, outputs, ordered)
+    writer = _writer(program.version.version)
+    return ProgramFile(name, "protobuf", data, writer, inputs, outputs, ordered, is_from_lite=is_from_lite)
