@@ -10,7 +10,7 @@ from cases import Case, digests
 
 import paddleio
 from paddleio import FormatError, TruncatedError, UnsupportedError
-from paddleio._formats import safetensors
+from paddleio._formats import safetensors as safetensors_file
 
 NUMPY_TYPES = "bool int8 float64 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32".split()
 
@@ -88,7 +88,7 @@ def test_no_tensors(path):
 
 @pytest.mark.parametrize("odd_first", [False, True])
 def test_an_iterator_is_written_in_bounded_memory(path, monkeypatch, odd_first):
-    monkeypatch.setattr(safetensors, "_WORTH_THE_ROOM", 1 << 20)
+    monkeypatch.setattr(safetensors_file, "_WORTH_THE_ROOM", 1 << 20)
 
     def tensors():
         yield "first", np.zeros(3 if odd_first else 4, np.uint8)

@@ -96,7 +96,11 @@ def descriptor():
     return sparse(RECORD + struct.pack("<IQIi", 0, 0, 0, 2**31 - 1), 1 << 32)
 
 
-@refused("more than 100 tensors", _formats__nameless__MAX_TENSORS=100, _formats__record_index__MAX_TENSORS=100)
+@refused(
+    "more than 100 tensors",
+    _formats__inference__undeclared__MAX_TENSORS=100,
+    _formats__inference__record_index__MAX_TENSORS=100,
+)
 def records():
     return RECORD * 101
 
@@ -191,7 +195,7 @@ def npz_strings():
     return npz_of("|S100000", (0, 1000))
 
 
-@refused("more than 10 members", _formats__archive_members__MAX_FILES=10)
+@refused("more than 10 members", _bytes__archives__members__MAX_FILES=10)
 def members():
     return zipped({str(number): RECORD for number in range(11)})
 
@@ -203,7 +207,7 @@ def zip_expansion():
     return data
 
 
-@refused("expands to more than", _allowance__FREE_BYTES=0)
+@refused("expands to more than", _bytes__allowance__FREE_BYTES=0)
 def gzip_expansion():
     return gzip.compress(bytes(1 << 20)) * 100
 
