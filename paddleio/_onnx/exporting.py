@@ -13,6 +13,7 @@ from .._errors import FormatError, listing
 from .._ir.attributes import keeps_leading_axes
 from .._ir.graph import Graph
 from .._ir.primitives.value import Dims, LodNeededError, ShapeNeededError
+from .._tensor.records import varint
 from .._tensor.stream import write_payload
 from .halving import halve
 from .lowering import InputType, declared_inputs, lower, refusal, unsupported
@@ -103,11 +104,7 @@ def _shape_from_use(graph: Graph, name: str) -> Dims:
 
 
 def _field_head(number: int, length: int) -> bytes:
-    head = bytearray([number << 3 | 2])
-    while length > 0x7F:
-        head.append(length & 0x7F | 0x80)
-        length >>= 7
-    return bytes([*head, length])
+    return bytes([number << 3 | 2]) + varint(length)
 
 
 def _write_model(file: BinaryIO, model: OnnxModel) -> None:

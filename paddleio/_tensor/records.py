@@ -181,10 +181,10 @@ def encode_header(entry: Entry, name: str | None, offset: int = 0, align: int = 
 
 @functools.lru_cache(maxsize=256)  # most tensors share their type and shape
 def _descriptor(code: VarType, shape: Shape) -> bytes:
-    return bytes((8, code)) + b"".join(b"\x10" + _varint(dim) for dim in shape)
+    return bytes((8, code)) + b"".join(b"\x10" + varint(dim) for dim in shape)
 
 
-def _varint(value: int) -> bytes:
+def varint(value: int) -> bytes:
     encoded = bytearray()
     while value > 0x7F:
         encoded.append(value & 0x7F | 0x80)

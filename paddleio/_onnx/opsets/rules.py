@@ -1,24 +1,97 @@
-"""The table of rules that stand in for what an opset lacks."""
+"""What stands in for the nodes that old opsets lack, or lack for some types."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Callable
 
-from ..._ir.primitives.value import Value
+from ..._ir.lowering.builder import Builder
+from ..._ir.primitives.simpler import activations, arithmetic, einsum, indexing, layers, sampling, shaping
+from ..._ir.primitives.simpler.rules import Rule
+from ..._ir.primitives.value import FLOAT64, INT64, Node, Value
 
-Rule: TypeAlias = Callable[..., Value | Sequence[Value] | None]
-RULES: dict[str, tuple[int, Rule]] = {}
+# For each operator, the first opset that needs no rule, and the rule. That returns None if the node can stay.
+RULES: dict[str, tuple[int, Rule]] = {
+    "Celu": (12, activations.celu),
+    "Einsum": (12, einsum.einsum),
+    "Gelu": (20, activations.gelu),
+    "GridSample": (16, sampling.grid_sample),
+    "HardSwish": (14, activations.hard_swish),
+    "LayerNormalization": (17, layers.layer_norm),
+    "Mish": (18, activations.mish),
+    "ScatterElements": (16, indexing.scatter_combining),
+    "Shape": (15, shaping.part_of_shape),
+    "Trilu": (14, indexing.triangle),
+}
 
 
 def before(opset: int, op_types: str) -> Callable[[Rule], Rule]:
-    """For these operators below `opset`, the rule gets the builder, the node's inputs, and the node as `node`.
-
-    It returns the results, or None if the node needs nothing.
-    """
-
     def register(rule: Rule) -> Rule:
         RULES.update(dict.fromkeys(op_types.split(), (opset, rule)))
         return rule
 
     return register
+
+
+@before(13, "Softmax LogSoftmax Hardmax")
+def on_last_axis(g: Builder, x: Value, *, node: Node) -> Value | None:
+    """They used to work on the axis and all later ones together, and the default was 1."""
+    axis = node.attrs.setdefault("axis", -1)
+    if axis == -1 or x.axis(axis) == x.rank - 1:
+        return None
+    order = list(range(x.rank))
+    order[axis], order[-1] = order[-1], order[axis]
+    return g.transpose(g.node(node.type, g.transpose(x, order), axis=x.rank - 1)[0], order)
+
+
+@before(12, "GreaterOrEqual LessOrEqual")
+def or_equal(g: Builder, a: Value, b: Value, *, node: Node) -> Value:
+    """NaN is neither. OpenVINO's Less knows that, and its Greater does not."""
+    a, b = (a, b) if node.type == "GreaterOrEqual" else (b, a)
+    return g.Or(g.Less(b, a), g.Equal(a, b)) if a.dtype.kind == "f" else g.Not(g.Less(a, b))
+
+
+@before(12, "Max Min")
+def integer_extreme(g: Builder, *xs: Value, node: Node) -> Value | None:
+    return None if xs[0].dtype.kind == "f" else arithmetic.extreme(g, *xs, node=node)
+
+
+@before(12, "Clip")
+def clip(g: Builder, x: Value, low: Value | None = None, high: Value | None = None, *, node: Node) -> Value | None:
+    """ONNX Runtime also lacks the old Clip for float64."""
+    if x.dtype.kind == "f" and x.dtype != FLOAT64:
+        return None
+    return arithmetic.clip(g, x, low, high, node=node)
+
+
+@before(12, "Pow")
+def power(g: Builder, x: Value, exponent: Value, *, node: Node) -> Value | None:
+    """Paddle and ONNX Runtime also raise integers in float64."""
+    if x.dtype.kind != "f":
+        return g.cast(g.Pow(g.cast(x, FLOAT64), g.cast(exponent, FLOAT64)), x.dtype)
+    return None if exponent.dtype == x.dtype else g.Pow(x, g.cast(exponent, x.dtype))
+
+
+@before(14, "CumSum")
+def running_sum(g: Builder, x: Value, axis: Value, *, node: Node) -> Value | None:
+    return g.cast(g.CumSum(g.cast(x, "float32"), axis, **node.attrs), x.dtype) if x.dtype == "float16" else None
+
+
+@before(14, "Reshape")
+def reshape_allowing_zero(g: Builder, x: Value, shape: Value, *, node: Node) -> Value | None:
+    """A 0 used always to copy the operand's size, so an empty operand first gets its zeros in those places."""
+    if not node.attrs.get("allowzero"):
+        return None
+    if not x.size and not (shape.items is not None and all(shape.items)):
+        column = g.Reshape(x, g.Where(g.Equal(g.arange(g.dim(shape, 0)), 0), -1, 1))
+        x = g.Expand(column, g.cast(g.Greater(g.Abs(shape), 0), INT64))
+    return g.Reshape(x, shape)
+
+
+@before(13, "Split")
+def split_at_computed_places(g: Builder, x: Value, sizes: Value | None = None, *, node: Node) -> list[Value] | None:
+    return None if sizes is None or sizes.entry else shaping.slices(g, x, sizes, node=node)
+
+
+@before(12, "GatherND")
+def gather_by_batch(g: Builder, x: Value, indices: Value, *, node: Node) -> Value | None:
+    return indexing.gather_rows(g, x, indices, node=node) if node.attrs.get("batch_dims") else None

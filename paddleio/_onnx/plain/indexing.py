@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from ..._ir.primitives.rewriting import Rewriter
+from ..._ir.primitives.simpler import indexing
 from ..._ir.primitives.value import INT32, INT64, Node, Value
 
 
 def compress(r: Rewriter, node: Node) -> Value | None:
     """Few runtimes have it, and OpenVINO loses the rank."""
-    g, (x, mask), axis = r.g, node.inputs, node.attrs.get("axis")
-    if not x or not mask:
-        return None
-    return g.Gather(g.Reshape(x, [-1]) if axis is None else x, g.squeeze(g.NonZero(mask), 0), axis=axis or 0)
+    x, mask = node.inputs
+    return indexing.compress(r.g, x, mask, node=node) if x and mask else None
 
 
 def reducing_scatter(r: Rewriter, node: Node) -> Value | None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ..._ir.operators.sampling import gathered
 from ..._ir.primitives.rewriting import Rewriter
+from ..._ir.primitives.simpler import activations, sampling, shaping
 from ..._ir.primitives.value import Node, Value
 
 
@@ -43,18 +43,13 @@ def prelu(r: Rewriter, node: Node) -> Value | None:
         return None
     if slopes.shape and slopes.shape[1:] == (1,) * (x.rank - 2):
         return None
-    return g.Sub(g.Relu(x), g.Mul(g.Relu(g.Neg(x)), slopes))
+    return activations.leaky(g, x, slopes, node=node)
 
 
 def space_to_depth(r: Rewriter, node: Node) -> Value | None:
     """MNN's own leaves parts of its result unset."""
-    g, x, size = r.g, node.inputs[0], node.attrs["blocksize"]
-    if not x or x.shape is None:
-        return None
-    batch, channels, *image = g.elements(g.shape(x))
-    height, width = (g.Div(each, size) for each in image)
-    blocks = g.transpose(g.reshape(x, [batch, channels, height, size, width, size], allowzero=True), [0, 3, 5, 1, 2, 4])
-    return g.reshape(blocks, [batch, g.Mul(channels, size * size), height, width], allowzero=True)
+    x = node.inputs[0]
+    return shaping.space_to_depth(r.g, x, node=node) if x and x.shape else None
 
 
 def reflecting_grid(r: Rewriter, node: Node) -> Value | None:
@@ -62,4 +57,4 @@ def reflecting_grid(r: Rewriter, node: Node) -> Value | None:
     x, grid = node.inputs
     if not x or not grid or node.attrs.get("padding_mode") != "reflection":
         return None
-    return gathered(r.g, x, grid, False, "reflection", bool(node.attrs["align_corners"]))
+    return sampling.grid_sample(r.g, x, grid, node=node)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..._ir.lowering.builder import Builder
-from ..._ir.primitives.value import Node, Value
-from .rules import before
+from ..shorthands import TensorOps
+from ..value import Node, Value
+from .rules import simplifies
 
 
 class _Term(NamedTuple):
@@ -18,7 +18,7 @@ def _among(letters: str, others: str, wanted: bool = True) -> str:
     return "".join(letter for letter in letters if (letter in others) == wanted)
 
 
-def _diagonals(g: Builder, x: Value, letters: str) -> _Term:
+def _diagonals(g: TensorOps, x: Value, letters: str) -> _Term:
     """With one axis for each letter."""
     repeated = next((letter for letter in letters if letters.count(letter) > 1), None)
     if repeated is None:
@@ -30,7 +30,7 @@ def _diagonals(g: Builder, x: Value, letters: str) -> _Term:
     return _diagonals(g, x, repeated + "".join(letters[axis] for axis in rest))
 
 
-def _arranged(g: Builder, term: _Term, letters: str) -> Value:
+def _arranged(g: TensorOps, term: _Term, letters: str) -> Value:
     """With the axes in this order, and summed over the others."""
     x, kept = term.value, _among(term.letters, letters)
     if gone := [axis for axis, letter in enumerate(term.letters) if letter not in kept]:
@@ -38,7 +38,7 @@ def _arranged(g: Builder, term: _Term, letters: str) -> Value:
     return g.transpose(x, [kept.index(letter) for letter in letters])
 
 
-def _contracted(g: Builder, a: _Term, b: _Term, needed: str) -> _Term:
+def _contracted(g: TensorOps, a: _Term, b: _Term, needed: str) -> _Term:
     shared = _among(a.letters, b.letters)
     batch, inner = _among(shared, needed), _among(shared, needed, False)
     rows, columns = (_among(_among(term.letters, shared, False), needed) for term in (a, b))
@@ -61,8 +61,8 @@ def _contracted(g: Builder, a: _Term, b: _Term, needed: str) -> _Term:
     return _Term(g.reshape(y, shape, allowzero=True), batch + rows + columns)
 
 
-@before(12, "Einsum")
-def einsum(g: Builder, *xs: Value, node: Node) -> Value:
+@simplifies("Einsum")
+def einsum(g: TensorOps, *xs: Value, node: Node) -> Value:
     """Lowerings spell out the result, and leave no ellipsis."""
     left, result = node.attrs["equation"].split("->")
     so_far, *others = (_diagonals(g, x, letters) for x, letters in zip(xs, left.split(","), strict=True))

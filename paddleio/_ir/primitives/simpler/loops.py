@@ -1,0 +1,106 @@
+"""Scans and recurrent layers, as loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...lowering.builder import Builder
+from ...lowering.flow import repeat
+from ..value import BOOL, END, INT64, Body, Node, Value
+from .rules import simplifies
+
+_USUAL_ACTIVATIONS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}
+
+
+def _flipped(g: Builder, x: Value, backwards: int) -> Value:
+    return g.slice(x, 0, -1, -END, -1).typed(x.shape) if backwards else x
+
+
+@simplifies("Scan")
+def scan(g: Builder, *operands: Value, node: Node) -> list[Value]:
+    count, inner = len(operands) - node.attrs["num_scan_inputs"], node.attrs["body"]
+    directions = node.attrs["scan_input_directions"]
+    scanned = [_flipped(g, x, backwards) for x, backwards in zip(operands[count:], directions, strict=True)]
+    with g.body(Body()) as body:
+        index, going = g.parameter(INT64, ()), g.parameter(BOOL, ())
+        body.inputs += inner.inputs[:count]
+        for x, row in zip(scanned, inner.inputs[count:], strict=True):
+            body.nodes.append(Node("Identity", [g.Gather(x, index)], [row], {}))
+        body.nodes += inner.nodes
+        body.outputs = [going, *inner.outputs]
+    results = g.node("Loop", g.dim(scanned[0], 0), True, *operands[:count], body=body)
+    stacked = zip(results[count:], node.attrs["scan_output_directions"], strict=True)
+    return [*results[:count], *(_flipped(g, y, backwards) for y, backwards in stacked)]
+
+
+class _Cell:
+    """One direction of a layer. The gates lie in ONNX's order."""
+
+    def __init__(self, g: Builder, node: Node, way: int) -> None:
+        self.g, self.node, self.size = g, node, node.attrs["hidden_size"]
+        x, weight, recurrence, bias, self.lengths, *rest = [*node.inputs, *[None] * 8][:8]
+        h, c, peepholes = (each and g.Gather(each, way) for each in rest)
+        zeros = g.full([g.dim(node.inputs[0] or g.const(0), 1), self.size], 0, node.outputs[0].dtype)
+        self.starts = [(state or zeros).typed([None, self.size]) for state in (h, c)[: 1 + (node.type == "LSTM")]]
+        self.peepholes = g.split(peepholes, 3, 0) if peepholes else []
+        self.biases = g.split(g.Gather(bias, way), 2, 0) if bias else [g.cast(0, zeros.dtype)] * 2
+        self.recurrence = g.transpose(g.Gather(recurrence, way), [1, 0])
+        self.projected = g.Add(g.MatMul(x, g.transpose(g.Gather(weight, way), [1, 0])), self.biases[0])
+        usual = _USUAL_ACTIVATIONS[node.type]
+        self.activations = node.attrs.get("activations", usual * 2)[way * len(usual) :]
+
+    def _activated(self, at: int, x: Value) -> Value:
+        return self.g.node(self.activations[at], x)[0]
+
+    def _gru(self, x: Value, recurrent: Value, h: Value) -> Value:
+        g, sizes = self.g, [2 * self.size, self.size]
+        (gates, candidate), (more, remembered) = g.split(x, sizes, 1), g.split(recurrent, sizes, 1)
+        update, reset = g.split(self._activated(0, g.Add(gates, more)), 2, 1)
+        if self.node.attrs.get("linear_before_reset"):
+            remembered = g.Mul(reset, remembered)
+        else:
+            again = g.Add(g.MatMul(g.Mul(reset, h), self.recurrence), self.biases[1])
+            remembered = g.slice(again, 1, 2 * self.size)
+        candidate = self._activated(1, g.Add(candidate, remembered))
+        return g.Add(candidate, g.Mul(update, g.Sub(h, candidate)))
+
+    def _lstm(self, total: Value, c: Value) -> list[Value]:
+        g = self.g
+        *gates, candidate = g.split(total, 4, 1)
+
+        def gate(at: int, state: Value) -> Value:
+            looking = g.Add(gates[at], g.Mul(state, self.peepholes[at])) if self.peepholes else gates[at]
+            return self._activated(0, looking)
+
+        c = g.Add(g.Mul(gate(2, c), c), g.Mul(gate(0, c), self._activated(1, candidate)))
+        return [g.Mul(gate(1, c), self._activated(2, c)), c]
+
+    def step(self, at: Value, states: Sequence[Value]) -> list[Value]:
+        """The next states, and the output. Past its length, a sequence keeps its states and gives zeros."""
+        g = self.g
+        x, recurrent = g.Gather(self.projected, at), g.Add(g.MatMul(states[0], self.recurrence), self.biases[1])
+        if self.node.type == "LSTM":
+            news = self._lstm(g.Add(x, recurrent), states[1])
+        elif self.node.type == "GRU":
+            news = [self._gru(x, recurrent, states[0])]
+        else:
+            news = [self._activated(0, g.Add(x, recurrent))]
+        if not self.lengths:
+            return [*news, news[0]]
+        inside = g.unsqueeze(g.Less(at, g.cast(self.lengths, INT64)), 1)
+        return [*(g.Where(inside, *pair) for pair in zip(news, states, strict=True)), g.Where(inside, news[0], 0)]
+
+    def run(self, backwards: int) -> list[Value]:
+        g, steps = self.g, self.g.dim(self.projected, 0)
+
+        def step(index: Value, *states: Value) -> list[Value]:
+            return self.step(g.Sub(g.Sub(steps, 1), index) if backwards else index, states)
+
+        *finals, y = repeat(g, steps, step, self.starts)
+        return [_flipped(g, y, backwards), *finals]
+
+
+@simplifies("RNN GRU LSTM")
+def recurrent(g: Builder, *_: Value | None, node: Node) -> list[Value]:
+    ways = [_Cell(g, node, way).run(way) for way in range(1 + (node.attrs.get("direction") == "bidirectional"))]
+    return [g.stack(parts, int(at == 0)) for at, parts in enumerate(zip(*ways, strict=True))]

@@ -1,0 +1,47 @@
+"""The table of rules, and applying one."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias, TypeVar
+
+from ..shorthands import TensorOps
+from ..value import Body, Node, Value
+
+Rule: TypeAlias = Callable[..., Value | Sequence[Value] | None]
+_Function = TypeVar("_Function", bound=Rule)
+_RULES: dict[str, Rule] = {}
+
+
+def simplifies(op_types: str) -> Callable[[_Function], _Function]:
+    def register(rule: _Function) -> _Function:
+        _RULES.update(dict.fromkeys(op_types.split(), rule))
+        return rule
+
+    return register
+
+
+@functools.cache
+def simpler_forms() -> Mapping[str, Rule]:
+    package = importlib.import_module(".", __package__)
+    for module in pkgutil.iter_modules(package.__path__):
+        importlib.import_module(f".{module.name}", __package__)
+    return _RULES
+
+
+def stand_ins(g: TensorOps, node: Node, rule: Rule) -> list[Node]:
+    """Nodes that make its results under the same names, or none if the rule declines."""
+    g.origin = node.origin
+    with g.adding_to(made := Body()):
+        found = rule(g, *node.inputs, node=node)
+    if found is None:
+        return []
+    results = [found] if isinstance(found, Value) else found
+    if made.nodes and [y.name for y in made.nodes[-1].outputs] == [y.name for y in results]:
+        made.nodes[-1].outputs = node.outputs
+        return made.nodes
+    copies = (Node("Identity", [x], [y], {}, node.origin) for x, y in zip(results, node.outputs, strict=True))
+    return [*made.nodes, *copies]

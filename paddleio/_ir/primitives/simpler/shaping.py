@@ -1,0 +1,108 @@
+"""Measuring, reshaping, cutting and padding."""
+
+from __future__ import annotations
+
+from ..shorthands import TensorOps
+from ..value import INT64, Node, Operand, Value
+from .rules import simplifies
+
+
+@simplifies("Shape")
+def part_of_shape(g: TensorOps, x: Value, *, node: Node) -> Value | None:
+    return g.shape(x, node.attrs.get("start", 0), node.attrs.get("end")) if node.attrs else None
+
+
+@simplifies("Size")
+def count(g: TensorOps, x: Value, *, node: Node) -> Value:
+    return g.reduce("Prod", g.shape(x))
+
+
+@simplifies("Flatten")
+def as_matrix(g: TensorOps, x: Value, *, node: Node) -> Value:
+    axis = node.attrs.get("axis", 1)
+    sides = (g.shape(x, 0, axis), g.shape(x, axis))
+    return g.reshape(x, [1 if side.size == 0 else g.ReduceProd(side) for side in sides], allowzero=True)
+
+
+@simplifies("ConstantOfShape")
+def filled(g: TensorOps, shape: Value, *, node: Node) -> Value:
+    return g.full(shape, node.attrs.get("value", 0), node.outputs[0].dtype)
+
+
+@simplifies("Split")
+def slices(g: TensorOps, x: Value, sizes: Value | None = None, *, node: Node) -> list[Value]:
+    axis, parts, start = node.attrs.get("axis", 0), [], g.const([0])
+    sizes = sizes or g.ints([g.Div(g.dim(x, axis), len(node.outputs))] * len(node.outputs))
+    for at in range(len(node.outputs)):
+        end = g.Add(start, g.slice(sizes, 0, at, at + 1))
+        parts.append(g.slice(x, axis, start, end))
+        start = end
+    return parts
+
+
+def _within(g: TensorOps, bound: Operand, size: Value, low: Operand, high: Operand) -> Value:
+    bound = g.Min(g.Max(bound, g.Sub(-1, size)), size)
+    return g.Min(g.Max(g.Add(bound, g.Mul(g.cast(g.Less(bound, 0), INT64), size)), low), high)
+
+
+@simplifies("Slice")
+def gathered_slice(g: TensorOps, x: Value, starts: Value, ends: Value, *rest: Value | None, node: Node) -> Value:
+    axes, steps = (*rest, None, None)[:2]
+    named = g.known(axes, "axes") if axes else range(starts.static(0))
+    for at, axis in enumerate(named):
+        start, end, step = (g.Gather(g.ints(each, [1] * len(named)), at) for each in (starts, ends, steps))
+        size, backwards = g.dim(x, axis), g.cast(g.Less(step, 0), INT64)
+        last = g.Sub(size, backwards)
+        start, end = _within(g, start, size, 0, last), _within(g, end, size, g.Neg(backwards), last)
+        x = g.Gather(x, g.Max(g.Range(start, end, step), 0), axis=axis)
+    return x
+
+
+@simplifies("Tile")
+def tiled(g: TensorOps, x: Value, repeats: Value, *, node: Node) -> Value:
+    for axis, times in enumerate(g.elements(repeats.typed([x.rank]))):
+        if times != 1:
+            x = g.Gather(x, g.Mod(g.arange(g.Mul(g.dim(x, axis), times)), g.dim(x, axis)), axis=axis)
+    return x
+
+
+@simplifies("Pad")
+def padded(g: TensorOps, x: Value, pads: Value, value: Value | None = None, *, node: Node) -> Value:
+    mode, sides = node.attrs.get("mode", "constant"), g.elements(pads.typed([2 * x.rank]))
+    for axis, (before, after) in enumerate(zip(sides[: x.rank], sides[x.rank :], strict=True)):
+        if before == after == 0:
+            continue
+        if mode == "constant" and isinstance(before, int) and isinstance(after, int) and min(before, after) >= 0:
+            parts = [_margin(g, x, axis, before, value), x, _margin(g, x, axis, after, value)]
+            x = g.concat([part for part in parts if part], axis)
+            continue
+        size = g.dim(x, axis)
+        places, last = g.Range(g.Neg(before), g.Add(size, after), 1), g.Sub(size, 1)
+        if mode == "constant":
+            x = g.Concat(x, _margin(g, x, axis, 1, value), axis=axis)
+            places = g.Where(g.Less(places, 0), size, g.Min(places, size))
+        elif mode == "reflect":
+            places = g.Sub(last, g.Abs(g.Sub(g.Abs(places), last)))
+        x = g.Gather(x, g.Max(places if mode == "constant" else g.Min(places, last), 0), axis=axis)
+    return x
+
+
+def _margin(g: TensorOps, x: Value, axis: int, width: int, value: Value | None) -> Value | None:
+    return g.full([g.shape(x, 0, axis), width, g.shape(x, axis + 1)], value or 0, x.dtype) if width else None
+
+
+@simplifies("SpaceToDepth")
+def space_to_depth(g: TensorOps, x: Value, *, node: Node) -> Value:
+    size, (batch, channels, *image) = node.attrs["blocksize"], g.elements(g.shape(x))
+    height, width = (g.Div(each, size) for each in image)
+    blocks = g.transpose(g.reshape(x, [batch, channels, height, size, width, size], allowzero=True), [0, 3, 5, 1, 2, 4])
+    return g.reshape(blocks, [batch, g.Mul(channels, size * size), height, width], allowzero=True)
+
+
+@simplifies("DepthToSpace")
+def depth_to_space(g: TensorOps, x: Value, *, node: Node) -> Value:
+    """Lowerings ask it for nothing but the mode CRD."""
+    size, (batch, depth, height, width) = node.attrs["blocksize"], g.elements(g.shape(x))
+    channels = g.Div(depth, size * size)
+    blocks = g.transpose(g.reshape(x, [batch, channels, size, size, height, width], allowzero=True), [0, 1, 4, 2, 5, 3])
+    return g.reshape(blocks, [batch, channels, g.Mul(height, size), g.Mul(width, size)], allowzero=True)
