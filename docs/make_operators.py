@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from paddleio._ir.graph import OWN_TYPES
 from paddleio._ir.lowering.registry import lowerings
+from paddleio._ir.normal.structuring import SPELLINGS
 from paddleio._program.pir.reading import translations
 
 PAGE = Path(__file__).with_name("operators.md")
@@ -34,18 +36,25 @@ def _section(title, header, rows):
     return "\n".join([f"## {title}", "", *lines, ""])
 
 
+def families_by_type():
+    found = dict.fromkeys(SPELLINGS, "control")
+    for op_type in lowerings().keys() - OWN_TYPES:
+        function = lowerings()[op_type].function
+        found[op_type] = re.sub(r".*\.", "", getattr(function, "func", function).__module__)
+    return found
+
+
 def page():
-    known = {*lowerings(), "feed", "fetch"}
+    known = {*(table := families_by_type()), "feed", "fetch"}
     json_names, families, others = defaultdict(list), defaultdict(list), {}
     for name, types in translations().items():
         if not known.issuperset(types):
             others[name] = types
         for op_type in types if name not in others else ():
             json_names[op_type].append(name)
-    for op_type, lowering in sorted(lowerings().items()):
-        family = re.sub(r".*\.", "", getattr(lowering.function, "func", lowering.function).__module__)
+    for op_type, family in sorted(table.items()):
         families[family.replace("_", " ").capitalize()].append([_code([op_type]), _code(json_names[op_type])])
-    parts = [HEAD.format(count=len(lowerings()))]
+    parts = [HEAD.format(count=len(table))]
     parts += [_section(family, ["Protobuf and Lite", "JSON"], rows) for family, rows in sorted(families.items())]
     if structural := [name for name, types in translations().items() if {"feed", "fetch"}.issuperset(types)]:
         parts.append(f"## Structure\n\nThese JSON operators declare, group or pass on values: {_code(structural)}.\n")

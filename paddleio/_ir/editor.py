@@ -13,7 +13,7 @@ from .attributes import is_harmless
 from .graph import Block, Graph, Op, Var, VarRef
 
 _GROWTH_BYTES = 64 << 20  # that one run of the passes may add to a model, in constants and copies of shared weights
-_STATISTICS = frozenset({"MeanOut", "VarianceOut"})  # written only in training
+_STATISTICS = frozenset({"MeanOut", "VarianceOut", "OutState", "OutAccum", "OutScales"})  # written only in training
 
 
 def copy_of(graph: Graph) -> Graph:
@@ -79,9 +79,27 @@ def rename_reads(op: Op, names: dict[str, str]) -> None:
             op.attrs[key] = [VarRef(names.get(name, name)) for name in value]
 
 
+def rename_in(block: Block, names: dict[str, str]) -> None:
+    """Everywhere but in the declarations."""
+    for listed in (block.arguments, block.results, *(each for op in block.ops for each in op.outputs.values())):
+        listed[:] = [names.get(name, name) for name in listed]
+    for op in block.ops:
+        rename_reads(op, names)
+        for inner in op.blocks:
+            rename_in(inner, names)
+
+
 def assigned(op: Op) -> list[str]:
     """The names that get a new value at inference."""
-    return [name for slot, names in op.outputs.items() if slot not in _STATISTICS for name in names]
+    return [name for slot, names in op.outputs.items() if not _is_statistic(op, slot) for name in names]
+
+
+def _is_statistic(op: Op, slot: str) -> bool:
+    if slot != "OutScale":
+        return slot in _STATISTICS
+    if op.type == "fake_channel_wise_quantize_abs_max":
+        return bool(op.attrs.get("is_test"))
+    return "InScale" in op.inputs or "Scale" in op.inputs or op.type == "moving_average_abs_max_scale"
 
 
 def with_nested(op: Op, blocks: list[Block]) -> Iterator[Op]:

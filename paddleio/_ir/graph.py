@@ -19,6 +19,7 @@ from .._errors import FETCH_AGAIN, FormatError
 from .._tensor.entry import Entry
 
 MAX_BLOCK_DEPTH = 64
+OWN_TYPES = frozenset({"if", "loop", "create_array", "undefined", "snapshot", "write_back"})  # in no file
 
 
 class AttrType(IntEnum):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .._errors import FormatError, UnsupportedError, listing
+from .._ir.editor import copy_of, with_nested
 from .._ir.graph import Graph, Op
-from .._ir.lowering.assertions import after_asserts, with_chained_asserts
+from .._ir.lowering.assertions import ZERO, after_asserts, chain_asserts
 from .._ir.lowering.builder import Builder
 from .._ir.lowering.registry import objections
+from .._ir.normal.structuring import structure
+from .._ir.normal.sweeping import drop_unused
 from .._ir.primitives.value import FLOAT32, INT64, Body, Dims, DType, LodNeededError, ShapeNeededError, Value
 from .opsets import check_expressible, compose, respell
 from .plain import make_plain, state_defaults
@@ -36,31 +39,21 @@ def lod_name(name: str, level: int) -> str:
     return f"{name}.lod{level}"
 
 
-def _with_nested(op: Op) -> Iterator[Op]:
-    yield op
-    for block in op.blocks:
-        yield from block.walk()
-
-
-def _needed_ops(graph: Graph, outputs: Sequence[str]) -> list[Op]:
-    needed, ops = set(outputs), []
-    for op in reversed(graph.main.ops):
-        nested = list(_with_nested(op))
-        if op.type not in ("feed", "fetch") and any(not needed.isdisjoint(each.writes()) for each in nested):
-            ops.append(op)
-            needed.update(name for each in nested for name in each.reads())
-    return ops[::-1]
+def _needed_part(graph: Graph, outputs: Sequence[str]) -> Graph:
+    graph = copy_of(graph)
+    structure(graph)
+    if outputs:
+        drop_unused(graph, outputs, matters=lambda op: op.type == "assert")
+    return graph
 
 
 def _objections(op: Op) -> list[str]:
-    return [reason for each in _with_nested(op) for reason in objections(each)]
+    return [reason for each in with_nested(op, op.blocks) for reason in objections(each)]
 
 
 def unsupported(graph: Graph) -> list[str]:
     """The operators and attributes that stand in the way of running the program."""
-    graph, asserted = with_chained_asserts(graph)
-    ops = _needed_ops(graph, [*graph.outputs, *asserted]) if graph.outputs else graph.main.ops
-    return sorted({reason for op in ops for reason in _objections(op)})
+    return sorted({reason for op in _needed_part(graph, graph.outputs).main.ops for reason in _objections(op)})
 
 
 def refusal(graph: Graph, reasons: Sequence[str], kind: type[UnsupportedError] = UnsupportedError) -> UnsupportedError:
@@ -83,14 +76,14 @@ def _lower_ops(g: Builder, ops: Sequence[Op]) -> None:
     lost: set[str] = set()
     for op in ops:
         found = dict.fromkeys(_objections(op), UnsupportedError)
-        if not found and not (lost and any(lost.intersection(each.reads()) for each in _with_nested(op))):
+        if not found and not (lost and lost.intersection(op.needs())):
             try:
                 g.lower(op)
                 continue
             except UnsupportedError as error:
                 found = {error.problem: type(error)}
         kinds.update(found)
-        lost.update(name for each in _with_nested(op) for name in each.writes())
+        lost.update(op.writes())
     if kinds:
         kind = next(kind for kind in (UnsupportedError, LodNeededError, ShapeNeededError) if kind in kinds.values())
         raise refusal(g.graph, sorted(kinds), kind)
@@ -99,24 +92,24 @@ def _lower_ops(g: Builder, ops: Sequence[Op]) -> None:
 def lower(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], opset: int, *, running: bool) -> Body:
     """Each level of an input's LoD is a further input. When `running`, those of the outputs follow the last one."""
     check_outputs(graph, outputs)
-    graph, asserted = with_chained_asserts(graph)
+    graph = _needed_part(graph, outputs)
+    last_zero = chain_asserts(graph)
     levels = {name: [lod_name(name, level) for level in range(given.lod_level)] for name, given in inputs.items()}
-    ports = [*inputs, *outputs, *asserted, *(name for names in levels.values() for name in names)]
+    ports = [*inputs, *outputs, *(name for names in levels.values() for name in names)]
     open_sizes = any(None in (given.shape or ()) for given in inputs.values())
     g = Builder(graph, opset, ports, can_fix_sizes=running and open_sizes)
     for name, given in inputs.items():
         offsets = tuple(Value(level, INT64, (None,)) for level in levels[name])
         g.main.inputs.append(Value(name, FLOAT32 if given.dtype is None else given.dtype, given.shape, lod=offsets))
         g.assign(name, g.main.inputs[-1])
-    for name in asserted:
-        g.assign(name, g.const(0, INT64))
-    _lower_ops(g, _needed_ops(graph, [*outputs, *asserted]))
+    g.assign(ZERO, g.const(0, INT64))
+    _lower_ops(g, [op for op in graph.main.ops if op.type != "feed"])
     used = set(inputs)
     for name in outputs:
         value = g.lookup(name)
         if value is None:
             raise refusal(graph, [f"{name} as an output, since only training computes it"])
-        value = after_asserts(g, value)
+        value = after_asserts(g, value, g.read(last_zero))
         if value.name == name and name in inputs and outputs.count(name) == 1:
             g.main.outputs.append(value)
         else:

@@ -44,6 +44,8 @@ def read_graph(file: ProgramFile, weights: Mapping[str, Entry]) -> Graph:
 
 def _damage(graph: Graph) -> Iterator[str]:
     """Breaches of what all code after the readers takes for granted."""
+    from .._ir.graph import OWN_TYPES
+
     for block in graph.blocks():
         for var in block.vars.values():
             if var.lod_level > MAX_LOD_LEVELS:
@@ -51,3 +53,5 @@ def _damage(graph: Graph) -> Iterator[str]:
         for op in block.ops:
             if op.type in _WITH_BLOCK and op.blocks != [op.attrs.get("sub_block")]:
                 yield f"a {op.type} does not name one block as its sub_block"
+            elif op.type in OWN_TYPES:
+                yield f"Paddle has no operator called {op.type}"

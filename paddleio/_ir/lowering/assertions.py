@@ -1,45 +1,58 @@
 """ONNX has no operator that raises an error, but an index out of range does.
 
-Each `assert` looks a zero up, at an index that is wrong if its condition is. The zero passes from one to the next as a
-variable of the program, through loops and branches too, and ends in an output, so that no runtime drops the look-ups.
+Each `assert` looks a zero up, at an index that is wrong if its condition is. The zero passes from one to the next,
+through loops and branches too, and ends in an output, so that no runtime drops the look-ups.
 """
 
 from __future__ import annotations
 
-from ..editor import copy_of
-from ..graph import Graph
+from ..editor import Names
+from ..graph import Block, Graph, Op
 from ..primitives.value import BOOL, INT64, Node, Value
 from .builder import Builder
 from .flow import choose
 
-ZERO = "@asserted"
+ZERO = "@asserted"  # before the first assert
 FAILURE_MARK = "an_assert_of_the_program_failed"  # a runtime's error names the node
 
 
-def with_chained_asserts(graph: Graph) -> tuple[Graph, list[str]]:
-    """A graph whose asserts read and write ZERO, and what its outputs need besides: ZERO, if there are any."""
-    if not any(op.type == "assert" for op in graph.main.walk()):
-        return graph, []
-    graph = copy_of(graph)
-    for op in graph.main.walk():
-        if op.type == "assert":
-            op.inputs, op.outputs = {"Cond": op.inputs.get("Cond", []), "X": [ZERO]}, {"Out": [ZERO]}
-    return graph, [ZERO]
+def _asserts(op: Op) -> bool:
+    return op.type == "assert" or any(_asserts(inner) for block in op.blocks for inner in block.ops)
 
 
-def require(g: Builder, condition: Value) -> None:
-    if condition.const is None or not condition.const:
-        index = g.Add(g.read(ZERO), g.cast(g.Not(condition), INT64))
-        zero = Value(g.fresh_name(FAILURE_MARK), INT64, ())
-        # Past the builder's folding: an assert that always fails may lie in a branch that is never taken.
-        g._body.nodes.append(Node("Gather", [g.const([0], INT64), index], [zero], {}, g.origin))
-        g.assign(ZERO, zero)
+def chain_asserts(graph: Graph) -> str:
+    """Make each assert take the zero of the one before. Returns the name of the last."""
+    if not any(map(_asserts, graph.main.ops)):
+        return ZERO
+    names = Names(graph)
+
+    def chain(block: Block, zero: str) -> str:
+        for op in filter(_asserts, block.ops):
+            if op.type == "assert":
+                op.inputs = {"Cond": op.inputs.get("Cond", []), "After": [zero]}
+            elif op.type == "loop":
+                op.inputs["X"].append(zero)
+                op.blocks[0].arguments.append(zero := names.fresh(op.blocks[0], "asserted"))
+            for inner in op.blocks:
+                inner.results.append(chain(inner, zero))
+            op.outputs.setdefault("Out", []).append(zero := names.fresh(block, "asserted"))
+        return zero
+
+    return chain(graph.main, ZERO)
 
 
-def after_asserts(g: Builder, value: Value) -> Value:
+def require(g: Builder, condition: Value, zero: Value) -> Value:
+    if condition.const is not None and condition.const:
+        return zero
+    index, result = g.Add(zero, g.cast(g.Not(condition), INT64)), Value(g.fresh_name(FAILURE_MARK), INT64, ())
+    # Past the builder's folding: an assert that always fails may lie in a branch that is never taken.
+    g._body.nodes.append(Node("Gather", [g.const([0], INT64), index], [result], {}, g.origin))
+    return result
+
+
+def after_asserts(g: Builder, value: Value, zero: Value) -> Value:
     """The same value, which cannot be had before the asserts have held."""
-    zero = g.lookup(ZERO)
-    if zero is None or zero.const is not None:
+    if zero.const is not None:
         return value
     if value.sequence:
         return choose(g, g.Equal(zero, 0), value, value)

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..._dtypes import FLOATS, VarType
+from ..._dtypes import FLOATS
 from ..._errors import FormatError, PaddleIOError, UnsupportedError
 from ..._tensor.entry import ArrayEntry
 from ..._tensor.values import SelectedRows
 from ..graph import Block, Graph, Op, Var, VarRef
 from ..primitives.shorthands import TensorOps
-from ..primitives.value import END, FLOAT32, INT64, Body, Node, Value
+from ..primitives.value import END, INT64, Body, Node, Value
 from .registry import Lowering, Parameter, key, lowerings
 
 # What a lowering raises when slots, attributes and shapes do not fit together.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
+_UNDEFINED = "a variable that has no value yet"
 
 
 class Builder(TensorOps):
@@ -31,11 +31,12 @@ class Builder(TensorOps):
         self.can_fix_sizes = can_fix_sizes  # whether ShapeNeededError brings a second try with the real input sizes
         self.variables = graph.variables()
         self.op = Op("feed")  # the one being lowered
-        self._scope: ChainMap[str, Value | str] = ChainMap()  # a string says why there is no value
+        self._scope: dict[str, Value | str] = {}  # a string says why there is no value
         self._weights: dict[str, Value] = {}
-        self.ports = ports
         self.loop_types: dict[Op, dict[str, Value]] = {}  # what each loop's body was found to give its variables
         self._read_names = ports.union(*(op.reads() for op in graph.main.walk() if op.type != "feed"))
+        self._yielded = {name for block in graph.blocks() for name in block.results}
+        self._read_names |= self._yielded
 
     def lookup(self, name: str) -> Value | None:
         """The present value of a variable, or None if it has none yet."""
@@ -54,21 +55,21 @@ class Builder(TensorOps):
         return value.with_lod([self.const(level, INT64) for level in entry.lod])
 
     def read(self, name: str) -> Value:
-        """The present value of a variable. A tensor array starts empty."""
         if value := self.lookup(name):
             return value
         if name in self._scope:
             raise UnsupportedError(f"{self._scope[name]} as an operand")
-        var = self.variables.get(name)
-        if var and var.kind is VarType.DENSE_TENSOR_ARRAY:
-            return self.SequenceEmpty(dtype=FLOAT32 if var.data_type is None else var.data_type.dtype)
         raise ValueError(f"it reads {name}, which is no input, no weight and no earlier result")
 
-    def assign(self, name: str, value: Value) -> None:
-        for size in value.shape or ():  # a damaged attribute may have become one
+    def passed(self, name: str) -> Value | None:
+        """What enters or leaves a block, which may be undefined."""
+        return None if self._scope.get(name) is _UNDEFINED else self.read(name)
+
+    def assign(self, name: str, value: Value | None) -> None:
+        for size in (value and value.shape) or ():  # a damaged attribute may have become one
             if size is not None and not (isinstance(size, int | np.integer) and abs(size) <= END):
                 raise ValueError(f"{size!r} is no size")
-        self._scope[name] = value
+        self._scope[name] = value or _UNDEFINED
 
     def wants(self, slot: str) -> bool:
         """Whether anything reads this output of the present operator."""
@@ -77,19 +78,11 @@ class Builder(TensorOps):
     @functools.cached_property
     def ranked_names(self) -> set[str]:
         """The variables that go somewhere other than straight out of the program, and so need a fixed rank."""
-        names: set[str] = set()
+        names = set(self._yielded)
         for op in reversed(list(self.graph.main.walk())):
             if op.type not in ("fetch", "scale", "assign") or not names.isdisjoint(op.writes()):
                 names.update(op.reads())
         return names
-
-    @functools.cached_property
-    def readers(self) -> dict[str, list[Op]]:
-        found: dict[str, list[Op]] = {}
-        for op in self.graph.main.walk():
-            for name in operands(op):
-                found.setdefault(name, []).append(op)
-        return found
 
     def before(self, major: int, minor: int = 0) -> bool:
         """Whether the program is older than this Paddle. One with no version is."""
@@ -108,12 +101,9 @@ class Builder(TensorOps):
         return y if not self.graph.version and var.stored and var.shape == () else self.reshape(y, [1])
 
     @contextlib.contextmanager
-    def body(self, resumed: Body | None = None) -> Iterator[Body]:
-        """A sub-graph: set its `outputs` before leaving. It sees outer values, and what it assigns stays inside."""
-        outer = self._body, self._scope
-        body = self._body = resumed or Body()
-        self._scope = self._scope.new_child()
-        try:
+    def body(self) -> Iterator[Body]:
+        """A sub-graph: set its `outputs` before leaving. It sees outer values."""
+        with self.adding_to(body := Body()):
             yield body
             arrays = {value.name for node in body.nodes for value in node.outputs if value.sequence}
             for at, value in enumerate(body.outputs):
@@ -121,8 +111,6 @@ class Builder(TensorOps):
                     arrays.remove(value.name)
                 else:
                     body.outputs[at] = self.named(value, self.fresh_name("result"))
-        finally:
-            self._body, self._scope = outer
 
     def parameter(self, dtype: Any, shape: Sequence[int | None] | None, *, sequence: bool = False) -> Value:
         """The next input of the present sub-graph. `shape` has to hold in every iteration."""
@@ -203,15 +191,6 @@ class Builder(TensorOps):
             return operand
         items = self.known(operand, parameter.name)
         return items if parameter.many else items[0]
-
-
-def operands(op: Op) -> list[str]:
-    """What the operator itself reads: not what it lists on behalf of its block, but also an array that it changes."""
-    if op.type == "while":
-        return op.inputs.get("Condition", [])
-    if op.attrs.get("is_scalar_condition"):
-        return op.inputs.get("Cond", [])
-    return op.reads() + (op.writes() if op.type == "write_to_array" else [])
 
 
 def _with_lod_of(source: Value, result: Value) -> Value:

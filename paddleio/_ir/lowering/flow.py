@@ -1,4 +1,4 @@
-"""What crosses the edge of a sub-graph: which variables, and under which types.
+"""The types under which values cross the edge of a sub-graph.
 
 Paddle's variables may change their dtype, rank and LoD from one assignment to the next. ONNX's may change only their
 shape, and most lowerings need a rank.
@@ -9,47 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from ..graph import Block, Op
 from ..primitives.value import BOOL, INT64, Body, Value, common_shape
-from .builder import Builder, operands
+from .builder import Builder
 
 _UNDEFINED = 1.77113e27  # what Paddle's tracer gives a Python variable that has no value yet
-
-
-def _early_reads(block: Block) -> set[str]:
-    """The names that the block may read before it assigns them."""
-    early: set[str] = set()
-    assigned: set[str] = set()
-    for op in block.ops:
-        early.update(set(operands(op)).union(*map(_early_reads, op.blocks)) - assigned)
-        if not op.blocks:
-            assigned.update(op.writes())
-    return early
-
-
-def _outside_readers(g: Builder, name: str, inside: set[Op]) -> Iterator[Op]:
-    return (reader for reader in g.readers.get(name, ()) if reader not in inside)
-
-
-class Boundary:
-    """The outer variables that the block of a loop or a branch assigns, less those that nothing reads."""
-
-    def __init__(self, g: Builder, op: Op, block: Block) -> None:
-        ops = list(block.walk())
-        inside, listed = set(ops), set(op.writes())
-        local = {name for each in ops for inner in each.blocks for name in inner.vars}.union(block.vars) - listed
-        self.early = _early_reads(block)
-        self.names = [
-            name
-            for name in dict.fromkeys(name for each in ops for name in each.writes())
-            if name not in local and (name in self.early or name in g.ports or any(_outside_readers(g, name, inside)))
-        ]
-        self.need_rank = {
-            name
-            for name in self.names
-            for reader in _outside_readers(g, name, inside)
-            if reader.type not in ("fetch", "scale", "assign") or not g.ranked_names.isdisjoint(reader.writes())
-        }
 
 
 def parts(value: Value) -> list[Value]:
@@ -108,7 +71,7 @@ def adapted(g: Builder, value: Value | None, model: Value, *, reshape: bool) -> 
     return result.with_lod(value.lod)
 
 
-def _fitted(value: Value, model: Value) -> list[Value]:
+def fitted(value: Value, model: Value) -> list[Value]:
     return parts(value)[: 1 + len(model.lod)]
 
 
@@ -125,7 +88,7 @@ def choose(g: Builder, condition: Value, yes: Value, no: Value) -> Value:
     model = covering(no, yes)
     if model.size == 1 and not (model.sequence or model.lod) and model.dtype.kind in "bi":
         return g.where(condition, yes, no)
-    first, second = branch(g, lambda: _fitted(yes, model)), branch(g, lambda: _fitted(no, model))
+    first, second = branch(g, lambda: fitted(yes, model)), branch(g, lambda: fitted(no, model))
     return assembled(model, iter(g.node("If", condition, then_branch=first, else_branch=second)))
 
 

@@ -24,15 +24,7 @@ How to add an operator:
   `x.static(axis)` and `g.known` insist, which costs a Predictor one session for each input shape.
 - Raise `UnsupportedError("a negative step")`, which is shown as "slice with a negative step", and ValueError for a
   malformed operator.
-- With `raw=True` the function takes `(g, op)` and attributes, and uses `g.read`, `g.lookup` and `g.assign` itself:
-
-    with g.body() as body:
-        step, going = g.parameter(INT64, ()), g.parameter(BOOL, ())
-        g.assign(name, g.parameter(start.dtype, [None] * start.rank))
-        g.run(sub_block)
-        body.outputs = [g.scalar(g.read(condition)), g.read(name)]
-    (last,) = g.node("Loop", None, g.scalar(g.read(condition)), start, body=body)
-
-  A body that no node uses costs nothing, so one can be built again with looser shapes. A tensor array is a Value with
-  `sequence` set, whose dtype and shape are those of its elements.
+- With `raw=True` the function takes `(g, op)` and attributes, and uses `g.read` and `g.assign` itself.
+- `flow.py` has `repeat`, `branch` and `choose` for sub-graphs. A tensor array is a Value with `sequence` set, whose
+  dtype and shape are those of its elements.
 """

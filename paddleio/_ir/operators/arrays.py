@@ -28,11 +28,15 @@ def _stored(g: Builder, array: Value, x: Value, index: Value) -> Value:
     return result.typed(covering(array, x).shape)
 
 
+@lowers("create_array")
+def create_array(g: Builder, *, dtype: int) -> Value:
+    return g.SequenceEmpty(dtype=VarType(dtype).dtype)
+
+
 @lowers("write_to_array", lod=False)
-def write_to_array(g: Builder, x: Value, i: Value) -> Value:
-    (name,), index = g.op.outputs["Out"], g.scalar(i, INT64)
-    array = g.lookup(name)
-    if array is None or array.empty or not array.sequence:
+def write_to_array(g: Builder, x: Value, i: Value, array: Value) -> Value:
+    index = g.scalar(i, INT64)
+    if array.empty or not array.sequence:
         targets = [g.SequenceEmpty(dtype=part.dtype) for part in parts(x)]
     else:
         targets = parts(array) if len(array.lod) == len(x.lod) else [array]

@@ -1,0 +1,1 @@
+"""The normal form, which every pass and back end takes."""
