@@ -57,8 +57,9 @@ def _name_arrays_alike(graph: Graph) -> None:
 
 def spell_flow(graph: Graph) -> None:
     """In place. The blocks may already assign outer variables, and a loop's result may have the name of its start."""
-    _Speller(graph).spell(graph.main)
-    list_captures(graph.main)
+    if any(op.type in OWN_TYPES or op.blocks for op in graph.main.ops):
+        _Speller(graph).spell(graph.main)
+        _list_captures(graph.main)
 
 
 class _Speller:
@@ -155,18 +156,21 @@ def _zeros(var: Var) -> Op:
     return Op("fill_constant", {}, {"Out": [var.name]}, attrs, {"shape": AttrType.LONGS})
 
 
-def list_captures(block: Block) -> tuple[dict[str, None], dict[str, None]]:
+def _list_captures(block: Block) -> tuple[dict[str, None], dict[str, None]]:
     """Fill in the outer names that each branch and loop reads and writes. Returns those of `block` itself."""
     reads: dict[str, None] = {}
     writes: dict[str, None] = {}
     for op in block.ops:
         for inner in op.blocks:
-            inner_reads, inner_writes = list_captures(inner)
+            inner_reads, inner_writes = _list_captures(inner)
             if op.type == "while":
                 op.inputs["X"] = [name for name in inner_reads | inner_writes if name not in op.inputs["Condition"]]
                 op.outputs["Out"] = list(inner_writes)
             elif op.type == "conditional_block":
                 op.inputs["Input"], op.outputs["Out"] = list(inner_reads), list(inner_writes)
+            elif op.type.startswith("pd_op."):  # it has no translation
+                op.inputs.setdefault("Input", []).extend(inner_reads)
+                op.outputs.setdefault("Out", []).extend(inner_writes)
         reads.update((name, None) for name in op.reads() if name not in block.vars)
         writes.update((name, None) for name in op.writes() if name not in block.vars)
     return reads, writes

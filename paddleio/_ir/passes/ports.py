@@ -5,24 +5,19 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ..._dtypes import VarType
 from ..._errors import FormatError, listing, printable
 from ..attributes import KERNEL_ATTRIBUTE
-from ..editor import Names, assigned, copy_of, rename_reads, set_attrs, with_nested
-from ..graph import Graph, Op, Var
+from ..editor import Names, assigned, copy_of, rename_in, set_attrs
+from ..graph import Block, Graph, Op, Var
+from ..normal.flattening import flatten
+from ..normal.structuring import structure
+from ..normal.sweeping import drop_unnamed, drop_unused
 from .from_lite import is_from_lite
-from .renaming import rename_reused
 
 _PORTS = ("feed", "fetch")
-
-
-def _reads(op: Op) -> list[str]:
-    return [name for each in with_nested(op, op.blocks) for name in each.reads()]
-
-
-def _writes(op: Op) -> list[str]:
-    return [name for each in with_nested(op, op.blocks) for name in assigned(each)]
 
 
 def _check_known(graph: Graph, option: str, names: Iterable[str], known: Collection[str], what: str) -> None:
@@ -41,80 +36,55 @@ def cut(
 ) -> Graph:
     """A copy with only what leads from `inputs` to `outputs`, or to an operator to `keep`.
 
-    Without `inputs`, the needed ones of its own remain.
+    A name means the last value of its variable. Without `inputs`, the needed ones of its own remain.
     """
-    graph = copy_of(graph)
+    graph, old_inputs = copy_of(graph), graph.inputs
     outputs = graph.outputs if outputs is None else outputs
-    if not outputs:
-        raise FormatError("the program has no outputs; name some with outputs", graph.name)
-    rename_reused(graph, outputs)
-    main, old_inputs = graph.main, graph.inputs
-    body = [op for op in main.ops if op.type not in _PORTS]
-    known = dict.fromkeys([*old_inputs, *(name for op in body for name in op.writes()), *graph.weights])
-    tensors = [name for name in known if main.vars.get(name, Var(name)).kind is VarType.DENSE_TENSOR]
-    for option, names in (("inputs", inputs or ()), ("outputs", outputs)):
-        _check_known(graph, option, set(names).difference(graph.outputs), set(tensors), "tensor of the main block")
-    if inputs and len(set(inputs)) < len(inputs):
-        raise ValueError("inputs names a variable twice")
-
-    new_inputs = [name for name in inputs or () if name not in old_inputs]
-    ops, needed = _needed(graph, body, set(new_inputs), outputs, keep)
+    _check_cut(graph, inputs or (), outputs)
+    marks = {op.type: op.attrs for op in graph.main.ops if op.type in _PORTS}
+    for name in inputs or ():
+        if name not in old_inputs:
+            _feed_last_value(graph, name)
+    graph.main.ops = [op for op in graph.main.ops if op.type != "fetch"] + _ports("fetch", outputs, marks)
+    structure(graph)
+    drop_unused(graph, matters=lambda op: op.type == "fetch" or keep(op))
+    body = Block([op for op in graph.main.ops if op.type != "feed"])
+    needed = set(body.captures())
     fed = [name for name in old_inputs if name in needed] if inputs is None else inputs
     if missing := [name for name in old_inputs if name in needed and name not in fed]:
         raise FormatError(f"the outputs also depend on {listing(missing)}; add that to inputs", graph.name)
-    from_lite = is_from_lite(graph)
-    for name in new_inputs:
-        var, entry = main.vars.get(name, Var(name)), graph.weights.pop(name, None)
-        var = Var(name, entry.code, entry.shape) if entry else replace(var, shape=None) if from_lite else var
-        main.vars[name] = replace(var, stored=b"", persistable=False)
-    _set_ports(graph, fed, ops, outputs)
-    for op in main.walk():  # as Paddle does when it saves part of a training program
+    graph.main.ops = _ports("feed", fed, marks) + body.ops
+    for op in graph.main.walk():  # as Paddle does when it saves part of a training program
         if not op.attrs.get("is_test", True):
             set_attrs(op, is_test=True)
-    drop_unused(graph)
-    return graph
+    drop_unnamed(graph)
+    return flatten(graph)
 
 
-def _needed(
-    graph: Graph, ops: list[Op], given: set[str], outputs: Sequence[str], keep: Callable[[Op], bool]
-) -> tuple[list[Op], set[str]]:
-    """The operators that `outputs` depend on once the last values of `given` are fed, and the names that they read."""
-    needed, kept, names = set(outputs), [], Names(graph)
-    superseded: set[str] = set()  # from here back, these names mean an earlier value than the one that is fed
-    for op in reversed(ops):
-        written = set(_writes(op))
-        superseded |= written & given
-        if needed.isdisjoint(written - given) and not any(map(keep, with_nested(op, op.blocks))):
-            continue
-        if clash := sorted(superseded.intersection(_reads(op)) or (written & given if op.blocks else ())):
-            problem = f"{clash[0]} cannot be an input, since {op.type} uses another of its values; cut elsewhere"
-            raise FormatError(problem, graph.name)
-        for results in op.outputs.values():
-            for at, name in enumerate(results):
-                if name in given:
-                    results[at] = names.fresh(graph.main, f"{name}.unused", graph.main.vars.get(name))
-        kept.append(op)
-        needed.update(_reads(op))
-    return kept[::-1], needed
+def _check_cut(graph: Graph, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    if not outputs:
+        raise FormatError("the program has no outputs; name some with outputs", graph.name)
+    known = {*graph.weights, *(name for op in graph.main.ops if op.type != "fetch" for name in op.writes())}
+    tensors = {name for name in known if graph.main.vars.get(name, Var(name)).kind is VarType.DENSE_TENSOR}
+    for option, names in (("inputs", inputs), ("outputs", outputs)):
+        _check_known(graph, option, set(names).difference(graph.outputs), tensors, "tensor of the main block")
+    if len(set(inputs)) < len(inputs):
+        raise ValueError("inputs names a variable twice")
 
 
-def _set_ports(graph: Graph, inputs: Sequence[str], body: list[Op], outputs: Sequence[str]) -> None:
-    def port(op_type: str, source: str, result: str, column: int) -> Op:
-        kept = {name: value for name, value in marks.get(op_type, {}).items() if name == KERNEL_ATTRIBUTE}
-        return Op(op_type, {"X": [source]}, {"Out": [result]}, {**kept, "col": column})
-
-    marks = {op.type: op.attrs for op in graph.main.ops if op.type in _PORTS}
-    feeds = [port("feed", "feed", name, column) for column, name in enumerate(inputs)]
-    fetches = [port("fetch", name, "fetch", column) for column, name in enumerate(outputs)]
-    graph.main.ops = [*feeds, *body, *fetches]
+def _feed_last_value(graph: Graph, name: str) -> None:
+    main, entry = graph.main, graph.weights.pop(name, None)
+    var = Var(name, entry.code, entry.shape) if entry else main.vars.get(name, Var(name))
+    shape = None if is_from_lite(graph) and not entry else var.shape
+    main.vars[name] = replace(var, shape=shape, stored=b"", persistable=False)
+    after = max((at + 1 for at, op in enumerate(main.ops) if name in assigned(op)), default=0)
+    main.ops[after:after] = _ports("feed", [name], {})
 
 
-def drop_unused(graph: Graph) -> None:
-    """Remove the weights and declarations that no operator names."""
-    named = {name for op in graph.main.walk() for name in (*op.reads(), *op.writes())}
-    graph.weights = {name: entry for name, entry in graph.weights.items() if name in named}
-    for block in graph.blocks():
-        block.vars = {name: var for name, var in block.vars.items() if name in named}
+def _ports(op_type: str, names: Sequence[str], marks: Mapping[str, Mapping[str, Any]]) -> list[Op]:
+    kept = {name: value for name, value in marks.get(op_type, {}).items() if name == KERNEL_ATTRIBUTE}
+    ends = (("feed", name) if op_type == "feed" else (name, "fetch") for name in names)
+    return [Op(op_type, {"X": [x]}, {"Out": [y]}, {**kept, "col": column}) for column, (x, y) in enumerate(ends)]
 
 
 def with_input_shapes(graph: Graph, shapes: Mapping[str, Sequence[int | None]]) -> Graph:
@@ -155,9 +125,7 @@ def with_port_names(graph: Graph, rename: Mapping[str, str]) -> Graph:
         if new in declared and new not in table:  # an inner variable makes way
             table[new] = names.fresh(graph.main, new)
             del graph.main.vars[table[new]]
-    for op in graph.main.walk():
-        rename_reads(op, table)
-        op.outputs = {slot: [table.get(name, name) for name in results] for slot, results in op.outputs.items()}
+    rename_in(graph.main, table)
     for block in graph.blocks():
         renamed = (replace(var, name=table.get(name, name)) for name, var in block.vars.items())
         block.vars = {var.name: var for var in renamed}

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from ...._dtypes import VarType, type_name
 from ...._errors import FormatError, UnsupportedError
+from ...._ir.editor import assigned
 from ...._ir.graph import Graph, Op, Var
+from ...._ir.normal.sweeping import drop_unnamed, drop_unused
 from ...._ir.passes.from_lite import LITE_SEMANTICS
-from ...._ir.passes.ports import cut, drop_unused
+from ...._ir.passes.ports import cut
 from ...protobuf.for_paddle import without_novelties
 from .kernels import DTYPES
 from .releases import Releases
@@ -27,7 +29,11 @@ def rewritten(graph: Graph, target: str, releases: Releases, *, quantising: bool
     with rewriter.inside(rewriter.graph.main) as ops:
         rewriter.rewrite(ops)
     if not rewriter.refusals:
-        graph = cut(rewriter.graph, inputs, keep=is_assert)  # again, for the constants that became attributes
+        graph = rewriter.graph  # swept again, for the constants that became attributes
+        drop_unused(
+            graph,
+            matters=lambda op: op.type == "fetch" or is_assert(op) or not graph.weights.keys().isdisjoint(assigned(op)),
+        )
         codes = {rewriter.dtype(name) for name in (*graph.inputs, *graph.weights)}
         rewriter.refusals.update(f"{type_name(code)} data" for code in codes - _STORABLE)
     if reasons := sorted(rewriter.refusals):
@@ -54,7 +60,7 @@ def _bar_old_releases(r: Rewriter) -> None:
 
 def _declare(graph: Graph, rewriter: Rewriter) -> None:
     """Lite keeps the variables of all blocks in one scope."""
-    drop_unused(graph)
+    drop_unnamed(graph)
     for block in graph.blocks():
         for name in (name for op in block.ops for name in (*op.reads(), *op.writes())):
             if name not in block.vars and name not in graph.main.vars:

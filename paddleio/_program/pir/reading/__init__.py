@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
 from typing import Any
 
 from ...._dtypes import VarType
-from ...._ir.graph import Block, Graph
+from ...._ir.graph import Graph
+from ...._ir.normal.flattening import spell_flow
+from ...._ir.normal.sweeping import drop_unused
 from ...declarations import ProgramFile
 from ..declarations import damage_reported, parse
 from . import control, creation, detection, gathers, indexing, layers, maths, shapes  # noqa: F401  (they fill RULES)
@@ -27,7 +28,7 @@ def read_graph(file: ProgramFile) -> Graph:
         control.translate_main(builder, document.main)
     graph = Graph(file.name, builder.main, version=PADDLE_VERSION)
     _drop_scaffolding(graph)
-    control.list_captures(graph.main)
+    spell_flow(graph)
     return graph
 
 
@@ -99,19 +100,5 @@ def _record_change(b: Builder, root: Value, result: Value) -> None:
 
 
 def _drop_scaffolding(graph: Graph) -> None:
-    ops, blocks = list(graph.main.walk()), graph.blocks()
-    kept = {name for name, var in graph.main.vars.items() if var.persistable}
-    readers = Counter(name for op in ops for name in op.reads())
-    dead = set()
-    for op in reversed(ops):
-        if op.type in _SCAFFOLDING and not any(readers[name] or name in kept for name in op.writes()):
-            dead.add(op)
-            readers.subtract(op.reads())
-    kept.update(name for op in ops if op not in dead for name in (*op.reads(), *op.writes()))
-    for block in blocks:
-        _keep_only(block, dead, kept)
-
-
-def _keep_only(block: Block, dead: set[Any], names: set[str]) -> None:
-    block.ops = [op for op in block.ops if op not in dead]
-    block.vars = {name: var for name, var in block.vars.items() if name in names}
+    stored = [name for name, var in graph.main.vars.items() if var.persistable]
+    drop_unused(graph, stored, matters=lambda op: op.type not in _SCAFFOLDING)

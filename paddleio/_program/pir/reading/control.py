@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ...._dtypes import VarType
 from ...._ir.graph import Block
+from ...._ir.normal.structuring import if_op, loop_op
 from .builder import Builder, Untranslatable
 from .document import Body, Node, Value
 from .rules import by_form, take, translates
@@ -67,47 +68,24 @@ def _label(b: Builder, node: Node) -> None:
     node.attrs.clear()
 
 
-def _run(b: Builder, body: Body) -> list[Value]:
-    """Translate a block, and return what it yields."""
-    if not body.nodes or body.nodes[-1].type != "cf.yield":
-        b.translate(body.nodes)
-        return []
-    b.translate(body.nodes[:-1])
-    return [value.current() for value in body.nodes[-1].inputs]
-
-
-def _scopes() -> Value:
-    return Value(None, None, VarType.STEP_SCOPES)
-
-
-def _branch(b: Builder, condition: Value, body: Body, results: Sequence[Value]) -> list[Value]:
-    outer = b.block
+def _block(b: Builder, body: Body, count: int) -> Block:
+    """One that yields `count` values. With none, it may lack the `yield`."""
+    yielded = [value for node in body.nodes[-1:] if node.type == "cf.yield" for value in node.inputs]
+    if len(yielded) != count:
+        raise ValueError(f"a block yields {len(yielded)} values where {count} are due")
     with b.sub_block() as block:
-        yielded = _run(b, body)
-        outputs = [Value(value.data_type, value.shape, value.kind) for value, _ in zip(yielded, results, strict=True)]
-        for value, output in zip(yielded, outputs, strict=True):
-            b.declare(output, outer)
-            b.assign(value, output)
-    if block.ops:
-        b.emit(
-            "conditional_block", {"Cond": condition}, {"Scope": _scopes()}, sub_block=block, is_scalar_condition=True
-        )
-    return outputs
+        block.arguments = list(map(b.declare, body.arguments))
+        b.translate([node for node in body.nodes if node.type != "cf.yield"])
+        block.results = [b.declare(value.current()) for value in yielded]
+    return block
 
 
 @translates("if", "conditional_block select_input")
 def _if(b: Builder, node: Node) -> None:
     node.attrs.clear()
-    condition = b.cast(node.inputs[0], VarType.BOOL)
-    if condition.root.changes:
-        condition = b.assign(condition)
-    chosen = _branch(b, condition, node.bodies[0], node.outputs)
-    if not node.outputs and all(inner.type == "cf.yield" for body in node.bodies[1:] for inner in body.nodes):
-        return
-    others = _branch(b, b.unary("logical_not", condition), node.bodies[1], node.outputs)
-    mask = b.cast(condition, VarType.INT32)
-    for if_false, if_true, result in zip(others, chosen, node.outputs, strict=True):
-        b.emit("select_input", {"X": [if_false, if_true], "Mask": mask}, {"Out": result})
+    condition = b.declare(b.cast(node.inputs[0], VarType.BOOL))
+    first, second = (_block(b, body, len(node.outputs)) for body in [*node.bodies, Body([], [])][:2])
+    b.block.ops.append(if_op(condition, list(map(b.declare, node.outputs)), first, second))
 
 
 @translates("select_input", "select_input")
@@ -119,47 +97,16 @@ def _select_input(b: Builder, node: Node) -> None:
 @translates("while", "while")
 def _while(b: Builder, node: Node) -> None:
     node.attrs.clear()
-    (body,), (first_condition, *initial) = node.bodies, node.inputs
-    condition = b.assign(b.cast(first_condition, VarType.BOOL))
-    handed_over: set[Value] = set()
-    for value, result in zip(initial, node.outputs, strict=True):
+    (body,), (condition, *initial) = node.bodies, node.inputs
+    entered, handed_over = b.declare(b.cast(condition, VarType.BOOL)), set[Value]()
+    for value, result, _ in zip(initial, node.outputs, body.arguments, strict=True):
         reader = value.root.last_reader
         is_last_use = value.home is b.block and reader and reader.bodies is node.bodies and value not in handed_over
         if value.kind is VarType.DENSE_TENSOR_ARRAY and is_last_use:
             handed_over.add(value)
             result.name, result.home = value.name, value.home
-        else:
-            b.assign(value, result)
-    with b.sub_block() as block:
-        for argument, result in zip(body.arguments, node.outputs, strict=True):
-            argument.name, argument.home = result.name, block
-        next_condition, *following = _run(b, body)
-        _assign_together(b, [*following, b.cast(next_condition, VarType.BOOL)], [*node.outputs, condition])
-    b.emit("while", {"Condition": condition}, {"StepScopes": _scopes()}, sub_block=block, is_test=True)
-
-
-def _assign_together(b: Builder, sources: Sequence[Value], targets: Sequence[Value]) -> None:
-    moves = [(source, target) for source, target in zip(sources, targets, strict=True) if source.name != target.name]
-    overwritten = {target.name for _, target in moves}
-    for source, target in [(b.assign(old) if old.name in overwritten else old, target) for old, target in moves]:
-        b.assign(source, target)
-
-
-def list_captures(block: Block) -> tuple[dict[str, None], dict[str, None]]:
-    """Fill in the outer names that each branch and loop reads and writes. Returns those of `block` itself."""
-    reads: dict[str, None] = {}
-    writes: dict[str, None] = {}
-    for op in block.ops:
-        for inner in op.blocks:
-            inner_reads, inner_writes = list_captures(inner)
-            if op.type == "while":
-                op.inputs["X"] = [name for name in inner_reads | inner_writes if name not in op.inputs["Condition"]]
-            else:
-                op.inputs.setdefault("Input", []).extend(inner_reads)
-            op.outputs.setdefault("Out", []).extend(inner_writes)
-        reads.update((name, None) for name in op.reads() if name not in block.vars)
-        writes.update((name, None) for name in op.writes() if name not in block.vars)
-    return reads, writes
+    block = _block(b, body, 1 + len(initial))
+    b.block.ops.append(loop_op(entered, list(map(b.declare, initial)), list(map(b.declare, node.outputs)), block))
 
 
 @translates("create_array", "")
