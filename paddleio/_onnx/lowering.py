@@ -102,14 +102,16 @@ def lower(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str],
         offsets = tuple(Value(level, INT64, (None,)) for level in levels[name])
         g.main.inputs.append(Value(name, FLOAT32 if given.dtype is None else given.dtype, given.shape, lod=offsets))
         g.assign(name, g.main.inputs[-1])
-    g.assign(ZERO, g.const(0, INT64))
+    if last_zero:
+        g.assign(ZERO, g.const(0, INT64))
     _lower_ops(g, [op for op in graph.main.ops if op.type != "feed"])
     used = set(inputs)
     for name in outputs:
         value = g.lookup(name)
         if value is None:
             raise refusal(graph, [f"{name} as an output, since only training computes it"])
-        value = after_asserts(g, value, g.read(last_zero))
+        if last_zero:
+            value = after_asserts(g, value, g.read(last_zero))
         if value.name == name and name in inputs and outputs.count(name) == 1:
             g.main.outputs.append(value)
         else:

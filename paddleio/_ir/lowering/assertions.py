@@ -21,9 +21,9 @@ def _asserts(op: Op) -> bool:
 
 
 def chain_asserts(graph: Graph) -> str:
-    """Make each assert take the zero of the one before. Returns the name of the last."""
+    """Make each assert take the zero of the one before. Returns the name of the last, if there is any."""
     if not any(map(_asserts, graph.main.ops)):
-        return ZERO
+        return ""
     names = Names(graph)
 
     def chain(block: Block, zero: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._dtypes import VarType
 from ..editor import Names, copy_of, rename_in
-from ..graph import OWN_TYPES, AttrType, Block, Graph, Op, Var
+from ..graph import OWN_TYPES, AttrType, Block, Graph, Op, Var, attr_type_of
 from .sharing import copy_shared_arrays
 from .sweeping import drop_unnamed
 
@@ -76,7 +76,7 @@ class _Speller:
 
     def _add(self, block: Block, op_type: str, x: str, like: Var, **attrs: Any) -> str:
         result = self._fresh(block, op_type, like)
-        block.ops.append(Op(op_type, {"X": [x]}, {"Out": [result]}, attrs))
+        block.ops.append(_op(op_type, {"X": [x]}, {"Out": [result]}, **attrs))
         return result
 
     def _copy(self, block: Block, name: str) -> str:
@@ -131,9 +131,8 @@ class _Speller:
         self.spell(side)
         self._assign_together(side, yielded, outputs)
         if side.ops:
-            attrs = {"sub_block": Block(side.ops, side.vars), "is_scalar_condition": True}
-            scopes = self._fresh(block, "scopes", _SCOPES)
-            block.ops.append(Op("conditional_block", {"Cond": [condition]}, {"Scope": [scopes]}, attrs))
+            slots = {"Cond": [condition]}, {"Scope": [self._fresh(block, "scopes", _SCOPES)]}
+            block.ops.append(_op("conditional_block", *slots, sub_block=_plain(side), is_scalar_condition=True))
         return outputs
 
     def _loop(self, block: Block, op: Op) -> None:
@@ -144,9 +143,16 @@ class _Speller:
         rename_in(body, dict(zip(body.arguments, variables, strict=True)))
         self.spell(body)
         self._assign_together(body, [*body.results[1:], body.results[0]], [*variables, condition])
-        attrs = {"sub_block": Block(body.ops, body.vars), "is_test": True}
-        scopes = self._fresh(block, "scopes", _SCOPES)
-        block.ops.append(Op("while", {"Condition": [condition]}, {"StepScopes": [scopes]}, attrs))
+        slots = {"Condition": [condition]}, {"StepScopes": [self._fresh(block, "scopes", _SCOPES)]}
+        block.ops.append(_op("while", *slots, sub_block=_plain(body), is_test=True))
+
+
+def _op(op_type: str, inputs: dict[str, list[str]], outputs: dict[str, list[str]], /, **attrs: Any) -> Op:
+    return Op(op_type, inputs, outputs, attrs, {name: attr_type_of(value) for name, value in attrs.items()})
+
+
+def _plain(block: Block) -> Block:
+    return Block(block.ops, block.vars)
 
 
 def _zeros(var: Var) -> Op:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...lowering.builder import Builder
 from ...lowering.flow import repeat
-from ..value import BOOL, END, INT64, Body, Node, Value
+from ..value import BOOL, END, INT64, Node, Value
 from .rules import simplifies
 
 _USUAL_ACTIVATIONS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}
@@ -21,7 +21,7 @@ def scan(g: Builder, *operands: Value, node: Node) -> list[Value]:
     count, inner = len(operands) - node.attrs["num_scan_inputs"], node.attrs["body"]
     directions = node.attrs["scan_input_directions"]
     scanned = [_flipped(g, x, backwards) for x, backwards in zip(operands[count:], directions, strict=True)]
-    with g.body(Body()) as body:
+    with g.body() as body:
         index, going = g.parameter(INT64, ()), g.parameter(BOOL, ())
         body.inputs += inner.inputs[:count]
         for x, row in zip(scanned, inner.inputs[count:], strict=True):
