@@ -4,6 +4,7 @@ import importlib
 import inspect
 import io
 import os
+import pkgutil
 import tempfile
 import zlib
 from collections.abc import Callable
@@ -14,12 +15,12 @@ from seeds import CUV_DTYPES, CUV_KINDS, unpacked
 
 import paddleio
 from paddleio import cuv
-from paddleio._bytes.archives.decompression import Allowance
+from paddleio._bytes.allowance import Allowance
+from paddleio._bytes.archives.folder import ArchiveFolder
 from paddleio._bytes.sniff import PROGRAMS, kind_of
 from paddleio._bytes.sources import File
 from paddleio._bytes.storage import MemoryStorage
 from paddleio._formats import detect
-from paddleio._formats.archives import ArchiveFolder
 from paddleio._formats.contents import ReadOptions
 from paddleio._program import Program, read_program
 
@@ -88,14 +89,17 @@ def conversions(data):
 
 class Target(NamedTuple):
     run: Callable
-    modules: str
+    modules: str  # a package stands for its modules too
     mutate: Callable | None = None
     runs: int = 1_000_000
     memory: int = 256 << 20  # that a run may add
 
     def functions(self):
-        for name in self.modules.split():
-            module = importlib.import_module(f"paddleio.{name}")
+        modules = [importlib.import_module(f"paddleio.{name}") for name in self.modules.split()]
+        for package in modules.copy():
+            inside = pkgutil.iter_modules(getattr(package, "__path__", []), f"{package.__name__}.")
+            modules += [importlib.import_module(each.name) for each in inside]
+        for module in modules:
             owners = [module, *(each for each in vars(module).values() if inspect.isclass(each))]
             members = (member for owner in owners for member in vars(owner).values())
             yield from (each for each in members if inspect.isfunction(each) and each.__module__ == module.__name__)
@@ -105,31 +109,28 @@ def _within(package, modules):
     return " ".join(f"{package}.{module}" for module in modules.split())
 
 
+_INFERENCE = "_formats.inference"
 TARGETS = {
-    "records": Target(records, "_records _stream _formats.nameless _formats.record_index"),
-    "vocab": Target(files, "_formats.vocab _formats.weights"),
-    "protobuf_program": Target(program, "_program.protobuf_file _program.protobuf_graph"),
+    "records": Target(records, "_tensor.records _tensor.stream " + _within(_INFERENCE, "undeclared record_index")),
+    "vocab": Target(files, _within(_INFERENCE, "vocab declared")),
+    "protobuf_program": Target(program, _within("_program.protobuf", "declarations reader")),
     "json_program": Target(
-        program,
-        "_program.json_file _program.json_graph " + _within("_program.json_graph", "document builder rules control"),
-        mutators.sometimes(mutators.json_document),
+        program, "_program.pir.declarations _program.pir.reading", mutators.sometimes(mutators.json_document)
     ),
-    "pickles": Target(files, "_tree " + _within("_formats.pickles", "machine calls arrays objects entries contents")),
-    "safetensors": Target(files, "_formats.safetensors_file _formats.packed_index"),
-    "npz": Target(files, "_formats.npz _formats.archive_members"),
-    "shard_index": Target(files, "_formats.shards _formats.parts"),
-    "distcp": Target(files, "_formats.distcp _formats.merged _formats.boxes"),
-    "lite": Target(
-        files, _within("_formats", "lite_params lite_scales") + " " + _within("_program", "lite_graph lite_flat")
-    ),
-    "lite_naive": Target(files, "_formats.lite_params _formats.lite_file _program.lite_naive"),
-    "eight_bit": Target(eight_bit, "_formats.mobile _formats.folds _formats.quant8"),
-    "cuv_archive": Target(cuv_archive, "_cuv.fields _cuv.reading"),
+    "pickles": Target(files, "_tensor.nesting _formats.pickles"),
+    "safetensors": Target(files, "_formats.safetensors _tensor.packed_index"),
+    "npz": Target(files, "_formats.npz _bytes.archives.members"),
+    "shard_index": Target(files, _within("_formats.checkpoints", "shards parts")),
+    "distcp": Target(files, "_formats.checkpoints.distcp _tensor.merged _tensor.tiles"),
+    "lite": Target(files, _within("_formats.lite", "params scales") + " " + _within("_program.lite", "reader flat")),
+    "lite_naive": Target(files, "_formats.lite.params _formats.lite.reader _program.lite.naive"),
+    "eight_bit": Target(eight_bit, f"{_INFERENCE}.quant8"),
+    "cuv_archive": Target(cuv_archive, _within("_formats.cuv", "fields reading")),
     "archives": Target(
         files,
-        _within("_formats", "archives archive_members decompression"),
+        "_formats.archives _bytes.archives",
         mutators.with_tar_checksum,
         memory=5 << 29,  # LZMA may reserve a dictionary of 1 GiB
     ),
-    "conversions": Target(conversions, "_program.ir _lower.registry", mutators.model, runs=250_000, memory=1 << 30),
+    "conversions": Target(conversions, "_ir.graph _ir.lowering.registry", mutators.model, runs=250_000, memory=1 << 30),
 }

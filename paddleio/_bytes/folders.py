@@ -8,6 +8,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
+from typing import Any
 
 from .._errors import FormatError
 from .storage import READ_FLAGS, FileStorage, Storage, local_identities
@@ -107,11 +108,13 @@ class OpenFiles:
     def __init__(self, *, mmap: bool) -> None:
         self.mmap = mmap
         self.storages: list[Storage] = []  # as they were opened, so an archive and not its members
+        self._dependents: list[Any] = []
         self._identities: set[Hashable] | None = None
         self._by_path: list[Storage] = []
 
     def keep(self, storage: Storage) -> Storage:
         self.storages.append(storage)
+        storage.dependents = self._dependents
         return storage
 
     def open(self, path: str) -> Storage:
@@ -140,8 +143,9 @@ class OpenFiles:
 
     def close(self) -> None:
         self._by_path.clear()
-        while self.storages:
-            self.storages.pop().close()
+        for kept in (self._dependents, self.storages):
+            while kept:
+                kept.pop().close()
 
 
 class LocalFolder(Folder):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
@@ -36,6 +37,7 @@ class Storage(ABC):
     size: int
     version = ""  # changes when the file does, if its file system tells
     parallel_reads = 1  # more, if each read mostly waits and they may come in any order
+    dependents: list[Any] | None = None  # what is closed with it and the other files of its model
 
     @abstractmethod
     def read(self, offset: int, size: int) -> Bytes: ...
@@ -109,6 +111,7 @@ class SlicedStorage(Storage):
         self.size = size
         self.name = name
         self.parallel_reads = whole.parallel_reads
+        self.dependents = whole.dependents
 
     def read(self, offset: int, size: int) -> Bytes:
         return self._whole.read(self._start + offset, size)
@@ -197,3 +200,28 @@ class FileStorage(Storage):
 
     def close(self) -> None:
         self._reopen_path = self._file = self._map = None
+
+
+class StorageFile(io.RawIOBase):
+    """A storage for the libraries that want a file."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._position = 0
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        position = offset + (0, self._position, self._storage.size)[whence]
+        if position < 0:
+            raise OSError("an offset lies before the start of the file")
+        self._position = position
+        return position
+
+    def read(self, size: int = -1, /) -> bytes:
+        remaining = self._storage.size - self._position
+        size = remaining if size < 0 else min(size, remaining)
+        data = self._take(self._position, size) if size > 0 else b""
+        self._position += len(data)
+        return data
+
+    def _take(self, offset: int, size: int) -> bytes:
+        return bytes(self._storage.read(offset, size))

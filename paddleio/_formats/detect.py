@@ -116,7 +116,7 @@ def _read_folder(folder: Folder, params: File | Folder | None, options: ReadOpti
 
 def _compressed_program(folder: Folder) -> File | None:
     """Only one that has the usual name for weights beside it, so that no other archive is unpacked."""
-    from .archives import UnpackedView
+    from .._bytes.archives.folder import UnpackedView
 
     view = UnpackedView(folder)
     expected = {program for name in view.files() for program in usual_program_names(name)}

@@ -2,8 +2,10 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import random
 import tarfile
+import tempfile
 import tracemalloc
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +16,8 @@ from cases import cases, digests
 
 import paddleio
 from paddleio import FormatError, TruncatedError, UnsupportedError
-from paddleio._bytes.archives import decompression
+from paddleio._bytes.allowance import Allowance
+from paddleio._bytes.archives import decompression, members
 from paddleio._bytes.storage import MemoryStorage
 
 WEIGHT = np.arange(6, dtype=np.float32)
@@ -188,7 +191,7 @@ def test_other_contents_are_told_what_they_are():
 
 
 def test_a_compressed_model_is_opened_in_bounded_memory(monkeypatch):
-    monkeypatch.setattr(decompression, "_CACHED_BLOCKS", 4)
+    monkeypatch.setattr(decompression, "MAX_BYTES_IN_MEMORY", 1 << 19)
     weight = np.arange(1 << 18, dtype=np.int32) // 1000
     data = PACKERS["tar.gz"]({"weights": paddleio.dumps(weight) * 24})
     paddleio.open(gzip.compress(RECORD))  # imports
@@ -201,27 +204,59 @@ def test_a_compressed_model_is_opened_in_bounded_memory(monkeypatch):
     assert peak < 8 << 20
 
 
-@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress])
-def test_scattered_reads_take_linear_work(compress, monkeypatch):
-    monkeypatch.setattr(decompression, "_CACHED_BLOCKS", 4)
-    monkeypatch.setattr(decompression, "_BLOCK_BYTES", 1024)
-    rng, taken, take = random.Random(0), [], decompression._Decoder.take
-    monkeypatch.setattr(decompression._Decoder, "take", lambda self, size: taken.append(size) or take(self, size))
-    data = rng.randbytes(300_000)
-    packed = MemoryStorage(compress(data), "packed")
-    storage = decompression.DecompressedStorage.of_stream(packed, decompression.Allowance(packed))
-    offsets = [rng.randrange(len(data) - 50) for _ in range(2000)]
+@pytest.mark.parametrize("method", decompression.ZIP_METHODS)
+def test_scattered_reads_take_linear_work(method, monkeypatch):
+    monkeypatch.setattr(decompression, "MAX_BYTES_IN_MEMORY", 1 << 14)
+    rng, taken, read = random.Random(0), [], MemoryStorage.read
+    files = {name: rng.randbytes(300_000) for name in "ab"}
+    packed = MemoryStorage(zipped(files, method), "packed")
+    storages = dict(members.zip_members(packed, Allowance(packed)))
+    monkeypatch.setattr(MemoryStorage, "read", lambda self, at, size: taken.append(size) or read(self, at, size))
+    places = [(rng.choice("ab"), rng.randrange(100 * step)) for step in range(1, 2000)]
     with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(lambda at: storage.read(at, 50), offsets)) == [data[at : at + 50] for at in offsets]
-    assert sum(taken) < 20 * len(data)
+        found = list(pool.map(lambda place: storages[place[0]].read(place[1], 50), places))
+    assert found == [files[name][at : at + 50] for name, at in places]
+    assert sum(taken) < 5 * packed.size
 
 
-def test_what_is_kept_in_memory_is_limited(monkeypatch):
-    monkeypatch.setattr(decompression, "FREE_KEPT_BYTES", 256 << 10)
-    monkeypatch.setattr(decompression, "_CACHED_BLOCKS", 1)
-    zeros = {name: np.zeros(1 << 16) for name in "ab"}
-    data = bz2.compress(b"".join(map(paddleio.dumps, zeros.values())))
-    assert [array.shape for array in paddleio.load(data).values()] == [(1 << 16,)] * 2
-    with paddleio.open(data) as model, pytest.raises(FormatError, match="would keep more than"):
-        for _ in range(20):
-            model.read("1")
+def test_only_the_start_of_a_member_is_unpacked_on_opening(monkeypatch):
+    monkeypatch.setattr(decompression, "MAX_BYTES_IN_MEMORY", 1 << 16)
+    monkeypatch.delattr(tempfile, "TemporaryFile")
+    np.savez_compressed(file := io.BytesIO(), w=np.zeros(1 << 20))
+    assert paddleio.open(file.getvalue()).info("w").shape == (1 << 20,)
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="it counts descriptors")
+@any_packer
+def test_what_is_past_the_memory_limit_lies_in_one_nameless_file_until_closing(pack, monkeypatch, tmp_path):
+    monkeypatch.setattr(decompression, "MAX_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+    def temporary_files():
+        links = (os.path.realpath(f"/proc/self/fd/{number}") for number in os.listdir("/proc/self/fd"))
+        return [link for link in links if link.startswith(str(tmp_path))]
+
+    with paddleio.open(pack({"a": RECORD, "b": RECORD})) as model:
+        assert digests(model) == digests(dict.fromkeys("ab", WEIGHT))
+        assert len(temporary_files()) == (pack not in (tar, zipped)) and not os.listdir(tmp_path)
+    assert not temporary_files()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_unpacks_into_a_file_of_its_own(monkeypatch):
+    monkeypatch.setattr(decompression, "MAX_BYTES_IN_MEMORY", 0)
+    arrays = {name: np.full(1 << 15, ord(name)) for name in "ab"}
+    np.savez_compressed(file := io.BytesIO(), **arrays)
+    with paddleio.open(file.getvalue()) as model:
+        [descriptor] = model._contents.index["a"].storage._spool._files.values()
+        before = os.fstat(descriptor.number).st_size
+        if not (child := os.fork()):
+            os._exit(digests(model) != digests(arrays))
+        assert os.waitpid(child, 0)[1] == 0 and os.fstat(descriptor.number).st_size == before
+        assert digests(model) == digests(arrays)
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_bytes_after_a_compressed_stream_are_ignored(compress):
+    assert paddleio.load(compress(RECORD) + b"a signature, at length")["0"].tolist() == WEIGHT.tolist()

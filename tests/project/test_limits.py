@@ -11,7 +11,7 @@ import pytest
 
 from paddleio import _core, _dtypes
 from paddleio._bytes import allowance, folders
-from paddleio._bytes.archives import decompression, members
+from paddleio._bytes.archives import decompression, folder, members
 from paddleio._formats import archives, npz, safetensors
 from paddleio._formats.checkpoints import shards
 from paddleio._formats.cuv import reading as cuv_reading
@@ -83,14 +83,12 @@ def test_the_tables_give_the_numbers_of_the_code():
         "[Parts](#compressed-files) of the programs, headers and names that were compressed": (
             f"{allowance.FREE_PARTS:,} plus {allowance.PARTS_PER_BYTE} for each byte of the file"
         ),
-        "Decompressed bytes kept in memory": (
-            f"{size(decompression.FREE_KEPT_BYTES)} plus {allowance.MAX_RATIO} times the file"
-        ),
+        "Decompressed bytes kept in memory": size(decompression.MAX_BYTES_IN_MEMORY),
         "Size of a zip directory": size(members.MAX_ZIP_DIRECTORY_BYTES),
-        "Memory of an LZMA decoder": size(decompression._MOST_LZMA_MEMORY),
+        "Memory of an LZMA decoder": size(decompression.MAX_LZMA_MEMORY),
         "Size of a tar header": size(members.MAX_TAR_HEADER_BYTES),
         "Nesting of archives": archives.MAX_NESTING,
-        "Folders in a path": archives.MAX_PATH_DEPTH,
+        "Folders in a path": folder.MAX_PATH_DEPTH,
     }
     assert {what: limit for _, what, limit in rows[1:searches]} == {
         what: limit if isinstance(limit, str) else f"{limit:,}" for what, limit in limits.items()

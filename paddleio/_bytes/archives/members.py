@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import bz2
-import functools
-import io
 import itertools
 import posixpath
 import stat
@@ -17,10 +14,9 @@ from typing import NamedTuple
 
 from ..._errors import FETCH_AGAIN, FormatError, PaddleIOError, TruncatedError, UnsupportedError, cut_short
 from ..allowance import HEADER_BYTES_PER_PART, Allowance, charge, slice_of
-from ..cursor import Cursor
 from ..folders import MAX_FILES
-from ..storage import PIECE_BYTES, SlicedStorage, Storage
-from .decompression import BlockCache, Codec, DecompressedStorage, raw_lzma, wrong_checksum
+from ..storage import PIECE_BYTES, Storage, StorageFile
+from .decompression import ZIP_METHODS, Spool, UnpackedMember, wrong_checksum
 from .names import decode_zip_names, encoding_of
 
 MAX_TAR_HEADER_BYTES = 64 << 10
@@ -28,10 +24,6 @@ MAX_ZIP_DIRECTORY_BYTES = 128 << 20
 _MOST_LINK_BYTES = 4096
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature, and the sizes of the name and the extra field
 _ENCRYPTED = 1
-_ZIP_CODECS: dict[int, Codec] = {
-    zipfile.ZIP_DEFLATED: functools.partial(zlib.decompressobj, -zlib.MAX_WBITS),
-    zipfile.ZIP_BZIP2: bz2.BZ2Decompressor,
-}
 
 
 class Member(NamedTuple):
@@ -39,31 +31,18 @@ class Member(NamedTuple):
     content: Storage | str | None  # a file's bytes, the member that a link leads to, or None for a folder or device
 
 
-class _StorageFile(io.RawIOBase):
+class _DirectoryFile(StorageFile):
     """For tarfile and zipfile to read their directories from."""
 
     def __init__(self, storage: Storage, most: int) -> None:
-        self._storage = storage
+        super().__init__(storage)
         self._most = most
-        self._position = 0
 
-    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
-        position = offset + (0, self._position, self._storage.size)[whence]
-        if position < 0:
-            raise OSError("an offset lies before the start of the file")
-        self._position = position
-        return position
-
-    def read(self, size: int = -1, /) -> bytes:
-        remaining = self._storage.size - self._position
-        size = remaining if size < 0 else min(size, remaining)
+    def _take(self, offset: int, size: int) -> bytes:
         if size > self._most:
             raise FormatError(f"has a header of {size:,} bytes, and the limit is {self._most:,}", self._storage.name)
-        if size <= 0:
-            return b""
-        charge(self._storage, size // HEADER_BYTES_PER_PART, self._position)
-        self._position += size
-        return bytes(self._storage.read(self._position - size, size))
+        charge(self._storage, size // HEADER_BYTES_PER_PART, offset)
+        return super()._take(offset, size)
 
 
 def _damaged(archive: Storage, cause: object) -> FormatError:
@@ -97,7 +76,7 @@ def tar_members(archive: Storage) -> list[Member]:
 
 
 def _tar_members(archive: Storage, encoding: str) -> list[Member]:
-    file = _StorageFile(archive, MAX_TAR_HEADER_BYTES)
+    file = _DirectoryFile(archive, MAX_TAR_HEADER_BYTES)
     members: list[Member] = []
     try:
         with tarfile.TarFile(fileobj=file, encoding=encoding) as tar:
@@ -132,12 +111,12 @@ def _tar_content(archive: Storage, info: tarfile.TarInfo) -> Storage | str | Non
 def _zip_directory(archive: Storage) -> list[tuple[zipfile.ZipInfo, int]]:
     """Each member, and where the next one starts."""
     try:
-        with zipfile.ZipFile(_StorageFile(archive, MAX_ZIP_DIRECTORY_BYTES)) as directory:
+        with zipfile.ZipFile(_DirectoryFile(archive, MAX_ZIP_DIRECTORY_BYTES)) as directory:
             infos, directory_start = directory.infolist(), directory.start_dir
     except PaddleIOError:
         raise
     except (zipfile.BadZipFile, ValueError, NotImplementedError, struct.error) as error:
-        has_end = zipfile.is_zipfile(_StorageFile(archive, archive.size))
+        has_end = zipfile.is_zipfile(_DirectoryFile(archive, archive.size))
         raise _damaged(archive, error) if has_end else _no_end(archive, "directory") from None
     _check_count(len(infos), archive)
     starts = [*sorted(info.header_offset for info in infos), directory_start]
@@ -151,13 +130,13 @@ def _zip_directory(archive: Storage) -> list[tuple[zipfile.ZipInfo, int]]:
 
 
 def zip_members(archive: Storage, allowance: Allowance) -> Iterator[Member]:
-    directory, cache = _zip_directory(archive), BlockCache(archive)
+    directory, spool = _zip_directory(archive), Spool(archive)
     allowance.expand(sum(info.file_size for info, _ in directory if info.compress_type != zipfile.ZIP_STORED))
     for info, end in directory:
         if info.filename.endswith(("/", "\\")):
             yield Member(info.filename, None)
             continue
-        content = _unpacked(_zip_payload(archive, info, end), info, cache, allowance)
+        content = _unpacked(_zip_payload(archive, info, end), info, spool, allowance)
         if stat.S_ISLNK(info.external_attr >> 16):
             target = content.head(_MOST_LINK_BYTES).decode(errors="replace")
             yield Member(info.filename, _link_target(info.filename, target))
@@ -186,20 +165,14 @@ def _zip_payload(archive: Storage, info: zipfile.ZipInfo, end: int) -> Storage:
     raise _damaged(archive, f"{info.filename} is not where the directory says, or overlaps the next member")
 
 
-def _unpacked(packed: Storage, info: zipfile.ZipInfo, cache: BlockCache, allowance: Allowance) -> Storage:
+def _unpacked(packed: Storage, info: zipfile.ZipInfo, spool: Spool, allowance: Allowance) -> Storage:
     if info.flag_bits & _ENCRYPTED:
         raise UnsupportedError("is encrypted; unpack the archive with its password first", packed.name)
     if info.compress_type == zipfile.ZIP_STORED:
         if info.file_size != packed.size:
             raise _damaged(packed, f"{packed.size} stored bytes are listed as {info.file_size}")
         return packed
-    if info.compress_type == zipfile.ZIP_LZMA:
-        cursor = Cursor(packed)
-        codec = raw_lzma(*cursor.unpack("4x5s", "the LZMA header"))
-        packed = SlicedStorage(packed, cursor.position, cursor.remaining, packed.name)
-    elif info.compress_type in _ZIP_CODECS:
-        codec = _ZIP_CODECS[info.compress_type]
-    else:
+    if info.compress_type not in ZIP_METHODS:
         problem = f"is compressed by zip method {info.compress_type}, which is not read; unpack the archive first"
         raise UnsupportedError(problem, packed.name)
-    return DecompressedStorage(packed, codec, info.file_size, info.CRC, cache, allowance)
+    return UnpackedMember(packed, info, spool, allowance)

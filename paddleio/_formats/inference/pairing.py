@@ -184,7 +184,7 @@ def _find_weights(
 
 
 def _unpacked(folder: Folder) -> Folder:
-    from ..archives import UnpackedView
+    from ..._bytes.archives.folder import UnpackedView
 
     return UnpackedView(folder)
 
