@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._dtypes import FROM_ML_DTYPES, Array
-from .._errors import FormatError, UnsupportedError
+from .._errors import UnsupportedError
 from .._ir.graph import Graph
-from .._ir.lowering.assertions import FAILURE_MARK
 from .._onnx.lowering import InputType, lod_name, lower
 from .._onnx.messages import OnnxModel, element_type
 from .._tensor.threads import get_num_threads
 from .._tensor.values import DenseTensor, dense_as_stored
+from .failures import failed_run
 from .runtime import FATAL_ONLY, import_runtime, run_session
 from .streams import start_in_parallel
 
@@ -46,7 +47,7 @@ class Session:
         runtime = import_runtime()
         main = lower(graph, inputs, outputs, _OPSET, running=True)
         model = OnnxModel(main, _OPSET)
-        self._name = graph.name
+        self._graph, self._inputs, self._outputs = graph, inputs, outputs
         self._input_names = model.input_names
         self._lod_levels = [len(value.lod) for value in main.outputs[: len(outputs)]]
         options = runtime.SessionOptions()
@@ -90,9 +91,8 @@ class Session:
         try:
             results: list[Array] = self._session.run(None, feeds) if brief else run_session(self._session, feeds)
         except Exception as error:
-            given = ", ".join(f"{name} {list(tensor.shape)}" for name, tensor in shown.items()) or "no input"
-            cause = "one of its asserts does not hold" if FAILURE_MARK in str(error) else str(error).strip()
-            raise FormatError(f"the program failed on {given}: {cause}", self._name) from error
+            given = {name: replace(each, shape=shown[name].shape) for name, each in self._inputs.items()}
+            raise failed_run(self._graph, given, self._outputs, _OPSET, str(error)) from error
         finally:
             self._runs_under_way.pop()
         return results

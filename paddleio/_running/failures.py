@@ -1,0 +1,50 @@
+"""Why a run failed, in the model's terms."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from .._errors import FormatError, UnsupportedError
+from .._ir.graph import Graph
+from .._ir.lowering.assertions import FAILURE_MARK
+from .._onnx.lowering import InputType, declared_inputs, lower
+
+# What ONNX Runtime puts before its reason: a code, its own node, and the place and condition in its C++ source.
+_PREAMBLE = re.compile(r"(?s).*Status Message: (?:.* was false\. (?=\S))?")
+_BAD_INDEX = re.compile(r"out of (data )?(bounds|range)|invalid ind(ex|ice)", re.IGNORECASE)
+
+
+def failed_run(
+    graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], opset: int, report: str
+) -> FormatError:
+    """`inputs` have the sizes that were given, and `report` is ONNX Runtime's."""
+    if FAILURE_MARK in report:
+        cause = "one of its asserts does not hold"
+    else:
+        # An index is a matter of values, and a misfit might lie in a branch that was not taken.
+        misfit = None if _BAD_INDEX.search(report) else _misfit(graph, inputs, outputs, opset)
+        cause = "; ".join([misfit or _PREAMBLE.sub("", report).strip().rstrip("."), *_departures(graph, inputs)])
+    given = ", ".join(f"{name} {list(each.shape or ())}" for name, each in inputs.items()) or "no input"
+    return FormatError(f"the program failed on {given}: {cause}", graph.name)
+
+
+def _misfit(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], opset: int) -> str | None:
+    """The first operator that cannot take what these sizes make of its operands."""
+    try:
+        lower(graph, inputs, outputs, opset, running=True)
+    except FormatError as error:
+        return error.problem
+    except UnsupportedError:
+        pass
+    return None
+
+
+def _departures(graph: Graph, inputs: Mapping[str, InputType]) -> list[str]:
+    """Declared sizes are not binding, but a run that fails on others most likely needs them."""
+    return [
+        f"{name} was exported as {[-1 if size is None else size for size in declared.shape]}"
+        for name, declared in declared_inputs(graph).items()
+        if declared.shape and name in inputs
+        if any(size not in (None, given) for size, given in zip(declared.shape, inputs[name].shape or (), strict=False))
+    ]
