@@ -8,7 +8,7 @@ NATIVE := setup.py paddleio/_core.pyx $(wildcard paddleio/_bindings/*.pxi csrc/*
 export ORT_DISABLE_TELEMETRY := 1
 export CI := true
 
-.PHONY: build demo test test-windows-rules lint conform test-c elsewhere runtimes oracle oracle-arm fixtures bench bench-check dist test-install test-ports fuzz clean
+.PHONY: build demo test test-windows-rules lint conform test-c elsewhere runtimes zoo oracle oracle-arm fixtures bench bench-check dist test-install test-ports fuzz clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -115,6 +115,21 @@ elsewhere: build
 runtimes: elsewhere .envs/paddle3/installed
 	$(BIN)/python tests/oracle/exports --version 3.3 networks
 	$(BIN)/python -m pytest -q $(IN_RUNTIMES)
+
+# The toolkits are only imported, by Paddle 2.6 and 3.3 alike, so they need none of their dependencies.
+.envs/zoo/installed: tests/zoo/toolkits.txt | .venv/installed
+	rm -rf $(@D) build/zoo
+	$(BIN)/python -m pip install --quiet --no-deps --only-binary :all: --no-compile --target $(@D) --requirement $<
+	touch $@
+
+.envs/onnxruntime/installed .envs/openvino/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet $(notdir $(@D))
+	touch $@
+
+# `make zoo ZOO="--paddle 3.3 --in nb picodet swin"` runs part of it.
+zoo: build $(patsubst %,.envs/%/installed,zoo paddle1 paddle2 paddle3 onnxruntime openvino)
+	$(BIN)/python tests/zoo $(ZOO)
 
 fixtures: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed
 	$(BIN)/python tests/oracle/exports
