@@ -10,7 +10,8 @@ import numpy as np
 
 from .._dtypes import Array
 from .._errors import UnsupportedError
-from .._ir.primitives.value import Body, Node, Value
+from .._ir.primitives.pruning import drop_unused
+from .._ir.primitives.value import Body, Value
 from .._program.protobuf.schema import message_class
 from .._tensor.entry import Entry
 
@@ -67,24 +68,21 @@ def _describe(info: Any, value: Value, *, shaped: bool, symbols: bool = False) -
 
 
 class OnnxModel:
-    """The live part of a graph. `message` holds the small constants; the `large` ones are the caller's to place."""
+    """A graph, which is pruned. `message` holds the small constants; the `large` ones are the caller's to place."""
 
     def __init__(self, main: Body, opset: int) -> None:
         ir_version = max(version for version, first in _FIRST_OPSET_OF_IR.items() if first <= opset)
         self.message = _Model(ir_version=ir_version, producer_name="paddleio")
         self.message.opset_import.add(domain="", version=opset)
         self.large: dict[str, Entry] = {}
-        self._live: dict[str, Value] = {}
-        self._kept: set[Node] = set()
-        self._mark(main)
-        graph = self.message.graph
+        live, graph = drop_unused(main), self.message.graph
         self._fill_graph(graph, main, "graph")
-        inputs = [*main.inputs, *(level for value in main.inputs for level in value.lod if level.name in self._live)]
+        inputs = [*main.inputs, *(level for value in main.inputs for level in value.lod if level.name in live)]
         self.input_names = [value.name for value in inputs]
         for side, values in ((graph.input, inputs), (graph.output, main.outputs)):
             for value in values:
                 _describe(side.add(), value, shaped=True, symbols=True)
-        for name, value in self._live.items():
+        for name, value in live.items():
             if value.entry and value.entry.nbytes > INLINE_BYTES:
                 self.large[name] = value.entry
             elif (array := value.const) is not None:
@@ -104,24 +102,13 @@ class OnnxModel:
             tensor.external_data.add(key=field, value=str(value))
         self.message.graph.initializer.append(tensor)
 
-    def _mark(self, body: Body) -> None:
-        self._live.update((value.name, value) for value in body.outputs)
-        for node in reversed(body.nodes):
-            if any(value.name in self._live for value in node.outputs):
-                self._kept.add(node)
-                self._live.update((value.name, value) for value in node.inputs if value)
-                for attr in node.attrs.values():
-                    if isinstance(attr, Body):
-                        self._mark(attr)
-
     def _fill_graph(self, graph: Any, body: Body, name: str) -> None:
         graph.name = name
         for node in body.nodes:
-            if node in self._kept:
-                inputs, outputs = ([x.name if x else "" for x in side] for side in (node.inputs, node.outputs))
-                message = graph.node.add(op_type=node.type, name=outputs[0], input=inputs, output=outputs)
-                for key, value in node.attrs.items():
-                    self._fill_attribute(message.attribute.add(name=key), value, message.name)
+            inputs, outputs = ([x.name if x else "" for x in side] for side in (node.inputs, node.outputs))
+            message = graph.node.add(op_type=node.type, name=outputs[0], input=inputs, output=outputs)
+            for key, value in node.attrs.items():
+                self._fill_attribute(message.attribute.add(name=key), value, message.name)
 
     def _fill_attribute(self, attr: Any, value: Any, node_name: str) -> None:
         if attr.name in ("to", "dtype"):

@@ -2,60 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import compress
+from typing import TypeAlias
 
+from .rewriting import inner_bodies
 from .value import Body, Node, Value
 
-
-def _inner(node: Node) -> list[Body]:
-    return [attr for attr in node.attrs.values() if isinstance(attr, Body)]
+_Live: TypeAlias = dict[str, Value]
 
 
-def _wanted(node: Node, live: set[str]) -> list[bool]:
+def _wanted(node: Node, live: _Live) -> list[bool]:
     """For each result of an If or a Loop, whether it is read after it or in the next round."""
     carried = node.attrs["body"].inputs[2:] if node.type == "Loop" else []
     return [y.name in live or (at < len(carried) and carried[at].name in live) for at, y in enumerate(node.outputs)]
 
 
-def _sides(node: Node, live: set[str]) -> tuple[list[bool], list[bool]]:
+def _sides(node: Node, live: _Live) -> tuple[list[bool], list[bool]]:
     """Which inputs of the node, and which outputs of its sub-graphs, are needed."""
     if node.type == "Loop":
         return [True, True, *_wanted(node, live)], [True, *_wanted(node, live)]
     return [True] * len(node.inputs), _wanted(node, live) if node.type == "If" else [True] * len(node.outputs)
 
 
-def _mark(body: Body, outputs: Sequence[Value], live: set[str]) -> None:
-    live.update(value.name for value in outputs)
+def _mark(body: Body, outputs: Iterable[Value], live: _Live) -> None:
+    live.update((value.name, value) for value in outputs)
     for node in reversed(body.nodes):
         if any(value.name in live for value in node.outputs):
-            for inner in _inner(node):
-                _mark(inner, list(compress(inner.outputs, _sides(node, live)[1])), live)
-            live.update(value.name for value in compress(node.inputs, _sides(node, live)[0]) if value)
+            inner = inner_bodies(node)
+            inputs = compress(node.inputs, _sides(node, live)[0]) if inner else node.inputs
+            live.update((value.name, value) for value in inputs if value)
+            for each in inner:
+                _mark(each, compress(each.outputs, _sides(node, live)[1]), live)
 
 
-def _prune(body: Body, live: set[str]) -> None:
+def _prune(body: Body, live: _Live) -> None:
     body.nodes = [node for node in body.nodes if any(value.name in live for value in node.outputs)]
     for node in body.nodes:
         if node.type in ("If", "Loop"):
             inputs, outputs = _sides(node, live)
-            node.inputs, node.outputs = (
-                list(compress(node.inputs, inputs)),
-                list(compress(node.outputs, _wanted(node, live))),
-            )
-            for inner in _inner(node):
-                inner.inputs, inner.outputs = (
-                    list(compress(inner.inputs, inputs)),
-                    list(compress(inner.outputs, outputs)),
-                )
-        for inner in _inner(node):
+            node.inputs = list(compress(node.inputs, inputs))
+            node.outputs = list(compress(node.outputs, _wanted(node, live)))
+            for inner in inner_bodies(node):
+                inner.inputs = list(compress(inner.inputs, inputs))
+                inner.outputs = list(compress(inner.outputs, outputs))
+        for inner in inner_bodies(node):
             _prune(inner, live)
 
 
-def drop_unused(main: Body) -> None:
-    live: set[str] = set()
-    count = None
+def drop_unused(main: Body) -> dict[str, Value]:
+    """Returns the values that are still read, from the outputs backwards."""
+    live: _Live = {}
+    _mark(main, main.outputs, live)
+    count = 0 if any(map(inner_bodies, main.nodes)) else len(live)
     while count != len(live):  # what one round of a loop reads, the round before has to make
         count = len(live)
         _mark(main, main.outputs, live)
     _prune(main, live)
+    return live

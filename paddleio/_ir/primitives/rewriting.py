@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from ..lowering.builder import Builder
+from .shorthands import TensorOps
 from .value import Body, Node, Value
 
+_WITH_BODIES = ("If", "Loop", "Scan")
+
 # A rule declines with None, or gives values equal to the node's results. What it adds takes the node's place.
-Rule: TypeAlias = Callable[["Rewriter", Node], Value | Sequence[Value] | None]
-_SELECTING = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
-_BOUNDED = ("Slice", "TopK")  # by their further operands
+Rule: TypeAlias = Callable[[Any, Node], Value | Sequence[Value] | None]  # the first argument is the Rewriter
+Rules: TypeAlias = Iterable[tuple[str, Rule]]  # each with the types of node that it is for, separated by spaces
+
+
+def inner_bodies(node: Node) -> list[Body]:
+    return [attr for attr in node.attrs.values() if isinstance(attr, Body)] if node.type in _WITH_BODIES else []
 
 
 def bodies(body: Body) -> Iterator[Body]:
     """This graph, and all that lie inside it."""
     yield body
     for node in body.nodes:
-        for attr in node.attrs.values():
-            if isinstance(attr, Body):
-                yield from bodies(attr)
+        for inner in inner_bodies(node):
+            yield from bodies(inner)
 
 
 def count_uses(main: Body) -> Counter[str]:
@@ -34,53 +38,50 @@ def count_uses(main: Body) -> Counter[str]:
 
 
 class Rewriter:
-    """One sweep. Rules only add nodes, so whatever else reads a value still finds it."""
+    """Rules only add nodes, so whatever else reads a value still finds it. `drop_unused` removes what is left over."""
 
-    def __init__(self, g: Builder, rules: Mapping[str, Sequence[Rule]]) -> None:
-        self.g, self._rules = g, rules
-        self._uses = count_uses(g.main)
-        # Whether the data decides how many rows something has, so that it may have none.
-        self.has_empty_batches = any(node.type in _SELECTING for body in bodies(g.main) for node in body.nodes)
+    def __init__(self, g: TensorOps) -> None:
+        self.g = g
+        self.uses = count_uses(g.main)
         self._makers: dict[str, Node] = {}
-        self._from_sizes: set[str] = set()
         self._replaced: dict[str, Value] = {}
 
     def maker(self, value: Value | None, *types: str, alone: bool = False) -> Node | None:
         """The node that makes `value`, if it has one of these types and, with `alone`, just one node reads that."""
         node = value and self._makers.get(value.name)
-        return node if value and node and node.type in types and not (alone and self._uses[value.name] > 1) else None
+        return node if value and node and node.type in types and not (alone and self.uses[value.name] > 1) else None
 
-    def follows_from_sizes(self, value: Value) -> bool:
-        """Whether it is computed from the sizes of tensors, and not from their elements."""
-        return value.name in self._from_sizes
+    def rewrite(self, rules: Rules, *, main_only: bool = False) -> bool:
+        """One sweep, in which the first rule that takes a node has it. Returns whether any did."""
+        by_type: dict[str, list[Rule]] = {}
+        for op_types, rule in rules:
+            for op_type in op_types.split():
+                by_type.setdefault(op_type, []).append(rule)
+        return self._sweep(self.g.main, by_type, {} if main_only else by_type)
 
-    def is_used(self, value: Value) -> bool:
-        return self._uses[value.name] > 0
-
-    def sweep(self, body: Body) -> None:
-        pending, body.nodes = body.nodes, []
-        for node in pending:
-            node.inputs = [value and self._current(value) for value in node.inputs]
-            for attr in node.attrs.values():
-                if isinstance(attr, Body):
-                    self.sweep(attr)
-            start, self.g.origin = len(body.nodes), node.origin
-            with self.g.adding_to(body):
-                if not any(self._apply(rule, node) for rule in self._rules.get(node.type, ())):
+    def _sweep(self, body: Body, rules: Mapping[str, list[Rule]], inner_rules: Mapping[str, list[Rule]]) -> bool:
+        pending, body.nodes, changed = body.nodes, [], False
+        with self.g.adding_to(body):
+            for node in pending:
+                node.inputs = [value and self._current(value) for value in node.inputs]
+                for inner in inner_bodies(node):
+                    changed |= self._sweep(inner, inner_rules, inner_rules)
+                start, self.g.origin = len(body.nodes), node.origin
+                if node.type in rules and any(self._apply(rule, node) for rule in rules[node.type]):
+                    changed = True
+                else:
                     body.nodes.append(node)
-            for made in body.nodes[start:]:
-                self._record(made)
+                for made in body.nodes[start:]:
+                    self.record(made)
         for value in body.outputs:
             if found := self._replaced.pop(value.name, None):  # an output keeps its name
                 body.nodes.append(Node("Identity", [found], [value], {}))
+        return changed
 
-    def _record(self, node: Node) -> None:
-        self._makers.update((value.name, node) for value in node.outputs)
-        operands = [x for x in node.inputs if x and not x.entry]
-        if node.type in ("Shape", "Size") or (operands and all(map(self.follows_from_sizes, operands))):
-            self._from_sizes.update(value.name for value in node.outputs)
-        elif node.type in _BOUNDED and node.outputs[0].size is None:
-            self.has_empty_batches |= any(x and not x.entry and not self.follows_from_sizes(x) for x in node.inputs[1:])
+    def record(self, node: Node) -> None:
+        """Called for each node of the new graph, in order."""
+        for value in node.outputs:
+            self._makers[value.name] = node
 
     def _current(self, value: Value) -> Value:
         found = self._replaced.get(value.name)
@@ -92,9 +93,5 @@ class Rewriter:
             return False
         for old, new in zip(node.outputs, [found] if isinstance(found, Value) else found, strict=True):
             self._replaced[old.name] = new
-            self._uses[new.name] += self._uses[old.name]
+            self.uses[new.name] += self.uses[old.name]
         return True
-
-
-def rewrite(g: Builder, rules: Mapping[str, Sequence[Rule]]) -> None:
-    Rewriter(g, rules).sweep(g.main)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._dtypes import VarType
 from ..._ir.primitives.emitter import Emitter
-from ..._ir.primitives.rewriting import bodies
+from ..._ir.primitives.rewriting import bodies, inner_bodies
 from ..._ir.primitives.value import FLOAT32, Body, Node, Value
 from .choosing import Choice, data_slots
 
@@ -37,7 +37,7 @@ class _Halver:
             elif node.type in ("Shape", "Size") and (x := node.inputs[0]) and x.name in self._lacking:
                 node.inputs = [self._halves[x.name]]
             else:
-                inner = [each for attr in node.attrs.values() if isinstance(attr, Body) for each in bodies(attr)]
+                inner = [each for body in inner_bodies(node) for each in bodies(body)]
                 for reader in (node, *(each for body in inner for each in body.nodes)):
                     reader.inputs = [x and self._wide(x) for x in reader.inputs]
             self._main.nodes.append(node)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..._ir.lowering.builder import Builder
+from ..._ir.primitives.shorthands import TensorOps
 from ..._ir.primitives.simpler import activations, arithmetic, einsum, indexing, layers, sampling, shaping
 from ..._ir.primitives.simpler.rules import Rule
 from ..._ir.primitives.value import FLOAT64, INT64, Node, Value
@@ -33,7 +33,7 @@ def before(opset: int, op_types: str) -> Callable[[Rule], Rule]:
 
 
 @before(13, "Softmax LogSoftmax Hardmax")
-def on_last_axis(g: Builder, x: Value, *, node: Node) -> Value | None:
+def on_last_axis(g: TensorOps, x: Value, *, node: Node) -> Value | None:
     """They used to work on the axis and all later ones together, and the default was 1."""
     axis = node.attrs.setdefault("axis", -1)
     if axis == -1 or x.axis(axis) == x.rank - 1:
@@ -44,19 +44,19 @@ def on_last_axis(g: Builder, x: Value, *, node: Node) -> Value | None:
 
 
 @before(12, "GreaterOrEqual LessOrEqual")
-def or_equal(g: Builder, a: Value, b: Value, *, node: Node) -> Value:
+def or_equal(g: TensorOps, a: Value, b: Value, *, node: Node) -> Value:
     """NaN is neither. OpenVINO's Less knows that, and its Greater does not."""
     a, b = (a, b) if node.type == "GreaterOrEqual" else (b, a)
     return g.Or(g.Less(b, a), g.Equal(a, b)) if a.dtype.kind == "f" else g.Not(g.Less(a, b))
 
 
 @before(12, "Max Min")
-def integer_extreme(g: Builder, *xs: Value, node: Node) -> Value | None:
+def integer_extreme(g: TensorOps, *xs: Value, node: Node) -> Value | None:
     return None if xs[0].dtype.kind == "f" else arithmetic.extreme(g, *xs, node=node)
 
 
 @before(12, "Clip")
-def clip(g: Builder, x: Value, low: Value | None = None, high: Value | None = None, *, node: Node) -> Value | None:
+def clip(g: TensorOps, x: Value, low: Value | None = None, high: Value | None = None, *, node: Node) -> Value | None:
     """ONNX Runtime also lacks the old Clip for float64."""
     if x.dtype.kind == "f" and x.dtype != FLOAT64:
         return None
@@ -64,7 +64,7 @@ def clip(g: Builder, x: Value, low: Value | None = None, high: Value | None = No
 
 
 @before(12, "Pow")
-def power(g: Builder, x: Value, exponent: Value, *, node: Node) -> Value | None:
+def power(g: TensorOps, x: Value, exponent: Value, *, node: Node) -> Value | None:
     """Paddle and ONNX Runtime also raise integers in float64."""
     if x.dtype.kind != "f":
         return g.cast(g.Pow(g.cast(x, FLOAT64), g.cast(exponent, FLOAT64)), x.dtype)
@@ -72,12 +72,12 @@ def power(g: Builder, x: Value, exponent: Value, *, node: Node) -> Value | None:
 
 
 @before(14, "CumSum")
-def running_sum(g: Builder, x: Value, axis: Value, *, node: Node) -> Value | None:
+def running_sum(g: TensorOps, x: Value, axis: Value, *, node: Node) -> Value | None:
     return g.cast(g.CumSum(g.cast(x, "float32"), axis, **node.attrs), x.dtype) if x.dtype == "float16" else None
 
 
 @before(14, "Reshape")
-def reshape_allowing_zero(g: Builder, x: Value, shape: Value, *, node: Node) -> Value | None:
+def reshape_allowing_zero(g: TensorOps, x: Value, shape: Value, *, node: Node) -> Value | None:
     """A 0 used always to copy the operand's size, so an empty operand first gets its zeros in those places."""
     if not node.attrs.get("allowzero"):
         return None
@@ -88,10 +88,10 @@ def reshape_allowing_zero(g: Builder, x: Value, shape: Value, *, node: Node) -> 
 
 
 @before(13, "Split")
-def split_at_computed_places(g: Builder, x: Value, sizes: Value | None = None, *, node: Node) -> list[Value] | None:
+def split_at_computed_places(g: TensorOps, x: Value, sizes: Value | None = None, *, node: Node) -> list[Value] | None:
     return None if sizes is None or sizes.entry else shaping.slices(g, x, sizes, node=node)
 
 
 @before(12, "GatherND")
-def gather_by_batch(g: Builder, x: Value, indices: Value, *, node: Node) -> Value | None:
+def gather_by_batch(g: TensorOps, x: Value, indices: Value, *, node: Node) -> Value | None:
     return indexing.gather_rows(g, x, indices, node=node) if node.attrs.get("batch_dims") else None

@@ -8,27 +8,20 @@ from __future__ import annotations
 from ..._ir.lowering.builder import Builder
 from ..._ir.primitives.folding import ELEMENTWISE
 from ..._ir.primitives.pruning import drop_unused
-from ..._ir.primitives.rewriting import Rule, bodies, rewrite
+from ..._ir.primitives.rewriting import Rules, bodies
 from ..._ir.primitives.shapes import REDUCTIONS
 from ..tuning import merge_convolutions
 from . import arithmetic, indexing, layers, pooling, recurrent, shaping
 from .attributes import state_attributes
 from .division import replace_divisions
 from .sequences import pack_sequences
+from .sizes import SizeTracker
 
 __all__ = ["make_plain", "state_defaults"]
 
 
-def _table(*rows: tuple[str, Rule]) -> dict[str, list[Rule]]:
-    rules: dict[str, list[Rule]] = {}
-    for op_types, rule in rows:
-        for op_type in op_types.split():
-            rules.setdefault(op_type, []).append(rule)
-    return rules
-
-
 # These replace an operator by others, and so run once.
-_OPERATORS = _table(
+_OPERATORS: Rules = (
     (" ".join(ELEMENTWISE), arithmetic.computed_weight),
     ("Cast", arithmetic.truth),
     ("MatMul", arithmetic.product_of_matrices),
@@ -51,7 +44,7 @@ _OPERATORS = _table(
     ("Slice", shaping.slice_from_inside),
 )
 # These also apply to what any other rule has made.
-_SPELLINGS = _table(
+_SPELLINGS: Rules = (
     ("Reshape", shaping.reshape_by_constant),
     ("Reshape", shaping.without_allowzero),
     ("Unsqueeze", shaping.one_axis_at_a_time),
@@ -69,17 +62,17 @@ _SPELLINGS = _table(
 def make_plain(g: Builder) -> None:
     if g.graph.optimised:
         merge_convolutions(g)
-    drop_unused(g.main)
-    pack_sequences(g)
-    drop_unused(g.main)
+    drop_unused(g.main)  # the rules count readers, and look for operators anywhere in the graph
+    if pack_sequences(g):
+        drop_unused(g.main)
     replace_divisions(g)
-    rewrite(g, _OPERATORS)
-    rewrite(g, _SPELLINGS)
+    SizeTracker(g).rewrite(_OPERATORS)
+    SizeTracker(g).rewrite(_SPELLINGS)
 
 
 def state_defaults(g: Builder) -> None:
     """The last step, for the nodes that stand in for what an opset lacks too."""
-    rewrite(g, _SPELLINGS)
+    SizeTracker(g).rewrite(_SPELLINGS)
     for body in bodies(g.main):
         for node in body.nodes:
             state_attributes(node)

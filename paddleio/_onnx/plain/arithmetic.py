@@ -10,6 +10,7 @@ import numpy as np
 from ..._ir.primitives.folding import ELEMENTWISE
 from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.value import BOOL, Node, Value
+from .sizes import SizeTracker
 
 _MAX_WEIGHT = 1 << 22  # elements
 
@@ -59,7 +60,7 @@ def product_of_two_batches(r: Rewriter, node: Node) -> Value | None:
     return g.MatMul(a, g.Expand(b, g.ints([g.shape(a, 0, -2), 1, 1])))
 
 
-def count_of_selection(r: Rewriter, node: Node) -> Value | None:
+def count_of_selection(r: SizeTracker, node: Node) -> Value | None:
     """Old ONNX Runtimes cannot add up nothing, as on a level of a feature pyramid that has no region."""
     x, axes = node.inputs[0], node.attrs.get("axes", ())
     if not r.has_empty_batches or not x or not x.shape or x.dtype.kind != "i":
@@ -68,7 +69,7 @@ def count_of_selection(r: Rewriter, node: Node) -> Value | None:
     return r.g.ReduceSum(r.g.Pad(x, [0] * x.rank + ends), **node.attrs) if any(ends) else None
 
 
-def distance_of_sizes(r: Rewriter, node: Node) -> Value | None:
+def distance_of_sizes(r: SizeTracker, node: Node) -> Value | None:
     """OpenVINO drops the operator, as if a difference of sizes could not be negative."""
     g, x = r.g, node.inputs[0]
     return g.Where(g.Greater(x, 0), x, g.Sub(0, x)) if x and r.follows_from_sizes(x) else None

@@ -14,8 +14,10 @@ import numpy as np
 
 from ..._ir.lowering.builder import Builder
 from ..._ir.primitives.folding import ELEMENTWISE
-from ..._ir.primitives.rewriting import Rewriter, bodies, rewrite
+from ..._ir.primitives.rewriting import bodies
+from ..._ir.primitives.shorthands import TensorOps
 from ..._ir.primitives.value import FLOAT32, FLOAT64, Body, Node, Value
+from .sizes import SizeTracker
 
 _STEPPING = "Ceil Equal Floor Greater GreaterOrEqual Less LessOrEqual Loop Mod Range Round Sign".split()
 _PASSING = {
@@ -40,14 +42,14 @@ def _sensitive(main: Body) -> set[str]:
     return found
 
 
-def _halves(g: Builder, x: Value) -> tuple[Value, Value]:
+def _halves(g: TensorOps, x: Value) -> tuple[Value, Value]:
     """Two terms of half as many bits, whose products are therefore exact."""
     spread = g.Mul(x, 2 ** (np.finfo(x.dtype).nmant // 2 + 1) + 1)
     high = g.Sub(spread, g.Sub(spread, x))
     return high, g.Sub(x, high)
 
 
-def _exact_quotient(g: Builder, a: Value, b: Value) -> Value:
+def _exact_quotient(g: TensorOps, a: Value, b: Value) -> Value:
     inverse = g.Reciprocal(b)
     rough, remainder = g.Mul(a, inverse), a
     for first, second in itertools.product(_halves(g, rough), _halves(g, b)):
@@ -56,7 +58,7 @@ def _exact_quotient(g: Builder, a: Value, b: Value) -> Value:
     return g.Add(rough, g.Where(g.Less(g.Abs(correction), np.finfo(FLOAT32).max), correction, 0))
 
 
-def _product(sensitive: set[str], r: Rewriter, node: Node) -> Value | None:
+def _product(sensitive: set[str], r: SizeTracker, node: Node) -> Value | None:
     g, (a, b), (result,) = r.g, node.inputs, node.outputs
     if not a or not b or result.dtype.kind != "f" or not r.follows_from_sizes(a if b.entry else b):
         return None
@@ -69,4 +71,4 @@ def _product(sensitive: set[str], r: Rewriter, node: Node) -> Value | None:
 
 
 def replace_divisions(g: Builder) -> None:
-    rewrite(g, {"Div": [functools.partial(_product, _sensitive(g.main))]})
+    SizeTracker(g).rewrite([("Div", functools.partial(_product, _sensitive(g.main)))])

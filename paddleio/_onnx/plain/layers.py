@@ -7,6 +7,7 @@ import math
 from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.simpler import activations, sampling, shaping
 from ..._ir.primitives.value import Node, Value
+from .sizes import SizeTracker
 
 
 def hard_swish(r: Rewriter, node: Node) -> Value | None:
@@ -52,7 +53,7 @@ def space_to_depth(r: Rewriter, node: Node) -> Value | None:
     return shaping.space_to_depth(r.g, x, node=node) if x and x.shape else None
 
 
-def reflecting_grid(r: Rewriter, node: Node) -> Value | None:
+def reflecting_grid(r: SizeTracker, node: Node) -> Value | None:
     """MNN does not reflect."""
     x, grid = node.inputs
     if not x or not grid or node.attrs.get("padding_mode") != "reflection":

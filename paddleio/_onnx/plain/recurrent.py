@@ -43,7 +43,7 @@ def _one_way(r: Rewriter, node: Node, x: Value, lengths: Value, way: int) -> lis
     backwards, inside = g.Where(g.Less(steps, lengths), g.Sub(last, steps), steps), g.Less(steps, lengths)
     inside = g.unsqueeze(inside, 2)
     x = g.Where(inside, _picked(g, x, backwards) if way else x, 0).typed(x.shape)
-    if weight and node.type == "LSTM" and r.is_used(node.outputs[2]):
+    if weight and node.type == "LSTM" and r.uses[node.outputs[2].name]:
         x, weight = _holding(g, x, weight, inside, attrs["hidden_size"])
     y, _, *cell = g.node(node.type, x, weight, recurrence, bias, None, *rest, results=len(node.outputs), **attrs)
     y = g.Where(inside, g.squeeze(y, 1), 0)

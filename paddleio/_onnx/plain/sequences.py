@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._ir.lowering.builder import Builder
 from ..._ir.lowering.flow import repeat
-from ..._ir.primitives.rewriting import bodies
+from ..._ir.primitives.rewriting import bodies, inner_bodies
 from ..._ir.primitives.value import INT64, Body, Dims, DType, Node, Value
 
 _READERS = ("SequenceAt", "ConcatFromSequence")
@@ -46,9 +46,8 @@ class _Packer:
                 if (node.type, node.origin) == ("If", "write_to_array"):
                     self._replace_write(node, makers)
                     continue
-                for attr in node.attrs.values():
-                    if isinstance(attr, Body):
-                        self.sweep(attr)
+                for inner in inner_bodies(node):
+                    self.sweep(inner)
                 node.inputs = [part for x in node.inputs for part in (x and self._packed.get(x.name)) or [x]]
                 node.outputs = [part for value in node.outputs for part in self._declared(value)]
                 body.nodes.append(node)
@@ -164,12 +163,13 @@ def _tensors(node: Node) -> Iterator[Value]:
         yield from (x for x in node.inputs[: 2 if node.type == "SequenceInsert" else None] if x and not x.sequence)
 
 
-def pack_sequences(g: Builder) -> None:
-    """They stay if one is an output of the model, or holds elements of unknown rank."""
+def pack_sequences(g: Builder) -> bool:
+    """Returns whether it did. They stay if one is an output of the model, or holds elements of unknown rank."""
     nodes = [node for body in bodies(g.main) for node in body.nodes]
     if not any("Sequence" in node.type for node in nodes) or any(value.sequence for value in g.main.outputs):
-        return
+        return False
     shapes = {x.name: x.shape for node in nodes for x in (*node.outputs, *node.inputs) if x and x.shape is not None}
     ranks = [len(shapes[x.name]) if x.name in shapes else -1 for node in nodes for x in _tensors(node)]
     if -1 not in ranks:
         _Packer(g, shapes, max([_LEAST_WIDTH, *ranks])).sweep(g.main)
+    return -1 not in ranks

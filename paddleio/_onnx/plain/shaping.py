@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.value import Node, Value
+from .sizes import SizeTracker
 
 
 def one_axis_at_a_time(r: Rewriter, node: Node) -> Value | None:
@@ -58,7 +59,7 @@ def _starts_with_batch(r: Rewriter, vector: Value | None, x: Value) -> bool:
     return bool(node and _starts_with_batch(r, node.inputs[0], x))
 
 
-def reshape_by_constant(r: Rewriter, node: Node) -> Value | None:
+def reshape_by_constant(r: SizeTracker, node: Node) -> Value | None:
     """0 for the batch and -1 for one more free size need no arithmetic on shapes, which NPU toolchains cannot do."""
     x, target = node.inputs
     if not x or not target or not target.items or not all(dim is None or dim > 0 for dim in target.items[1:]):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._dtypes import Array
-from ..._ir.primitives.rewriting import count_uses
+from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.shorthands import TensorOps
 from ..._ir.primitives.value import FLOAT32, Node, Value
 
@@ -57,19 +57,13 @@ def conv_of(node: Node | None, op_type: str = "Conv") -> Conv | None:
     return Conv(x, weight, bias[0] if bias else np.zeros(outputs, FLOAT32), strides, pads)
 
 
-class Matcher:
-    """Rules only add nodes, so whatever else reads a value still finds it. Unused nodes are dropped on writing."""
-
+class Tuner(Rewriter):
     def __init__(self, g: TensorOps) -> None:
-        self.g = g
-        self.makers: dict[str, Node] = {}
+        super().__init__(g)
         self.widened: dict[str, tuple[Value, Value]] = {}  # a narrow image, and a matrix [batch, wide, narrow]
-        self.uses = count_uses(g.main)
 
-    def maker(self, value: Value | None, *types: str, alone: bool = True) -> Node | None:
-        """The node that makes `value`, if it has one of these types and, with `alone`, just one node reads that."""
-        node = value and self.makers.get(value.name)
-        return node if value and node and node.type in types and not (alone and self.uses[value.name] > 1) else None
+    def sole_maker(self, value: Value | None, *types: str) -> Node | None:
+        return self.maker(value, *types, alone=True)
 
     def conv(self, x: Value, weight: Any, bias: Any = None, **attrs: Any) -> Value:
         operands = [np.ascontiguousarray(array, FLOAT32) for array in (weight, bias) if array is not None]

@@ -6,22 +6,22 @@ import numpy as np
 
 from ..._dtypes import Array
 from ..._ir.primitives.value import END, FLOAT32, Node, Value
-from .matching import Conv, Matcher, blocked, conv_of, either_order, is_image
+from .matching import Conv, Tuner, blocked, conv_of, either_order, is_image
 
-POINTWISE = ("Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid")
+POINTWISE = "Relu Sigmoid Tanh LeakyRelu HardSigmoid"
 _MIN_CHANNELS = 48  # of an enlarged image; fewer do not pay for rearranging the result
 # Two neighbouring results of a 3-tap filter on a doubled signal see the same two samples: [result, sample, tap].
 _TAPS = np.array([[[1, 1, 0], [0, 0, 1]], [[1, 0, 0], [0, 1, 1]]], FLOAT32)
 
 
-def _unfolded(m: Matcher, value: Value | None) -> tuple[Value, int] | None:
-    node = m.maker(value, "DepthToSpace")
+def _unfolded(m: Tuner, value: Value | None) -> tuple[Value, int] | None:
+    node = m.sole_maker(value, "DepthToSpace")
     if node and node.inputs[0] and node.attrs.get("mode") == "CRD":
         return node.inputs[0], node.attrs["blocksize"]
     return None
 
 
-def transposed_conv(m: Matcher, node: Node) -> Value | None:
+def transposed_conv(m: Tuner, node: Node) -> Value | None:
     """One whose windows just touch is a pointwise Conv and a DepthToSpace. A second one joins the first."""
     conv = conv_of(node, "ConvTranspose")
     size = conv.strides[0] if conv else 0
@@ -37,7 +37,7 @@ def transposed_conv(m: Matcher, node: Node) -> Value | None:
     return m.g.DepthToSpace(y, blocksize=size * outer, mode="CRD")
 
 
-def activation_first(m: Matcher, node: Node) -> Value | None:
+def activation_first(m: Tuner, node: Node) -> Value | None:
     """Before a DepthToSpace, it fuses with the Conv."""
     if not (unfolded := _unfolded(m, node.inputs[0])):
         return None
@@ -45,9 +45,9 @@ def activation_first(m: Matcher, node: Node) -> Value | None:
     return m.g.DepthToSpace(y, blocksize=unfolded[1], mode="CRD")
 
 
-def _halved(m: Matcher, value: Value | None) -> Value | None:
+def _halved(m: Tuner, value: Value | None) -> Value | None:
     """What `value` would be at half its size, if it comes from repeating each pixel an even number of times."""
-    node = m.maker(value, "Resize")
+    node = m.sole_maker(value, "Resize")
     nearest = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
     if not node or node.attrs != nearest or len(node.inputs) != 3 or not node.inputs[2]:
         return None
@@ -58,21 +58,21 @@ def _halved(m: Matcher, value: Value | None) -> Value | None:
     return node.inputs[0] if max(halves) == 1 else m.g.Resize(node.inputs[0], None, halves, **node.attrs)
 
 
-def _three_by_three(m: Matcher, node: Node, *after: str) -> Conv | None:
-    conv = conv_of(node) if m.maker(node.inputs[0], *after, alone=False) else None
+def _three_by_three(m: Tuner, node: Node, *after: str) -> Conv | None:
+    conv = conv_of(node) if m.maker(node.inputs[0], *after) else None
     return conv if conv and (conv.weight.shape[2:], conv.strides, conv.pads) == ((3, 3), [1, 1], [1] * 4) else None
 
 
-def _conv_of_doubled(m: Matcher, half: Value, weight: Array, bias: Array) -> Value:
+def _conv_of_doubled(m: Tuner, half: Value, weight: Array, bias: Array) -> Value:
     """A 3x3 Conv of a doubled image needs four products for each result, not nine."""
     weight = np.einsum("oikl,yak,xbl->oyxiab", weight, _TAPS, _TAPS, optimize=True)
     y = m.conv(half, weight.reshape(4 * len(bias), -1, 2, 2), np.repeat(bias, 4), pads=[1] * 4)
     return m.g.slice(m.g.DepthToSpace(y, blocksize=2, mode="CRD"), [2, 3], [1, 1], [-1, -1])
 
 
-def conv_of_enlarged(m: Matcher, node: Node) -> Value | None:
+def conv_of_enlarged(m: Tuner, node: Node) -> Value | None:
     """The enlarged images may be joined to others, which get a Conv of their own."""
-    conv, concat = _three_by_three(m, node, "Concat", "Resize"), m.maker(node.inputs[0], "Concat")
+    conv, concat = _three_by_three(m, node, "Concat", "Resize"), m.sole_maker(node.inputs[0], "Concat")
     if not conv:
         return None
     parts = [part for part in concat.inputs if part] if concat and concat.attrs["axis"] in (1, -3) else [conv.x]
@@ -88,9 +88,9 @@ def conv_of_enlarged(m: Matcher, node: Node) -> Value | None:
     return y
 
 
-def conv_of_pyramid_level(m: Matcher, node: Node) -> Value | None:
+def conv_of_pyramid_level(m: Tuner, node: Node) -> Value | None:
     """A level of a feature pyramid is the level above, doubled, plus a few channels widened. Each is cheap alone."""
-    g, conv, add = m.g, _three_by_three(m, node, "Add"), m.maker(node.inputs[0], "Add")
+    g, conv, add = m.g, _three_by_three(m, node, "Add"), m.sole_maker(node.inputs[0], "Add")
     if not conv or not add or (channels := conv.weight.shape[1]) < _MIN_CHANNELS:
         return None
     for lateral, above in either_order(add):
@@ -110,7 +110,7 @@ def conv_of_pyramid_level(m: Matcher, node: Node) -> Value | None:
     return None
 
 
-def depth_to_space(m: Matcher, node: Node) -> Value | None:
+def depth_to_space(m: Tuner, node: Node) -> Value | None:
     """ONNX Runtime moves one axis at a time several times faster than it does all at once."""
     g, x, size = m.g, node.inputs[0], node.attrs["blocksize"]
     if not x or not is_image(x) or node.attrs.get("mode") != "CRD":
