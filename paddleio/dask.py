@@ -20,7 +20,8 @@ from ._bytes.sources import PathLike
 from ._bytes.writing.staging import Stage
 from ._dtypes import Array, Shape, TypeLike, VarType, floating_code
 from ._errors import UnsupportedError, require_extra
-from ._formats.checkpoints import shards
+from ._formats.checkpoints import writer
+from ._formats.checkpoints.shards import INDEX_SUFFIX
 from ._formats.contents import Contents, WriteOptions
 from ._formats.targets import Target, choose_target
 from ._model import Model, contents_of
@@ -61,7 +62,7 @@ def arrays(
     `dtype` converts the floating tensors while they are read. The other arguments are those of `paddleio.open`.
     """
     dask_array = require_extra("dask.array", "dask", "paddleio.dask")
-    floating, limit = floating_code(dtype), shards.byte_count(chunk_size, "chunk_size")
+    floating, limit = floating_code(dtype), writer.byte_count(chunk_size, "chunk_size")
     with _opening.open(source, params, **{"mmap": False, **open_options}) as model:
         address, index = _Address.of(model), contents_of(model).index
         if sparse := [name for name in index.annotated() if index[name].rows is not None]:
@@ -114,7 +115,7 @@ def convert(
     place, so a task can be repeated when its worker dies.
     """
     dask = require_extra("dask", "dask", "paddleio.dask")
-    path = save.target_path(target).removesuffix(shards.INDEX_SUFFIX)
+    path = save.target_path(target).removesuffix(INDEX_SUFFIX)
     path = path if is_url(path) else os.path.abspath(path)
     chosen, floating = choose_target(path, None), floating_code(dtype)
     if "max_shard_size" not in chosen.options:
@@ -127,8 +128,8 @@ def convert(
         if max_shard_size is None and whole.shards:
             groups = [{name: tensors[name] for name in names} for names in whole.shards]
         else:
-            limit = shards.byte_count(max_shard_size or _DEFAULT_SHARD_BYTES)
-            groups = [dict(group) for group in shards.in_shards(tensors.items(), limit)]
+            limit = writer.byte_count(max_shard_size or _DEFAULT_SHARD_BYTES)
+            groups = [dict(group) for group in writer.in_shards(tensors.items(), limit)]
         tasks: dict[str, Any] = {}
 
         def plan(_: Stage, shard: str, part: Contents, __: WriteOptions) -> None:
@@ -136,7 +137,7 @@ def convert(
             write = functools.partial(_write, address, names, not tasks, scratch, chosen, floating, durable)
             tasks[shard] = dask.delayed(write, name=f"paddleio-{os.urandom(16).hex()}")()
 
-        shards.write_shards(plan, stage, path, whole, groups, len(groups))
+        writer.write_shards(plan, stage, path, whole, groups, len(groups))
         _compute(dask, list(tasks.values()))
 
 

@@ -18,6 +18,7 @@ from .._errors import FormatError, listing, plural, printable
 from .._formats.contents import Contents
 from .._opening import opened
 from .._tensor.comparing import compare_entries
+from .._tensor.entry import Entry
 from .._tensor.names import unique
 from .common import (
     add_name_arguments,
@@ -28,6 +29,8 @@ from .common import (
     progress_bar,
     source_of,
 )
+
+_ERRORS = ("max_abs_error", "max_rel_error")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -101,27 +104,27 @@ def _same_extra(a: Any, b: Any) -> bool:
     return bool(a == b) or repr(a) == repr(b)  # NaN, and placeholders
 
 
+def _tensor_report(name: str, pair: tuple[Entry, Entry], found: Any) -> dict[str, Any]:
+    types = {"dtypes": [type_name(each.code) for each in pair], "shapes": [list(each.shape) for each in pair]}
+    # JSON has no infinity, and the error between two finite values can overflow.
+    errors = {key: min(getattr(found, key), sys.float_info.max) for key in _ERRORS}
+    return {"name": name, "equal": not found.differs, **types, **vars(found), **errors}
+
+
+def _only_in(a: Contents, b: Contents) -> list[str]:
+    return [*(name for name in a.index if name not in b.index), *(key for key in a.extras if key not in b.extras)]
+
+
 def _report(a: Contents, b: Contents, atol: float | None, rtol: float | None) -> dict[str, Any]:
-    ours, theirs = dict(a.index), dict(b.index)
-    shared = [name for name in ours if name in theirs]
-    tensors = []
-    with progress_bar(sum(ours[name].nbytes for name in shared)) as advance:
-        for name in shared:
-            pair = ours[name], theirs[name]
-            found = compare_entries(name, *pair, atol, rtol, advance)
-            types = {"dtypes": [type_name(each.code) for each in pair], "shapes": [list(each.shape) for each in pair]}
-            # JSON has no infinity, and the error between two finite values can overflow.
-            errors = {key: min(getattr(found, key), sys.float_info.max) for key in ("max_abs_error", "max_rel_error")}
-            tensors.append({"name": name, "equal": not found.differs, **types, **vars(found), **errors})
+    pairs = {name: (entry, b.index[name]) for name, entry in a.index.items() if name in b.index}
+    with progress_bar(sum(ours.nbytes for ours, _ in pairs.values())) as advance:
+        tensors = [
+            _tensor_report(name, pair, compare_entries(name, *pair, atol, rtol, advance))
+            for name, pair in pairs.items()
+        ]
     only = {
-        "only_in_a": [
-            *(name for name in ours if name not in theirs),
-            *(key for key in a.extras if key not in b.extras),
-        ],
-        "only_in_b": [
-            *(name for name in theirs if name not in ours),
-            *(key for key in b.extras if key not in a.extras),
-        ],
+        "only_in_a": _only_in(a, b),
+        "only_in_b": _only_in(b, a),
         "different_extras": [
             key for key in a.extras if key in b.extras and not _same_extra(a.extras[key], b.extras[key])
         ],
@@ -129,7 +132,7 @@ def _report(a: Contents, b: Contents, atol: float | None, rtol: float | None) ->
     return {
         "equal": not any(only.values()) and all(tensor["equal"] for tensor in tensors),
         **only,
-        **{key: max((tensor[key] for tensor in tensors), default=0.0) for key in ("max_abs_error", "max_rel_error")},
+        **{key: max((tensor[key] for tensor in tensors), default=0.0) for key in _ERRORS},
         "tensors": tensors,
     }
 
@@ -169,9 +172,7 @@ def _row(tensor: dict[str, Any]) -> list[str]:
         "values": f"{tensor['mismatched']:,} of {plural(math.prod(tensor['shapes'][0]), 'value')}"
         + (f" ({tensor['nonfinite']:,} NaN or infinite)" if tensor["nonfinite"] else ""),
     }
-    errors = (
-        "" if "shape" in tensor["reasons"] else f"{tensor[key]:.3g}" for key in ("max_abs_error", "max_rel_error")
-    )
+    errors = ("" if "shape" in tensor["reasons"] else f"{tensor[key]:.3g}" for key in _ERRORS)
     return [tensor["name"], *errors, ", ".join(words[reason] for reason in tensor["reasons"])]
 
 

@@ -15,7 +15,7 @@ from .._formats.contents import Contents, WriteOptions
 from .._formats.inference.config_file import FOLDER_CONFIG
 from .._formats.inference.config_placing import place_config
 from .._formats.inference.existing_files import WeightFolder, folder_at, in_the_way, kind_at, program_at, stranger
-from .._formats.inference.pairing import FOLDER_INFO
+from .._formats.inference.namesakes import FOLDER_INFO
 from .._formats.targets import TARGETS, Target, choose_target, names_a_folder
 from .._program import ProgramFile
 from .._saving.in_place import is_source

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from .._errors import listing, printable, warn
 from .._formats.contents import Contents
 from .._formats.convention import Convention
+from .._tensor.entry import Entry
 from .._tensor.names import Origins, Patterns, matching, similar_names, unique
 from .._tensor.nesting import Leaf
 from .._tensor.transposed import TransposedEntry
@@ -40,41 +41,52 @@ class Edits:
 
 def edited(model: Contents, edits: Edits, reference: Contents | None, path: str) -> tuple[Contents, list[str]]:
     """What is to be written to `path`, and the names of the tensors that are transposed in it."""
-    index = model.index
     if all(value is None for value in vars(edits).values()):
         return model, []
-    origins = {name: name for name in (*index, *model.extras)}
-    internal: list[str] = []
-    if edits.names:
-        found = training_names(model, reference)
-        if found and not any(found.values()):
-            raise no_training_names(model, reference)
-        origins = unique((new, name) for name in origins for new in found.get(name) or [name])
-        internal = [name for name in found if not found[name]]
-    origins = _chosen(origins, edits)
-    rename = edits.rename or {}
+    origins, internal = _in_training(model, reference) if edits.names else (_as_stored(model), [])
+    origins, rename = _chosen(origins, edits), edits.rename or {}
     internal = [name for name in internal if name in origins and name not in rename]
     origins = _renamed(origins, rename)
 
     replaced = {}
     if edits.layout:
         origins, matrices = change_layout(model, origins, edits.layout, edits.transpose, reference)
-        replaced = {name: TransposedEntry(index[origins[name]], name, path) for name in matrices}
+        replaced = {name: TransposedEntry(model.index[origins[name]], name, path) for name in matrices}
     if internal:
         warn(f"{model.name}: no training name is known for {listing(internal, 20)}, so the internal names stay")
-    tensors = {new: replaced.get(new) or index[old] for new, old in origins.items() if old in index}
-    extras = {new: model.extras[old] for new, old in origins.items() if old not in index}
+    result = _under_new_names(model, origins, replaced, were_internal=bool(edits.names or model.program))
+    result.convention = Convention.of_layout(edits.layout) if edits.layout else model.convention
+    return result, list(replaced)
 
+
+def _as_stored(model: Contents) -> Origins:
+    return {name: name for name in (*model.index, *model.extras)}
+
+
+def _in_training(model: Contents, reference: Contents | None) -> tuple[Origins, list[str]]:
+    """The training names, and the tensors that have none."""
+    found = training_names(model, reference)
+    if found and not any(found.values()):
+        raise no_training_names(model, reference)
+    origins = unique((new, name) for name in _as_stored(model) for new in found.get(name) or [name])
+    return origins, [name for name in found if not found[name]]
+
+
+def _under_new_names(
+    model: Contents, origins: Origins, replaced: Mapping[str, Entry], *, were_internal: bool
+) -> Contents:
     def structured_names() -> dict[str, str]:
-        table, were_internal = name_table(model), edits.names or model.program
+        table = name_table(model)
         known = {new: table.get(old, old if new != old and were_internal else None) for new, old in origins.items()}
         return {internal: new for new, internal in reversed(known.items()) if internal is not None}
 
-    table = {new: model.name_table[old] for new, old in origins.items() if old in model.name_table}
-    tree = _edited_tree(model.tree, origins)
-    convention = Convention.of_layout(edits.layout) if edits.layout else model.convention
-    changed = model.with_tensors(tensors, extras=extras, tree=tree, structured_names=structured_names)
-    return replace(changed, name_table=table, convention=convention), list(replaced)
+    return model.with_tensors(
+        {new: replaced.get(new) or model.index[old] for new, old in origins.items() if old in model.index},
+        extras={new: model.extras[old] for new, old in origins.items() if old not in model.index},
+        tree=_edited_tree(model.tree, origins),
+        structured_names=structured_names,
+        name_table={new: model.name_table[old] for new, old in origins.items() if old in model.name_table},
+    )
 
 
 def _chosen(origins: Origins, edits: Edits) -> Origins:

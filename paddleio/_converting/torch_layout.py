@@ -46,24 +46,12 @@ def change_layout(
     model: Contents, origins: Origins, layout: str, transpose: Patterns | None, reference: Contents | None
 ) -> tuple[Origins, list[str]]:
     """The new names, and those among them whose tensors are to be transposed."""
-    index = model.index
     if layout == "paddle" and model.program:
         raise _already(model, layout, "it has a program")
-    own, other = _Evidence(model), None if reference is None else _Evidence(reference)
-    matrices = {name: index[old] for name, old in origins.items() if old in index and _is_matrix(index[old])}
-    linear: dict[str, bool | None] = {}
-    for name, entry in matrices.items():
-        verdicts = (each.is_linear(key) for each in (own, other) if each for key in (origins[name], name))
-        linear[name] = next((verdict for verdict in verdicts if verdict is not None), None)
-        if linear[name] is None and entry.code not in FLOATS | {VarType.INT8}:
-            linear[name] = False  # a table of positions, or a mask
-
+    own = _Evidence(model)
+    linear = _linear_weights(model, origins, [own] if reference is None else [own, _Evidence(reference)])
     if transpose is not None:
-        patterns = [pattern for pattern in pattern_list(transpose) if pattern]
-        wanted = [pattern for pattern in patterns if pattern[0] != "!"]
-        unwanted = [pattern[1:] for pattern in patterns if pattern[0] == "!"]
-        linear |= dict.fromkeys(matching(wanted, matrices, "transpose", "matrix"), True)
-        linear |= dict.fromkeys(matching(unwanted, matrices, "transpose", "matrix"), False)
+        linear |= _said_by_patterns(transpose, list(linear))
     _refuse_a_repeat(model, layout, {name: origins[name] for name in linear if linear[name]}, reference)
     if transpose is None and (unknown := [name for name, verdict in linear.items() if verdict is None]):
         raise UnsupportedError(
@@ -74,6 +62,24 @@ def change_layout(
         )
     current = unique(_torch_names(origins, own) if layout == "torch" else _paddle_names(origins))
     return {new: origins[name] for new, name in current.items()}, [new for new in current if linear.get(current[new])]
+
+
+def _linear_weights(model: Contents, origins: Origins, evidence: list[_Evidence]) -> dict[str, bool | None]:
+    """Whether each matrix is one, or None if no file tells."""
+    linear: dict[str, bool | None] = {}
+    for name, old in origins.items():
+        if (entry := model.index.get(old)) and _is_matrix(entry):
+            verdicts = (each.is_linear(key) for each in evidence for key in (old, name))
+            unknown = None if entry.code in FLOATS | {VarType.INT8} else False  # a table of positions, or a mask
+            linear[name] = next((verdict for verdict in verdicts if verdict is not None), unknown)
+    return linear
+
+
+def _said_by_patterns(transpose: Patterns, matrices: list[str]) -> dict[str, bool]:
+    patterns = [pattern for pattern in pattern_list(transpose) if pattern]
+    wanted = matching([each for each in patterns if each[0] != "!"], matrices, "transpose", "matrix")
+    unwanted = matching([each[1:] for each in patterns if each[0] == "!"], matrices, "transpose", "matrix")
+    return dict.fromkeys(wanted, True) | dict.fromkeys(unwanted, False)
 
 
 def _already(model: Contents, layout: str, sign: str) -> ValueError:

@@ -13,8 +13,10 @@ from .._bytes.wrong_file import wrong_file
 from .._errors import FETCH_AGAIN, FormatError, TruncatedError, listing, plural
 from .contents import Contents, ReadOptions
 from .inference.config_file import with_config
-from .inference.pairing import damaged_program, read_model, read_weights_file, usual_program_names
+from .inference.namesakes import usual_program_names
+from .inference.pairing import read_model
 from .inference.undeclared import read_weight_files
+from .inference.weights_file import damaged_program, read_weights_file
 
 # "module.function", imported on first use: (File, ReadOptions) -> Contents.
 _FILE_READERS = {
@@ -149,7 +151,10 @@ def _read_tree(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> 
         if readable and Kind.RECORDS not in deeper.values():
             holders = sorted({name.partition("/")[0] for name in readable})
             return _read_folder(folder.subfolder(_one_of(holders, "folders of weights", folder)), None, options)
-    kinds = kinds | deeper
+    return _read_loose_files(folder, kinds | deeper, options)
+
+
+def _read_loose_files(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> Contents:
     if contents := read_weight_files(folder, options):
         for name, kind in kinds.items():
             if _is_lost_weight(name, kind):

@@ -27,10 +27,10 @@ TARGETS = {
     for target in (
         Target("combined", "inference.writer.write_combined", (".pdiparams",), _RECORD_OPTIONS, records=True),
         Target("separate", "inference.writer.write_separate", (), _RECORD_OPTIONS, records=True),
-        Target("pdparams", "checkpoints.shards.write_pickles", _PICKLE_SUFFIXES, ("max_shard_size",), extras=True),
+        Target("pdparams", "checkpoints.writer.write_pickles", _PICKLE_SUFFIXES, ("max_shard_size",), extras=True),
         Target(
             "safetensors",
-            "checkpoints.shards.write_safetensors",
+            "checkpoints.writer.write_safetensors",
             (".safetensors",),
             ("max_shard_size",),
             text_prefix="__metadata__.",

@@ -12,7 +12,7 @@ from .._dtypes import Array
 from .._errors import UnsupportedError
 from .._ir.primitives.pruning import drop_unused
 from .._ir.primitives.value import Body, Value
-from .._program.protobuf.schema import message_class
+from .._program.messages import message_class
 from .._tensor.entry import Entry
 
 _MESSAGES = {

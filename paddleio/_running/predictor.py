@@ -26,8 +26,8 @@ from .._onnx.lowering import InputType, check_outputs, declared_inputs, refusal,
 from .._opening import Openable, opened
 from .._program import read_graph
 from .._tensor.values import DenseTensor, dense_as_stored
-from .branches import has_parallel_branches
 from .owning import owned_copies
+from .parallel_branches import has_parallel_branches
 from .runtime import import_runtime
 from .session import Session, providers_for
 

@@ -17,8 +17,8 @@ from .._onnx.messages import OnnxModel, element_type
 from .._tensor.threads import get_num_threads
 from .._tensor.values import DenseTensor, dense_as_stored
 from .failures import failed_run
+from .parallel_branches import start_in_parallel
 from .runtime import FATAL_ONLY, import_runtime, run_session
-from .streams import start_in_parallel
 
 _OPSET = 18  # later ones have slower pooling kernels, and fewer for CUDA
 

@@ -15,7 +15,7 @@ from .._errors import PaddleIOError, listing
 from .._formats.contents import Contents
 from .._formats.inference.declared import fits
 from .._formats.inference.existing_files import folder_at, in_the_way, kind_at, program_at
-from .._formats.inference.pairing import usual_program_names
+from .._formats.inference.namesakes import usual_program_names
 from .._formats.inference.undeclared import holds_several_records
 from .._opening import opened
 from .._program import ProgramFile

@@ -30,13 +30,7 @@ def to_numpy(tensor: Any) -> Array:
             raise UnsupportedError("no format holds a mask, and the values under it would show; call filled()")
         return np.asarray(tensor)
     if _is_instance(tensor, "torch"):
-        tensor = tensor.detach().resolve_conj().resolve_neg().cpu()
-        if tensor.layout is not sys.modules["torch"].strided or tensor.is_quantized:
-            raise UnsupportedError("a sparse or quantised tensor cannot be saved; call to_dense() or dequantize()")
-        if code := _narrow_float(tensor.dtype):
-            carrier = getattr(sys.modules["torch"], _CARRIERS[WIDTHS[code]])
-            return np.asarray(tensor.view(carrier).numpy()).view(code.dtype)
-        return np.asarray(tensor.numpy())
+        return _from_torch(sys.modules["torch"], tensor)
     if _is_instance(tensor, "paddle"):
         bits: Array = tensor.numpy()  # bfloat16 comes as uint16 and float8 as int8
         return bits.view(code.dtype) if (code := _narrow_float(tensor.dtype)) else bits
@@ -47,11 +41,18 @@ def to_numpy(tensor: Any) -> Array:
     if not hasattr(tensor, "__dlpack__"):
         return np.asarray(tensor)
     on_host = tensor.__dlpack_device__()[0] in _DLPACK_HOST_DEVICES
-    if hasattr(tensor, "__array__") and _narrow_float(
-        getattr(tensor, "dtype", None)
-    ):  # JAX, whose arrays use ml_dtypes
-        return np.asarray(tensor)
+    if hasattr(tensor, "__array__") and _narrow_float(getattr(tensor, "dtype", None)):
+        return np.asarray(tensor)  # JAX, whose arrays use ml_dtypes
     return np.from_dlpack(tensor if on_host else _HostCopy(tensor))
+
+
+def _from_torch(torch: Any, tensor: Any) -> Array:
+    tensor = tensor.detach().resolve_conj().resolve_neg().cpu()
+    if tensor.layout is not torch.strided or tensor.is_quantized:
+        raise UnsupportedError("a sparse or quantised tensor cannot be saved; call to_dense() or dequantize()")
+    if code := _narrow_float(tensor.dtype):
+        return np.asarray(tensor.view(getattr(torch, _CARRIERS[WIDTHS[code]])).numpy()).view(code.dtype)
+    return np.asarray(tensor.numpy())
 
 
 class _HostCopy:

@@ -12,7 +12,7 @@ from .._bytes.storage import PIECE_BYTES
 from .._dtypes import Array, Shape, VarType
 from .batch import Batch
 from .entry import Entry
-from .tiles import boxes, strides_of
+from .tiles import strides_of, tiles_of_run
 
 _MAX_CUT_AXES = 8
 
@@ -60,7 +60,7 @@ class MergedEntry(Entry):
         return self._regions[0].entry.view()
 
     def queue(self, batch: Batch, target: Array, first: int) -> None:
-        for start, extent, done in boxes(self.shape, first, target.size):
+        for start, extent, done in tiles_of_run(self.shape, first, target.size):
             box = target[done : done + math.prod(extent)].reshape(extent)
             for region in self._regions:
                 low = tuple(map(max, start, region.start))

@@ -12,7 +12,7 @@ from .. import _core
 from .._dtypes import Array, Shape, VarType
 from .batch import Batch
 from .entry import DecodedEntry, Entry
-from .tiles import boxes, strides_of
+from .tiles import strides_of, tiles_of_run
 
 _GATHER_BYTES = 4 << 20
 _WORTH_SKIPPING = 16 << 10  # a smaller gap is read through sooner than a new read starts
@@ -52,7 +52,7 @@ class PermutedEntry(Entry):
             return
         strides = strides_of(self._source.shape)
         back = np.argsort(self._axes).tolist()
-        for start, extent, done in boxes(self.shape, first, target.size):
+        for start, extent, done in tiles_of_run(self.shape, first, target.size):
             part = target[done : done + math.prod(extent)].reshape(extent).transpose(back)
             self._gather(batch, part, sum(start[back[axis]] * stride for axis, stride in enumerate(strides)), strides)
 

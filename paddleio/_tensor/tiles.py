@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .._dtypes import Shape
 
 
-class Box(NamedTuple):
+class Tile(NamedTuple):
     start: Shape
     extent: Shape
     first: int  # the position of its first element in the run
@@ -20,10 +20,10 @@ def strides_of(shape: Shape) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def boxes(shape: Shape, first: int, count: int) -> Iterator[Box]:
+def tiles_of_run(shape: Shape, first: int, count: int) -> Iterator[Tile]:
     """At most two for each axis, in order. Each is one element thick up to some axis, and whole after it."""
     if count and not shape:
-        yield Box((), (), 0)
+        yield Tile((), (), 0)
         return
     strides, done = strides_of(shape), 0
     while done < count:
@@ -31,5 +31,5 @@ def boxes(shape: Shape, first: int, count: int) -> Iterator[Box]:
         start = tuple(at // stride % dim for stride, dim in zip(strides, shape, strict=True))
         axis = next(axis for axis, stride in enumerate(strides) if at % stride == 0 and stride <= left)
         steps = min(left // strides[axis], shape[axis] - start[axis])
-        yield Box(start, (*[1] * axis, steps, *shape[axis + 1 :]), done)
+        yield Tile(start, (*[1] * axis, steps, *shape[axis + 1 :]), done)
         done += steps * strides[axis]

@@ -18,11 +18,9 @@ from .._opening import opened
 from .._program import ProgramFile, read_graph
 from .._program.lite.platform import LitePlatform, lite_platform
 from .._running.predictor import Predictor
-from .._running.runtime import import_runtime, run_session
+from .._running.runtime import FATAL_ONLY, import_runtime, run_session
 from .._running.samples import Inputs, flattened
 from .real_programs import LITE, PADDLE, Interpreter, UnavailableError
-
-_FATAL_ONLY = 4
 
 
 class Side(NamedTuple):
@@ -90,7 +88,7 @@ def cannot_serve(python: Interpreter, what: str, reason: UnavailableError) -> Un
 def onnx_runner(path: str) -> Runner:
     runtime = import_runtime()
     settings = runtime.SessionOptions()
-    settings.log_severity_level = _FATAL_ONLY
+    settings.log_severity_level = FATAL_ONLY
     try:
         session = runtime.InferenceSession(path, settings, ["CPUExecutionProvider"], enable_fallback=False)
     except Exception as error:  # the runtime's errors share no other base

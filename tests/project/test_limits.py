@@ -15,7 +15,7 @@ from paddleio._bytes.archives import decompression, folder, members
 from paddleio._formats import archives, npz, safetensors
 from paddleio._formats.checkpoints import shards
 from paddleio._formats.cuv import reading as cuv_reading
-from paddleio._formats.inference import info_file, pairing, record_index
+from paddleio._formats.inference import info_file, namesakes, record_index
 from paddleio._formats.inference.quant8 import folds
 from paddleio._formats.pickles import calls, contents, machine
 from paddleio._ir import graph
@@ -95,7 +95,7 @@ def test_the_tables_give_the_numbers_of_the_code():
     }
     assert [stop for _, stop, _ in rows[searches + 1 :]] == [
         f"{folds.MAX_WRONG_TURNS:,} tries",
-        f"{pairing.MAX_NEIGHBOURS:,} files of the folder",
+        f"{namesakes.MAX_NEIGHBOURS:,} files of the folder",
         size(info_file.MAX_INFO_BYTES),
     ]
 

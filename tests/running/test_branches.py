@@ -8,8 +8,8 @@ import pytest
 from graphs import Net
 
 import paddleio
-from paddleio._running import streams
-from paddleio._running.branches import has_parallel_branches
+from paddleio._running import parallel_branches
+from paddleio._running.parallel_branches import has_parallel_branches
 
 
 @pytest.fixture
@@ -28,14 +28,14 @@ def towers(tmp_path):
 
 @pytest.mark.parametrize(("threads", "shares"), [(1, [12]), (2, [6, 6]), (3, [6, 3, 3]), (8, [3, 3, 3, 3])])
 def test_each_tower_stays_whole_in_one_stream(towers, threads, shares, monkeypatch):
-    deal, convs = streams.deal, []
+    deal, convs = parallel_branches.deal, []
 
     def watched(nodes, most):
         dealt, types = deal(nodes, most), {node.name: node.op_type for node in nodes}
         convs.extend(sum("Conv" in types[name] for name in names) for names in dealt)
         return dealt
 
-    monkeypatch.setattr(streams, "deal", watched)
+    monkeypatch.setattr(parallel_branches, "deal", watched)
     predictor = paddleio.Predictor(towers.path, parallel_branches=True, threads=threads)
     assert convs == shares
     (session,) = predictor._sessions.values()
@@ -44,15 +44,15 @@ def test_each_tower_stays_whole_in_one_stream(towers, threads, shares, monkeypat
 
 
 def test_the_runtime_goes_by_the_streams(towers, monkeypatch):
-    deal = streams.deal
-    monkeypatch.setattr(streams, "deal", lambda nodes, most: [names[1:] for names in deal(nodes, most)])
+    deal = parallel_branches.deal
+    monkeypatch.setattr(parallel_branches, "deal", lambda nodes, most: [names[1:] for names in deal(nodes, most)])
     with pytest.raises(paddleio.UnsupportedError, match="stream"):
         paddleio.Predictor(towers.path, parallel_branches=True, threads=2)
 
 
 def test_only_the_notes_of_the_runtime_are_kept_from_standard_output(towers, capfd):
     paddleio.Predictor(towers.path, parallel_branches=True, threads=2)
-    with streams._without_planning_notes():
+    with parallel_branches._without_planning_notes():
         os.write(1, b"from another thread\n")
     assert capfd.readouterr().out == "from another thread\n"
 
@@ -64,7 +64,7 @@ def test_a_residual_is_no_parallel_branch():
 
 
 def test_only_the_plan_reaches_the_disk(towers, tmp_path, monkeypatch):
-    quiet, seen = streams._without_planning_notes, []
+    quiet, seen = parallel_branches._without_planning_notes, []
 
     def looking_around():
         seen.extend(path.name for path in (tmp_path / "temporary").rglob("*") if path.is_file())
@@ -72,6 +72,6 @@ def test_only_the_plan_reaches_the_disk(towers, tmp_path, monkeypatch):
 
     (tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
-    monkeypatch.setattr(streams, "_without_planning_notes", looking_around)
+    monkeypatch.setattr(parallel_branches, "_without_planning_notes", looking_around)
     paddleio.Predictor(towers.path, parallel_branches=True, threads=2)
     assert seen == ["streams.json"]

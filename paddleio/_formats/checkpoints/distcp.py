@@ -17,7 +17,7 @@ from ..._tensor.index import Index
 from ..._tensor.merged import MergedEntry, Region, tiling_fault
 from ..._tensor.nesting import MAX_DEPTH, Leaf
 from ..._tensor.rearranged import RecastEntry
-from ..._tensor.tiles import boxes
+from ..._tensor.tiles import tiles_of_run
 from ..contents import Contents, ReadOptions
 from ..pickles.machine import DAMAGE, damaged, unpickle
 from ..pickles.objects import Instance, checked_shape, fetched
@@ -106,8 +106,7 @@ class _Reader:
             return RecastEntry(entry, code)
         return entry
 
-    def tensor(self, key: str, listed: list[Any]) -> Entry:
-        pieces = list(dict.fromkeys(_piece(key, each.state) for each in listed))  # replicas are listed alike
+    def _whole_shape(self, key: str, pieces: list[_Piece]) -> Shape:
         if not pieces:
             raise self._fault("it has no pieces", key)
         shapes = {piece.global_shape for piece in pieces if piece.global_shape is not None}
@@ -115,6 +114,11 @@ class _Reader:
         shape = checked_shape(min(shapes, default=[max(axis) for axis in zip(*ends, strict=False)]))
         if len(shapes) > 1 or any(len(shape) != len(dims) for dims in (*ends, *(piece.shape for piece in pieces))):
             raise self._fault("its pieces disagree about its shape", key)
+        return shape
+
+    def tensor(self, key: str, listed: list[Any]) -> Entry:
+        pieces = list(dict.fromkeys(_piece(key, each.state) for each in listed))  # replicas are listed alike
+        shape = self._whole_shape(key, pieces)
         filled = [piece for piece in pieces if _count(piece)]  # an uneven split can leave a rank nothing
         entries = [self._stored(piece) for piece in filled or pieces[:1]]
         if len({entry.code for entry in entries}) > 1:
@@ -124,7 +128,7 @@ class _Reader:
         regions = [
             Region(tuple(map(operator.add, piece.place.offset, start)), extent, entry, first)
             for piece, entry in zip(filled, entries, strict=False)
-            for start, extent, first in boxes(piece.shape, (piece.place.flat_range or (0,))[0], entry.size)
+            for start, extent, first in tiles_of_run(piece.shape, (piece.place.flat_range or (0,))[0], entry.size)
         ]
         if fault := tiling_fault(shape, regions):
             raise self._fault(fault, key)

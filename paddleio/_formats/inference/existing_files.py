@@ -13,7 +13,7 @@ from ..._bytes.writing.staging import Stage
 from ..._dtypes import VarType
 from ..._errors import PaddleIOError
 from ..._program import ProgramFile, read_program
-from .pairing import usual_program_names
+from .namesakes import usual_program_names
 from .undeclared import holds_several_records
 
 _MOST_GRAPH_BYTES = 64 << 20

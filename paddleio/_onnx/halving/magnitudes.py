@@ -107,6 +107,9 @@ class Magnitudes:
             return _UNKNOWN
         if node.type in PRODUCTS:
             return self._of_product(node, data)
+        return self._of_arithmetic(node, data) or self._of_layer(node, data)
+
+    def _of_arithmetic(self, node: Node, data: list[Value]) -> Magnitude | None:
         parts = list(map(self._of, data))
         first = parts[0]
         match node.type:
@@ -121,6 +124,12 @@ class Magnitudes:
                 return Magnitude(first.typical * inverse.typical, first.peak * inverse.peak)
             case "Pow" if (exponent := data[-1].const) is not None and exponent.size == 1 and exponent > 0:
                 return Magnitude(*np.power(np.array(first), exponent.item()).tolist())
+        return None
+
+    def _of_layer(self, node: Node, data: list[Value]) -> Magnitude:
+        parts = list(map(self._of, data))
+        first = parts[0]
+        match node.type:
             case "Clip" if len(parts) == 3:
                 bound = max(parts[1].peak, parts[2].peak)
                 return Magnitude(min(bound, first.typical), min(bound, first.peak))

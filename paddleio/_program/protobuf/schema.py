@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from ..messages import message_class
 
-# "number name type", where ! marks a required field and * a repeated one. Enums are read as plain integers, so that
-# the codes of a later Paddle survive.
+# Enums are read as plain integers, so that the codes of a later Paddle survive.
 _MESSAGES = {
     "ProgramDesc": "1 blocks BlockDesc*, 4 version Version, 5 op_version_map OpVersionMap",
     "Version": "1 version int64",
@@ -27,26 +26,6 @@ _MESSAGES = {
     "Scalar": "1 type int32!, 2 b bool, 3 i int64, 4 r double, 5 c Complex",
     "Complex": "1 r double!, 2 i double!",
 }
-
-
-def message_class(messages: dict[str, str], root: str) -> Any:
-    """The class of the message `root`, from a table like the one above."""
-    field_type = descriptor_pb2.FieldDescriptorProto
-    labels = {"!": field_type.LABEL_REQUIRED, "*": field_type.LABEL_REPEATED}
-    file = descriptor_pb2.FileDescriptorProto(name="paddleio.proto", package="paddleio")
-    for message_name, fields in messages.items():
-        message = file.message_type.add(name=message_name)
-        for number, name, marked_type in map(str.split, fields.split(",")):
-            label = labels.get(marked_type[-1], field_type.LABEL_OPTIONAL)
-            field = message.field.add(name=name, number=int(number), label=label)
-            type_name = marked_type.rstrip("!*")
-            if type_name in messages:
-                field.type, field.type_name = field_type.TYPE_MESSAGE, f".paddleio.{type_name}"
-            else:
-                field.type = field_type.Type.Value(f"TYPE_{type_name.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.AddSerializedFile(file.SerializeToString())
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"paddleio.{root}"))
 
 
 ProgramDesc: Any = message_class(_MESSAGES, "ProgramDesc")

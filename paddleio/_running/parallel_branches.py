@@ -16,15 +16,34 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from .._ir.editor import with_nested
+from .._ir.graph import Graph
+from .._ir.passes.ranks import CONVS, TRANSPOSED_CONVS
 from .._onnx.messages import parse_model
 
-_HEAVY = ("Conv", "Gemm", "MatMul", "Einsum", "LSTM", "GRU", "RNN", "Loop")  # also as parts of fused names
+_HEAVY_OPS = frozenset((*CONVS, *TRANSPOSED_CONVS, *"fc mul matmul matmul_v2 bmm rnn gru lstm while".split()))
+_HEAVY_NODES = ("Conv", "Gemm", "MatMul", "Einsum", "LSTM", "GRU", "RNN", "Loop")  # also as parts of fused names
 _PLANNING_NOTE = re.compile(rb"^.* reused by .* as input\r?\n", re.MULTILINE)
 _STANDARD_OUTPUT: dict[int, threading.Lock] = {}  # by process, since a fork may copy a held one
 
 
+def has_parallel_branches(graph: Graph) -> bool:
+    """Whether two heavy operators are independent, which is so unless one path leads through all of them."""
+    depths: dict[str, int] = {}  # the most heavy operators on a path to each variable
+    count = 0
+    for op in graph.main.ops:
+        nested = list(with_nested(op, op.blocks))
+        depth = max((depths.get(name, 0) for each in nested for name in each.reads()), default=0)
+        if any(each.type in _HEAVY_OPS for each in nested):
+            if depth < count:
+                return True
+            depth = count = count + 1
+        depths.update((name, depth) for each in nested for name in each.writes())
+    return False
+
+
 def _is_heavy(node: Any) -> bool:
-    return any(kind in node.op_type for kind in _HEAVY)
+    return any(kind in node.op_type for kind in _HEAVY_NODES)
 
 
 def deal(nodes: Sequence[Any], most: int) -> list[list[str]]:
