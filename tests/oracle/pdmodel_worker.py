@@ -1,7 +1,7 @@
 """Runs `.pdmodel` files in a real runtime: pdmodel_worker.py ENGINES FOLDER...
 
 Each folder holds model.pdmodel, inputs.npz and inputs.json, and gets ENGINE.npz or ENGINE.log. Each run has a process
-of its own, since these runtimes abort on many errors.
+of its own, since these runtimes abort on many errors. The engine `predictor` also takes model.json.
 """
 
 import json
@@ -41,7 +41,7 @@ def executor(inputs, lods):
 
 def predictor(inputs, lods):
     config = paddle.inference.Config()
-    config.set_prog_file("model.pdmodel")
+    config.set_prog_file("model.json" if os.path.exists("model.json") else "model.pdmodel")
     if params_file():
         config.set_params_file(params_file())
     config.disable_glog_info()

@@ -36,10 +36,12 @@ MENDS = {
         "transpose([0, 2, 1, 3])\n                .reshape([batch_size * num_heads": "transpose([0, 2, 1, 3, 4])"
         ".reshape([batch_size * num_heads"
     },
-    # Checks of sizes that are free, and a branch for the GPU, which cannot be traced
+    # Checks of sizes that are free, and returns in a branch for other devices, which cannot be traced
     "paddlenlp.transformers.llama.modeling": {
         "if attn_weights.shape != [bsz, num_heads, q_len, kv_seq_len]:": "if False:",
         "if attention_mask.shape != [bsz, 1, q_len, kv_seq_len]:": "if False:",
+        "True)\n                    out = self.down_proj(out)\n                    return out": "True)",
+        "* up_out)\n                    return out": "* up_out)",
     },
 }
 
@@ -49,4 +51,14 @@ if PADDLE == 3:
         "mask = mask[:, :, :, :scores": "hidden = hidden[:, :, :, :scores",
         "masked_fill(mask,": "masked_fill(hidden,",
         "paddle.softmax(": "paddle.nn.functional.softmax(",
+    }
+else:  # PaddleX is written for Paddle 3
+    for name in ("image_classification.modeling.pplcnet", "table_structure_recognition.modeling.slanet"):
+        MENDS[f"paddlex.inference.models.{name}"] = {"nn.Conv2d": "nn.Conv2D", "  bias=": "  bias_attr="}
+    MENDS["paddlex.inference.models.formula_recognition.modeling.mbart"] = {
+        "super().forward(": "nn.Embedding.forward(self, "
+    }
+    MENDS["paddlex.inference.models.doc_vlm.modeling.GOT_ocr_2_0"] = {
+        "[0, 0, 0, pad_w, 0, pad_h]": "[0, pad_w, 0, pad_h]",
+        "super().forward(x)": "nn.LayerNorm.forward(self, x)",
     }

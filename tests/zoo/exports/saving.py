@@ -7,7 +7,7 @@ import numpy as np
 import paddle
 from catalogue import PADDLE
 from comparing import TOLERANCE, differences, holds_detections
-from paddle.static import InputSpec
+from paddle.static import Executor, InputSpec
 from seeding import random, seed
 
 DRAWS = 20
@@ -20,8 +20,7 @@ class Saved:
 
     def __init__(self, prefix):
         paddle.enable_static()
-        self._executor = paddle.static.Executor(paddle.CPUPlace())
-        self._program, self.inputs, self._outputs = paddle.static.load_inference_model(str(prefix), self._executor)
+        self._program, self.inputs, self._outputs = paddle.static.load_inference_model(str(prefix), Executor())
         tensors = [paddle.static.global_scope().find_var(name).get_tensor() for name in self._weight_names()]
         weights = [(tensor, np.array(tensor)) for tensor in tensors]
         self._weights = [(tensor, array) for tensor, array in weights if array.dtype == np.float32]
@@ -36,7 +35,8 @@ class Saved:
             factors = 1 + noise * np.resize(random.standard_normal(997), array.shape)
             tensor.set(np.asarray(array * factors, np.float32), paddle.CPUPlace())
         feed = {name: inputs[name] for name in self.inputs}
-        return [np.array(each) for each in self._executor.run(self._program, feed=feed, fetch_list=self._outputs)]
+        scope = paddle.static.global_scope().new_scope()  # Paddle 2.6 would keep tensor arrays from the last run
+        return [np.array(each) for each in Executor().run(self._program, feed, self._outputs, scope=scope)]
 
 
 def _flatness(array):
