@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 from ._addresses import shown, without_secrets
 
@@ -34,7 +34,7 @@ class PaddleIOError(Exception):
     def __init__(
         self, problem: str, file: str | None = None, tensor: str | None = None, offset: int | None = None
     ) -> None:
-        self.problem = without_secrets(problem)
+        self.problem = self._finding = without_secrets(problem)
         super().__init__(self.problem)
         self.file = file and shown(file)
         self.tensor = tensor
@@ -70,17 +70,20 @@ class PaddleIOWarning(UserWarning):
     """Something in the source does not reach the result."""
 
 
+_Error = TypeVar("_Error", bound=PaddleIOError)
 FETCH_AGAIN = "download or copy it again"
 
 
+def advised(error: _Error, advice: str) -> _Error:
+    """The error with advice after what was found. A caller that knows more may give other advice in its place."""
+    error.problem = f"{error._finding}; {advice}"
+    error.args = (error.problem,)
+    return error
+
+
 def cut_short(what: str, needed: int, remaining: int, file: str, tensor: str | None, offset: int) -> TruncatedError:
-    return TruncatedError(
-        f"{what} needs {needed} bytes but {remaining} remain, so {needed - remaining} are missing; "
-        f"the file is cut short: {FETCH_AGAIN}",
-        file,
-        tensor,
-        offset,
-    )
+    finding = f"{what} needs {needed} bytes but {remaining} remain, so {needed - remaining} are missing"
+    return advised(TruncatedError(finding, file, tensor, offset), f"the file is cut short: {FETCH_AGAIN}")
 
 
 def warn(message: str) -> None:

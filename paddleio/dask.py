@@ -17,6 +17,7 @@ from typing import Any
 from . import _opening
 from ._bytes.folders import is_url
 from ._bytes.sources import PathLike
+from ._bytes.waiting import STEP_SECONDS
 from ._bytes.writing.staging import Stage
 from ._dtypes import Array, Shape, TypeLike, VarType, floating_code
 from ._errors import UnsupportedError, require_extra
@@ -152,7 +153,7 @@ def _compute(dask: Any, tasks: list[Any]) -> None:
     with ThreadPool(dask.config.get("num_workers", None) or get_num_threads()) as workers, ThreadPool(1) as scheduler:
         outcome = scheduler.apply_async(dask.compute, tasks, {"pool": workers})
         while not outcome.ready():
-            outcome.wait(0.5)
+            outcome.wait(STEP_SECONDS)
         outcome.get()
 
 

@@ -69,9 +69,5 @@ def ftp(tmp_path):
 @pytest.fixture
 def waits(monkeypatch):
     """The pauses between the tries of a request, which are noted and not made."""
-
-    class Clock(list):
-        sleep = list.append
-
-    monkeypatch.setattr(requests, "time", clock := Clock())
+    monkeypatch.setattr(requests, "pause", (clock := []).append)
     return clock

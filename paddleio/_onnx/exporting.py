@@ -10,8 +10,8 @@ from typing import BinaryIO
 from .._bytes.writing.staging import Stage
 from .._dtypes import VarType, type_name
 from .._errors import FormatError, listing
-from .._ir.attributes import keeps_leading_axes
 from .._ir.graph import Graph
+from .._ir.passes.guessing import guess_input
 from .._ir.primitives.value import Dims, LodNeededError, ShapeNeededError
 from .._tensor.records import varint
 from .._tensor.stream import write_payload
@@ -23,7 +23,6 @@ from .opsets import DEFAULT_OPSET, OPSETS
 MAX_FILE_BYTES = 2**31 - 2**20  # protobuf's limit, less some room
 _ALIGNMENT = 4096  # lets a runtime map external data
 _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
-_IMAGE_OPS = ("conv2d", "depthwise_conv2d", "conv2d_transpose", "pool2d")
 
 
 def export(
@@ -88,16 +87,8 @@ def _input_types(graph: Graph, shapes: Mapping[str, Sequence[int | None]]) -> di
 
 
 def _shape_from_use(graph: Graph, name: str) -> Dims:
-    aliases = {name}
-    for op in graph.main.ops:
-        if not aliases.isdisjoint(op.reads()):
-            if op.type in _IMAGE_OPS:
-                return (None,) * 4
-            if op.type in ("mul", "fc") and not keeps_leading_axes(op):  # they flatten the other axes anyway
-                leading: int = op.attrs.get("in_num_col_dims", op.attrs.get("x_num_col_dims", 1))
-                return (None,) * (leading + 1)
-            if op.type in ("calib", "io_copy", "layout", "scale"):
-                aliases.update(op.writes())
+    if (guess := guess_input(graph, name)) and guess.is_sure:
+        return (None,) * len(guess.shape)
     if reasons := unsupported(graph):
         raise refusal(graph, reasons)
     raise ShapeNeededError(f"the program does not record the shape of input {name}; give input_shapes", graph.name)

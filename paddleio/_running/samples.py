@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +13,9 @@ import numpy as np
 
 from .._dtypes import Array, Shape
 from .._errors import FormatError, listing
-from .._ir.graph import Graph, Op
-from .._ir.primitives.value import LodNeededError
+from .._ir.graph import Graph
+from .._ir.passes.guessing import LOOKUPS, guess_input, readers, weight_shape
+from .._ir.primitives.value import INT64, LodNeededError
 from .._onnx.lowering import InputType, declared_inputs, lod_name
 from .._opening import open as open_model
 from .._tensor.values import DenseTensor
@@ -44,9 +45,6 @@ FREE_SIZES = (
     _Sizes((640, 640), 1),
     _Sizes((4, 4), 1),  # four axes may also be a decoder's cache, which must fit its table of positions
 )
-_CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
-_LOOKUPS = ("lookup_table", "lookup_table_v2")
-_SAME_SHAPE = ("assign", "calib", "cast", "io_copy", "layout", "scale")
 _SAME_VALUES = ("assign", "cast", "reshape", "reshape2", "slice", "squeeze2", "unsqueeze2", "transpose2")
 
 
@@ -169,35 +167,15 @@ def _search(
     raise FormatError(f"{first.problem}; these inputs were random: give --input-shape, or real inputs", first.file)
 
 
-def _readers(graph: Graph, name: str, through: Sequence[str]) -> Iterator[Op]:
-    """The operators that read `name`, or what the operators in `through` make of it."""
-    aliases = {name}
-    for op in graph.main.walk():
-        if not aliases.isdisjoint(op.reads()):
-            if op.type in through:
-                aliases.update(op.writes())
-            else:
-                yield op
-
-
-def _weight_shape(graph: Graph, op: Op, *slots: str) -> Shape:
-    names = (name for slot in slots for name in op.inputs.get(slot, ()))
-    return next((graph.weights[name].shape for name in names if name in graph.weights), ())
-
-
 def _completed(graph: Graph, name: str, declared: InputType) -> InputType:
-    """What the first layer tells of an input whose declaration leaves it open."""
-    for op in _readers(graph, name, _SAME_SHAPE):
-        weight = _weight_shape(graph, op, "Filter", "W", "Y")
-        if op.type in _CONVOLUTIONS and len(weight) == 4 and len(declared.shape or weight) == 4:
-            dims = list(declared.shape or [None] * 4)
-            axis = 3 if op.attrs.get("data_format") == "NHWC" else 1
-            dims[axis] = dims[axis] or weight[1] * op.attrs.get("groups", 1)
-            return replace(declared, shape=tuple(dims))
-        if declared.shape is None and op.type in ("fc", "mul", "matmul", "matmul_v2") and len(weight) == 2:
-            return replace(declared, shape=(None, weight[0]))
-        if declared.shape is None and op.type in _LOOKUPS:
-            return replace(declared, dtype=declared.dtype or np.dtype("int64"), shape=(None, 1))
+    if (guess := guess_input(graph, name)) is None:
+        return declared
+    if declared.shape is None:
+        return replace(declared, shape=guess.shape, dtype=declared.dtype or (INT64 if guess.is_index else None))
+    if len(declared.shape) == len(guess.shape) == 4:  # an image, whose channels may be left open
+        return replace(
+            declared, shape=tuple(dim or size for dim, size in zip(declared.shape, guess.shape, strict=True))
+        )
     return declared
 
 
@@ -220,8 +198,8 @@ def _values(
         return np.asarray(random.random(shape) < 0.5)
     if dtype.kind not in "iu":
         return np.ones(shape, dtype) if name == "scale_factor" else np.asarray(style.floats(shape, random), dtype)
-    lookups = (op for op in _readers(graph, name, _SAME_VALUES) if op.type in _LOOKUPS)
-    if rows := [table[0] for op in lookups if (table := _weight_shape(graph, op, "W")) and table[0]]:
+    lookups = (op for op in readers(graph, name, _SAME_VALUES) if op.type in LOOKUPS)
+    if rows := [table[0] for op in lookups if (table := weight_shape(graph, op, "W")) and table[0]]:
         return np.asarray(random.integers(0, min(rows), shape)).astype(dtype)
     if dtype.itemsize == 1:  # pixels
         return np.asarray(random.integers(0, 128, shape)).astype(dtype)

@@ -14,7 +14,7 @@ from .. import _core
 from .._bytes.allowance import charge
 from .._bytes.storage import Bytes, Storage
 from .._dtypes import CODE_BY_NUMBER, WIDTHS, Array, Shape, VarType, describe
-from .._errors import FormatError, TruncatedError, UnsupportedError, cut_short
+from .._errors import FormatError, TruncatedError, UnsupportedError, advised, cut_short
 from .entry import Entry, StoredEntry
 from .values import Lod
 
@@ -79,7 +79,7 @@ def parse_header(first_bytes: Callable[[int], Bytes], place: Place, *, selected_
         if status != "short":
             problem = _FAULTS[status].format(value=value, signed=value - 2**64)
             advice = "the file is damaged or holds something else, so download or export it again"
-            raise FormatError(f"{problem}; {advice}", place.file, place.tensor, place.offset + offset)
+            raise advised(FormatError(problem, place.file, place.tensor, place.offset + offset), advice)
         if len(data) < needed:
             raise cut_short("the next part of the header", value, len(data), *place)
         needed = value
@@ -145,13 +145,9 @@ def only_entry(storage: Storage, tensor: str | None) -> Entry:
     """The record that fills a file."""
     entry, end = first_entry(storage, tensor)
     if end != storage.size:
-        raise FormatError(
-            f"expected one record, but {storage.size - end} more bytes follow it; "
-            "if this is a combined file, pass it to paddleio.open by itself",
-            storage.name,
-            tensor,
-            end,
-        )
+        finding = f"expected one record, but {storage.size - end} more bytes follow it"
+        advice = "if this is a combined file, pass it to paddleio.open by itself"
+        raise advised(FormatError(finding, storage.name, tensor, end), advice)
     return entry
 
 

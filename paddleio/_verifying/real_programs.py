@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -10,9 +11,11 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from .._bytes.waiting import STEP_SECONDS, steps_in
 from .._dtypes import Array
 from .._errors import FormatError, UnsupportedError
 from .._running.samples import Inputs
@@ -80,20 +83,21 @@ def find_interpreter(named: str | None) -> Interpreter:
 
 def _call(python: str, *arguments: str, folder: str | None = None) -> str:
     """What the worker printed."""
-    try:
-        result = subprocess.run(
-            [python, _WORKER, *arguments],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_TIMEOUT_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise FormatError(f"it did not finish in {_TIMEOUT_SECONDS} seconds") from None
-    if result.returncode:
-        said = ["".join(groups) for groups in _LAST_WORDS.findall(result.stderr)]
-        ending = f"signal {-result.returncode}" if result.returncode < 0 else f"status {result.returncode}"
+    pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([python, _WORKER, *arguments], cwd=folder, text=True, errors="replace", **pipes) as process:
+        try:
+            printed, complaints = _outputs_of(process)
+        finally:
+            process.kill()
+    if status := process.returncode:
+        said = ["".join(groups) for groups in _LAST_WORDS.findall(complaints)]
+        ending = f"signal {-status}" if status < 0 else f"status {status}"
         raise FormatError(f"{said[-1]:.200}" if said else f"it ended with {ending}")
-    return result.stdout
+    return printed
+
+
+def _outputs_of(process: subprocess.Popen[str]) -> tuple[str, str]:
+    for _ in steps_in(_TIMEOUT_SECONDS):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=STEP_SECONDS)
+    raise FormatError(f"it did not finish in {_TIMEOUT_SECONDS} seconds")

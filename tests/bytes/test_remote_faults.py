@@ -273,3 +273,17 @@ def test_dask_replaces_remote_shards(tmp_path, request, store):
     paddleio.dask.convert(tmp_path / "m.safetensors", f"{folder}/m.safetensors", max_shard_size=1 << 17)
     assert values_in(folder) == values_in(tmp_path)
     assert len(fsspec.core.url_to_fs(folder)[0].find(folder)) == 3
+
+
+def test_a_rename_whose_answer_was_lost_is_not_repeated(memory, waits, monkeypatch):
+    system, moves = type(fsspec.filesystem("memory")), []
+
+    def move(self, source, target):
+        moves.append(target)
+        self.cp_file(source, target)
+        self.rm_file(source)
+        raise ConnectionResetError
+
+    monkeypatch.setattr(system, "mv", move)
+    paddleio.save(f"{memory}/m.safetensors", {"w": np.ones(2)})
+    assert len(moves) == len(waits) == 1 and paddleio.load(f"{memory}/m.safetensors")["w"].tolist() == [1, 1]

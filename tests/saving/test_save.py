@@ -184,7 +184,7 @@ def test_names_that_windows_cannot_have(tmp_path, monkeypatch, name):
 
 
 def test_names_that_a_file_system_takes_for_one(tmp_path, monkeypatch):
-    monkeypatch.setattr("paddleio._bytes.writing.staging._ignores_case", lambda path: True)
+    monkeypatch.setattr("paddleio._bytes.writing.local_files._ignores_case", lambda path: True)
     with pytest.raises(FileExistsError, match="does not tell it from W"):
         paddleio.save(tmp_path, {"W": np.ones(1), "w": np.ones(1)})
     assert names_in(tmp_path) == []

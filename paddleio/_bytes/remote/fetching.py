@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from ..storage import Storage
+from ..waiting import STEP_SECONDS
 
 REQUEST_BYTES = 4 << 20
 _LARGEST_GAP = 32 << 10  # cheaper to fetch and drop than to ask again
@@ -55,7 +56,7 @@ def fetch(wanted: dict[Storage, list[Range]]) -> None:
             threading.Thread(target=work, name="paddleio-fetch", daemon=True).start()
         while working:
             with contextlib.suppress(queue.Empty):
-                if error := outcomes.get(timeout=0.5):  # on Windows, Ctrl-C does not end a wait
+                if error := outcomes.get(timeout=STEP_SECONDS):
                     raise error
                 working -= 1
     finally:

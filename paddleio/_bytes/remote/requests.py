@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import errno
 import os
-import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..._addresses import address_of, shown, without_secrets
 from ..._errors import PaddleIOError, require_extra
 from ..folders import is_url
+from ..waiting import pause
 from . import web
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ def request(url: str, call: Callable[[], T]) -> T:
             failure, wait = _failure(cause, url), max(web.wait_asked(cause), 0.05 * 2**attempt)
         if failure.errno != errno.EIO or attempt == _ATTEMPTS or wait > _LONGEST_WAIT:
             break
-        time.sleep(wait)
+        pause(wait)
     raise failure  # out here it is not chained to the backend's error, which spells out the URL
 
 

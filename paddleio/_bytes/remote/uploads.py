@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import itertools
 import json
 import os
 import posixpath
@@ -144,10 +145,15 @@ class Uploads:
                 request(self._name, lambda: self._system.rm_file(path))
 
     def _move(self, source: str, target: str) -> None:
-        if (
-            type(self._system).mv is not require_extra("fsspec", "remote", "a URL").AbstractFileSystem.mv
-        ):  # it can rename
-            request(self._name, lambda: self._system.mv(source, target))
+        can_rename = type(self._system).mv is not require_extra("fsspec", "remote", "a URL").AbstractFileSystem.mv
+        attempts = itertools.count()
+
+        def rename() -> None:
+            if not next(attempts) or self._exists(source):  # else only the answer to the last attempt was lost
+                self._system.mv(source, target)
+
+        if can_rename:
+            request(self._name, rename)
             return
         request(self._name, lambda: self._system.cp_file(source, target))  # mv would take brackets for a pattern
         with contextlib.suppress(FileNotFoundError):

@@ -13,7 +13,7 @@ from ..._bytes.sniff import Kind, kind_of
 from ..._bytes.storage import Storage
 from ..._bytes.wrong_file import wrong_file
 from ..._dtypes import CODE_BY_NUMBER, WIDTHS, Shape, VarType, describe
-from ..._errors import FETCH_AGAIN, FormatError, MissingPartError, TruncatedError, listing, plural
+from ..._errors import FETCH_AGAIN, FormatError, MissingPartError, TruncatedError, advised, listing, plural
 from ..._program.declarations import ProgramFile, Variable, declared_type
 from ..._tensor.entry import Entry
 from ..._tensor.index import Index
@@ -47,7 +47,8 @@ def fits(variable: Variable, code: int, shape: Shape) -> bool:
 
 def _mismatch(program: ProgramFile, held: int, difference: str, file: str, tensor: str | None) -> FormatError:
     counts = f"{program.name} declares {plural(len(program.weights), 'weight')} and there are {plural(held, 'record')}"
-    return FormatError(f"the weights do not match the program: {counts}; {difference}; {_SAME_EXPORT}", file, tensor)
+    error = FormatError(f"the weights do not match the program: {counts}", file, tensor)
+    return advised(error, f"{difference}; {_SAME_EXPORT}")
 
 
 def _differs(variable: Variable, code: int, shape: Shape) -> str:
@@ -121,8 +122,8 @@ def _read_combined(program: ProgramFile, storage: Storage) -> Weights:
             entry_at(storage, position, tensors[len(table)].name)  # explains why the scan stopped
         raise _ends_early(program, held, storage)
     if position < storage.size:
-        problem = f"{storage.size - position} bytes follow the last of {plural(held, 'weight')}; {FETCH_AGAIN}"
-        raise FormatError(problem, storage.name, offset=position)
+        problem = f"{storage.size - position} bytes follow the last of {plural(held, 'weight')}"
+        raise advised(FormatError(problem, storage.name, offset=position), FETCH_AGAIN)
     return Weights(RecordIndex(storage, table, [variable.name for variable in tensors]), vocabs)
 
 
@@ -136,14 +137,13 @@ def _payload_bytes(variables: Iterable[Variable]) -> int:
 
 def _ends_early(program: ProgramFile, held: int, storage: Storage) -> TruncatedError:
     missing = program.weights[held:]
-    return TruncatedError(
+    finding = (
         f"the file {'ends' if storage.size else 'is empty: it ends'} after {held:,} of the {len(program.weights):,} "
         f"weights that {program.name} declares, so this one and {_payload_bytes(missing)} bytes of values in all are "
-        f"missing; it is cut short or belongs to another model: {FETCH_AGAIN}",
-        storage.name,
-        missing[0].name,
-        storage.size,
+        "missing"
     )
+    error = TruncatedError(finding, storage.name, missing[0].name, storage.size)
+    return advised(error, f"it is cut short or belongs to another model: {FETCH_AGAIN}")
 
 
 def read_separate(program: ProgramFile, folder: Folder, options: ReadOptions) -> Weights:

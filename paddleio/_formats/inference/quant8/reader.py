@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from .... import _core
 from ...._bytes.storage import Storage
 from ...._dtypes import VarType, describe
-from ...._errors import FormatError, TruncatedError, cut_short, listing
+from ...._errors import FormatError, TruncatedError, advised, cut_short, listing
 from ...._tensor.records import header_at
 from ...contents import ReadOptions
 from ..record_index import MAX_TENSORS, scan, too_many_tensors
@@ -52,8 +52,8 @@ class Records:
                 entries.append(_entry_at(file, offset, name, fold))
                 offset = entries[-1].end
                 if self.separate and offset < file.size:
-                    problem = f"with fold {fold}, {file.size - offset} bytes follow the record; check the fold"
-                    raise FormatError(problem, file.name, name, offset)
+                    problem = f"with fold {fold}, {file.size - offset} bytes follow the record"
+                    raise advised(FormatError(problem, file.name, name, offset), "check the fold")
         return entries
 
     def folds(self) -> list[int]:
@@ -66,13 +66,10 @@ def _entry_at(file: Storage, offset: int, name: str, fold: int) -> Quant8Entry:
     header = header_at(file, offset, name)
     what = describe(header.code, header.shape)
     if header.code is not VarType.FP32 or header.lod:
-        raise FormatError(
-            f"8-bit weights stand for float32 without LoD, but this record is {what}{' with LoD' * bool(header.lod)}; "
-            "if paddle-mobile's converter wrote it, its values are lost, so use the original model",
-            file.name,
-            name,
-            offset,
-        )
+        finding = f"8-bit weights stand for float32 without LoD, but this record is {what}"
+        finding += " with LoD" if header.lod else ""
+        advice = "if paddle-mobile's converter wrote it, its values are lost, so use the original model"
+        raise advised(FormatError(finding, file.name, name, offset), advice)
     entry = Quant8Entry(header.shape, file, offset + header.size, fold)
     if entry.end > file.size:
         needed, remaining = entry.end - entry.offset, file.size - entry.offset
@@ -82,11 +79,6 @@ def _entry_at(file: Storage, offset: int, name: str, fold: int) -> Quant8Entry:
 
 def _fold_advice(folds: list[int]) -> str:
     return f"the sizes fit paddle-mobile's 8-bit weights: open it with quantization_fold={' or '.join(map(str, folds))}"
-
-
-def _advise(error: FormatError, advice: str) -> None:
-    """Keep what was found, and drop the advice that takes the file for damaged."""
-    error.problem = f"{error.problem.partition('; ')[0]}; but {advice}"
 
 
 def _is_plain(file: Storage) -> bool:
@@ -104,9 +96,9 @@ def _with_fold(records: Records, fold: int) -> list[Quant8Entry]:
         entries = records.entries(fold)
     except FormatError as error:
         if folds := records.folds():
-            _advise(error, _fold_advice(folds))
+            advised(error, f"but {_fold_advice(folds)}")
         elif all(map(_is_plain, records.files)):
-            _advise(error, "the sizes are those of ordinary weights: leave out quantization_fold")
+            advised(error, "but the sizes are those of ordinary weights: leave out quantization_fold")
         raise
     # A neighbouring fold can give the same sizes. Only then is the content consulted.
     ambiguous = any(_same_sizes(entries, other) for other in (fold - 1, fold + 1) if other)
@@ -139,7 +131,7 @@ def read_weights(
         return plain()
     except FormatError as error:
         if asked is None and (folds := records.folds()):
-            _advise(error, _fold_advice(folds))
+            advised(error, f"but {_fold_advice(folds)}")
         elif asked == "auto" and not isinstance(error, TruncatedError):
             _raise_if_cut(records)
         raise

@@ -1,0 +1,56 @@
+"""What a program's first layer tells of an input whose declaration leaves it open, as in Lite's oldest files."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+from ..._dtypes import Shape
+from ..attributes import keeps_leading_axes
+from ..graph import Graph, Op
+
+LOOKUPS = ("lookup_table", "lookup_table_v2")
+_CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
+_SAME_SHAPE = ("assign", "calib", "cast", "io_copy", "layout", "scale")
+
+
+class Guess(NamedTuple):
+    shape: tuple[int | None, ...]
+    is_sure: bool  # that any input could be given with this rank; otherwise the shape is only one that works
+    is_index: bool = False
+
+
+def readers(graph: Graph, name: str, through: Container[str]) -> Iterator[Op]:
+    """The operators that read `name`, or what the operators in `through` make of it."""
+    aliases = {name}
+    for op in graph.main.walk():
+        if not aliases.isdisjoint(op.reads()):
+            if op.type in through:
+                aliases.update(op.writes())
+            else:
+                yield op
+
+
+def weight_shape(graph: Graph, op: Op, *slots: str) -> Shape:
+    names = (name for slot in slots for name in op.inputs.get(slot, ()))
+    return next((graph.weights[name].shape for name in names if name in graph.weights), ())
+
+
+def guess_input(graph: Graph, name: str) -> Guess | None:
+    guesses = [guess for op in readers(graph, name, _SAME_SHAPE) if (guess := _from_reader(graph, op))]
+    return max(guesses, key=lambda guess: guess.is_sure, default=None)
+
+
+def _from_reader(graph: Graph, op: Op) -> Guess | None:
+    weight = weight_shape(graph, op, "Filter", "W", "Y")
+    if op.type in _CONVOLUTIONS and len(weight) == 4:
+        channels, is_last = weight[1] * op.attrs.get("groups", 1), op.attrs.get("data_format") == "NHWC"
+        return Guess((None, None, None, channels) if is_last else (None, channels, None, None), True)
+    if op.type in (*_CONVOLUTIONS, "conv2d_transpose", "pool2d"):
+        return Guess((None,) * 4, True)
+    if op.type in ("mul", "fc") and not keeps_leading_axes(op):  # they flatten the other axes anyway
+        leading: int = op.attrs.get("in_num_col_dims", op.attrs.get("x_num_col_dims", 1))
+        return Guess((*[None] * leading, weight[0] if len(weight) == 2 else None), True)
+    if op.type in ("fc", "matmul", "matmul_v2") and len(weight) == 2:
+        return Guess((None, weight[0]), False)
+    return Guess((None, 1), False, is_index=True) if op.type in LOOKUPS else None
