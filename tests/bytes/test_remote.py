@@ -1,6 +1,7 @@
 import os
 import pickle
 import shutil
+import threading
 import urllib.parse
 
 import fsspec
@@ -54,9 +55,9 @@ def test_one_tensor_of_a_gibibyte_moves_under_one_percent_of_the_rest(tmp_path, 
 def test_reads_are_merged_and_parallel(tmp_path, server):
     sparse_combined_file(tmp_path / "w", 40, 1 << 20)
     paddleio.open(f"{server.url}/w").close()
-    for_the_index, server.delay = server.requests, 0.02
+    for_the_index, server.wants_company = server.requests, threading.Barrier(2)
     assert [array[-1] for array in paddleio.load(f"{server.url}/w").values()] == list(range(40))
-    assert server.requests - 2 * for_the_index < 20 and server.most_active > 1
+    assert server.requests - 2 * for_the_index < 20 and server.had_company
 
 
 def test_a_server_that_ignores_ranges_is_asked_once(tmp_path, server):

@@ -9,7 +9,6 @@ import re
 import subprocess
 import sys
 import threading
-import time
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
@@ -54,11 +53,11 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             if server.drops(server.requests):
                 end = (start + end) // 2
             server.sent += end - start
-            server.active += 1
-            server.most_active = max(server.most_active, server.active)
-        time.sleep(server.delay)
-        with server.lock:
-            server.active -= 1
+        if server.wants_company and end - start > 1 << 20:
+            with contextlib.suppress(threading.BrokenBarrierError):
+                server.wants_company.wait(60)
+                server.had_company = True
+                server.wants_company.abort()
         file.seek(start)
         self.wfile.write(file.read(end - start))
         return None
@@ -73,7 +72,8 @@ def web_server(folder):
     server.lock, server.validators = threading.Lock(), lambda status: {}
     server.drops = server.intercept = server.gzips = lambda request: False
     server.honours_ranges = server.lists_folders = True
-    server.requests = server.sent = server.active = server.most_active = server.delay = 0
+    server.requests = server.sent = 0
+    server.wants_company, server.had_company = None, False  # a barrier holds the first large answer for a second one
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:
         yield server

@@ -131,12 +131,15 @@ def test_ctrl_c_ends_a_run_and_leaves_the_predictor_and_an_event_loop_working(co
 def test_a_handler_that_lets_the_program_go_on_costs_no_result(counting):
     code = """
     import os, signal, sys, threading, paddleio
-    predictor = paddleio.Predictor(sys.argv[1])
-    signal.signal(signal.SIGINT, lambda *_: print("handled"))
+    predictor, handled = paddleio.Predictor(sys.argv[1]), []
+    signal.signal(signal.SIGINT, lambda *_: handled.append(True))
     threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
-    print(predictor.run([[-100_000.0]])[0].item())
+    results = set()
+    while not handled or not results:
+        results.add(predictor.run([[-100_000.0]])[0].item())
+    print(*results)
     """
-    assert sorted(python(code, counting)) == ["1000.0", "handled"]
+    assert python(code, counting) == ["1000.0"]
 
 
 def test_the_runtime_gets_the_threads_that_are_allowed(threads):

@@ -86,16 +86,13 @@ def test_closing_during_a_read_gives_the_values_or_an_error(tmp_path, mmap):
 def test_ctrl_c_stops_a_long_load(tmp_path):
     """Shown by how little of the file was read, not by a clock."""
     script = """
-        import os, re, signal, sys, threading, time, paddleio
+        import re, signal, sys, paddleio
         def bytes_read():
             return int(re.search(r"rchar: (\\d+)", open("/proc/self/io").read())[1])
-        def interrupt():
-            while bytes_read() < 64 << 20:
-                time.sleep(0.001)
-            os.kill(os.getpid(), signal.SIGINT)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         paddleio.set_num_threads(1)
-        threading.Thread(target=interrupt, daemon=True).start()
+        paddleio.open(sys.argv[1])
+        signal.signal(signal.SIGPROF, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_PROF, 0.02)  # of this process's own CPU time, however busy the machine is
         try:
             paddleio.load(sys.argv[1])
         except KeyboardInterrupt:

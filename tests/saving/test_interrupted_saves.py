@@ -148,17 +148,22 @@ def test_the_programs_own_handler_stays(folder):
         signal.signal(signal.SIGTERM, before)
 
 
-def test_two_saves_to_one_target_leave_no_mix(folder):
+@pytest.mark.skipif(os.name == "nt", reason="a folder cannot be locked there")
+def test_two_saves_to_one_target_leave_no_mix(folder, monkeypatch):
     first, second = (saving("m.pdparams", value, max_shard_size=16) for value in (1, 2))
     first(folder)
-    rival, replace = threading.Thread(target=second, args=[folder]), os.replace
+    rival, replace, is_waiting = threading.Thread(target=second, args=[folder]), os.replace, threading.Event()
 
     def replace_and_let_the_rival_in(source, target):
         replace(source, target)
         if rival.ident is None:
             rival.start()
-            rival.join(0.5)  # it cannot finish, since it waits for its turn
+            assert is_waiting.wait(60)
 
+    def note_the_wait(_):
+        is_waiting.set()
+
+    monkeypatch.setattr("paddleio._bytes.writing.scratch.time", mock.Mock(monotonic=lambda: 0, sleep=note_the_wait))
     with mock.patch("os.replace", replace_and_let_the_rival_in):
         first(folder)
         rival.join()
