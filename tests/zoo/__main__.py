@@ -24,7 +24,7 @@ EXPORTERS = {"2.6": "paddle2", "3.3": "paddle3"}
 def exports_of(version, names):
     folder = ROOT / "build" / "zoo" / version
     if not names or not all((folder / name).exists() for name in names):
-        command = [python_of(EXPORTERS[version]), HERE / "exports", folder, *names]
+        command = [python_of(EXPORTERS[version]), "-W", "ignore", HERE / "exports", folder, *names]
         if subprocess.run(command).returncode:
             sys.exit(1)
     return [Export(folder / name) for name in names or sorted(path.name for path in folder.iterdir())]

@@ -10,8 +10,8 @@ from comparing import TOLERANCE, differences, holds_detections
 from paddle.static import Executor, InputSpec
 from seeding import random, seed
 
-DRAWS = 20
-ROUNDING = 3e-6  # a relative change of the weights that must not show: some dozens of roundings
+DRAWS = 40
+ROUNDING = 5e-6  # a relative change of the weights that must not show: some dozens of roundings
 FAULT = 3e-3  # and one that must
 
 
@@ -31,8 +31,9 @@ class Saved:
         return [each.name for each in self._program.list_vars() if paddle.static.io.is_persistable(each)]
 
     def run(self, inputs, noise=0.0):
-        for tensor, array in self._weights:
-            factors = 1 + noise * np.resize(random.standard_normal(997), array.shape)
+        """`noise` is repeated over each weight, as relative changes."""
+        for at, (tensor, array) in enumerate(self._weights):
+            factors = 1 + np.resize(np.roll(noise, 31 * at), array.shape)
             tensor.set(np.asarray(array * factors, np.float32), paddle.CPUPlace())
         feed = {name: inputs[name] for name in self.inputs}
         scope = paddle.static.global_scope().new_scope()  # Paddle 2.6 would keep tensor arrays from the last run
@@ -46,7 +47,7 @@ def _flatness(array):
         labels, scores = array[:, 0], array[:, 1]
         if len(scores) < 4 or len(set(labels)) < 2:
             return f"has {len(scores)} detections of {len(set(labels))} classes"
-        if len(set(scores)) < len(scores) or scores.max() > 0.999:
+        if len(set(scores)) < len(scores) or scores.max() > 0.99:
             return "has tied or saturated scores"
     elif array.size > 8 or not array.size:  # not the number of detections in each image
         counts = np.unique(array, return_counts=True)[1]
@@ -63,9 +64,11 @@ def _weakness(saved, inputs, other_inputs):
     for at, array in enumerate(outputs):
         if flatness := _flatness(array):
             return f"output {at} {flatness}: {array}"
-    if fault := differences(saved.run(inputs, ROUNDING), outputs):
-        return f"rounding decides: {fault}"
-    if not differences(saved.run(inputs, FAULT), outputs):
+    for noise in random.standard_normal((2, 997)):
+        for sign in (1, -1):  # a tie breaks the other way in one of them
+            if fault := differences(saved.run(inputs, sign * ROUNDING * noise), outputs):
+                return f"rounding decides: {fault}"
+    if not differences(saved.run(inputs, FAULT * noise), outputs):
         return "wrong weights do not show"
     if not differences(saved.run(other_inputs), outputs):
         return "wrong inputs do not show"
