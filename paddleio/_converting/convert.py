@@ -13,7 +13,7 @@ from .._bytes.writing.staging import Stage
 from .._dtypes import TypeLike, VarType, floating_code
 from .._errors import UnsupportedError
 from .._formats.contents import Contents, WriteOptions
-from .._formats.targets import TARGETS
+from .._formats.targets import TARGETS, Target
 from .._model import Model
 from .._opening import Openable, opened
 from .._saving.in_place import format_in_place, guard_of, lost_by_rewriting
@@ -24,6 +24,7 @@ from .program_targets import (
     PROGRAM_TARGETS,
     GraphEdits,
     ProgramOptions,
+    ProgramTarget,
     as_protobuf,
     choose_program_target,
     graph_to_write,
@@ -100,57 +101,89 @@ def convert(
     edits = Edits(names, include, exclude, rename, layout, transpose)
     if names_from is not None and names is None and layout is None:
         raise ValueError("names_from serves names='training' or a layout; give one of them")
-    write_options = WriteOptions(align, quantize_fold, max_shard_size)
-    program_options = ProgramOptions(opset, floating, targets, quantize, lite_version)
     graph_edits = GraphEdits(name_list(inputs), name_list(outputs), input_shapes, rename)
+    options = (
+        WriteOptions(align, quantize_fold, max_shard_size),
+        ProgramOptions(opset, floating, targets, quantize, lite_version),
+    )
     meter = _Meter(progress)
 
     # The sources close before the files are renamed, since Windows cannot replace an open file.
     with Stage(durable=durable, on_write=meter.advance) as stage, contextlib.ExitStack() as sources:
-        model = original = sources.enter_context(opened(source, params, **open_options))
+        model = sources.enter_context(opened(source, params, **open_options))
         format = format_in_place(model, path, format)
-        is_cut = inputs is not None or outputs is not None
+        conversion = _Conversion(stage, meter, path, edits, graph_edits, *options, optimize, keep_callstack)
         if program_target := choose_program_target(path, format):
-            given = {**vars(edits), "rename": None, **vars(write_options), **vars(program_options)}
-            refuse_options(given, program_target.options, program_target.name)
-            graph = graph_to_write(model, path, graph_edits, optimize=optimize is None or optimize)
-            meter.total = sum(entry.nbytes for entry in graph.weights.values())
-            stage.guard = guard_of(model, lambda: "parts of its program" if is_cut or input_shapes else None)
-            program_target.writer(stage, path, model, graph, program_options)
-            return
-        if keeps_program(path, format) and model.program:
-            stored = {old: new for old, new in (rename or {}).items() if names or _is_stored(model, old)}
-            ports = {old: new for old, new in (rename or {}).items() if old not in stored}
-            edits = dataclasses.replace(edits, rename=stored or None)
-            graph_edits = dataclasses.replace(graph_edits, rename=ports or None)
-            # Edited tensors leave their program behind, so it need not learn of their types.
-            casts = floating in _CAST_TYPES and not any(vars(edits).values()) and is_retyped(model, floating)
-            model = _with_program_for(
-                path, model, graph_edits, bool(optimize), floating if casts else None, keep_callstack
-            )
-            floating = None if casts else floating
-            files = plan_files(path, format, model)
+            conversion.write_program(model, program_target)
         else:
-            files = plan_files(path, format, model)
-            given = {**vars(graph_edits), "rename": None, "optimize": optimize or None}
+            conversion.write_files(
+                model, format, lambda: None if names_from is None else sources.enter_context(opened(names_from))
+            )
+
+
+@dataclasses.dataclass
+class _Conversion:
+    stage: Stage
+    meter: _Meter
+    path: str
+    edits: Edits
+    graph_edits: GraphEdits
+    write_options: WriteOptions
+    program_options: ProgramOptions
+    optimize: bool | None
+    keep_callstack: bool | None
+
+    @property
+    def _is_cut(self) -> bool:
+        return self.graph_edits.inputs is not None or self.graph_edits.outputs is not None
+
+    def write_program(self, model: Contents, target: ProgramTarget) -> None:
+        given = {**vars(self.edits), "rename": None, **vars(self.write_options), **vars(self.program_options)}
+        refuse_options(given, target.options, target.name)
+        graph = graph_to_write(model, self.path, self.graph_edits, optimize=self.optimize is None or self.optimize)
+        self.meter.total = sum(entry.nbytes for entry in graph.weights.values())
+        is_partial = self._is_cut or self.graph_edits.input_shapes
+        self.stage.guard = guard_of(model, lambda: "parts of its program" if is_partial else None)
+        target.writer(self.stage, self.path, model, graph, self.program_options)
+
+    def write_files(self, source: Contents, format: str | None, open_reference: Callable[[], Contents | None]) -> None:
+        has_program = keeps_program(self.path, format) and source.program
+        model, floating = self._with_program(source) if has_program else (source, self.program_options.dtype)
+        files = plan_files(self.path, format, model)
+        if not has_program:
+            given = {**vars(self.graph_edits), "rename": None, "optimize": self.optimize or None}
             if files.target.records and any(given.values()):
-                program_of(model, path)
+                program_of(model, self.path)
             refuse_options(given, (), files.target.name)
-        refuse_options(vars(program_options), ("dtype",), files.target.name)
-        reference = None if names_from is None else sources.enter_context(opened(names_from))
-        chosen, transposed = edited(model, edits, reference, path)
+        refuse_options(vars(self.program_options), ("dtype",), files.target.name)
+        chosen, transposed = edited(model, self.edits, open_reference(), self.path)
         tensors = {name: entry.converted(floating) for name, entry in chosen.tensors()}
-        meter.total = sum(entry.size if quantize_fold else entry.nbytes for entry in tensors.values())
+        is_8_bit = self.write_options.quantize_fold
+        self.meter.total = sum(entry.size if is_8_bit else entry.nbytes for entry in tensors.values())
+        loss = functools.partial(self._loss, source, model, chosen, files.target, len(tensors))
+        self.stage.guard = guard_of(source, functools.cache(loss))
+        files.write(self.stage, chosen.with_tensors(tensors), self.write_options, transposed)
 
-        def loss() -> str | None:
-            if is_cut or (input_shapes and optimize):
-                return "parts of its program"
-            if include is not None or exclude is not None or len(tensors) < len(model.index):
-                return "the tensors that are left out"
-            return lost_by_rewriting(original, model, files.target) or left_behind(chosen, files.target, write_options)
+    def _with_program(self, model: Contents) -> tuple[Contents, VarType | None]:
+        """Also gives the type that the weights have yet to take. A new name is either a tensor's or a port's."""
+        rename, floating = self.edits.rename or {}, self.program_options.dtype
+        stored = {old: new for old, new in rename.items() if self.edits.names or _is_stored(model, old)}
+        ports = {old: new for old, new in rename.items() if old not in stored}
+        self.edits = dataclasses.replace(self.edits, rename=stored or None)
+        self.graph_edits = dataclasses.replace(self.graph_edits, rename=ports or None)
+        # Edited tensors leave their program behind, so it need not learn of their types.
+        casts = floating in _CAST_TYPES and not any(vars(self.edits).values()) and is_retyped(model, floating)
+        now, later = (floating, None) if casts else (None, floating)
+        return _with_program_for(
+            self.path, model, self.graph_edits, bool(self.optimize), now, self.keep_callstack
+        ), later
 
-        stage.guard = guard_of(original, functools.cache(loss))
-        files.write(stage, chosen.with_tensors(tensors), write_options, transposed)
+    def _loss(self, source: Contents, model: Contents, chosen: Contents, target: Target, count: int) -> str | None:
+        if self._is_cut or (self.graph_edits.input_shapes and self.optimize):
+            return "parts of its program"
+        if self.edits.include is not None or self.edits.exclude is not None or count < len(model.index):
+            return "the tensors that are left out"
+        return lost_by_rewriting(source, model, target) or left_behind(chosen, target, self.write_options)
 
 
 def _is_stored(model: Contents, name: str) -> bool:

@@ -81,6 +81,7 @@ class Node:
     attrs: dict[str, Any]
     bodies: list[Body] = field(default_factory=list)
     changed: Value | None = None  # the operand that it changes in place
+    stored: Any = None  # the operator as the file has it
 
     @property
     def name(self) -> str:
@@ -165,7 +166,7 @@ class Document:
         dialect, _, name = op["#"].partition(".")
         inputs = [self._operand(operand) for operand in op.get("I", ())]
         attrs = {item["N"]: _attribute(item["AT"]) for item in op.get("A", ()) if item["N"] not in _BOOKKEEPING}
-        node = Node(f"{_DIALECTS.get(dialect, dialect)}.{name}", inputs, [], attrs)
+        node = Node(f"{_DIALECTS.get(dialect, dialect)}.{name}", inputs, [], attrs, stored=op)
         results = op.get("O", ())
         if (packed := _regrouped(node)) is not None:
             for result, value in zip(results, packed, strict=True):
@@ -180,11 +181,16 @@ class Document:
             self._named(node.outputs[0], attrs["name"], op if name == "data" else {"#": op["#"]})
         elif node.type == "pd_op.fetch":
             self._reserved(attrs["name"])
-        position = _CHANGED_OPERAND.get(name, 0 if name.endswith("_") else None)
-        if dialect == "1" and position is not None and inputs and node.outputs and (changed := inputs[position]):
-            node.changed = node.outputs[0].root = changed.root
-            changed.root.changes += 1
+        if dialect == "1" and inputs and node.outputs:
+            _trace_change(node, name)
         return node
+
+
+def _trace_change(node: Node, name: str) -> None:
+    position = _CHANGED_OPERAND.get(name, 0 if name.endswith("_") else None)
+    if position is not None and (changed := node.inputs[position]):
+        node.changed = node.outputs[0].root = changed.root
+        changed.root.changes += 1
 
 
 def _regrouped(node: Node) -> list[Value] | None:
