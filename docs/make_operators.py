@@ -1,12 +1,9 @@
 """Writes operators.md from the tables in the code: python docs/make_operators.py"""
 
-import re
 from collections import defaultdict
 from pathlib import Path
 
-from paddleio._ir.graph import OWN_TYPES
-from paddleio._ir.lowering.registry import lowerings
-from paddleio._ir.normal.structuring import SPELLINGS
+from paddleio._ir.normal import families as families_by_type
 from paddleio._program.pir.reading import translations
 
 PAGE = Path(__file__).with_name("operators.md")
@@ -34,14 +31,6 @@ def _code(names):
 def _section(title, header, rows):
     lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
     return "\n".join([f"## {title}", "", *lines, ""])
-
-
-def families_by_type():
-    found = dict.fromkeys(SPELLINGS, "control")
-    for op_type in lowerings().keys() - OWN_TYPES:
-        function = lowerings()[op_type].function
-        found[op_type] = re.sub(r".*\.", "", getattr(function, "func", function).__module__)
-    return found
 
 
 def page():

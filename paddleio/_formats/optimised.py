@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._errors import UnsupportedError
-from .._ir.editor import copy_of
+from .._ir.names import copy_of
 from .._ir.passes import optimize
 from .._program import Variable, read_graph
 from .._tensor.index import Index

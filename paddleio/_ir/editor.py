@@ -1,260 +1,106 @@
-"""A graph being rewritten: who writes and who reads each name of the main block."""
+"""A graph being rewritten, in which each value knows its type, its producer and its uses."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+import functools
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from typing import Any
 
-from .._dtypes import Array, VarType
-from .._tensor.entry import ArrayEntry
-from .attributes import is_harmless
-from .graph import Block, Graph, Op, Var, VarRef
-
-_GROWTH_BYTES = 64 << 20  # that one run of the passes may add to a model, in constants and copies of shared weights
-_STATISTICS = frozenset({"MeanOut", "VarianceOut", "OutState", "OutAccum", "OutScales"})  # written only in training
+from .._dtypes import Array
+from .builder import GraphBuilder
+from .graph import Graph, Op
+from .inference import Inference
+from .names import assigned, rename_reads
 
 
-def copy_of(graph: Graph) -> Graph:
-    """A graph whose operators and tables can be changed without changing `graph`."""
-
-    def attr(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(block, value) if value and isinstance(value[0], Block) else value)
-        return block(value) if isinstance(value, Block) else value
-
-    def block(source: Block) -> Block:
-        ops = [
-            Op(
-                op.type,
-                {slot: list(names) for slot, names in op.inputs.items()},
-                {slot: list(names) for slot, names in op.outputs.items()},
-                {name: attr(value) for name, value in op.attrs.items()},
-                dict(op.attr_types),
-                op.is_target,
-                op.obstacle,
-            )
-            for op in source.ops
-        ]
-        arguments, results = list(source.arguments), list(source.results)
-        return replace(source, ops=ops, vars=dict(source.vars), arguments=arguments, results=results)
-
-    return replace(graph, main=block(graph.main), weights=dict(graph.weights))
+def _used_by(op: Op) -> Iterator[str]:
+    yield from op.reads()
+    for block in op.blocks:
+        yield from block.results
 
 
-def only(slots: dict[str, list[str]], slot: str) -> str:
-    """The one name in a slot, or "" if there is none or more than one."""
-    names = slots.get(slot, ())
-    return names[0] if len(names) == 1 else ""
-
-
-def _is_fixed(value: Any) -> bool:
-    return not isinstance(value[0] if isinstance(value, list) and value else value, VarRef)
-
-
-def understood(op: Op, known: str) -> bool:
-    """Whether nothing but the inputs and attributes in `known` bears on the result, and the attributes are fixed."""
-    names = known.split()
-    if op.obstacle or op.attrs.get("enable_int8") or "int8" in str(op.attrs.get("__@kernel_type_attr@__", "")):
-        return False
-    return all(not given or (slot in names and len(given) == 1) for slot, given in op.inputs.items()) and all(
-        _is_fixed(value) if name in names else is_harmless(op, name) for name, value in op.attrs.items()
-    )
-
-
-def set_attrs(op: Op, **attrs: Any) -> None:
-    op.attrs.update(attrs)
-    for name in attrs:
-        op.attr_types.pop(name, None)
-
-
-def rename_reads(op: Op, names: dict[str, str]) -> None:
-    for slot, given in op.inputs.items():
-        op.inputs[slot] = [names.get(name, name) for name in given]
-    for key, value in op.attrs.items():
-        if isinstance(value, VarRef):
-            op.attrs[key] = VarRef(names.get(value, value))
-        elif isinstance(value, list) and value and isinstance(value[0], VarRef):
-            op.attrs[key] = [VarRef(names.get(name, name)) for name in value]
-
-
-def rename_in(block: Block, names: dict[str, str]) -> None:
-    """Everywhere but in the declarations."""
-    for listed in (block.arguments, block.results, *(each for op in block.ops for each in op.outputs.values())):
-        listed[:] = [names.get(name, name) for name in listed]
-    for op in block.ops:
-        rename_reads(op, names)
-        for inner in op.blocks:
-            rename_in(inner, names)
-
-
-def assigned(op: Op) -> list[str]:
-    """The names that get a new value at inference."""
-    return [name for slot, names in op.outputs.items() if not _is_statistic(op, slot) for name in names]
-
-
-def _is_statistic(op: Op, slot: str) -> bool:
-    if slot != "OutScale":
-        return slot in _STATISTICS
-    if op.type == "fake_channel_wise_quantize_abs_max":
-        return bool(op.attrs.get("is_test"))
-    return "InScale" in op.inputs or "Scale" in op.inputs or op.type == "moving_average_abs_max_scale"
-
-
-def with_nested(op: Op, blocks: list[Block]) -> Iterator[Op]:
-    yield op
-    for block in blocks:
-        yield from block.walk()
-
-
-class Names:
-    """Makes and declares variables that no block has."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._taken = {*graph.weights, *graph.variables()}
-        for op in graph.main.walk():
-            self._taken.update(*op.inputs.values(), *op.outputs.values())
-
-    def fresh(self, block: Block, stem: str, like: Var | None = None) -> str:
-        name, number = stem, len(self._taken)
-        while name in self._taken:
-            name, number = f"{stem}.{number}", number + 1
-        self._taken.add(name)
-        block.vars[name] = replace(like, name=name, persistable=False, stored=b"") if like else Var(name)
-        return name
-
-
-class Editor:
-    """Changes `graph` in place. Sub-blocks stay as they are, and so does every name that they use."""
+class Editor(GraphBuilder):
+    """Changes `graph` in place. Its inputs, its outputs and the names in `keep` stay what they are."""
 
     def __init__(self, graph: Graph, keep: Iterable[str] = ()) -> None:
-        self.graph = graph
-        self.names = Names(graph)
-        self.pinned = {*keep, *graph.inputs, *graph.outputs}  # must keep their names and values
-        self.volatile = {name for name, var in graph.main.vars.items() if var.kind is not VarType.DENSE_TENSOR}
-        self.ranks: dict[str, int] = {}
-        self.readers: defaultdict[str, Counter[Op]] = defaultdict(Counter)
-        self.writers: dict[str, Op] = {}
-        self._removed: set[Op] = set()
-        self._room = _GROWTH_BYTES
-        for op in graph.main.ops:
-            for name in assigned(op):
-                if name in self.writers or name in graph.weights or name in self.readers:
-                    self.volatile.add(name)
-                self.writers[name] = op
+        super().__init__(graph)
+        self.pinned = {*keep, *graph.inputs, *graph.outputs}
+        self.removed: set[Op] = set()
+        self.final: set[Op] = set()  # no rule is asked about these
+        self._written_back = {op.inputs["Target"][0] for op in graph.main.ops if op.type == "write_back"}
+        for var in self.values.values():
+            var.producer, var.uses = None, Counter()
+        for op in graph.main.walk():
             self._link(op)
-            if blocks := op.blocks:
-                for each in with_nested(op, blocks):
-                    self.pinned.update(each.reads(), each.writes())
-                    self.volatile.update(assigned(each))
 
-    def ops(self, *types: str) -> Iterator[Op]:
-        """The operators of the main block, or those of some types. One that is removed meanwhile is skipped."""
-        self.settle()
-        for op in self.graph.main.ops:
-            if (not types or op.type in types) and op not in self._removed:
-                yield op
-
-    def settle(self) -> None:
-        if self._removed:
-            self.graph.main.ops = [op for op in self.graph.main.ops if op not in self._removed]
-            self._removed = set()
+    @functools.cached_property
+    def inference(self) -> Inference:
+        return Inference(self.graph, self.value)
 
     def _link(self, op: Op) -> None:
-        for name in op.reads():
-            self.readers[name][op] += 1
+        for name in _used_by(op):
+            self.value(name).uses[op] += 1
+        for name in assigned(op):
+            self.value(name).producer = op
 
-    def _unlink(self, op: Op) -> None:
-        for name in op.reads():
-            self.readers[name].pop(op, None)
-
-    def steady(self, name: str) -> bool:
-        """Whether it is a tensor with one value for the whole run."""
-        return name not in self.volatile and (name in self.writers or name in self.graph.weights)
-
-    def free(self, name: str) -> bool:
-        """Whether it may be renamed or done away with."""
-        return self.steady(name) and name not in self.pinned
-
-    def used(self, name: str) -> bool:
-        return name in self.pinned or bool(self.readers.get(name))
-
-    def writer(self, name: str) -> Op | None:
-        return self.writers.get(name) if self.steady(name) else None
-
-    def sole_reader(self, name: str) -> Op | None:
-        readers = self.readers.get(name)
-        if not readers or len(readers) > 1 or not self.free(name):
-            return None
-        ((op, count),) = readers.items()
-        return op if count == 1 else None
-
-    def result(self, op: Op, slot: str = "Out") -> str:
-        """The steady name in an output slot, provided that nothing uses the other outputs. Else ""."""
-        name = only(op.outputs, slot)
-        others = (other for other in assigned(op) if other != name)
-        return name if self.steady(name) and not any(map(self.used, others)) else ""
-
-    def is_constant(self, name: str) -> bool:
-        entry = self.graph.weights.get(name)
-        return entry is not None and name not in self.volatile and not entry.lod and entry.rows is None
-
-    def constant(self, name: str) -> Array | None:
-        """The elements of a weight, which must not be written to."""
-        if not self.is_constant(name):
-            return None
-        view = self.graph.weights[name].view()
-        return self.graph.weights[name].read(name) if view is None else view
-
-    def afford(self, nbytes: int) -> bool:
-        if nbytes > self._room:
-            return False
-        self._room -= nbytes
-        return True
+    def insert(self, op: Op) -> None:
+        super().insert(op)
+        self._link(op)
+        if self.graph.is_normal:
+            self.inference.type_new(op)
 
     def remove(self, op: Op) -> None:
-        self._unlink(op)
-        self._removed.add(op)
+        """It leaves its block when the present rewrite ends."""
+        self.removed.add(op)
+        for name in _used_by(op):
+            self.value(name).uses.pop(op, None)
         for name in assigned(op):
-            if self.writers.get(name) is op:
-                del self.writers[name]
+            if self.value(name).producer is op:
+                self.value(name).producer = None
 
-    def set_input(self, op: Op, slot: str, name: str) -> None:
-        self._unlink(op)
-        op.inputs[slot] = [name]
-        self._link(op)
+    def is_weight(self, name: str) -> bool:
+        """Whether it is a plain tensor that is stored, and the same in every run."""
+        entry = self.graph.weights.get(name)
+        is_plain = entry is not None and not entry.lod and entry.rows is None
+        return is_plain and name not in self.graph.trainable and name not in self._written_back
 
-    def redirect(self, old: str, new: str) -> None:
-        """Count the readers of `old` as those of `new`. The caller renames their inputs, each operator's at once."""
-        self.readers[new].update(self.readers.pop(old, ()))
+    def constant(self, name: str) -> Array | None:
+        """The elements, not to be written to, of a weight or of what inference has worked out at the declared sizes."""
+        if self.is_weight(name):
+            view = self.graph.weights[name].view()
+            return self.graph.weights[name].read(name) if view is None else view
+        traced = self.values[name].traced if name in self.values else None
+        return traced.const if traced and not traced.lod else None
 
-    def rewrite(self, op: Op, op_type: str, inputs: dict[str, str], result: str, **attrs: Any) -> None:
-        """Make `op` another operator, with the one output `Out`."""
-        self._unlink(op)
-        op.type, op.attrs, op.attr_types = op_type, attrs, {}
-        op.inputs, op.outputs = {slot: [name] for slot, name in inputs.items()}, {"Out": [result]}
-        self._link(op)
+    def is_used(self, name: str) -> bool:
+        return name in self.pinned or bool(self.value(name).uses)
 
-    def absorb(self, op: Op, name: str, follower: Op, result: str) -> None:
-        """Remove `follower`, the sole reader of `op`'s output `name`, and let `op` write its `result`."""
-        self.remove(follower)
-        op.outputs = {slot: [result if each == name else each for each in names] for slot, names in op.outputs.items()}
-        del self.writers[name]
-        self.writers[result] = op
+    def sole_use(self, name: str) -> Op | None:
+        uses = self.value(name).uses
+        return next(iter(uses)) if uses.total() == 1 and name not in self.pinned else None
 
-    def define(self, name: str, array: Array) -> None:
-        entry = self.graph.weights[name] = ArrayEntry(array)
-        self.graph.main.vars[name] = Var(name, entry.code, entry.shape, persistable=True)
-        self.ranks[name] = array.ndim
+    def replace(self, old: str, new: str) -> None:
+        """`old` has lost its producer, and `new` is equal to it. A name that a file or a user knows is preferred."""
+        maker = self.value(new).producer
+        can_rename = maker and new not in self.pinned and new in self.block.vars and maker.type != "feed"
+        if maker and can_rename and (new in self.made or old in self.pinned):
+            self._redirect(new, old)
+            self.rename_result(maker, new, old)
+        elif old in self.pinned:
+            self.insert(Op("assign", {"X": [new]}, {"Out": [old]}))
+        else:
+            self._redirect(old, new)
 
-    def set_weight(self, op: Op, slot: str, array: Array, stem: str) -> None:
-        """Give `op` a new weight. It takes the name of the old one if nothing else needs that."""
-        name = only(op.inputs, slot)
-        for stale in [key for key in op.attrs if name and key in (f"{name}_quant_scale", f"{name}_fp16")]:
-            del op.attrs[stale]
-            op.attr_types.pop(stale, None)
-        if self.sole_reader(name) is not op:
-            name = self.names.fresh(self.graph.main, stem)
-            self.set_input(op, slot, name)
-        self.define(name, array)
+    def rename_result(self, op: Op, old: str, new: str) -> None:
+        for names in op.outputs.values():
+            if old in names:
+                names[names.index(old)] = new
+        self.value(old).producer, self.value(new).producer = None, op
+
+    def _redirect(self, old: str, new: str) -> None:
+        uses, self.value(old).uses = self.value(old).uses, Counter()
+        self.value(new).uses.update(uses)
+        for op in uses:
+            rename_reads(op, {old: new})
+            for block in op.blocks:
+                block.results = [new if name == old else name for name in block.results]

@@ -7,10 +7,11 @@ it, which is how `while` and `conditional_block` pass values. An operator with n
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,8 +19,11 @@ from .._dtypes import Shape, VarType
 from .._errors import FETCH_AGAIN, FormatError
 from .._tensor.entry import Entry
 
+if TYPE_CHECKING:
+    from .primitives.value import Value
+
 MAX_BLOCK_DEPTH = 64
-OWN_TYPES = frozenset({"if", "loop", "create_array", "undefined", "snapshot", "write_back"})  # in no file
+OWN_TYPES = frozenset({"if", "loop", "create_array", "undefined", "snapshot", "write_back", "atleast_1d"})  # in no file
 
 
 class AttrType(IntEnum):
@@ -42,6 +46,10 @@ class AttrType(IntEnum):
     SCALAR = 16
     SCALARS = 17
 
+    @property
+    def is_list(self) -> bool:
+        return self.name.endswith("S")
+
 
 class VarRef(str):
     """The value of a VAR attribute: the name of the variable that supplies it at run time."""
@@ -51,7 +59,7 @@ class VarRef(str):
 
 @dataclass(slots=True, eq=False)
 class Var:
-    """A declaration. Only those of inputs can be trusted for their sizes."""
+    """As read, a declaration, whose sizes only an input can be trusted for. In the normal form, an inferred value."""
 
     name: str
     data_type: VarType | None = None
@@ -60,6 +68,14 @@ class Var:
     persistable: bool = False
     lod_level: int = 0
     stored: bytes = b""  # the VarDesc that it was read from, whose other fields a rewrite keeps
+    declared_shape: Shape | None = None  # in the normal form, what the file said; a hint at most
+    traced: Value | None = field(default=None, repr=False)  # all that inference knows, which may include the elements
+    producer: Op | None = field(default=None, repr=False)  # an `Editor` keeps this and `uses`
+    uses: Counter[Op] = field(default_factory=Counter, repr=False)
+
+    def copy(self) -> Var:
+        fields = (self.data_type, self.shape, self.kind, self.persistable, self.lod_level, self.stored)
+        return Var(self.name, *fields, self.declared_shape, self.traced)
 
 
 @dataclass(slots=True, eq=False)
@@ -70,7 +86,9 @@ class Op:
     attrs: dict[str, Any] = field(default_factory=dict)  # numbers, strings, VarRefs, Blocks, and lists of them
     attr_types: dict[str, AttrType] = field(default_factory=dict)  # a writer infers those that are left out
     is_target: bool | None = None
-    obstacle: str = ""  # why a JSON operator of a known type has no translation, as "ceil_mode=True"
+    obstacle: str = ""  # what is not understood about an operator of a known type, as "ceil_mode=True"
+    notes: dict[str, Any] = field(default_factory=dict)  # in the normal form, the attributes that do not matter
+    fault: str = ""  # in the normal form, why its operands do not fit it at the inputs' declared sizes
 
     @property
     def blocks(self) -> list[Block]:
@@ -125,6 +143,8 @@ class Graph:
     weights: dict[str, Entry] = field(default_factory=dict)  # never written to: they may be mapped
     version: int = 0  # of the Paddle whose operator semantics apply, as 2006002 for 2.6.2; 0 if unknown
     stored: bytes = b""  # the ProgramDesc that it was read from, less its blocks
+    trainable: frozenset[str] = frozenset()  # weights that may be given other values, and so are no constants
+    is_normal: bool = False  # whether it is in the normal form
     optimised: bool = False  # whether the passes made it, so that a writer may rearrange its arithmetic too
 
     def _ports(self, op_type: str) -> list[Op]:

@@ -15,7 +15,7 @@ from .._converting.program_targets import program_of
 from .._errors import FormatError, UnsupportedError, listing, printable, warn
 from .._formats.contents import Contents
 from .._ir.graph import Block
-from .._ir.lowering.registry import lowerings
+from .._ir.normal import families
 from .._opening import opened
 from .._program import read_graph
 from .configs import CxxConfig
@@ -162,10 +162,10 @@ class Opt:
 
     def print_all_ops(self) -> None:
         """Those that paddleio runs."""
-        print(*sorted(lowerings()), sep="\n")
+        print(*sorted(families()), sep="\n")
 
     def print_all_ops_in_md_dormat(self) -> None:
-        print("| Operator |", "|---|", *(f"| {name} |" for name in sorted(lowerings())), sep="\n")
+        print("| Operator |", "|---|", *(f"| {name} |" for name in sorted(families())), sep="\n")
 
     def print_supported_ops(self) -> None:
         """Those that have a kernel for the valid places."""

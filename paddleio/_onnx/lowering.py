@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .._errors import FormatError, UnsupportedError, listing
-from .._ir.editor import copy_of, with_nested
 from .._ir.graph import Graph, Op
 from .._ir.lowering.assertions import ZERO, after_asserts, chain_asserts
 from .._ir.lowering.builder import Builder
-from .._ir.lowering.registry import objections
-from .._ir.normal.structuring import structure
+from .._ir.names import copy_of, with_nested
+from .._ir.normal import normalise
+from .._ir.normal.checking import objection
 from .._ir.normal.sweeping import drop_unused
 from .._ir.primitives.value import FLOAT32, INT64, Body, Dims, DType, LodNeededError, ShapeNeededError, Value
 from .opsets import check_expressible, compose, respell
@@ -40,15 +40,14 @@ def lod_name(name: str, level: int) -> str:
 
 
 def _needed_part(graph: Graph, outputs: Sequence[str]) -> Graph:
-    graph = copy_of(graph)
-    structure(graph)
+    graph = copy_of(graph) if graph.is_normal else normalise(graph, outputs)
     if outputs:
         drop_unused(graph, outputs, matters=lambda op: op.type == "assert")
     return graph
 
 
 def _objections(op: Op) -> list[str]:
-    return [reason for each in with_nested(op, op.blocks) for reason in objections(each)]
+    return [reason for each in with_nested(op, op.blocks) if (reason := objection(each))]
 
 
 def unsupported(graph: Graph) -> list[str]:

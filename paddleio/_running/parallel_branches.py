@@ -16,8 +16,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._ir.editor import with_nested
 from .._ir.graph import Graph
+from .._ir.names import with_nested
 from .._ir.passes.ranks import CONVS, TRANSPOSED_CONVS
 from .._onnx.messages import parse_model
 

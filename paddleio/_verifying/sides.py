@@ -13,7 +13,7 @@ from .._converting.convert import convert
 from .._dtypes import Array
 from .._errors import FormatError, UnsupportedError
 from .._formats.contents import Contents
-from .._ir.lowering.registry import objections
+from .._ir.normal import objections
 from .._opening import opened
 from .._program import ProgramFile, read_graph
 from .._program.lite.platform import LitePlatform, lite_platform
@@ -130,7 +130,7 @@ def _check_paddle(program: ProgramFile, python: Interpreter) -> None:
     if graph.version >= 2_000_000 and () < release < (2,):
         raise UnavailableError(f"{python.title(PADDLE)} is too old for this program")
     # Paddle also runs operators that feed no output, and some of its operators write files or call code.
-    if unknown := [reason for op in graph.main.walk() for reason in objections(op)]:
+    if unknown := objections(graph):
         raise UnavailableError(f"the program is not given to Paddle, since it has {unknown[0]}")
 
 

@@ -6,8 +6,10 @@ from cases import DATA
 from differential import Export
 
 import paddleio
-from paddleio._ir.graph import Block, Graph, Op
+from paddleio._dtypes import VarType
+from paddleio._ir.graph import Block, Graph, Op, Var
 from paddleio._ir.lowering.builder import Builder
+from paddleio._ir.normal import normalise
 from paddleio._onnx.lowering import InputType, lower
 
 
@@ -26,6 +28,10 @@ def test_nested_loops_are_not_lowered_exponentially_often(monkeypatch):
     blocks, run, depth = [], Builder.run, 14
     monkeypatch.setattr(Builder, "run", lambda g, block: (blocks.append(block), run(g, block)))
     graph, output = nested_loops(depth)
+    graph.main.vars["going"] = Var("going", VarType.BOOL, (1,))
+    graph = normalise(graph, [output])
+    assert depth < len(blocks) <= depth**2
+    blocks.clear()
     main = lower(graph, {"going": InputType(np.dtype(bool), (1,))}, [output], 17, running=False)
     assert main.outputs[0].shape == (None,)
     assert depth < len(blocks) <= depth**2

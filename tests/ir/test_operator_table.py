@@ -1,8 +1,7 @@
 import runpy
 from pathlib import Path
 
-from paddleio._ir.graph import OWN_TYPES
-from paddleio._ir.lowering.registry import lowerings
+from paddleio._ir.normal import families
 from paddleio._program.pir.reading import translations
 
 GENERATOR = runpy.run_path(Path(__file__).parents[2] / "docs" / "make_operators.py")
@@ -15,5 +14,5 @@ def test_the_page_is_current():
 
 def test_the_page_names_every_operator():
     page = GENERATOR["page"]()
-    assert [name for name in (*lowerings().keys() - OWN_TYPES, *translations()) if f"`{name}`" not in page] == []
+    assert [name for name in (*families(), *translations()) if f"`{name}`" not in page] == []
     assert "| `matmul_v2` | " in page and "`matmul`" in page.partition("| `matmul_v2` | ")[2].partition("\n")[0]

@@ -6,8 +6,8 @@ from graphs import Net, compare, constant, nest
 
 import paddleio
 from paddleio._dtypes import VarType
-from paddleio._ir.editor import copy_of
 from paddleio._ir.graph import Block, Op, Var
+from paddleio._ir.names import copy_of
 from paddleio._ir.normal.flattening import flatten
 from paddleio._ir.normal.structuring import structure
 from paddleio._ir.normal.sweeping import drop_unused

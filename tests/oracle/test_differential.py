@@ -9,7 +9,7 @@ from differential import check
 from real_programs import ROOT
 
 import paddleio
-from paddleio._ir.lowering.registry import lowerings
+from paddleio._ir.normal import families
 from paddleio._program import read_graph
 
 EXPORTS = ROOT / "build" / "differential"
@@ -39,4 +39,4 @@ def test_every_lowered_operator_has_a_case():
         with paddleio.open(*paths) as model:
             graph = read_graph(model._contents.program, model._contents.index)
             covered.update(op.type for op in graph.main.walk())
-    assert sorted(set(lowerings()) - covered - NEVER_EXPORTED) == []
+    assert sorted(set(families()) - covered - NEVER_EXPORTED) == []

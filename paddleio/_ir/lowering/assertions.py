@@ -6,8 +6,8 @@ through loops and branches too, and ends in an output, so that no runtime drops 
 
 from __future__ import annotations
 
-from ..editor import Names
 from ..graph import Block, Graph, Op
+from ..names import Names
 from ..primitives.value import BOOL, INT64, Node, Value
 from .builder import Builder
 from .flow import choose

@@ -16,10 +16,11 @@ from ..._tensor.values import SelectedRows
 from ..graph import Block, Graph, Op, Var, VarRef
 from ..primitives.shorthands import TensorOps
 from ..primitives.value import END, INT64, Body, Node, Value
-from .registry import Lowering, Parameter, key, lowerings
+from ..schema import Attribute
+from .registry import Lowering, lowering_of
 
-# What a lowering raises when slots, attributes and shapes do not fit together.
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
+# Slots and types have been checked against the schema. These are left for numbers and shapes that do not fit together.
+_OUT_OF_RANGE = (ArithmeticError, IndexError, MemoryError, ValueError)
 _UNDEFINED = "a variable that has no value yet"
 
 
@@ -84,21 +85,10 @@ class Builder(TensorOps):
                 names.update(op.reads())
         return names
 
-    def before(self, major: int, minor: int = 0) -> bool:
-        """Whether the program is older than this Paddle. One with no version is."""
-        return self.graph.version < major * 1_000_000 + minor * 1_000
-
     def declared(self, slot: str = "Out") -> Var:
-        """The declaration of an output of the present operator, which may say nothing."""
-        name = next(iter(self.op.outputs.get(slot, ())), "")
+        """The variable in a slot of the present operator, whose declaration may say nothing."""
+        name = next(iter(self.op.outputs.get(slot) or self.op.inputs.get(slot) or []), "")
         return self.variables.get(name) or Var(name)
-
-    def dated(self, y: Value) -> Value:
-        """A result as the program's Paddle shaped it: before 2.5, one of rank 0 was a vector."""
-        if y.shape != () or not self.before(2, 5):
-            return y
-        var = self.declared()  # development builds of every age write the version 0
-        return y if not self.graph.version and var.stored and var.shape == () else self.reshape(y, [1])
 
     @contextlib.contextmanager
     def body(self) -> Iterator[Body]:
@@ -133,35 +123,36 @@ class Builder(TensorOps):
         outer = self.op, self.origin
         self.op, self.origin = op, op.type
         try:
-            self._apply(lowerings()[op.type], op)
+            self._apply(lowering_of(op.type), op)
         except UnsupportedError as error:
             raise type(error)(f"{op.type} with {error.problem}") from None
         except PaddleIOError:
             raise
-        except _MALFORMED as error:
+        except _OUT_OF_RANGE as error:
             result = next(iter(op.writes()), "nothing")
             raise FormatError(f"the {op.type} that makes {result} is not valid: {error}", self.graph.name) from error
         finally:
             self.op, self.origin = outer
 
     def _apply(self, lowering: Lowering, op: Op) -> None:
-        slots = self._slots(lowering, op)
-        attrs = {
-            parameter.name: self._attribute(parameter, value)
-            for name, value in op.attrs.items()
-            if (parameter := lowering.attrs.get(key(name)))
+        slots = {
+            parameter: list(map(self.read, names)) if lowering.schema.inputs[slot].many else self.read(names[0])
+            for slot, parameter in lowering.slots.items()
+            if (names := op.inputs.get(slot))
         }
-        for kind, parameters, given in (("input", lowering.slots, slots), ("attribute", lowering.attrs, attrs)):
-            if missing := [each.name for each in parameters.values() if each.required and each.name not in given]:
-                raise ValueError(f"it lacks the {kind} {missing[0].rstrip('_')}")
+        attrs = {
+            parameter: self._attribute(name, lowering.schema.attrs[name], op.attrs[name])
+            for name, parameter in lowering.attrs.items()
+            if name in op.attrs
+        }
         if lowering.raw:
             lowering.function(self, op, **attrs)
             return
         returned = lowering.function(self, **slots, **attrs)
-        results = dict(zip(lowering.outputs, returned if isinstance(returned, tuple) else (returned,), strict=False))
-        inputs = (slots.get(parameter.name) for parameter in lowering.slots.values() if lowering.keeps_lod)
-        firsts = (x[0] if isinstance(x, list) and x else x for x in inputs)
-        source = next((x for x in firsts if isinstance(x, Value) and x.lod and not x.sequence), None)
+        computed = returned if isinstance(returned, tuple) else (returned,)
+        results = dict(zip(lowering.schema.results, computed, strict=False))
+        firsts = (x[0] if isinstance(x, list) else x for x in slots.values() if lowering.keeps_lod)
+        source = next((x for x in firsts if x.lod and not x.sequence), None)
         for slot, names in op.outputs.items():
             result = results.get(slot)
             if result is None:  # statistics that are updated in place keep their values
@@ -171,26 +162,17 @@ class Builder(TensorOps):
                 for name, value in zip(names, result if isinstance(result, list) else [result], strict=True):
                     self.assign(name, _with_lod_of(source, value) if source else value)
 
-    def _slots(self, lowering: Lowering, op: Op) -> dict[str, Any]:
-        slots: dict[str, Any] = {}
-        for slot, names in op.inputs.items():
-            if names and (parameter := lowering.slots.get(key(slot))):
-                if len(names) > 1 and not parameter.many:
-                    raise ValueError(f"its input {slot} takes one variable and has {len(names)}")
-                slots[parameter.name] = list(map(self.read, names)) if parameter.many else self.read(names[0])
-        return slots
-
-    def _attribute(self, parameter: Parameter, value: Any) -> Any:
+    def _attribute(self, name: str, attribute: Attribute, value: Any) -> Any:
         if isinstance(value, VarRef):
             operand = self.read(value)
         elif isinstance(value, list) and value and isinstance(value[0], VarRef):
             operand = self.ints(list(map(self.read, value)))
         else:
             return value
-        if parameter.takes_values and operand.entry is None:
+        if attribute.varying and operand.entry is None:
             return operand
-        items = self.known(operand, parameter.name)
-        return items if parameter.many else items[0]
+        items = self.known(operand, name)
+        return items if attribute.type.is_list else items[0]
 
 
 def _with_lod_of(source: Value, result: Value) -> Value:

@@ -1,1 +1,57 @@
-"""The normal form, which every pass and back end takes."""
+"""The normal form, which is all that passes and back ends see.
+
+Each operator agrees with its schema and has every attribute, or else has an obstacle. Nothing is fused, and nothing
+depends on the version or the form of the file. Each value is assigned once, and its type is inferred.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from ..editor import Editor
+from ..graph import OWN_TYPES, Graph
+from ..names import copy_of
+from ..rewriting import rewrite
+from ..schemas import SCHEMAS
+from .checking import check, objection
+from .lite_marks import UNFUSING, settle_lite_marks
+from .structuring import SPELLINGS, structure
+from .sweeping import drop_unused
+from .versions import ALIASES, NORMAL_VERSION, guard_ranks, resolve_guard, settle_versions
+
+
+def normalise(graph: Graph, keep: Collection[str] = ()) -> Graph:
+    """A copy, unless it is normal already, with what its outputs and the variables in `keep` depend on."""
+    if graph.is_normal:
+        return graph
+    structure(graph := copy_of(graph))
+    if graph.outputs or keep:
+        drop_unused(graph, keep)
+    e = _settled(graph, keep)
+    guard_ranks(e)
+    graph.version, graph.is_normal = NORMAL_VERSION, True
+    e.inference.type_all()
+    rewrite(e, {"atleast_1d": resolve_guard})
+    return graph
+
+
+def _settled(graph: Graph, keep: Collection[str] = ()) -> Editor:
+    e = Editor(graph, keep)
+    settle_lite_marks(e)
+    settle_versions(e)
+    check(graph)
+    return e
+
+
+def objections(graph: Graph) -> list[str]:
+    """What is not understood in a graph as read, needed or not."""
+    structure(graph := copy_of(graph))
+    _settled(graph)
+    return [reason for op in graph.main.walk() if (reason := objection(op))]
+
+
+def families() -> dict[str, str]:
+    """Each type of operator that a file may have, with its family."""
+    found = dict.fromkeys(UNFUSING, "lite") | dict.fromkeys(SPELLINGS, "control")
+    found |= {name: schema.family for name, schema in SCHEMAS.items() if name not in OWN_TYPES}
+    return found | {name: found[successor] for name, successor in ALIASES.items()}

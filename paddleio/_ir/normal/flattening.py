@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..._dtypes import VarType
-from ..editor import Names, copy_of, rename_in
 from ..graph import OWN_TYPES, AttrType, Block, Graph, Op, Var, attr_type_of
+from ..names import Names, copy_of, rename_in
 from .sharing import copy_shared_arrays
 from .sweeping import drop_unnamed
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..._dtypes import VarType
-from ..editor import only, rename_in
 from ..graph import Block, Op
+from ..names import only, rename_in
 
 _Truth = tuple[str, bool]  # a value, and whether it is taken as it is or negated
 

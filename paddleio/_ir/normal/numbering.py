@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from ..._dtypes import VarType
 from ..._errors import UnsupportedError
-from ..editor import Names, assigned, only, rename_reads
 from ..graph import Block, Graph, Op, Var
+from ..names import Names, assigned, only, rename_reads
 
 
 def number_values(graph: Graph) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..._dtypes import VarType
-from ..editor import Names
 from ..graph import Block, Graph, Op
+from ..names import Names
 
 _TAKING_SLOTS = {"write_to_array": "Array", "loop": "X"}
 

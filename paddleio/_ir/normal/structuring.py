@@ -8,8 +8,8 @@ from typing import Any
 
 from ..._dtypes import Shape, VarType
 from ..._errors import FETCH_AGAIN, FormatError
-from ..editor import Names
 from ..graph import Block, Graph, Op, Var
+from ..names import Names
 from .joining import join_branches
 from .numbering import number_values
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from itertools import compress
 
-from ..editor import assigned
 from ..graph import Block, Graph, Op
+from ..names import assigned
 
 _EFFECTS = frozenset({"fetch", "assert", "print", "save", "save_combine", "write_back"})
 

@@ -45,7 +45,7 @@ def _check_count(count: int) -> None:
         raise UnsupportedError(f"more than {_MAX_PER_CELL} boxes for each cell")
 
 
-@lowers("prior_box", outputs="Boxes Variances", lod=False)
+@lowers("prior_box", lod=False)
 def prior_box(
     g: Builder,
     input: Value,
@@ -53,14 +53,14 @@ def prior_box(
     *,
     min_sizes: Sequence[float],
     variances: Sequence[float],
-    max_sizes: Sequence[float] = (),
-    aspect_ratios: Sequence[float] = (),
-    flip: bool = True,
-    clip: bool = True,
-    step_w: float = 0.0,
-    step_h: float = 0.0,
-    offset: float = 0.5,
-    min_max_aspect_ratios_order: bool = False,
+    max_sizes: Sequence[float],
+    aspect_ratios: Sequence[float],
+    flip: bool,
+    clip: bool,
+    step_w: float,
+    step_h: float,
+    offset: float,
+    min_max_aspect_ratios_order: bool,
 ) -> tuple[Value, Value]:
     _check_count(len(aspect_ratios) * max(len(min_sizes), len(aspect_ratios)))
     ratios, sizes = [1.0], []
@@ -78,7 +78,7 @@ def prior_box(
     return _with_variances(g, g.Clip(boxes, 0, 1) if clip else boxes, variances, input)
 
 
-@lowers("density_prior_box", outputs="Boxes Variances", lod=False)
+@lowers("density_prior_box", lod=False)
 def density_prior_box(
     g: Builder,
     input: Value,
@@ -88,11 +88,11 @@ def density_prior_box(
     fixed_sizes: Sequence[float],
     fixed_ratios: Sequence[float],
     densities: Sequence[int],
-    clip: bool = True,
-    flatten_to_2d: bool = False,
-    step_w: float = 0.0,
-    step_h: float = 0.0,
-    offset: float = 0.5,
+    clip: bool,
+    flatten_to_2d: bool,
+    step_w: float,
+    step_h: float,
+    offset: float,
 ) -> tuple[Value, Value]:
     _check_count(len(fixed_ratios) * sum(density**2 for density in densities))
     sizes, places, counts = [], [], []
@@ -111,7 +111,7 @@ def density_prior_box(
     return _with_variances(g, g.reshape(boxes, [-1, 4]) if flatten_to_2d else boxes, variances, input)
 
 
-@lowers("anchor_generator", outputs="Anchors Variances", lod=False)
+@lowers("anchor_generator", lod=False)
 def anchor_generator(
     g: Builder,
     input: Value,
@@ -119,8 +119,8 @@ def anchor_generator(
     anchor_sizes: Sequence[float],
     aspect_ratios: Sequence[float],
     variances: Sequence[float],
-    stride: Sequence[float] = (16.0, 16.0),
-    offset: float = 0.5,
+    stride: Sequence[float],
+    offset: float,
 ) -> tuple[Value, Value]:
     _check_count(len(anchor_sizes) * len(aspect_ratios))
     sizes = []

@@ -44,22 +44,22 @@ def write_to_array(g: Builder, x: Value, i: Value, array: Value) -> Value:
     return result.with_lod(lod)
 
 
-@lowers("read_from_array", ignores="X_W", lod=False)
+@lowers("read_from_array", lod=False)
 def read_from_array(g: Builder, x: Value, i: Value) -> Value:
     item, *lod = (g.SequenceAt(part, g.scalar(i, INT64)) for part in parts(x))
-    if x.empty and (shape := g.declared().shape) is not None:
+    if x.empty and (shape := g.declared().declared_shape) is not None:
         return item.typed([None] * len(shape))  # only a later round of a loop gets here
     return item.with_lod(lod)
 
 
 @lowers("lod_array_length", lod=False)
-def array_length(g: Builder, x: Value) -> Value:
+def array_length(g: Builder, x: Value, *, scalar: bool) -> Value:
     length = g.SequenceLength(x)
-    return length if g.declared().shape == () and not g.before(2, 5) else g.reshape(length, [1])
+    return length if scalar else g.reshape(length, [1])
 
 
-@lowers("tensor_array_to_tensor", outputs="Out OutIndex", lod=False)
-def array_to_tensor(g: Builder, x: Value, *, axis: int = 0, use_stack: bool = False) -> Value | tuple[Value, Value]:
+@lowers("tensor_array_to_tensor", lod=False)
+def array_to_tensor(g: Builder, x: Value, *, axis: int, use_stack: bool) -> Value | tuple[Value, Value]:
     y = g.ConcatFromSequence(x, axis=axis, new_axis=int(use_stack))
     if not g.wants("OutIndex"):  # stacked elements need not have the axis
         return y

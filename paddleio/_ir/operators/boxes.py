@@ -61,17 +61,17 @@ def by_image(g: Builder, boxes: Value, counts: Value | None) -> Ragged:
     return Ragged(g, offsets_of(g, counts) if counts else boxes.offsets())
 
 
-@lowers("box_coder", outputs="OutputBox", lod=False, only={"code_type": ("encode_center_size", "decode_center_size")})
+@lowers("box_coder", lod=False)
 def box_coder(
     g: Builder,
     prior_box: Value,
     target_box: Value,
     prior_box_var: Value | None = None,
     *,
-    code_type: str = "encode_center_size",
-    box_normalized: bool = True,
-    axis: int = 0,
-    variance: Sequence[float] = (),
+    code_type: str,
+    box_normalized: bool,
+    axis: int,
+    variance: Sequence[float],
 ) -> Value:
     extra = int(not box_normalized)
     spread: Operand = prior_box_var or variance or 1
@@ -85,7 +85,7 @@ def box_coder(
     return g.Div(deltas, spread).with_lod(target_box.lod)
 
 
-@lowers("box_clip", outputs="Output")
+@lowers("box_clip")
 def box_clip(g: Builder, input: Value, im_info: Value) -> Value:
     """Each row of ImInfo is the height, the width and the scale of a resized image."""
     sizes = round_half_away(g, g.Div(g.slice(im_info, 1, 0, 2), g.slice(im_info, 1, 2, 3)))
@@ -95,7 +95,7 @@ def box_clip(g: Builder, input: Value, im_info: Value) -> Value:
 
 
 @lowers("iou_similarity")
-def iou_similarity(g: Builder, x: Value, y: Value, *, box_normalized: bool = True) -> Value:
+def iou_similarity(g: Builder, x: Value, y: Value, *, box_normalized: bool) -> Value:
     extra, x = int(not box_normalized), g.unsqueeze(x, 1)
     (x_low, x_high), (y_low, y_high) = halves(g, x), halves(g, y)
     common = g.Max(g.Add(g.Sub(g.Min(x_high, y_high), g.Max(x_low, y_low)), extra), 0)
@@ -103,20 +103,20 @@ def iou_similarity(g: Builder, x: Value, y: Value, *, box_normalized: bool = Tru
     return g.Div(shared, g.Add(g.Sub(g.Add(of_x, of_y), shared), 1e-10))
 
 
-@lowers("yolo_box", outputs="Boxes Scores", lod=False)
+@lowers("yolo_box", lod=False)
 def yolo_box(
     g: Builder,
     x: Value,
     img_size: Value,
     *,
     anchors: Sequence[int],
-    class_num: int = 1,
-    conf_thresh: float = 0.01,
-    downsample_ratio: int = 32,
-    clip_bbox: bool = True,
-    scale_x_y: float = 1.0,
-    iou_aware: bool = False,
-    iou_aware_factor: float = 0.5,
+    class_num: int,
+    conf_thresh: float,
+    downsample_ratio: int,
+    clip_bbox: bool,
+    scale_x_y: float,
+    iou_aware: bool,
+    iou_aware_factor: float,
 ) -> tuple[Value, Value]:
     """Boxes and scores are 0 wherever the confidence is below the threshold."""
     count, grid = len(anchors) // 2, g.cast(g.Gather(g.shape(x), [3, 2]), x.dtype)

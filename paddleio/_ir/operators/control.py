@@ -24,7 +24,6 @@ from ..lowering.registry import lowers
 from ..primitives.value import BOOL, FLOAT64, INT64, Body, Value
 
 _TRIES_PER_VARIABLE = 16  # each try loosens a size, a rank or a dtype
-_PRINT_OPTIONS = "first_n message summarize print_phase is_forward print_tensor_name print_tensor_lod"
 
 
 def _flag(g: Builder, name: str) -> Value:
@@ -189,13 +188,13 @@ def write_back(g: Builder, op: Op) -> None:
     _assign(g, op.inputs["Target"], map(g.read, op.inputs["X"]))
 
 
-@lowers("split_lod_tensor", outputs="OutTrue OutFalse", only={"level": (0,)}, lod=False)
+@lowers("split_lod_tensor", lod=False)
 def split_rows(g: Builder, x: Value, mask: Value) -> tuple[Value, Value]:
     chosen = _row_mask(g, x, mask)
     return g.Compress(x, chosen, axis=0), g.Compress(x, g.Not(chosen), axis=0)
 
 
-@lowers("merge_lod_tensor", "merge_lod_tensor_infer", only={"level": (0,)}, lod=False)
+@lowers("merge_lod_tensor", "merge_lod_tensor_infer", lod=False)
 def merge_rows(g: Builder, x: Value, mask: Value, in_true: Value, in_false: Value) -> Value:
     chosen = _row_mask(g, x, mask)
     true_rows = g.CumSum(g.cast(chosen, INT64), 0, exclusive=1)
@@ -217,12 +216,12 @@ def _row_mask(g: Builder, x: Value, mask: Value) -> Value:
     return g.reshape(g.cast(mask, BOOL), [-1])
 
 
-@lowers("print", raw=True, ignores=f"{_PRINT_OPTIONS} print_tensor_type print_tensor_shape print_tensor_layout")
+@lowers("print", raw=True)
 def print_(g: Builder, op: Op) -> None:
     for name in op.writes():
         g.assign(name, g.read(op.inputs["In"][0]))
 
 
-@lowers("assert", ignores="Data summarize")
+@lowers("assert")
 def assert_(g: Builder, cond: Value, after: Value | None = None) -> Value | None:
     return after and require(g, g.scalar(cond, BOOL), after)

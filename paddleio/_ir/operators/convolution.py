@@ -1,24 +1,12 @@
-"""Convolutions, with the bias and activation that Paddle-Lite fuses into them."""
+"""Convolutions."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import Ints, Value
-from .activations import fused
-
-PADDING_ALGORITHMS = {"padding_algorithm": ("EXPLICIT", "SAME", "VALID", "")}
-FUSED_ATTRIBUTES = """with_act act_type fuse_relu fuse_brelu_threshold leaky_relu_alpha hard_swish_threshold
-hard_swish_scale hard_swish_offset slope offset swish_scale prelu_mode"""
-_ONLY: dict[str, Any] = {
-    **PADDING_ALGORITHMS,
-    "fuse_relu_before_depthwise_conv": (False,),  # only Paddle's GPU kernel acts on it
-    "scale_activation_type": ("",),
-    "fuse_elementwise_op_type": ("", "elementwise_add"),
-}
 
 
 def explicit_pads(paddings: Sequence[int], count: int) -> list[int]:
@@ -39,30 +27,19 @@ def same_pads(g: Builder, x: Value, kernel: Sequence[int], strides: Sequence[int
     return g.concat([before, g.Sub(total, before)], 0)
 
 
-def finish(g: Builder, y: Value, layout: str, slopes: Value | None, addend: Value | None = None) -> Value:
-    get = g.op.attrs.get
-    from_lite = "__@kernel_type_attr@__" in g.op.attrs or get("use_mkldnn") or get("use_onednn")
-    kind = get("act_type", "") if get("with_act") else "relu" if get("fuse_relu") and from_lite else ""
-    alpha = get("leaky_relu_alpha", 0.02) if kind == "leaky_relu" else get("fuse_brelu_threshold", 6.0)
-    y = g.channels_back(y, layout)
-    return fused(g, g.Add(y, addend) if addend else y, kind, alpha, slopes)
-
-
-@lowers("conv2d", "depthwise_conv2d", "conv3d", outputs="Output", reads=FUSED_ATTRIBUTES, only=_ONLY)
+@lowers("conv2d", "depthwise_conv2d", "conv3d")
 def conv(
     g: Builder,
     input: Value,
     filter: Value,
     bias: Value | None = None,
-    prelu_alpha: Value | None = None,
-    second_input: Value | None = None,
     *,
-    strides: Sequence[int] = (),
-    paddings: Sequence[int] = (),
-    dilations: Sequence[int] = (),
-    groups: int = 1,
-    padding_algorithm: str = "EXPLICIT",
-    data_format: str = "NCHW",
+    strides: Sequence[int],
+    paddings: Sequence[int],
+    dilations: Sequence[int],
+    groups: int,
+    padding_algorithm: str,
+    data_format: str,
 ) -> Value:
     x, count = g.channels_first(input, data_format), filter.rank - 2
     strides, dilations = strides or [1] * count, dilations or [1] * count
@@ -77,32 +54,24 @@ def conv(
     elif padding_algorithm != "VALID" and paddings:
         pads = explicit_pads(paddings, count)
     y = g.Conv(x, filter, bias and g.flatten(bias), strides=strides, pads=pads, dilations=dilations, group=groups or 1)
-    return finish(g, y, data_format, prelu_alpha, second_input)
+    return g.channels_back(y, data_format)
 
 
-@lowers(
-    "conv2d_transpose",
-    "depthwise_conv2d_transpose",
-    "conv3d_transpose",
-    outputs="Output",
-    reads=FUSED_ATTRIBUTES,
-    only=_ONLY,
-)
+@lowers("conv2d_transpose", "depthwise_conv2d_transpose", "conv3d_transpose")
 def conv_transpose(
     g: Builder,
     input: Value,
     filter: Value,
     bias: Value | None = None,
-    prelu_alpha: Value | None = None,
     *,
-    strides: Sequence[int] = (),
-    paddings: Sequence[int] = (),
-    dilations: Sequence[int] = (),
-    output_padding: Sequence[int] = (),
-    output_size: Ints = (),
-    groups: int = 1,
-    padding_algorithm: str = "EXPLICIT",
-    data_format: str = "NCHW",
+    strides: Sequence[int],
+    paddings: Sequence[int],
+    dilations: Sequence[int],
+    output_padding: Sequence[int],
+    output_size: Ints,
+    groups: int,
+    padding_algorithm: str,
+    data_format: str,
 ) -> Value:
     x, count = g.channels_first(input, data_format), filter.rank - 2
     strides, dilations = strides or [1] * count, dilations or [1] * count
@@ -121,4 +90,4 @@ def conv_transpose(
         y = g.slice(y, range(2, 2 + count), g.slice(same, 0, 0, count), g.Sub(g.shape(y, 2), g.slice(same, 0, count)))
     if output_size:  # cut from the largest that is allowed
         y = g.slice(y, range(2, 2 + count), [0] * count, output_size)
-    return finish(g, y, data_format, prelu_alpha)
+    return g.channels_back(y, data_format)

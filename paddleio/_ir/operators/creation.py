@@ -13,12 +13,12 @@ from ..lowering.registry import lowers
 from ..primitives.value import FLOAT64, INT32, INT64, Ints, Value
 
 
-@lowers("assign", "share_data", "memcpy", ignores="dst_place_type")
+@lowers("assign")
 def assign(g: Builder, x: Value) -> Value:
     return x
 
 
-@lowers("cast", "transfer_dtype", ignores="in_dtype")
+@lowers("cast")
 def cast(g: Builder, x: Value, *, out_dtype: int) -> Value:
     return g.cast(x, out_dtype)
 
@@ -35,10 +35,10 @@ def fill_constant(
     shape_tensor: Value | None = None,
     shape_tensor_list: Sequence[Value] = (),
     *,
-    shape: Ints = (),
+    shape: Ints,
     value: Value | float = 0.0,
     str_value: str = "",
-    dtype: int = VarType.FP32,
+    dtype: int,
 ) -> Value:
     return g.full(g.ints(shape_tensor, shape_tensor_list, shape), value_tensor or _exact(value, str_value), dtype)
 
@@ -61,11 +61,11 @@ def fill_like_batch(
     input: Value,
     *,
     shape: Sequence[int],
-    input_dim_idx: int = 0,
-    output_dim_idx: int = 0,
-    value: float = 0.0,
-    str_value: str = "",
-    dtype: int = VarType.FP32,
+    input_dim_idx: int,
+    output_dim_idx: int,
+    value: float,
+    str_value: str,
+    dtype: int,
 ) -> Value:
     return g.full(with_batch_size(g, shape, input, input_dim_idx, output_dim_idx), _exact(value, str_value), dtype)
 
@@ -84,19 +84,19 @@ def listed_values(g: Builder, shape: Sequence[int], dtype: Any) -> Value:
     return g.cast(np.array(values).reshape(shape), dtype)
 
 
-@lowers("assign_value", reads=VALUE_LISTS)
-def assign_value(g: Builder, *, shape: Sequence[int] = (), dtype: int = VarType.FP32) -> Value:
+@lowers("assign_value")
+def assign_value(g: Builder, *, shape: Sequence[int], dtype: int) -> Value:
     return listed_values(g, shape, dtype)
 
 
 @lowers("fill")
-def fill(g: Builder, *, value: Sequence[float], shape: Sequence[int], dtype: int = VarType.FP32) -> Value:
+def fill(g: Builder, *, value: Sequence[float], shape: Sequence[int], dtype: int) -> Value:
     return g.cast(np.reshape(value, shape), dtype)
 
 
 @lowers("size", lod=False)
 def size(g: Builder, input: Value) -> Value:
-    return g.dated(g.Size(input))
+    return g.Size(input)
 
 
 @lowers("range", lod=False)
@@ -116,7 +116,7 @@ def _evenly(g: Builder, start: Value, stop: Value, num: Value, dtype: int) -> Va
 
 
 @lowers("linspace", lod=False)
-def linspace(g: Builder, start: Value, stop: Value, num: Value, *, dtype: int = -1) -> Value:
+def linspace(g: Builder, start: Value, stop: Value, num: Value, *, dtype: int) -> Value:
     dtype = VarType.from_dtype(start.dtype) if dtype < 0 else dtype
     return g.cast(_evenly(g, start, stop, num, dtype), dtype)
 
@@ -126,9 +126,7 @@ def logspace(g: Builder, start: Value, stop: Value, num: Value, base: Value, *, 
     return g.cast(g.Pow(g.cast(g.scalar(base, dtype), FLOAT64), _evenly(g, start, stop, num, dtype)), dtype)
 
 
-@lowers("one_hot_v2", "one_hot", ignores="allow_out_of_range")
-def one_hot(
-    g: Builder, x: Value, depth_tensor: Value | None = None, *, depth: Value | int = -1, dtype: int = VarType.FP32
-) -> Value:
+@lowers("one_hot_v2", "one_hot")
+def one_hot(g: Builder, x: Value, depth_tensor: Value | None = None, *, depth: Value | int, dtype: int) -> Value:
     column = x if g.op.type == "one_hot" else g.unsqueeze(x, -1)
     return g.cast(g.Equal(g.cast(column, INT64), g.arange(depth_tensor or depth)), dtype)

@@ -34,7 +34,7 @@ def _within(g: Builder, steps: Value, lengths: Value) -> Value:
     return g.Less(g.unsqueeze(g.arange(steps), 1), lengths)
 
 
-@lowers("crf_decoding", outputs="ViterbiPath")
+@lowers("crf_decoding")
 def crf_decoding(
     g: Builder, emission: Value, transition: Value, label: Value | None = None, length: Value | None = None
 ) -> Value:
@@ -54,9 +54,9 @@ def crf_decoding(
     return g.cast(hits, INT64)
 
 
-@lowers("viterbi_decode", outputs="Scores Path", lod=False)
+@lowers("viterbi_decode", lod=False)
 def viterbi_decode(
-    g: Builder, input: Value, transition: Value, length: Value, *, include_bos_eos_tag: bool = True
+    g: Builder, input: Value, transition: Value, length: Value, *, include_bos_eos_tag: bool
 ) -> tuple[Value, Value]:
     first, last = (g.Gather(transition, row) if include_bos_eos_tag else g.const(0, input.dtype) for row in (-1, -2))
     lengths = g.ints(length)
@@ -64,15 +64,9 @@ def viterbi_decode(
     return score, g.transpose(g.slice(path, 0, 0, g.reduce("Max", lengths)), [1, 0])
 
 
-@lowers("ctc_align", outputs="Output OutputLength", lod=False)
+@lowers("ctc_align", lod=False)
 def ctc_align(
-    g: Builder,
-    input: Value,
-    input_length: Value | None = None,
-    *,
-    blank: int = 0,
-    merge_repeated: bool = True,
-    padding_value: int = 0,
+    g: Builder, input: Value, input_length: Value | None = None, *, blank: int, merge_repeated: bool, padding_value: int
 ) -> tuple[Value, ...]:
     layout = Ragged(g, offsets_of(g, input_length) if input_length else input.offsets(0))
     tokens = g.flatten(layout.packed(input) if input_length else input)

@@ -12,7 +12,6 @@ from ..._errors import UnsupportedError
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import FLOAT64, Value
-from .activations import fused
 from .functions import is_integral, trunc
 
 ARITHMETIC = {"add": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "max": "Max", "min": "Min", "pow": "Pow"}
@@ -44,18 +43,10 @@ def _divide(g: Builder, x: Value, y: Value) -> Value:
     return g.Mul(g.Div(x, g.Mul(y, sign)), sign)
 
 
-def _apply(g: Builder, name: str, x: Value, y: Value) -> Value:
+@lowers(*(f"elementwise_{name}" for name in ARITHMETIC))
+def arithmetic(g: Builder, x: Value, y: Value, *, axis: int) -> Value:
+    name, (x, y) = g.op.type.removeprefix("elementwise_"), aligned(g, x, y, axis)
     return _divide(g, x, y) if name == "div" else g.node(ARITHMETIC[name], x, y)[0]
-
-
-@lowers(*(f"elementwise_{name}" for name in ARITHMETIC), only={"fuse_scale": (False,)})
-def arithmetic(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
-    return _apply(g, g.op.type.removeprefix("elementwise_"), *aligned(g, x, y, axis))
-
-
-@lowers(*(f"fusion_elementwise_{name}_activation" for name in ARITHMETIC))
-def arithmetic_then_activation(g: Builder, x: Value, y: Value, *, axis: int = -1, act_type: str) -> Value:
-    return fused(g, _apply(g, g.op.type.split("_")[2], *aligned(g, x, y, axis)), act_type)
 
 
 def _remainder(g: Builder, x: Value, y: Value) -> Value:
@@ -67,30 +58,29 @@ def _remainder(g: Builder, x: Value, y: Value) -> Value:
 
 
 @lowers("elementwise_mod")
-def mod(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+def mod(g: Builder, x: Value, y: Value, *, axis: int, truncates: bool) -> Value:
     x, y = aligned(g, x, y, axis)
-    return g.Sub(x, g.Mul(_divide(g, x, y), y)) if is_integral(x) and g.before(2) else _remainder(g, x, y)
+    return g.Sub(x, g.Mul(_divide(g, x, y), y)) if is_integral(x) and truncates else _remainder(g, x, y)
 
 
 @lowers("elementwise_floordiv")
-def floordiv(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
-    """In spite of its name, it rounds towards zero before Paddle 2.6."""
+def floordiv(g: Builder, x: Value, y: Value, *, axis: int, truncates: bool) -> Value:
     x, y = aligned(g, x, y, axis)
-    if g.before(2, 6):
+    if truncates:
         return trunc(g, _divide(g, x, y))
     quotient = _divide(g, g.Sub(x, _remainder(g, x, y)), y)
     return quotient if is_integral(x) else g.Round(quotient)
 
 
 @lowers("elementwise_fmax", "elementwise_fmin")
-def extreme_of_numbers(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+def extreme_of_numbers(g: Builder, x: Value, y: Value, *, axis: int) -> Value:
     x, y = aligned(g, x, y, axis)
     wins = g.Greater(x, y) if g.op.type.endswith("max") else g.Less(x, y)
     return g.Where(wins if is_integral(x) else g.Or(wins, g.IsNaN(y)), x, y)
 
 
 @lowers("elementwise_heaviside")
-def heaviside(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+def heaviside(g: Builder, x: Value, y: Value, *, axis: int) -> Value:
     x, y = aligned(g, x, y, axis)
     return g.Where(g.Equal(x, 0), y, g.cast(g.Greater(x, 0), x.dtype))
 
@@ -100,7 +90,7 @@ def minus(g: Builder, x: Value, y: Value) -> Value:
     return g.Sub(x, y)
 
 
-@lowers("sum", ignores="inplace")
+@lowers("sum")
 def add_all(g: Builder, x: Sequence[Value]) -> Value:
     if any(each.sequence for each in x):
         raise UnsupportedError("a tensor array")
@@ -124,7 +114,7 @@ def atan2(g: Builder, x1: Value, x2: Value) -> Value:
 
 
 @lowers("pow")
-def power(g: Builder, x: Value, factor_tensor: Value | None = None, *, factor: Value | float = 1.0) -> Value:
+def power(g: Builder, x: Value, factor_tensor: Value | None = None, *, factor: Value | float) -> Value:
     return g.Pow(x, g.scalar(factor_tensor or factor, x.dtype))
 
 
@@ -135,8 +125,8 @@ def clip(
     min_: Value | None = None,
     max_: Value | None = None,
     *,
-    min: Value | float = -math.inf,
-    max: Value | float = math.inf,
+    min: Value | float,
+    max: Value | float,
 ) -> Value:
     return g.Clip(x, _limit(g, min_ or min, x), _limit(g, max_ or max, x))
 
@@ -149,12 +139,12 @@ def _limit(g: Builder, limit: Value | float, x: Value) -> Value:
 
 
 @lowers("increment")
-def increment(g: Builder, x: Value, *, step: float = 1.0) -> Value:
+def increment(g: Builder, x: Value, *, step: float) -> Value:
     return g.Add(x, step)
 
 
 @lowers("label_smooth")
-def label_smooth(g: Builder, x: Value, prior_dist: Value | None = None, *, epsilon: float = 0.0) -> Value:
+def label_smooth(g: Builder, x: Value, prior_dist: Value | None = None, *, epsilon: float) -> Value:
     prior = g.flatten(prior_dist) if prior_dist else g.Reciprocal(g.cast(g.dim(x, -1), x.dtype))
     return g.Add(g.Mul(x, 1 - epsilon), g.Mul(prior, epsilon))
 
@@ -171,23 +161,14 @@ def scale(
     x: Value,
     scale_tensor: Value | None = None,
     *,
-    scale: Value | float = 1.0,
-    bias: float = 0.0,
-    bias_after_scale: bool = True,
-    activation_type: str = "",
-    alpha: float = 6.0,
-    fuse_scaleact: bool = False,
-    scale1: float = 1.0,
-    bias1: float = 0.0,
+    scale: Value | float,
+    bias: float,
+    bias_after_scale: bool,
 ) -> Value:
     factor = scale_tensor or scale
-    y = affine(g, x, factor, bias) if bias_after_scale else affine(g, affine(g, x, 1, bias), factor)
-    y = fused(g, y, activation_type, alpha)
-    return affine(g, y, scale1, bias1) if fuse_scaleact else y
+    return affine(g, x, factor, bias) if bias_after_scale else affine(g, affine(g, x, 1, bias), factor)
 
 
-@lowers("dropout", "dropout_nd", ignores="fix_seed seed Seed axis")
-def dropout(
-    g: Builder, x: Value, *, dropout_prob: float = 0.5, dropout_implementation: str = "downgrade_in_infer"
-) -> Value:
+@lowers("dropout", "dropout_nd")
+def dropout(g: Builder, x: Value, *, dropout_prob: float, dropout_implementation: str) -> Value:
     return x if dropout_implementation == "upscale_in_train" else affine(g, x, 1 - dropout_prob)

@@ -13,14 +13,14 @@ def _places(g: Builder, count: Value, length: Value | int, hop: int, axis: int) 
     return g.Add(g.unsqueeze(starts, 1), steps) if axis == 0 else g.Add(g.unsqueeze(steps, 1), starts)
 
 
-@lowers("frame", only={"axis": (0, -1)}, lod=False)
-def frame(g: Builder, x: Value, *, frame_length: int, hop_length: int, axis: int = -1) -> Value:
+@lowers("frame", lod=False)
+def frame(g: Builder, x: Value, *, frame_length: int, hop_length: int, axis: int) -> Value:
     count = g.Add(g.Div(g.Sub(g.dim(x, axis), frame_length), hop_length), 1)
     return g.Gather(x, _places(g, count, frame_length, hop_length, axis), axis=axis)
 
 
-@lowers("overlap_add", only={"axis": (0, -1)}, lod=False)
-def overlap_add(g: Builder, x: Value, *, hop_length: int, axis: int = -1) -> Value:
+@lowers("overlap_add", lod=False)
+def overlap_add(g: Builder, x: Value, *, hop_length: int, axis: int) -> Value:
     count, length = g.dim(x, axis), g.dim(x, 1 if axis == 0 else -2)
     flat = g.flatten(x, 0, 1) if axis == 0 else g.flatten(x, -2)
     sizes = g.elements(g.shape(flat))

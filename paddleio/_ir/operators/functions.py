@@ -49,7 +49,7 @@ def expm1(g: Builder, x: Value) -> Value:
 
 
 @lowers("logit")
-def logit(g: Builder, x: Value, *, eps: float = 1e-6) -> Value:
+def logit(g: Builder, x: Value, *, eps: float) -> Value:
     x = g.Clip(x, eps, 1 - eps) if eps else x
     return g.Log(g.Div(x, g.Sub(1, x)))
 
@@ -59,19 +59,18 @@ def trunc(g: Builder, x: Value) -> Value:
     return x if is_integral(x) else g.Mul(g.Sign(x), g.Floor(g.Abs(x)))
 
 
-@lowers("round", only={"decimals": (0,)})
-def round_(g: Builder, x: Value) -> Value:
-    """Halves go away from zero before Paddle 3.1, and to the even neighbour since."""
+@lowers("round")
+def round_(g: Builder, x: Value, *, to_even: bool) -> Value:
     if is_integral(x):
         return x
     even = g.Round(x)
-    if not g.before(3, 1):
+    if to_even:
         return even
     return g.Where(g.Equal(g.Abs(g.Sub(x, even)), 0.5), g.Add(x, g.Mul(g.Sign(x), 0.5)), even)
 
 
 @lowers("add_position_encoding")
-def add_position_encoding(g: Builder, x: Value, *, alpha: float = 1.0, beta: float = 1.0) -> Value:
+def add_position_encoding(g: Builder, x: Value, *, alpha: float, beta: float) -> Value:
     places = g.unsqueeze(g.arange(g.dim(x, -2)), 1)
     if x.lod:
         starts = g.Where(g.LessOrEqual(x.offsets(), places), x.offsets(), 0)

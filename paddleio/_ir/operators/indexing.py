@@ -19,8 +19,8 @@ def _index(g: Builder, x: Value) -> Value:
     return x if x.dtype.kind == "i" and x.dtype.itemsize >= 4 else g.cast(x, INT64)
 
 
-@lowers("lookup_table_v2", "lookup_table", ignores=_DISTRIBUTED_TRAINING)
-def embedding(g: Builder, ids: Value, w: Value, *, padding_idx: int = -1) -> Value:
+@lowers("lookup_table_v2", "lookup_table")
+def embedding(g: Builder, ids: Value, w: Value, *, padding_idx: int) -> Value:
     ids = _index(g, g.squeeze(ids, -1) if g.op.type == "lookup_table" else ids)
     rows = g.Gather(w, ids)
     if padding_idx == -1:
@@ -28,14 +28,14 @@ def embedding(g: Builder, ids: Value, w: Value, *, padding_idx: int = -1) -> Val
     return g.Where(g.unsqueeze(g.Equal(ids, padding_idx), -1), 0, rows)
 
 
-@lowers("gather", ignores="overwrite", lod=False)
-def gather(g: Builder, x: Value, index: Value, axis_: Value | None = None, *, axis: int = 0) -> Value:
+@lowers("gather", lod=False)
+def gather(g: Builder, x: Value, index: Value, axis_: Value | None = None, *, axis: int) -> Value:
     index = g.flatten(index) if index.rank == 2 else index
     return g.Gather(x, _index(g, index), axis=g.known(axis_ or axis, "an axis")[0])
 
 
 @lowers("index_select", lod=False)
-def index_select(g: Builder, x: Value, index: Value, *, dim: int = 0) -> Value:
+def index_select(g: Builder, x: Value, index: Value, *, dim: int) -> Value:
     return g.Gather(x, _index(g, g.flatten(index)), axis=dim)
 
 
@@ -43,8 +43,8 @@ def index_select(g: Builder, x: Value, index: Value, *, dim: int = 0) -> Value:
 def gather_nd(g: Builder, x: Value, index: Value) -> Value:
     if index.dims[-1] == 0:
         return g.Expand(x, g.ints([g.shape(index, 0, -1), g.shape(x)]))
-    y, declared = g.GatherND(x, g.cast(index, INT64)), g.declared().shape
-    return y.typed([None] * len(declared)) if y.shape is None and declared else g.dated(y)
+    y, declared = g.GatherND(x, g.cast(index, INT64)), g.declared().declared_shape
+    return y.typed([None] * len(declared)) if y.shape is None and declared else y
 
 
 @lowers("index_sample")
@@ -52,7 +52,7 @@ def index_sample(g: Builder, x: Value, index: Value) -> Value:
     return g.GatherElements(x, index, axis=1)
 
 
-@lowers("take_along_axis", outputs="Result", lod=False)
+@lowers("take_along_axis", lod=False)
 def take_along_axis(g: Builder, input: Value, index: Value, *, axis: int) -> Value:
     return g.GatherElements(input, index, axis=axis)
 
@@ -69,7 +69,7 @@ def nonzero(g: Builder, condition: Value) -> Value:
     return g.transpose(g.NonZero(g.cast(condition, BOOL)), [1, 0])
 
 
-@lowers("masked_select", outputs="Y", lod=False)
+@lowers("masked_select", lod=False)
 def masked_select(g: Builder, x: Value, mask: Value) -> Value:
     x, mask = broadcast_all(g, [x, mask])
     return g.Compress(g.flatten(x), g.flatten(mask), axis=0)
@@ -82,7 +82,7 @@ def _scatter_along(g: Builder, x: Value, index: Value, updates: Value, axis: int
 
 
 @lowers("scatter")
-def scatter(g: Builder, x: Value, ids: Value, updates: Value, *, overwrite: bool = True) -> Value:
+def scatter(g: Builder, x: Value, ids: Value, updates: Value, *, overwrite: bool) -> Value:
     ids = g.ints(ids)
     updates = g.slice(g.unsqueeze(updates, *range(x.rank - updates.rank)), 0, 0, g.shape(ids))
     if overwrite:
@@ -92,7 +92,7 @@ def scatter(g: Builder, x: Value, ids: Value, updates: Value, *, overwrite: bool
 
 
 @lowers("index_add")
-def index_add(g: Builder, x: Value, index: Value, add_value: Value, *, axis: int = 0) -> Value:
+def index_add(g: Builder, x: Value, index: Value, add_value: Value, *, axis: int) -> Value:
     return _scatter_along(g, x, index, add_value, x.axis(axis), "add")
 
 
@@ -114,8 +114,8 @@ def scatter_nd_add(g: Builder, x: Value, index: Value, updates: Value) -> Value:
     return _scatter_at(g, x, [g.Gather(index, at, axis=-1) for at in range(count)], updates, "add")
 
 
-@lowers("index_put", outputs="out")
-def index_put(g: Builder, x: Value, indices: Sequence[Value], value: Value, *, accumulate: bool = False) -> Value:
+@lowers("index_put")
+def index_put(g: Builder, x: Value, indices: Sequence[Value], value: Value, *, accumulate: bool) -> Value:
     def columns(index: Value) -> list[Value]:
         if index.dtype != BOOL:
             return [index]
@@ -127,16 +127,9 @@ def index_put(g: Builder, x: Value, indices: Sequence[Value], value: Value, *, a
     )
 
 
-@lowers("put_along_axis", outputs="Result", only={"Reduce": ("assign", *_REDUCTIONS)})
+@lowers("put_along_axis")
 def put_along_axis(
-    g: Builder,
-    input: Value,
-    index: Value,
-    value: Value,
-    *,
-    axis: int,
-    reduce: str = "assign",
-    include_self: bool = True,
+    g: Builder, input: Value, index: Value, value: Value, *, axis: int, reduce: str, include_self: bool
 ) -> Value:
     shape, kind = g.shape(index), _REDUCTIONS.get(reduce)
     if value.size != 1 and value.rank == index.rank:
@@ -157,6 +150,6 @@ def put_along_axis(
 
 
 @lowers("shard_index")
-def shard_index(g: Builder, x: Value, *, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1) -> Value:
+def shard_index(g: Builder, x: Value, *, index_num: int, nshards: int, shard_id: int, ignore_value: int) -> Value:
     size = -(-index_num // nshards)
     return g.Where(g.Equal(g.Div(x, size), shard_id), g.Mod(x, size), ignore_value)

@@ -6,11 +6,9 @@ import functools
 import string
 from collections.abc import Sequence
 
-from ..attributes import keeps_leading_axes
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import Value
-from .activations import fused
 from .elementwise import affine
 
 _FIRST_OF_SIZE_3 = 9  # as the axis of a cross product
@@ -21,26 +19,21 @@ def _swapped(g: Builder, x: Value, transpose: bool) -> Value:
 
 
 @lowers("matmul_v2", "bmm")
-def matmul_v2(
-    g: Builder, x: Value, y: Value, *, trans_x: bool = False, trans_y: bool = False, alpha: float = 1.0
-) -> Value:
+def matmul_v2(g: Builder, x: Value, y: Value, *, trans_x: bool = False, trans_y: bool = False) -> Value:
     y = g.cast(y, x.dtype)
-    if (trans_x and y.rank == 1 < x.rank) or (
-        trans_y and x.rank == 1 < y.rank
-    ):  # ONNX Runtime fuses such a transpose wrongly
+    transposed_beside_a_vector = (trans_x and y.rank == 1 < x.rank) or (trans_y and x.rank == 1 < y.rank)
+    if transposed_beside_a_vector:  # ONNX Runtime fuses such a transpose wrongly
         x, y, trans_x, trans_y = y, x, False, False
-    return g.dated(affine(g, g.MatMul(_swapped(g, x, trans_x), _swapped(g, y, trans_y)), alpha))
+    return g.MatMul(_swapped(g, x, trans_x), _swapped(g, y, trans_y))
 
 
-@lowers("matmul", only={"head_number": (1,)})
-def matmul(
-    g: Builder, x: Value, y: Value, *, transpose_x: bool = False, transpose_y: bool = False, alpha: float = 1.0
-) -> Value:
-    return matmul_v2(g, x, y, trans_x=transpose_x, trans_y=transpose_y, alpha=alpha)
+@lowers("matmul")
+def matmul(g: Builder, x: Value, y: Value, *, transpose_x: bool, transpose_y: bool, alpha: float) -> Value:
+    return affine(g, matmul_v2(g, x, y, trans_x=transpose_x, trans_y=transpose_y), alpha)
 
 
 @lowers("mul")
-def mul(g: Builder, x: Value, y: Value, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> Value:
+def mul(g: Builder, x: Value, y: Value, *, x_num_col_dims: int, y_num_col_dims: int) -> Value:
     matrix = y if y.rank == 2 else g.Flatten(y, axis=y_num_col_dims)
     result = g.MatMul(g.flatten(x, x_num_col_dims), matrix)
     if y.rank - y_num_col_dims == 1:
@@ -48,28 +41,10 @@ def mul(g: Builder, x: Value, y: Value, *, x_num_col_dims: int = 1, y_num_col_di
     return g.reshape(result, [g.shape(x, 0, x_num_col_dims), g.shape(y, y_num_col_dims)], allowzero=True)
 
 
-@lowers(
-    "fc",
-    reads="prelu_mode op_type",
-    ignores="x_num_col_dims y_num_col_dims",
-    only={
-        **dict.fromkeys(("padding_weights", "transpose_X", "transpose_Y", "trans_x", "trans_y"), (False,)),
-        "head_number": (1,),
-    },
-)
-def fc(
-    g: Builder,
-    input: Value,
-    w: Value,
-    bias: Value | None = None,
-    alpha_: Value | None = None,
-    *,
-    in_num_col_dims: int = 1,
-    activation_type: str = "",
-    alpha: float = 6.0,
-) -> Value:
-    y = g.MatMul(input, w) if keeps_leading_axes(g.op) else mul(g, input, w, x_num_col_dims=in_num_col_dims)
-    return fused(g, g.Add(y, g.flatten(bias)) if bias else y, activation_type, alpha, alpha_)
+@lowers("fc")
+def fc(g: Builder, input: Value, w: Value, bias: Value | None = None, *, in_num_col_dims: int) -> Value:
+    y = mul(g, input, w, x_num_col_dims=in_num_col_dims, y_num_col_dims=1)
+    return g.Add(y, g.flatten(bias)) if bias else y
 
 
 @lowers("mv")
@@ -78,18 +53,18 @@ def mv(g: Builder, x: Value, vec: Value) -> Value:
 
 
 @lowers("dot")
-def dot(g: Builder, x: Value, y: Value) -> Value:
-    return g.reduce("Sum", g.Mul(x, y), [-1], keep=g.before(2, 5))
+def dot(g: Builder, x: Value, y: Value, *, keep_dim: bool) -> Value:
+    return g.reduce("Sum", g.Mul(x, y), [-1], keep=keep_dim)
 
 
 @lowers("addmm")
-def addmm(g: Builder, input: Value, x: Value, y: Value, *, alpha: float = 1.0, beta: float = 1.0) -> Value:
+def addmm(g: Builder, input: Value, x: Value, y: Value, *, alpha: float, beta: float) -> Value:
     return g.Add(affine(g, g.MatMul(x, y), alpha), affine(g, input, beta))
 
 
 @lowers("multi_dot")
 def multi_dot(g: Builder, x: Sequence[Value]) -> Value:
-    return g.dated(functools.reduce(g.MatMul, x))
+    return functools.reduce(g.MatMul, x)
 
 
 @lowers("bilinear_tensor_product")
@@ -107,7 +82,7 @@ def kron(g: Builder, x: Value, y: Value) -> Value:
 
 
 @lowers("cross")
-def cross(g: Builder, x: Value, y: Value, *, dim: int = _FIRST_OF_SIZE_3) -> Value:
+def cross(g: Builder, x: Value, y: Value, *, dim: int) -> Value:
     if dim != _FIRST_OF_SIZE_3:
         return _cross(g, x, y, dim)
     axes = [axis for axis, sizes in enumerate(zip(x.dims, y.dims, strict=True)) if set(sizes) <= {None, 3}]
@@ -136,4 +111,4 @@ def einsum(g: Builder, operands: Sequence[Value], *, equation: str) -> Value:
     counts = [x.rank - len(term.replace("...", "")) for term, x in zip(terms, operands, strict=True)]
     spare = "".join(letter for letter in string.ascii_letters if letter not in equation)[: max(counts)]
     terms = [term.replace("...", spare[len(spare) - count :]) for term, count in zip(terms, counts, strict=True)]
-    return g.dated(g.Einsum(*operands, equation=f"{','.join(terms)}->{result.replace('...', spare)}"))
+    return g.Einsum(*operands, equation=f"{','.join(terms)}->{result.replace('...', spare)}")

@@ -17,29 +17,29 @@ _COMPARISONS = {
     "greater_equal": "GreaterOrEqual",
 }
 _CONNECTIVES = ("and", "or", "xor")
-_EQUAL_WITHIN = 1e-8  # the margin for floats before Paddle 3
+_EQUAL_WITHIN = 1e-8
 
 
-def _equal(g: Builder, x: Value, y: Value) -> Value:
-    if x.dtype.kind != "f" or not (g.before(3, 1) and g.declared().stored):  # a JSON program is Paddle 3's
+def _equal(g: Builder, x: Value, y: Value, exact: bool) -> Value:
+    if exact or x.dtype.kind != "f":
         return g.Equal(x, y)
     return g.Or(g.Equal(x, y), g.Less(g.Abs(g.Sub(x, y)), _EQUAL_WITHIN))
 
 
 @lowers(*_COMPARISONS)
-def compare(g: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+def compare(g: Builder, x: Value, y: Value, *, axis: int, exact: bool = False) -> Value:
     kind, operands = _COMPARISONS[g.op.type], aligned(g, x, y, axis)
-    result = _equal(g, *operands) if kind == "Equal" else g.node(kind, *operands)[0]
+    result = _equal(g, *operands, exact) if kind == "Equal" else g.node(kind, *operands)[0]
     return g.Not(result) if g.op.type == "not_equal" else result
 
 
-@lowers("equal_all", ignores="axis", lod=False)
-def equal_all(g: Builder, x: Value, y: Value) -> Value:
+@lowers("equal_all", lod=False)
+def equal_all(g: Builder, x: Value, y: Value, *, exact: bool) -> Value:
     if x.rank != y.rank:
-        return g.dated(g.const(False))
+        return g.const(False)
     count = g.Min(g.Size(x), g.Size(y))
     first, second = (g.slice(g.flatten(g.cast(each, x.dtype)), 0, 0, count) for each in (x, y))
-    return g.dated(all_of(g, g.concat([g.Equal(g.shape(x), g.shape(y)), _equal(g, first, second)], 0)))
+    return all_of(g, g.concat([g.Equal(g.shape(x), g.shape(y)), _equal(g, first, second, exact)], 0))
 
 
 @lowers("isclose", "allclose")
@@ -50,16 +50,16 @@ def isclose(
     rtol_: Value | None = None,
     atol_: Value | None = None,
     *,
-    rtol: str | float = 1e-5,
-    atol: str | float = 1e-8,
-    equal_nan: bool = False,
+    rtol: str,
+    atol: str,
+    equal_nan: bool,
 ) -> Value:
     x, y = g.cast(input, FLOAT64), g.cast(other, FLOAT64)
     margin = g.Add(g.Mul(g.Abs(y), g.scalar(rtol_ or float(rtol), FLOAT64)), g.scalar(atol_ or float(atol), FLOAT64))
     close = g.Or(g.Equal(x, y), g.LessOrEqual(g.Abs(g.Sub(x, y)), margin))
     if equal_nan:
         close = g.Or(close, g.And(g.IsNaN(x), g.IsNaN(y)))
-    return g.dated(all_of(g, close)) if g.op.type == "allclose" else close
+    return all_of(g, close) if g.op.type == "allclose" else close
 
 
 @lowers("isnan_v2")
@@ -80,13 +80,13 @@ def isfinite(g: Builder, x: Value) -> Value:
 @lowers("isnan", "isinf", "isfinite", lod=False)
 def classify_whole_tensor(g: Builder, x: Value) -> Value:
     if g.op.type == "isfinite":
-        return g.dated(all_of(g, isfinite(g, x)))
-    return g.dated(g.Not(all_of(g, g.Not(g.IsNaN(x) if g.op.type == "isnan" else g.IsInf(x)))))
+        return all_of(g, isfinite(g, x))
+    return g.Not(all_of(g, g.Not(g.IsNaN(x) if g.op.type == "isnan" else g.IsInf(x))))
 
 
 @lowers("is_empty", lod=False)
 def is_empty(g: Builder, x: Value) -> Value:
-    return g.dated(g.Equal(g.Size(x), 0))
+    return g.Equal(g.Size(x), 0)
 
 
 @lowers(*(f"logical_{name}" for name in _CONNECTIVES))

@@ -3,22 +3,14 @@
 from __future__ import annotations
 
 from ..._errors import UnsupportedError
-from ..attributes import uses_batch_statistics
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import Value
-from .activations import fused
 
 _MAX_POWER_ITERATIONS = 1000
 
 
-@lowers(
-    "batch_norm",
-    "sync_batch_norm",
-    outputs="Y",
-    ignores="momentum MomentumTensor",
-    reads="use_global_stats trainable_statistics",
-)
+@lowers("batch_norm")
 def batch_norm(
     g: Builder,
     x: Value,
@@ -27,12 +19,13 @@ def batch_norm(
     scale: Value | None = None,
     bias: Value | None = None,
     *,
-    epsilon: float = 1e-5,
-    data_layout: str = "NCHW",
+    epsilon: float,
+    data_layout: str,
+    by_batch: bool,
 ) -> Value:
     scale, bias = scale or g.full(g.shape(mean), 1, x.dtype), bias or g.full(g.shape(mean), 0, x.dtype)
     x = g.channels_first(x, data_layout)
-    if uses_batch_statistics(g.op):
+    if by_batch:
         return g.channels_back(_by_batch(g, x, scale, bias, epsilon), data_layout)
     statistics = (g.cast(value, x.dtype) for value in (scale, bias, mean, variance))
     return g.channels_back(g.BatchNormalization(x, *statistics, epsilon=epsilon), data_layout)
@@ -49,15 +42,9 @@ def _by_batch(g: Builder, x: Value, scale: Value, bias: Value, epsilon: float) -
     return g.Where(g.Equal(g.reduce("Prod", g.Gather(g.shape(x), axes)), 1), x, y)
 
 
-@lowers("layer_norm", outputs="Y")
+@lowers("layer_norm")
 def layer_norm(
-    g: Builder,
-    x: Value,
-    scale: Value | None = None,
-    bias: Value | None = None,
-    *,
-    epsilon: float = 1e-5,
-    begin_norm_axis: int = 1,
+    g: Builder, x: Value, scale: Value | None = None, bias: Value | None = None, *, epsilon: float, begin_norm_axis: int
 ) -> Value:
     axis = x.axis(begin_norm_axis)
     shape = [-1] if axis == x.rank - 1 else g.shape(x, axis)
@@ -72,7 +59,7 @@ def _scaled(g: Builder, x: Value, scale: Value | None, bias: Value | None, axis:
 
 
 @lowers("affine_channel")
-def affine_channel(g: Builder, x: Value, scale: Value, bias: Value, *, data_layout: str = "NCHW") -> Value:
+def affine_channel(g: Builder, x: Value, scale: Value, bias: Value, *, data_layout: str) -> Value:
     return _scaled(g, x, scale, bias, -1 if data_layout.endswith("C") else 1)
 
 
@@ -82,23 +69,16 @@ def _per_channel(g: Builder, x: Value, scale: Value | None, bias: Value | None, 
     return g.InstanceNormalization(x, scale, bias, epsilon=epsilon)
 
 
-@lowers("instance_norm", outputs="Y")
+@lowers("instance_norm")
 def instance_norm(
-    g: Builder,
-    x: Value,
-    scale: Value | None = None,
-    bias: Value | None = None,
-    *,
-    epsilon: float = 1e-5,
-    activation_type: str = "",
-    alpha: float = 6.0,
+    g: Builder, x: Value, scale: Value | None = None, bias: Value | None = None, *, epsilon: float
 ) -> Value:
     if x.rank == 2:
-        return fused(g, g.squeeze(_per_channel(g, g.unsqueeze(x, 2), scale, bias, epsilon), 2), activation_type, alpha)
-    return fused(g, _per_channel(g, x, scale, bias, epsilon), activation_type, alpha)
+        return g.squeeze(_per_channel(g, g.unsqueeze(x, 2), scale, bias, epsilon), 2)
+    return _per_channel(g, x, scale, bias, epsilon)
 
 
-@lowers("group_norm", outputs="Y", ignores="channels")
+@lowers("group_norm")
 def group_norm(
     g: Builder,
     x: Value,
@@ -106,34 +86,23 @@ def group_norm(
     bias: Value | None = None,
     *,
     groups: int,
-    epsilon: float = 1e-5,
-    data_layout: str = "NCHW",
+    epsilon: float,
+    data_layout: str,
 ) -> Value:
     x = g.channels_first(x, data_layout)
     y = g.reshape_like(_per_channel(g, g.reshape(x, [0, groups, -1]), None, None, epsilon), x)
     return g.channels_back(_scaled(g, y, scale, bias), data_layout)
 
 
-@lowers("lrn", only={"norm_region": ("AcrossChannels",)})
-def lrn(
-    g: Builder,
-    x: Value,
-    *,
-    n: int = 5,
-    k: float = 2.0,
-    alpha: float = 1e-4,
-    beta: float = 0.75,
-    data_format: str = "NCHW",
-) -> Value:
+@lowers("lrn")
+def lrn(g: Builder, x: Value, *, n: int, k: float, alpha: float, beta: float, data_format: str) -> Value:
     """ONNX scales the mean of the squares by alpha, and Paddle their sum."""
     y = g.LRN(g.channels_first(x, data_format), size=n, bias=k, alpha=alpha * n, beta=beta)
     return g.channels_back(y, data_format)
 
 
 @lowers("spectral_norm", lod=False)
-def spectral_norm(
-    g: Builder, weight: Value, u: Value, v: Value, *, dim: int = 0, power_iters: int = 1, eps: float = 1e-12
-) -> Value:
+def spectral_norm(g: Builder, weight: Value, u: Value, v: Value, *, dim: int, power_iters: int, eps: float) -> Value:
     if power_iters > _MAX_POWER_ITERATIONS:
         raise UnsupportedError(f"more than {_MAX_POWER_ITERATIONS} power iterations")
 

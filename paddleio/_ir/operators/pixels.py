@@ -27,38 +27,38 @@ def _padded(g: Builder, x: Value, pairs: Value, first_axis: int, mode: str, valu
     return g.Pad(x, pads, g.scalar(value, x.dtype) if mode == "constant" else None, mode=_PAD_MODES[mode])
 
 
-@lowers("pad2d", ignores="variable_padding variable_paddings", only={"mode": tuple(_PAD_MODES)})
+@lowers("pad2d")
 def pad2d(
     g: Builder,
     x: Value,
     paddings_: Value | None = None,
     *,
-    paddings: Ints = (),
-    mode: str = "constant",
-    pad_value: float = 0.0,
-    data_format: str = "NCHW",
+    paddings: Ints,
+    mode: str,
+    pad_value: float,
+    data_format: str,
 ) -> Value:
     pairs = g.reshape(g.ints(paddings_, paddings), [4])
     return _padded(g, x, pairs, 1 if data_format.endswith("C") else 2, mode, pad_value)
 
 
-@lowers("pad3d", only={"mode": tuple(_PAD_MODES)})
+@lowers("pad3d")
 def pad3d(
     g: Builder,
     x: Value,
     paddings_: Value | None = None,
     *,
-    paddings: Ints = (),
-    mode: str = "constant",
-    value: Value | float = 0.0,
-    data_format: str = "NCDHW",
+    paddings: Ints,
+    mode: str,
+    value: Value | float,
+    data_format: str,
 ) -> Value:
     pairs = g.Gather(g.ints(paddings_, paddings), [4, 5, 2, 3, 0, 1])  # it lists the last axis first
     return _padded(g, x, pairs, 1 if data_format.endswith("C") else 2, mode, value)
 
 
 @lowers("pixel_shuffle")
-def pixel_shuffle(g: Builder, x: Value, *, upscale_factor: int = 1, data_format: str = "NCHW") -> Value:
+def pixel_shuffle(g: Builder, x: Value, *, upscale_factor: int, data_format: str) -> Value:
     y = g.DepthToSpace(g.channels_first(x, data_format), blocksize=upscale_factor, mode="CRD")
     return g.channels_back(y, data_format)
 
@@ -75,30 +75,28 @@ def _shuffled(g: Builder, x: Value, axis: int, groups: int) -> Value:
 
 
 @lowers("pixel_unshuffle")
-def pixel_unshuffle(g: Builder, x: Value, *, downscale_factor: int = 1, data_format: str = "NCHW") -> Value:
+def pixel_unshuffle(g: Builder, x: Value, *, downscale_factor: int, data_format: str) -> Value:
     y = g.SpaceToDepth(g.channels_first(x, data_format), blocksize=downscale_factor)
     return g.channels_back(_shuffled(g, y, 1, downscale_factor**2), data_format)
 
 
 @lowers("shuffle_channel")
-def shuffle_channel(g: Builder, x: Value, *, group: int = 1) -> Value:
+def shuffle_channel(g: Builder, x: Value, *, group: int) -> Value:
     return _shuffled(g, x, 1, group)
 
 
 @lowers("channel_shuffle")
-def channel_shuffle(g: Builder, x: Value, *, groups: int, data_format: str = "NCHW") -> Value:
+def channel_shuffle(g: Builder, x: Value, *, groups: int, data_format: str) -> Value:
     return _shuffled(g, x, x.rank - 1 if data_format.endswith("C") else 1, groups)
 
 
 @lowers("maxout")
-def maxout(g: Builder, x: Value, *, groups: int, axis: int = 1) -> Value:
+def maxout(g: Builder, x: Value, *, groups: int, axis: int) -> Value:
     return g.reduce("Max", _split_axis(g, x, x.axis(axis), inner=groups), [x.axis(axis) + 1])
 
 
 @lowers("temporal_shift")
-def temporal_shift(
-    g: Builder, x: Value, *, seg_num: int, shift_ratio: float = 0.25, data_format: str = "NCHW"
-) -> Value:
+def temporal_shift(g: Builder, x: Value, *, seg_num: int, shift_ratio: float, data_format: str) -> Value:
     """The first channels come from the frame before, as many again from the frame after, and the rest stay."""
     x = g.channels_first(x, data_format)
     bounds = g.ints([0, g.cast(g.Mul(g.cast(g.dim(x, 1), FLOAT32), [shift_ratio, 2 * shift_ratio]), INT64), END])
@@ -125,7 +123,7 @@ def _patch_places(
     return g.reshape(places, [math.prod(kernel), -1])
 
 
-@lowers("unfold", outputs="Y")
+@lowers("unfold")
 def unfold(
     g: Builder,
     x: Value,
@@ -140,7 +138,7 @@ def unfold(
     return g.flatten(g.Gather(g.flatten(x, 2), places, axis=2), 1, 2)
 
 
-@lowers("fold", outputs="Y")
+@lowers("fold")
 def fold(
     g: Builder,
     x: Value,

@@ -10,7 +10,7 @@ import numpy as np
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import INT32, INT64, Ints, Value
-from .convolution import PADDING_ALGORITHMS, explicit_pads, same_pads
+from .convolution import explicit_pads, same_pads
 
 
 def _bins(g: Builder, size: Value, count: Value) -> tuple[Value, Value]:
@@ -47,14 +47,16 @@ def _adaptive(g: Builder, x: Value, bins: Value, largest: bool) -> Value:
     return x
 
 
-def _padded_by_hand(g: Builder, x: Value, window: dict[str, Any], pads: Value, largest: bool, exclusive: bool) -> Value:
+def _padded_by_hand(
+    g: Builder, x: Value, window: dict[str, Any], pads: Value, largest: bool, exclusive: bool, whole_window: bool
+) -> Value:
     """For pads that ONNX's pools refuse, and divisors that they lack."""
     starts, ends = g.slice(pads, 0, 0, x.rank - 2), g.slice(pads, 0, x.rank - 2)
     padded = g.Pad(x, g.ints([0, 0, starts, 0, 0, ends]), np.finfo(x.dtype).min if largest else 0)
     if largest:
         return g.MaxPool(padded, **window)
     y = g.AveragePool(padded, **window)
-    if not exclusive and g.before(2):
+    if not exclusive and whole_window:
         return y
     for axis, (size, stride) in enumerate(zip(window["kernel_shape"], window["strides"], strict=True), 2):
         pad, length = g.Gather(starts, axis - 2), g.dim(x, axis)
@@ -66,21 +68,22 @@ def _padded_by_hand(g: Builder, x: Value, window: dict[str, Any], pads: Value, l
     return y
 
 
-@lowers("pool2d", "pool3d", only={"pooling_type": ("max", "avg"), **PADDING_ALGORITHMS})
+@lowers("pool2d", "pool3d")
 def pool(
     g: Builder,
     x: Value,
     *,
     pooling_type: str,
     ksize: Ints,
-    strides: Sequence[int] = (),
-    paddings: Sequence[int] = (),
-    global_pooling: bool = False,
-    adaptive: bool = False,
-    exclusive: bool = True,
-    ceil_mode: bool = False,
-    padding_algorithm: str = "EXPLICIT",
-    data_format: str = "NCHW",
+    strides: Sequence[int],
+    paddings: Sequence[int],
+    global_pooling: bool,
+    adaptive: bool,
+    exclusive: bool,
+    ceil_mode: bool,
+    whole_window: bool,
+    padding_algorithm: str,
+    data_format: str,
 ) -> Value:
     x, largest, count = g.channels_first(x, data_format), pooling_type == "max", x.rank - 2
     if global_pooling or adaptive:
@@ -95,7 +98,7 @@ def pool(
         pads = g.Add(pads, [0] * count + [stride - 1 for stride in strides])
 
     attrs: dict[str, Any] = {}
-    plain_divisor = largest or exclusive or g.before(2)
+    plain_divisor = largest or exclusive or whole_window
     if pads.entry:
         sizes = g.known(pads, "pads")
         plain_divisor = plain_divisor or all(sizes[count + axis] <= sizes[axis] for axis in range(count))
@@ -104,7 +107,7 @@ def pool(
     elif not ceil_mode and all(size >= stride for size, stride in zip(kernel, strides, strict=True)):
         attrs = {"auto_pad": "SAME_UPPER"}
     if not (attrs and plain_divisor):
-        y = _padded_by_hand(g, x, window, pads, largest, exclusive)
+        y = _padded_by_hand(g, x, window, pads, largest, exclusive, whole_window)
     elif largest:
         y = g.MaxPool(x, **window, **attrs)
     else:
@@ -112,16 +115,16 @@ def pool(
     return g.channels_back(y, data_format)
 
 
-@lowers("max_pool2d_with_index", "max_pool3d_with_index", outputs="Out Mask", only={"ceil_mode": (False,)})
+@lowers("max_pool2d_with_index", "max_pool3d_with_index")
 def max_pool_with_index(
     g: Builder,
     x: Value,
     *,
     ksize: Sequence[int],
-    strides: Sequence[int] = (),
-    paddings: Sequence[int] = (),
-    global_pooling: bool = False,
-    adaptive: bool = False,
+    strides: Sequence[int],
+    paddings: Sequence[int],
+    global_pooling: bool,
+    adaptive: bool,
 ) -> Value | tuple[Value, Value]:
     """Mask holds the position of each maximum within its own channel."""
     count, area = x.rank - 2, g.reduce("Prod", g.shape(x, 2))
@@ -143,7 +146,7 @@ def max_pool_with_index(
     return x, g.cast(places, INT32)
 
 
-@lowers("unpool", "unpool3d", only={"unpooling_type": ("max",), "data_format": ("NCHW", "NCDHW")})
+@lowers("unpool", "unpool3d")
 def unpool(
     g: Builder,
     x: Value,
@@ -152,7 +155,7 @@ def unpool(
     ksize: Sequence[int],
     strides: Sequence[int],
     paddings: Sequence[int],
-    output_size: Ints = (),
+    output_size: Ints,
 ) -> Value:
     size = g.ints(output_size)
     if size.items is not None and set(size.items) <= {0}:

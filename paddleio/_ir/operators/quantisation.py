@@ -53,20 +53,15 @@ def _faked(g: Builder, x: Value, scale: Value, bits: int, round_type: int) -> Va
     return _values(g, levels, g.cast(scale, x.dtype), _top_level(bits)) if "dequantize" in g.op.type else levels
 
 
-@lowers("fake_quantize_abs_max", "fake_quantize_dequantize_abs_max", outputs="Out OutScale", only=_ROUNDINGS)
-def by_largest(g: Builder, x: Value, *, bit_length: int = 8, round_type: int = 1) -> tuple[Value, Value]:
+@lowers("fake_quantize_abs_max", "fake_quantize_dequantize_abs_max")
+def by_largest(g: Builder, x: Value, *, bit_length: int, round_type: int) -> tuple[Value, Value]:
     scale = g.reduce("Max", g.Abs(x))
     return _faked(g, x, scale, bit_length, round_type), g.reshape(scale, [1])
 
 
-@lowers(
-    "fake_channel_wise_quantize_abs_max",
-    "fake_channel_wise_quantize_dequantize_abs_max",
-    outputs="Out OutScale",
-    only=_ROUNDINGS,
-)
+@lowers("fake_channel_wise_quantize_abs_max", "fake_channel_wise_quantize_dequantize_abs_max")
 def by_largest_of_channel(
-    g: Builder, x: Value, *, bit_length: int = 8, round_type: int = 1, quant_axis: int = 0, is_test: bool = False
+    g: Builder, x: Value, *, bit_length: int, round_type: int, quant_axis: int, is_test: bool = False
 ) -> tuple[Value, Value]:
     stored = g.op.outputs.get("OutScale") if is_test and "dequantize" not in g.op.type else None
     scale = g.lookup(stored[0]) if stored else None  # Paddle reads this output
@@ -78,14 +73,12 @@ def by_largest_of_channel(
     "fake_quantize_range_abs_max",
     "fake_quantize_moving_average_abs_max",
     "fake_quantize_dequantize_moving_average_abs_max",
-    ignores=_TRAINING,
-    only=_ROUNDINGS,
 )
-def by_stored_scale(g: Builder, x: Value, in_scale: Value, *, bit_length: int = 8, round_type: int = 1) -> Value:
+def by_stored_scale(g: Builder, x: Value, in_scale: Value, *, bit_length: int, round_type: int) -> Value:
     return _faked(g, x, _spread(g, in_scale, x, -1), bit_length, round_type)
 
 
-@lowers("moving_average_abs_max_scale", ignores=_TRAINING)
+@lowers("moving_average_abs_max_scale")
 def observer(g: Builder, x: Value) -> Value:
     return x
 
@@ -97,13 +90,7 @@ def dequantize(g: Builder, x: Value, scale: Value, *, max_range: float) -> Value
 
 @lowers("fake_channel_wise_dequantize_max_abs")
 def dequantize_channels(
-    g: Builder,
-    x: Value,
-    scales: Sequence[Value],
-    *,
-    quant_bits: Sequence[int] = (8,),
-    quant_axis: int = 0,
-    x_num_col_dims: int = 1,
+    g: Builder, x: Value, scales: Sequence[Value], *, quant_bits: Sequence[int], quant_axis: int, x_num_col_dims: int
 ) -> Value:
     """With two scales, X is the result of a layer, and they are those of its weight and of its input."""
     if len(scales) == 1:
@@ -114,16 +101,16 @@ def dequantize_channels(
 
 
 # Paddle's kernels never read the zero point, and take the lowest level from the highest.
-@lowers("quantize_linear", "dequantize_linear", outputs="Y", ignores=f"ZeroPoint qmin {_TRAINING}", only=_ROUNDINGS)
+@lowers("quantize_linear", "dequantize_linear")
 def linear(
     g: Builder,
     x: Value,
     scale: Value,
     *,
-    quant_axis: int = 0,
-    bit_length: int = 8,
-    round_type: int = 0,
-    only_observer: bool = False,
+    quant_axis: int,
+    bit_length: int,
+    round_type: int,
+    only_observer: bool,
     qmax: int | None = None,
 ) -> Value:
     if only_observer:

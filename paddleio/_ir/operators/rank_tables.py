@@ -13,7 +13,7 @@ from ..lowering.registry import lowers
 from ..primitives.value import INT64, Value
 
 
-@lowers("lod_rank_table", only={"level": (0,)}, lod=False)
+@lowers("lod_rank_table", lod=False)
 def rank_table(g: Builder, x: Value) -> Value:
     layout = Ragged(g, x.offsets(0))
     return g.node("TopK", layout.lengths, g.ints(layout.count))[1].with_lod([layout.offsets])

@@ -73,7 +73,7 @@ def _layer(
     return [g.cast(result, x.dtype) for result in (y, *finals)]
 
 
-@lowers("rnn", outputs="Out State", ignores="dropout_prob seed input_size", reads="mode", only={"mode": _MODES})
+@lowers("rnn")
 def rnn(
     g: Builder,
     input: Value,
@@ -81,12 +81,13 @@ def rnn(
     weight_list: Sequence[Value],
     sequence_length: Value | None = None,
     *,
-    hidden_size: int = 100,
-    num_layers: int = 1,
-    is_bidirec: bool = False,
+    mode: str,
+    hidden_size: int,
+    num_layers: int,
+    is_bidirec: bool,
 ) -> tuple[Value, list[Value]]:
     """The list holds two matrices for each direction of each layer, and then as many biases."""
-    kind, order, activation = _MODES[g.op.attrs["mode"]]
+    kind, order, activation = _MODES[mode]
     ways = 1 + is_bidirec
     matrices, biases = weight_list[: 2 * ways * num_layers], weight_list[2 * ways * num_layers :]
     attrs: dict[str, Any] = {
@@ -144,8 +145,7 @@ class _Batch:
         return self.rows(g.squeeze(y, 1))
 
 
-@lowers("lstm", outputs="Hidden Cell")
-@lowers("lstmp", outputs="Projection Cell")
+@lowers("lstm", "lstmp")
 def lstm(
     g: Builder,
     input: Value,
@@ -155,12 +155,12 @@ def lstm(
     c0: Value | None = None,
     proj_weight: Value | None = None,
     *,
-    use_peepholes: bool = True,
-    is_reverse: bool = False,
-    gate_activation: str = "sigmoid",
-    cell_activation: str = "tanh",
-    candidate_activation: str = "tanh",
-    proj_activation: str = "tanh",
+    use_peepholes: bool,
+    is_reverse: bool,
+    gate_activation: str,
+    cell_activation: str,
+    candidate_activation: str,
+    proj_activation: str = "identity",
     cell_clip: float = 0.0,
     proj_clip: float = 0.0,
 ) -> tuple[Value, ...]:
@@ -199,8 +199,8 @@ def lstm(
     return tuple(batch.looped(cell, batch.state(h0, weight.static(0)), batch.state(c0, size)))
 
 
-@lowers("lstm_unit", outputs="C H")
-def lstm_unit(g: Builder, x: Value, c_prev: Value, *, forget_bias: float = 0.0) -> tuple[Value, Value]:
+@lowers("lstm_unit")
+def lstm_unit(g: Builder, x: Value, c_prev: Value, *, forget_bias: float) -> tuple[Value, Value]:
     enter, forget, leave, candidate = g.split(x, 4, 1)
     c = g.Add(g.Mul(g.Sigmoid(g.Add(forget, forget_bias)), c_prev), g.Mul(g.Sigmoid(enter), g.Tanh(candidate)))
     return c, g.Mul(g.Sigmoid(leave), g.Tanh(c))
@@ -213,7 +213,7 @@ def _gru_matrices(g: Builder, weight: Value) -> tuple[Value, Value]:
     return g.reshape(gates, [size, 2 * size]), g.reshape(candidate, [size, size])
 
 
-@lowers("gru_unit", outputs="Hidden ResetHiddenPrev Gate")
+@lowers("gru_unit")
 def gru_unit(
     g: Builder,
     input: Value,
@@ -221,9 +221,9 @@ def gru_unit(
     weight: Value,
     bias: Value | None = None,
     *,
-    activation: int | str = "tanh",
-    gate_activation: int | str = "sigmoid",
-    origin_mode: bool = False,
+    activation: int | str,
+    gate_activation: int | str,
+    origin_mode: bool,
 ) -> tuple[Value, Value, Value]:
     size, (for_gates, for_candidate) = weight.static(0), _gru_matrices(g, weight)
     gates, candidate = g.split(g.Add(input, bias) if bias else input, [2 * size, size], 1)
@@ -235,7 +235,7 @@ def gru_unit(
     return g.Add(base, g.Mul(update, g.Sub(goal, base))), remembered, g.concat([gates, candidate], 1)
 
 
-@lowers("gru", outputs="Hidden")
+@lowers("gru")
 def gru(
     g: Builder,
     input: Value,
@@ -243,10 +243,10 @@ def gru(
     bias: Value | None = None,
     h0: Value | None = None,
     *,
-    activation: str = "tanh",
-    gate_activation: str = "sigmoid",
-    is_reverse: bool = False,
-    origin_mode: bool = False,
+    activation: str,
+    gate_activation: str,
+    is_reverse: bool,
+    origin_mode: bool,
 ) -> Value:
     size = weight.static(0)
     batch = _Batch(g, g.Add(input, bias).with_lod(input.lod) if bias else input, is_reverse)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._dtypes import VarType
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import BOOL, INT32, INT64, Value
@@ -20,28 +19,29 @@ def all_of(g: Builder, x: Value, axes: Sequence[int] = (), *, keep: bool = False
     return g.Greater(g.reduce("Min", g.cast(g.cast(x, BOOL), INT32), axes, keep=keep), 0)
 
 
-@lowers(*_KINDS, "reduce_all", "reduce_any", "frobenius_norm", ignores="in_dtype")
+@lowers(*_KINDS, "reduce_all", "reduce_any", "frobenius_norm")
 def reduce(
     g: Builder,
     x: Value,
     axis_tensor: Value | None = None,
     axis_tensor_list: Sequence[Value] = (),
     *,
-    dim: Sequence[int] | int = (0,),
-    keep_dim: bool = False,
-    reduce_all: bool = False,
-    out_dtype: int = -1,
+    dim: Sequence[int],
+    keep_dim: bool,
+    reduce_all: bool,
+    out_dtype: int,
+    keeps_int32: bool = False,
 ) -> Value:
     axes = [] if reduce_all else g.known(g.ints(axis_tensor, axis_tensor_list, dim), "axes")
     if g.op.type == "reduce_all":
-        return g.dated(all_of(g, x, axes, keep=keep_dim))
+        return all_of(g, x, axes, keep=keep_dim)
     if g.op.type == "reduce_any":
-        return g.dated(g.Greater(g.reduce("Max", g.cast(g.cast(x, BOOL), INT32), axes, keep=keep_dim), 0))
+        return g.Greater(g.reduce("Max", g.cast(g.cast(x, BOOL), INT32), axes, keep=keep_dim), 0)
     if out_dtype >= 0:
         x = g.cast(x, out_dtype)
     elif g.op.type == "reduce_sum" and x.dtype in (BOOL, INT32):
-        x = g.cast(x, INT32 if g.declared().data_type is VarType.INT32 else INT64)  # older programs keep int32
-    return g.dated(g.reduce(_KINDS.get(g.op.type, "L2"), x, axes, keep=keep_dim))
+        x = g.cast(x, INT32 if keeps_int32 else INT64)
+    return g.reduce(_KINDS.get(g.op.type, "L2"), x, axes, keep=keep_dim)
 
 
 _OF_EVERYTHING = {"mean": "Mean", "l1_norm": "L1", "squared_l2_norm": "SumSquare"}
@@ -50,14 +50,12 @@ _OF_EVERYTHING = {"mean": "Mean", "l1_norm": "L1", "squared_l2_norm": "SumSquare
 @lowers(*_OF_EVERYTHING, lod=False)
 def reduce_everything(g: Builder, x: Value) -> Value:
     y = g.reduce(_OF_EVERYTHING[g.op.type], x)
-    return g.reshape(y, [1]) if g.op.type == "squared_l2_norm" else g.dated(y)
+    return g.reshape(y, [1]) if g.op.type == "squared_l2_norm" else y
 
 
 @lowers("logsumexp")
-def logsumexp(
-    g: Builder, x: Value, *, axis: Sequence[int] = (0,), keepdim: bool = False, reduce_all: bool = False
-) -> Value:
-    return g.dated(g.reduce("LogSumExp", x, () if reduce_all else axis, keep=keepdim))
+def logsumexp(g: Builder, x: Value, *, axis: Sequence[int], keepdim: bool, reduce_all: bool) -> Value:
+    return g.reduce("LogSumExp", x, () if reduce_all else axis, keep=keepdim)
 
 
 def _norm(g: Builder, x: Value, order: float, axes: Sequence[int], *, keep: bool) -> Value:
@@ -70,20 +68,18 @@ def _norm(g: Builder, x: Value, order: float, axes: Sequence[int], *, keep: bool
     return g.Pow(g.reduce("Sum", g.Pow(g.Abs(x), order), axes, keep=keep), 1 / order)
 
 
-@lowers("p_norm", ignores="epsilon")
-def p_norm(
-    g: Builder, x: Value, *, porder: float = 2.0, axis: int = -1, keepdim: bool = False, asvector: bool = False
-) -> Value:
-    return g.dated(_norm(g, x, porder, [] if asvector else [axis], keep=keepdim))
+@lowers("p_norm")
+def p_norm(g: Builder, x: Value, *, porder: float, axis: int, keepdim: bool, asvector: bool) -> Value:
+    return _norm(g, x, porder, [] if asvector else [axis], keep=keepdim)
 
 
 @lowers("dist", lod=False)
-def dist(g: Builder, x: Value, y: Value, *, p: float = 2.0) -> Value:
-    return g.dated(_norm(g, g.Sub(x, y), p, (), keep=False))
+def dist(g: Builder, x: Value, y: Value, *, p: float) -> Value:
+    return _norm(g, g.Sub(x, y), p, (), keep=False)
 
 
-@lowers("norm", outputs="Out Norm")
-def normalise(g: Builder, x: Value, *, axis: int = 1, epsilon: float = 1e-10) -> tuple[Value, Value]:
+@lowers("norm")
+def normalise(g: Builder, x: Value, *, axis: int, epsilon: float) -> tuple[Value, Value]:
     length = g.Sqrt(g.Add(g.reduce("SumSquare", x, [axis], keep=True), epsilon))
     return g.Div(x, length), length
 
@@ -108,17 +104,9 @@ def renorm(g: Builder, x: Value, *, p: float, axis: int, max_norm: float) -> Val
 
 
 @lowers("cumsum")
-def cumsum(
-    g: Builder,
-    x: Value,
-    *,
-    axis: Value | int = -1,
-    flatten: bool = False,
-    exclusive: bool = False,
-    reverse: bool = False,
-) -> Value:
+def cumsum(g: Builder, x: Value, *, axis: Value | int, flatten: bool, exclusive: bool, reverse: bool) -> Value:
     if x.shape == () and not flatten:
-        return g.scalar(cumsum(g, x, flatten=True, exclusive=exclusive))
+        return g.scalar(cumsum(g, x, axis=0, flatten=True, exclusive=exclusive, reverse=reverse))
     x, axis = (g.flatten(x), 0) if flatten else (x, axis)
     return g.CumSum(x, g.scalar(axis, INT64), exclusive=int(exclusive), reverse=int(reverse))
 
@@ -144,14 +132,12 @@ def _running(
 
 
 @lowers("cumprod")
-def cumprod(g: Builder, x: Value, *, dim: int, exclusive: bool = False, reverse: bool = False) -> Value:
+def cumprod(g: Builder, x: Value, *, dim: int, exclusive: bool, reverse: bool) -> Value:
     return _running(g, x, dim, 1, g.Mul, exclusive=exclusive, reverse=reverse)
 
 
 @lowers("logcumsumexp")
-def logcumsumexp(
-    g: Builder, x: Value, *, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False
-) -> Value:
+def logcumsumexp(g: Builder, x: Value, *, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Value:
     def combine(a: Value, b: Value) -> Value:
         return g.reduce("LogSumExp", g.stack([a, b], 0), [0])
 
@@ -159,8 +145,8 @@ def logcumsumexp(
     return _running(g, x, axis, float(np.finfo(x.dtype).min), combine, exclusive=exclusive, reverse=reverse)
 
 
-@lowers("cummax", "cummin", outputs="out indices")
-def running_extreme(g: Builder, x: Value, *, axis: int = -1, dtype: int = 3) -> tuple[Value, Value]:
+@lowers("cummax", "cummin")
+def running_extreme(g: Builder, x: Value, *, axis: int, dtype: int) -> tuple[Value, Value]:
     """Of equal elements, the last one gives the index."""
     low, high = (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max) if x.dtype.kind == "i" else (-math.inf, math.inf)
     y = _running(g, x, axis, low, g.Max) if g.op.type == "cummax" else _running(g, x, axis, high, g.Min)

@@ -23,11 +23,11 @@ def roi_align(
     rois: Value,
     rois_num: Value | None = None,
     *,
-    pooled_height: int = 1,
-    pooled_width: int = 1,
-    spatial_scale: float = 1.0,
-    sampling_ratio: int = -1,
-    aligned: bool = False,
+    pooled_height: int,
+    pooled_width: int,
+    spatial_scale: float,
+    sampling_ratio: int,
+    aligned: bool,
 ) -> Value:
     return g.RoiAlign(
         x,
@@ -48,9 +48,9 @@ def roi_pool(
     rois: Value,
     rois_num: Value | None = None,
     *,
-    pooled_height: int = 1,
-    pooled_width: int = 1,
-    spatial_scale: float = 1.0,
+    pooled_height: int,
+    pooled_width: int,
+    spatial_scale: float,
 ) -> Value:
     numbered = g.concat([g.unsqueeze(g.cast(by_image(g, rois, rois_num).owners, rois.dtype), 1), rois], 1)
     return g.MaxRoiPool(x, numbered, pooled_shape=[pooled_height, pooled_width], spatial_scale=spatial_scale)
@@ -63,10 +63,10 @@ def psroi_pool(
     rois: Value,
     rois_num: Value | None = None,
     *,
-    output_channels: int = 1,
-    pooled_height: int = 1,
-    pooled_width: int = 1,
-    spatial_scale: float = 1.0,
+    output_channels: int,
+    pooled_height: int,
+    pooled_width: int,
+    spatial_scale: float,
 ) -> Value:
     """Each bin averages its own channels, here through a table of running sums."""
     bins, edges = [pooled_height, pooled_width], []
@@ -92,7 +92,7 @@ def psroi_pool(
     return g.move_axis(g.cast(g.Div(g.Sub(strip(bottom), strip(top)), cells), x.dtype), 3, 1)
 
 
-@lowers("generate_proposals", "generate_proposals_v2", outputs="RpnRois RpnRoiProbs RpnRoisNum RpnRoisLod", lod=False)
+@lowers("generate_proposals", "generate_proposals_v2", lod=False)
 def generate_proposals(
     g: Builder,
     scores: Value,
@@ -106,7 +106,7 @@ def generate_proposals(
     post_nms_top_n: int,
     nms_thresh: float,
     min_size: float,
-    eta: float = 1.0,
+    eta: float,
     pixel_offset: bool = True,
 ) -> tuple[Value, ...]:
     """An image with no box of the least size gets one of zeros."""
@@ -143,7 +143,7 @@ def _per_image(g: Builder, images: Value, layout: Ragged) -> Value:
     return count(g, g.Equal(g.unsqueeze(g.arange(layout.count), 1), images), 1)
 
 
-@lowers("distribute_fpn_proposals", outputs="MultiFpnRois RestoreIndex MultiLevelRoIsNum", lod=False)
+@lowers("distribute_fpn_proposals", lod=False)
 def distribute_fpn_proposals(
     g: Builder,
     fpn_rois: Value,
@@ -153,7 +153,7 @@ def distribute_fpn_proposals(
     max_level: int,
     refer_level: int,
     refer_scale: int,
-    pixel_offset: bool = True,
+    pixel_offset: bool,
 ) -> tuple[list[Value], Value, list[Value]]:
     if len(g.op.outputs["MultiFpnRois"]) != max_level - min_level + 1:
         raise ValueError(f"it lacks one output for each level from {min_level} to {max_level}")
@@ -168,7 +168,7 @@ def distribute_fpn_proposals(
     return rois, g.unsqueeze(g.cast(restore, INT32), 1), counts
 
 
-@lowers("collect_fpn_proposals", outputs="FpnRois RoisNum", lod=False)
+@lowers("collect_fpn_proposals", lod=False)
 def collect_fpn_proposals(
     g: Builder,
     multi_level_rois: Sequence[Value],

@@ -75,7 +75,7 @@ def _disputed(before: Value, after: Value, scales: Value | None, centred: bool) 
     return (centred and 1 in new) or bool(scales and scales.entry and np.any(old * np.asarray(scales.const) != new))
 
 
-@lowers(*(f"{name}_interp{ending}" for name in _METHODS for ending in ("", "_v2")), only={"interp_method": _METHODS})
+@lowers(*(f"{name}_interp{ending}" for name in _METHODS for ending in ("", "_v2")))
 def resize(
     g: Builder,
     x: Value,
@@ -83,16 +83,16 @@ def resize(
     size_tensor: Sequence[Value] = (),
     scale_: Value | None = None,
     *,
-    out_d: int = -1,
-    out_h: int = -1,
-    out_w: int = -1,
-    scale: Sequence[float] | float = (),
-    align_corners: bool = True,
-    align_mode: int = 1,
-    data_layout: str = "NCHW",
+    interp_method: str,
+    out_d: int,
+    out_h: int,
+    out_w: int,
+    scale: Sequence[float] | float,
+    align_corners: bool,
+    align_mode: int,
+    data_layout: str,
 ) -> Value:
     x, count = g.channels_first(x, data_layout), x.rank - 2
-    method = g.op.attrs.get("interp_method", g.op.type.partition("_")[0])
     is_v2, before, scales = g.op.type.endswith("v2"), g.shape(x, 2), None
     if not size_tensor and (scale_ or (np.size(scale) and np.min(scale) > 0)):
         scales = g.Expand(g.slice(g.flatten(g.cast(scale_ or scale, FLOAT32)), 0, 0, count if is_v2 else 1), [count])
@@ -104,9 +104,9 @@ def resize(
         raise ValueError(f"it asks for the size {after.items}")
     factors = _whole_factors(before, after, scales) if not (scales and out_size) else None
     scales = scales if is_v2 and not align_corners else None  # the others take their ratio from the sizes
-    centred = not align_corners and method != "nearest" and (align_mode == 0 or method == "bicubic")
-    nearest = method == "nearest" and not align_corners and x.dtype == FLOAT32
-    linear = method.endswith("linear") and not (scales and out_size) and x.dtype == FLOAT32
+    centred = not align_corners and interp_method != "nearest" and (align_mode == 0 or interp_method == "bicubic")
+    nearest = interp_method == "nearest" and not align_corners and x.dtype == FLOAT32
+    linear = interp_method.endswith("linear") and not (scales and out_size) and x.dtype == FLOAT32
 
     if nearest and factors:
         y = g.Resize(x, None, g.const([1, 1, *factors], FLOAT32), **_NEAREST)
@@ -120,10 +120,10 @@ def resize(
         y = g.Resize(x, None, by_scale, by_size, mode="linear", coordinate_transformation_mode=kind)
     else:  # Resize divides where Paddle multiplies, and so would pick other neighbours
         y, ratios = x, _ratios(g, before, after, scales, align_corners)
-        taps = [0] if method == "nearest" else [-1, 0, 1, 2] if method == "bicubic" else [0, 1]
+        taps = [0] if interp_method == "nearest" else [-1, 0, 1, 2] if interp_method == "bicubic" else [0, 1]
         for axis in reversed(range(count)):
             steps, ratio = g.cast(g.arange(g.Gather(after, axis)), FLOAT32), g.Gather(ratios, axis)
             places = g.Sub(g.Mul(g.Add(steps, 0.5), ratio), 0.5) if centred else g.Mul(steps, ratio)
-            places = round_half_away(g, places) if method == "nearest" and align_corners else places
+            places = round_half_away(g, places) if interp_method == "nearest" and align_corners else places
             y = _sample(g, y, axis + 2, places, taps)
     return g.channels_back(y.typed([*x.dims[:2], *(after.items or ())]), data_layout)

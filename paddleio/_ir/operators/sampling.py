@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import FLOAT32, INT64, Ints, Value
-from .convolution import FUSED_ATTRIBUTES, finish
 from .quantisation import round_half_away
 
 _SLACK = 1e-4  # of a pixel, for rounding errors in a place that is meant to lie on the edge
@@ -27,21 +26,23 @@ def _pixel(g: Builder, place: Value, size: Value, padding: str, corners: bool) -
     return place if padding == "zeros" else g.Min(g.Max(place, 0), g.Sub(size, 1))
 
 
-def _nearest(g: Builder, place: Value, size: Value, rank: int) -> Value:
-    if not g.before(3, 2):
-        return g.Round(place)
+def _nearest_away_from_zero(g: Builder, place: Value, size: Value, rank: int) -> Value:
     if rank == 5:  # in a volume, Paddle 2 checks the bounds before it rounds
         beyond = g.Greater(g.Max(g.Neg(place), g.Sub(place, g.Sub(size, 1))), _SLACK)
         place = g.Where(beyond, -1, place)
     return round_half_away(g, place)
 
 
-def gathered(g: Builder, x: Value, grid: Value, nearest: bool, padding: str, corners: bool) -> Value:
+def gathered(
+    g: Builder, x: Value, grid: Value, nearest: bool, padding: str, corners: bool, to_even: bool = False
+) -> Value:
     choices = []  # for each axis, the neighbours' indices and weights
     for axis in range(2, x.rank):
         size = g.cast(g.dim(x, axis), x.dtype)
         place = _pixel(g, g.Flatten(g.Gather(grid, x.rank - 1 - axis, axis=-1)), size, padding, corners)
-        place = g.unsqueeze(_nearest(g, place, size, x.rank) if nearest else place, 1)
+        if nearest:
+            place = g.Round(place) if to_even else _nearest_away_from_zero(g, place, size, x.rank)
+        place = g.unsqueeze(place, 1)
         neighbours = []
         for step in range(1 if nearest else 2):
             index = g.Add(g.Floor(place), step)
@@ -61,29 +62,19 @@ def _step(g: Builder, x: Value, axis: int) -> Value:
     return g.reduce("Prod", g.ints([1, g.shape(x, axis + 1)]))
 
 
-@lowers(
-    "grid_sampler",
-    outputs="Output",
-    only={"mode": ("bilinear", "nearest"), "padding_mode": ("zeros", "border", "reflection")},
-)
+@lowers("grid_sampler")
 def grid_sampler(
-    g: Builder,
-    x: Value,
-    grid: Value,
-    *,
-    mode: str = "bilinear",
-    padding_mode: str = "zeros",
-    align_corners: bool = True,
+    g: Builder, x: Value, grid: Value, *, mode: str, padding_mode: str, align_corners: bool, to_even: bool
 ) -> Value:
     if x.rank == 4 and mode == "bilinear" and x.dtype == FLOAT32:
         return g.GridSample(x, grid, mode=mode, padding_mode=padding_mode, align_corners=int(align_corners))
     # GridSample rounds halves to even, and takes volumes only from opset 20 on.
-    return gathered(g, x, grid, mode == "nearest", padding_mode, align_corners)
+    return gathered(g, x, grid, mode == "nearest", padding_mode, align_corners, to_even)
 
 
-@lowers("affine_grid", outputs="Output", lod=False)
+@lowers("affine_grid", lod=False)
 def affine_grid(
-    g: Builder, theta: Value, output_shape_: Value | None = None, *, output_shape: Ints = (), align_corners: bool = True
+    g: Builder, theta: Value, output_shape_: Value | None = None, *, output_shape: Ints, align_corners: bool
 ) -> Value:
     shape = g.ints(output_shape, output_shape_)
     count = shape.static(0) - 2 if shape.size else theta.static(1)
@@ -98,14 +89,7 @@ def affine_grid(
     return g.reshape(moved, [g.dim(theta, 0), sizes, count], allowzero=True)
 
 
-@lowers(
-    "deformable_conv",
-    "deformable_conv_v1",
-    outputs="Output",
-    reads=FUSED_ATTRIBUTES,
-    ignores="im2col_step",
-    only={"padding_algorithm": ("EXPLICIT",)},
-)
+@lowers("deformable_conv", "deformable_conv_v1")
 def deformable_conv(
     g: Builder,
     input: Value,
@@ -114,11 +98,11 @@ def deformable_conv(
     mask: Value | None = None,
     bias: Value | None = None,
     *,
-    strides: Sequence[int] = (1, 1),
-    paddings: Sequence[int] = (0, 0),
-    dilations: Sequence[int] = (1, 1),
-    groups: int = 1,
-    deformable_groups: int = 1,
+    strides: Sequence[int],
+    paddings: Sequence[int],
+    dilations: Sequence[int],
+    groups: int,
+    deformable_groups: int,
 ) -> Value:
     """Samples the input once for each element of the kernel, then convolves with a kernel of one element."""
     kernel, size = [filter.static(2), filter.static(3)], g.shape(offset, 2)
@@ -133,5 +117,4 @@ def deformable_conv(
     if mask:
         samples = g.Mul(samples, g.reshape(mask, [-1, 1, g.shape(samples, 2)]))
     columns = g.reshape(samples, [g.dim(input, 0), -1, size])
-    y = g.Conv(columns, g.reshape(filter, [0, -1, 1, 1]), bias and g.flatten(bias), group=groups)
-    return finish(g, y, "NCHW", None)
+    return g.Conv(columns, g.reshape(filter, [0, -1, 1, 1]), bias and g.flatten(bias), group=groups)

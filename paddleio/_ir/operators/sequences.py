@@ -4,36 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._dtypes import VarType
 from ..lowering.builder import Builder
 from ..lowering.ragged import Ragged, offsets_of, spans, with_row
 from ..lowering.registry import lowers
 from ..primitives.value import Value
 
 
-@lowers("sequence_pool", only={"pooltype": ("AVERAGE", "SUM", "SQRT", "MAX", "LAST", "FIRST")}, lod=False)
-def sequence_pool(g: Builder, x: Value, *, pad_value: float = 0.0) -> Value:
-    kind, layout = g.op.attrs.get("pooltype", "AVERAGE"), Ragged(g, x.offsets())
+@lowers("sequence_pool", lod=False)
+def sequence_pool(g: Builder, x: Value, *, pooltype: str, pad_value: float) -> Value:
+    layout = Ragged(g, x.offsets())
     lengths = g.along(layout.lengths, 0, x.rank)
-    if kind in ("FIRST", "LAST"):
-        rows = layout.starts if kind == "FIRST" else g.Sub(layout.ends, 1)
+    if pooltype in ("FIRST", "LAST"):
+        rows = layout.starts if pooltype == "FIRST" else g.Sub(layout.ends, 1)
         y = g.Gather(with_row(g, x), rows)
     else:
-        y = layout.max(x) if kind == "MAX" else layout.sum(x)
-    if kind in ("AVERAGE", "SQRT"):
+        y = layout.max(x) if pooltype == "MAX" else layout.sum(x)
+    if pooltype in ("AVERAGE", "SQRT"):
         divisor = g.cast(g.Max(lengths, 1), x.dtype)
-        y = g.Div(y, g.Sqrt(divisor) if kind == "SQRT" else divisor)
+        y = g.Div(y, g.Sqrt(divisor) if pooltype == "SQRT" else divisor)
     return g.where(g.Equal(lengths, 0), pad_value, y).with_lod(x.lod[:-1])
 
 
-@lowers("sequence_softmax", ignores="data_format")
+@lowers("sequence_softmax")
 def sequence_softmax(g: Builder, x: Value) -> Value:
     layout = Ragged(g, x.offsets())
     powers = g.Exp(g.Sub(x, layout.spread(layout.max(x))))
     return g.Div(powers, layout.spread(layout.sum(powers)))
 
 
-@lowers("sequence_conv", only={"contextStride": (1,)})
+@lowers("sequence_conv")
 def sequence_conv(
     g: Builder,
     x: Value,
@@ -41,8 +40,8 @@ def sequence_conv(
     padding_data: Value | None = None,
     *,
     context_length: int,
-    context_start: int = 0,
-    padding_trainable: bool = False,
+    context_start: int,
+    padding_trainable: bool,
 ) -> Value:
     layout = Ragged(g, x.offsets(0))
     if padding_trainable and padding_data:  # its rows stand before each sequence, and then after it
@@ -65,7 +64,7 @@ def row_conv(g: Builder, x: Value, filter: Value) -> Value:
 
 
 @lowers("sequence_expand", lod=False)
-def sequence_expand(g: Builder, x: Value, y: Value, *, ref_level: int = -1) -> Value:
+def sequence_expand(g: Builder, x: Value, y: Value, *, ref_level: int) -> Value:
     repeats = Ragged(g, y.offsets(ref_level))
     if not x.lod:
         return repeats.spread(x)
@@ -78,13 +77,13 @@ def sequence_expand_as(g: Builder, x: Value, y: Value) -> Value:
     return Ragged(g, y.offsets(0)).spread(x).with_lod(y.lod)
 
 
-@lowers("sequence_reverse", outputs="Y")
+@lowers("sequence_reverse")
 def sequence_reverse(g: Builder, x: Value) -> Value:
     return Ragged(g, x.offsets(0)).reversed(x)
 
 
-@lowers("sequence_pad", outputs="Out Length", lod=False)
-def sequence_pad(g: Builder, x: Value, pad_value: Value, *, padded_length: int = -1) -> tuple[Value, Value]:
+@lowers("sequence_pad", lod=False)
+def sequence_pad(g: Builder, x: Value, pad_value: Value, *, padded_length: int) -> tuple[Value, Value]:
     layout = Ragged(g, x.offsets(0))
     steps = layout.longest if padded_length == -1 else g.const(padded_length)
     return layout.padded(x, steps, g.scalar(pad_value) if pad_value.rank > x.rank else pad_value), layout.lengths
@@ -95,10 +94,8 @@ def sequence_unpad(g: Builder, x: Value, length: Value) -> Value:
     return Ragged(g, offsets_of(g, length)).packed(g.unsqueeze(x, 2) if x.rank == 2 else x)
 
 
-@lowers("sequence_mask", outputs="Y", lod=False)
-def sequence_mask(
-    g: Builder, x: Value, max_len_tensor: Value | None = None, *, maxlen: int = -1, out_dtype: int = VarType.INT64
-) -> Value:
+@lowers("sequence_mask", lod=False)
+def sequence_mask(g: Builder, x: Value, max_len_tensor: Value | None = None, *, maxlen: int, out_dtype: int) -> Value:
     steps = max_len_tensor or (g.reduce("Max", x) if maxlen < 0 else maxlen)
     return g.cast(g.Less(g.cast(g.arange(steps), x.dtype), g.unsqueeze(x, -1)), out_dtype)
 
@@ -124,7 +121,7 @@ def sequence_reshape(g: Builder, x: Value, *, new_dim: int) -> Value:
 
 
 @lowers("sequence_erase", lod=False)
-def sequence_erase(g: Builder, x: Value, *, tokens: Sequence[int] = ()) -> Value:
+def sequence_erase(g: Builder, x: Value, *, tokens: Sequence[int]) -> Value:
     column = g.reshape(x, [-1, 1])
     keep = g.full(g.shape(column, 0, 1), True, bool)
     if tokens:
@@ -134,27 +131,20 @@ def sequence_erase(g: Builder, x: Value, *, tokens: Sequence[int] = ()) -> Value
 
 
 @lowers("sequence_enumerate")
-def sequence_enumerate(g: Builder, x: Value, *, win_size: int, pad_value: int = 0) -> Value:
+def sequence_enumerate(g: Builder, x: Value, *, win_size: int, pad_value: int) -> Value:
     return Ragged(g, x.offsets(0)).neighbours(g.flatten(x), 0, win_size, pad_value)
 
 
 @lowers("lod_reset", lod=False)
-def lod_reset(
-    g: Builder, x: Value, y: Value | None = None, *, target_lod: Sequence[int] = (), append: bool = False
-) -> Value:
+def lod_reset(g: Builder, x: Value, y: Value | None = None, *, target_lod: Sequence[int], append: bool) -> Value:
     if y and (y.lod or y.dtype.kind == "f"):  # else its elements are the offsets
         return x.with_lod([*y.lod[:-1], y.offsets()])
     return x.with_lod([*(x.lod if append else ()), g.ints(y, target_lod)])
 
 
-@lowers("im2sequence", ignores="out_stride", lod=False)
+@lowers("im2sequence", lod=False)
 def im2sequence(
-    g: Builder,
-    x: Value,
-    *,
-    kernels: Sequence[int],
-    strides: Sequence[int] = (1, 1),
-    paddings: Sequence[int] = (0, 0, 0, 0),
+    g: Builder, x: Value, *, kernels: Sequence[int], strides: Sequence[int], paddings: Sequence[int]
 ) -> Value:
     top, left, bottom, right = paddings
     y = g.Pad(x, [0, 0, top, left, 0, 0, bottom, right]) if any(paddings) else x

@@ -9,14 +9,14 @@ from ..lowering.registry import lowers
 from ..primitives.value import END, INT64, Ints, Value
 
 
-@lowers("reshape2", "reshape", ignores="inplace")
+@lowers("reshape2")
 def reshape(
-    g: Builder, x: Value, shape_tensor: Sequence[Value] = (), shape_: Value | None = None, *, shape: Ints = ()
+    g: Builder, x: Value, shape_tensor: Sequence[Value] = (), shape_: Value | None = None, *, shape: Ints
 ) -> Value:
     return g.reshape(x, g.ints(shape_tensor, shape_, shape))
 
 
-@lowers("transpose2", "transpose", ignores="data_format", lod=False)
+@lowers("transpose2", lod=False)
 def transpose(g: Builder, x: Value, *, axis: Sequence[int]) -> Value:
     return g.transpose(x, axis)
 
@@ -26,49 +26,54 @@ def _is_feature_map(g: Builder, x: Value, free_axes: Sequence[int]) -> bool:
     return list(free_axes) == list(range(2, max(x.rank, 4))) and any(node.type == "Conv" for node in g.main.nodes)
 
 
-@lowers("squeeze2", "squeeze", ignores="inplace")
-def squeeze(g: Builder, x: Value, *, axes: Sequence[int] = ()) -> Value:
+@lowers("squeeze2")
+def squeeze(g: Builder, x: Value, *, axes: Sequence[int]) -> Value:
     """Paddle skips an axis whose size is not 1, so the rank of the result can depend on the run."""
     named = sorted(set(map(x.axis, axes))) if axes and x.rank else range(x.rank)
     ones, unknown = ([axis for axis in named if x.dims[axis] == size] for size in (1, None))
     if not unknown:
         return g.squeeze(x, *ones)
-    source, result = (g.variables.get(names[0]) for names in (g.op.inputs["X"], g.op.outputs["Out"]))
-    declared = source.shape if source and source.shape and len(source.shape) == x.rank else (-1,) * x.rank
+    source, result = g.declared("X").declared_shape, g.declared().declared_shape
+    declared = source if source and len(source) == x.rank else (-1,) * x.rank
     declared_ones = [axis for axis in unknown if declared[axis] == 1]
     if declared_ones != unknown and g.ranked_names.isdisjoint(g.op.outputs["Out"]):
         if not g.can_fix_sizes and _is_feature_map(g, x, unknown):
             return g.squeeze(x, *ones)  # a file has one rank, and the map is one pixel only for the least image
         kept = g.Or(g.Not(g.Equal(g.shape(x), 1)), [axis not in named for axis in range(x.rank)])
         return g.reshape(x, g.Compress(g.shape(x), kept), allowzero=True)
-    if axes and (not result or result.shape is None or len(result.shape) == x.rank - len(ones) - len(unknown)):
+    if axes and (result is None or len(result) == x.rank - len(ones) - len(unknown)):
         return g.squeeze(x, *sorted(ones + unknown))  # as the operators after it expect
     if g.can_fix_sizes:
         x.static(unknown[0])
     return g.squeeze(x, *sorted(ones + declared_ones))
 
 
-@lowers("unsqueeze2", "unsqueeze", ignores="inplace")
+@lowers("unsqueeze2")
 def unsqueeze(
-    g: Builder, x: Value, axes_tensor: Value | None = None, axes_tensor_list: Sequence[Value] = (), *, axes: Ints = ()
+    g: Builder, x: Value, axes_tensor: Value | None = None, axes_tensor_list: Sequence[Value] = (), *, axes: Ints
 ) -> Value:
     for axis in g.known(g.ints(axes, axes_tensor_list, axes_tensor), "axes"):
         x = g.unsqueeze(x, axis)
     return x
 
 
+@lowers("atleast_1d")
+def atleast_1d(g: Builder, x: Value) -> Value:
+    return g.reshape(x, [1]) if x.shape == () else x
+
+
 @lowers("flatten_contiguous_range")
-def flatten_range(g: Builder, x: Value, *, start_axis: int = 1, stop_axis: int = 1) -> Value:
+def flatten_range(g: Builder, x: Value, *, start_axis: int, stop_axis: int) -> Value:
     return g.flatten(x, start_axis, stop_axis)
 
 
-@lowers("flatten2", "flatten", ignores="inplace")
-def flatten(g: Builder, x: Value, *, axis: int = 1) -> Value:
+@lowers("flatten2")
+def flatten(g: Builder, x: Value, *, axis: int) -> Value:
     return g.Flatten(x, axis=axis)
 
 
 @lowers("concat")
-def concat(g: Builder, x: Sequence[Value], axis_tensor: Value | None = None, *, axis: int = 0) -> Value:
+def concat(g: Builder, x: Sequence[Value], axis_tensor: Value | None = None, *, axis: int) -> Value:
     axis = g.known(axis_tensor or axis, "an axis")[0]
     parts = [g.ConcatFromSequence(each, axis=axis) if each.sequence else each for each in x]
     y = g.concat([g.cast(g.flatten(part) if part.shape == () else part, x[0].dtype) for part in parts], axis)
@@ -84,8 +89,8 @@ def _joined_offsets(g: Builder, levels: Sequence[Value]) -> Value:
     return joined
 
 
-@lowers("stack", outputs="Y", lod=False)
-def stack(g: Builder, x: Sequence[Value], *, axis: int = 0) -> Value:
+@lowers("stack", lod=False)
+def stack(g: Builder, x: Sequence[Value], *, axis: int) -> Value:
     if x[0].sequence:
         return g.ConcatFromSequence(x[0], axis=axis, new_axis=1)
     return g.stack([g.cast(each, x[0].dtype) for each in x], axis)
@@ -98,9 +103,9 @@ def split(
     axis_tensor: Value | None = None,
     sections_tensor_list: Sequence[Value] = (),
     *,
-    sections: Ints = (),
-    num: int = 0,
-    axis: int = 0,
+    sections: Ints,
+    num: int,
+    axis: int,
 ) -> list[Value]:
     axis = x.axis(g.known(axis_tensor or axis, "an axis")[0])
     if num > 0:
@@ -120,12 +125,9 @@ def _size_or(g: Builder, size: Value | int, rest: Value) -> Value | int:
     return rest if size < 0 else size
 
 
-@lowers("unbind", lod=False)
-def unbind(g: Builder, x: Value, *, axis: int = 0) -> list[Value]:
-    return [g.dated(g.squeeze(part, axis)) for part in g.split(x, len(g.op.writes()), axis)]
-
-
-lowers("unstack", outputs="Y", ignores="num", lod=False)(unbind)
+@lowers("unbind", "unstack", lod=False)
+def unbind(g: Builder, x: Value, *, axis: int) -> list[Value]:
+    return [g.squeeze(part, axis) for part in g.split(x, len(g.op.writes()), axis)]
 
 
 def _with_rank(g: Builder, x: Value, rank: int) -> Value:
@@ -139,7 +141,7 @@ def tile(
     repeat_times_: Value | None = None,
     repeat_times_tensor: Sequence[Value] = (),
     *,
-    repeat_times: Ints = (),
+    repeat_times: Ints,
 ) -> Value:
     times = g.ints(repeat_times_, repeat_times_tensor, repeat_times)
     x = _with_rank(g, x, times.static(0))
@@ -154,21 +156,21 @@ def expand(
     expand_times_: Value | None = None,
     expand_times_tensor: Sequence[Value] = (),
     *,
-    expand_times: Ints = (),
+    expand_times: Ints,
 ) -> Value:
     return tile(g, x, expand_times_, expand_times_tensor, repeat_times=expand_times)
 
 
 @lowers("expand_v2")
 def expand_v2(
-    g: Builder, x: Value, shape_: Value | None = None, expand_shapes_tensor: Sequence[Value] = (), *, shape: Ints = ()
+    g: Builder, x: Value, shape_: Value | None = None, expand_shapes_tensor: Sequence[Value] = (), *, shape: Ints
 ) -> Value:
     return g.Expand(x, g.Abs(g.ints(shape_, expand_shapes_tensor, shape)))  # Paddle keeps a size with -1, ONNX with 1
 
 
 @lowers("expand_as_v2")
 def expand_as_v2(
-    g: Builder, x: Value, y: Value | None = None, target_tensor: Value | None = None, *, target_shape: Ints = ()
+    g: Builder, x: Value, y: Value | None = None, target_tensor: Value | None = None, *, target_shape: Ints
 ) -> Value:
     other = y or target_tensor
     return g.Expand(x, g.shape(other)) if other else expand_v2(g, x, shape=target_shape)
@@ -197,35 +199,23 @@ def meshgrid(g: Builder, x: Sequence[Value]) -> list[Value]:
     return [g.Expand(g.along(each, axis, len(x)), shape) for axis, each in enumerate(x)]
 
 
-@lowers("flip", "reverse")
-def flip(g: Builder, x: Value, *, axis: Sequence[int] | int = (), dims: Sequence[int] = ()) -> Value:
-    axes = g.known(axis, "axes") or list(dims)
-    count = len(axes) if x.rank else 0
-    return g.slice(x, axes, [-1] * count, [-END] * count, [-1] * count) if count else x
+@lowers("flip")
+def flip(g: Builder, x: Value, *, axis: Sequence[int]) -> Value:
+    count = len(axis) if x.rank else 0
+    return g.slice(x, axis, [-1] * count, [-END] * count, [-1] * count) if count else x
 
 
 @lowers("roll")
-def roll(
-    g: Builder,
-    x: Value,
-    shifts_tensor: Value | None = None,
-    *,
-    shifts: Ints = (),
-    axis: Sequence[int] = (),
-    dims: Sequence[int] = (),
-) -> Value:
-    axes = axis or dims
-    y = x if axes else g.flatten(x)
-    for at, shift in zip(axes or [0], g.elements(g.ints(shifts_tensor, shifts)), strict=True):
+def roll(g: Builder, x: Value, shifts_tensor: Value | None = None, *, shifts: Ints, axis: Sequence[int]) -> Value:
+    y = x if axis else g.flatten(x)
+    for at, shift in zip(axis or [0], g.elements(g.ints(shifts_tensor, shifts)), strict=True):
         cut = g.Mod(g.Neg(shift), g.Max(g.dim(y, at), 1))
         y = g.concat([g.slice(y, at, cut), g.slice(y, at, 0, cut)], at).typed(y.shape)
-    return y if axes else g.reshape_like(y, x)
+    return y if axis else g.reshape_like(y, x)
 
 
-@lowers("repeat_interleave", ignores="output_size", lod=False)
-def repeat_interleave(
-    g: Builder, x: Value, repeats_tensor: Value | None = None, *, repeats: int = 0, dim: int = 0
-) -> Value:
+@lowers("repeat_interleave", lod=False)
+def repeat_interleave(g: Builder, x: Value, repeats_tensor: Value | None = None, *, repeats: int, dim: int) -> Value:
     if repeats_tensor is None:
         return g.Gather(x, g.Div(g.arange(g.Mul(g.dim(x, dim), repeats)), repeats), axis=dim)
     ends = g.CumSum(g.Expand(g.ints(repeats_tensor), g.ints(g.dim(x, dim))), 0)
@@ -235,16 +225,16 @@ def repeat_interleave(
 
 
 @lowers("pad")
-def pad(g: Builder, x: Value, *, paddings: Sequence[int], pad_value: Value | float = 0.0) -> Value:
+def pad(g: Builder, x: Value, *, paddings: Sequence[int], pad_value: Value | float) -> Value:
     return g.Pad(x, [*paddings[::2], *paddings[1::2]], g.scalar(pad_value, x.dtype))
 
 
 @lowers("pad_constant_like")
-def pad_like(g: Builder, x: Value, y: Value, *, pad_value: float = 0.0) -> Value:
+def pad_like(g: Builder, x: Value, y: Value, *, pad_value: float) -> Value:
     return g.Pad(y, g.ints([*[0] * y.rank, g.Sub(g.shape(x), g.shape(y))]), pad_value)
 
 
 @lowers("partial_concat", "partial_sum")
-def join_columns(g: Builder, x: Sequence[Value], *, start_index: int = 0, length: int = -1) -> Value:
+def join_columns(g: Builder, x: Sequence[Value], *, start_index: int, length: int) -> Value:
     parts = [g.slice(g.slice(each, 1, start_index), 1, 0, END if length < 0 else length) for each in x]
     return g.concat(parts, 1) if g.op.type == "partial_concat" else g.Sum(*parts)

@@ -9,7 +9,7 @@ from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import END, Ints, Value
 from .arrays import slice_array
-from .creation import VALUE_LISTS, listed_values
+from .creation import listed_values
 
 Bound: TypeAlias = Value | int
 
@@ -34,7 +34,7 @@ def _end_of_index(g: Builder, start: Bound, end: Bound) -> Bound:
     return _if_equal(g, start, -1, END, end)
 
 
-@lowers("slice", ignores="infer_flags")
+@lowers("slice")
 def slice_(
     g: Builder,
     input: Value,
@@ -44,23 +44,23 @@ def slice_(
     ends_tensor_list: Sequence[Value] = (),
     *,
     axes: Sequence[int],
-    starts: Ints = (),
-    ends: Ints = (),
-    decrease_axis: Sequence[int] = (),
+    starts: Ints,
+    ends: Ints,
+    decrease_axis: Sequence[int],
 ) -> Value:
     first = _bounds(g, len(axes), starts_tensor, starts_tensor_list, starts)
     last = _bounds(g, len(axes), ends_tensor, ends_tensor_list, ends)
     if input.sequence:
         return slice_array(g, input, g.const(first[0]), g.const(last[0]))
     if list(axes) == list(decrease_axis) == [0]:
-        return g.dated(g.Gather(input, first[0]))
+        return g.Gather(input, first[0])
     for at, axis in enumerate(axes):
         if axis in decrease_axis:
             last[at] = _end_of_index(g, first[at], last[at])
-    return g.dated(g.squeeze(g.slice(input, axes, first, last) if axes else input, *decrease_axis))
+    return g.squeeze(g.slice(input, axes, first, last) if axes else input, *decrease_axis)
 
 
-@lowers("strided_slice", ignores="infer_flags")
+@lowers("strided_slice")
 def strided_slice(
     g: Builder,
     input: Value,
@@ -72,25 +72,26 @@ def strided_slice(
     strides_tensor_list: Sequence[Value] = (),
     *,
     axes: Sequence[int],
-    starts: Ints = (),
-    ends: Ints = (),
-    strides: Ints = (),
-    decrease_axis: Sequence[int] = (),
+    starts: Ints,
+    ends: Ints,
+    strides: Ints,
+    decrease_axis: Sequence[int],
+    python_ends: bool,
 ) -> Value:
-    """Going backwards before Paddle 3, only the end -1 reaches the first element."""
+    """Going backwards without `python_ends`, only the end -1 reaches the first element."""
     first = _bounds(g, len(axes), starts_tensor_list, starts_tensor, starts)
     last = _bounds(g, len(axes), ends_tensor_list, ends_tensor, ends)
     steps = _bounds(g, len(axes), strides_tensor_list, strides_tensor, strides)
     for at, (axis, end) in enumerate(zip(axes, last, strict=True)):
         if axis in decrease_axis:
             last[at] = _if_backwards(g, steps[at], end, _end_of_index(g, first[at], end))
-        elif g.before(3) and (isinstance(end, Value) or end < 0):
+        elif not python_ends and (isinstance(end, Value) or end < 0):
             backwards = _if_equal(g, end, -1, -END, g.Max(end, g.Neg(g.dim(input, axis))))
             last[at] = _if_backwards(g, steps[at], backwards, end)
-    return g.dated(g.squeeze(g.slice(input, axes, first, last, steps), *decrease_axis))
+    return g.squeeze(g.slice(input, axes, first, last, steps), *decrease_axis)
 
 
-@lowers("set_value", reads=VALUE_LISTS, ignores="dtype")
+@lowers("set_value")
 def set_value(
     g: Builder,
     input: Value,
@@ -99,13 +100,13 @@ def set_value(
     ends_tensor_list: Sequence[Value] = (),
     steps_tensor_list: Sequence[Value] = (),
     *,
-    axes: Sequence[int] = (),
-    starts: Ints = (),
-    ends: Ints = (),
-    steps: Ints = (),
-    decrease_axes: Sequence[int] = (),
-    none_axes: Sequence[int] = (),
-    shape: Sequence[int] = (),
+    axes: Sequence[int],
+    starts: Ints,
+    ends: Ints,
+    steps: Ints,
+    decrease_axes: Sequence[int],
+    none_axes: Sequence[int],
+    shape: Sequence[int],
 ) -> Value:
     value = g.cast(value_tensor, input.dtype) if value_tensor else listed_values(g, shape, input.dtype)
     first = _bounds(g, len(axes), starts_tensor_list, starts)
@@ -157,8 +158,8 @@ def crop(
     shape_tensor: Sequence[Value] = (),
     offsets_tensor: Sequence[Value] = (),
     *,
-    shape: Ints = (),
-    offsets: Ints = (),
+    shape: Ints,
+    offsets: Ints,
 ) -> Value:
     starts = g.ints(offsets_tensor, offsets_, offsets, [0] * x.rank)
     sizes = g.shape(y) if y else g.ints(shape_tensor, shape_, shape)

@@ -33,7 +33,7 @@ def _solved(g: Builder, a: Value, b: Value) -> Value:
     return g.slice(m, -1, size).typed(b.shape)
 
 
-@lowers("inverse", outputs="Output")
+@lowers("inverse")
 def inverse(g: Builder, input: Value) -> Value:
     return _solved(g, input, _identity_like(g, input))
 
@@ -44,16 +44,14 @@ def solve(g: Builder, x: Value, y: Value) -> Value:
 
 
 @lowers("triangular_solve", lod=False)
-def triangular_solve(
-    g: Builder, x: Value, y: Value, *, upper: bool = True, transpose: bool = False, unitriangular: bool = False
-) -> Value:
+def triangular_solve(g: Builder, x: Value, y: Value, *, upper: bool, transpose: bool, unitriangular: bool) -> Value:
     a = g.Trilu(x, int(unitriangular) * (1 if upper else -1), upper=int(upper))
     a = g.Add(a, _identity_like(g, a)) if unitriangular else a
     return _solved(g, g.move_axis(a, -1, -2) if transpose else a, y)
 
 
 @lowers("cholesky")
-def cholesky(g: Builder, x: Value, *, upper: bool = False) -> Value:
+def cholesky(g: Builder, x: Value, *, upper: bool) -> Value:
     numbers = g.arange(g.dim(x, -1))
 
     def eliminate(k: Value, m: Value) -> list[Value]:
@@ -78,4 +76,4 @@ def matrix_power(g: Builder, x: Value, *, n: int) -> Value:
 
 @lowers("determinant", lod=False)
 def determinant(g: Builder, input: Value) -> Value:
-    return g.dated(g.Det(input))
+    return g.Det(input)

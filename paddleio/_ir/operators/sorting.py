@@ -13,20 +13,18 @@ from .reductions import all_of
 
 
 @lowers("arg_max", "arg_min")
-def arg_extreme(
-    g: Builder, x: Value, *, axis: int = 0, keepdims: bool = False, flatten: bool = False, dtype: int = -1
-) -> Value:
+def arg_extreme(g: Builder, x: Value, *, axis: int, keepdims: bool, flatten: bool, dtype: int) -> Value:
     find = g.ArgMax if g.op.type == "arg_max" else g.ArgMin
     if flatten or x.rank == 0:
         y = g.reshape(find(g.flatten(x)), [1] * x.rank if keepdims else [])
     else:
         y = find(x, axis=axis, keepdims=int(keepdims))
-    return g.dated(g.cast(y, INT64 if dtype < 0 else dtype))
+    return g.cast(y, INT64 if dtype < 0 else dtype)
 
 
-@lowers("top_k_v2", "top_k", outputs="Out Indices", ignores="sorted")
+@lowers("top_k_v2")
 def top_k(
-    g: Builder, x: Value, k_: Value | None = None, *, k: Value | int = 1, axis: int = -1, largest: bool = True
+    g: Builder, x: Value, k_: Value | None = None, *, k: Value | int, axis: int, largest: bool
 ) -> tuple[Value, Value]:
     if x.shape == ():
         return x, g.const(0)
@@ -34,16 +32,16 @@ def top_k(
     return values, indices
 
 
-@lowers("argsort", outputs="Out Indices", ignores="stable")
-def argsort(g: Builder, x: Value, *, axis: int = -1, descending: bool = False) -> tuple[Value, Value]:
+@lowers("argsort")
+def argsort(g: Builder, x: Value, *, axis: int, descending: bool) -> tuple[Value, Value]:
     values, indices = top_k(g, x, k=g.dim(x, axis) if x.rank else 1, axis=axis, largest=descending)
     return values.typed(x.shape), indices.typed(x.shape)
 
 
-@lowers("kthvalue", outputs="Out Indices")
-def kthvalue(g: Builder, x: Value, *, k: int = 1, axis: int = -1, keepdim: bool = False) -> tuple[Value, ...]:
+@lowers("kthvalue")
+def kthvalue(g: Builder, x: Value, *, k: int, axis: int, keepdim: bool) -> tuple[Value, ...]:
     smallest = top_k(g, x, k=k, axis=axis, largest=False)
-    return tuple(g.dated(g.Gather(y, [-1] if keepdim else -1, axis=axis)) if x.rank else y for y in smallest)
+    return tuple(g.Gather(y, [-1] if keepdim else -1, axis=axis) if x.rank else y for y in smallest)
 
 
 def _search(g: Builder, rows: Value, values: Value, *, right: bool) -> Value:
@@ -63,30 +61,26 @@ def _search(g: Builder, rows: Value, values: Value, *, right: bool) -> Value:
 
 
 @lowers("searchsorted", lod=False)
-def searchsorted(
-    g: Builder, sorted_sequence: Value, values: Value, *, out_int32: bool = False, right: bool = False
-) -> Value:
+def searchsorted(g: Builder, sorted_sequence: Value, values: Value, *, out_int32: bool, right: bool) -> Value:
     dtype = values.dtype if values.dtype == sorted_sequence.dtype else FLOAT64
     found = _search(g, g.cast(sorted_sequence, dtype), g.cast(values, dtype), right=right)
     return g.cast(found, VarType.INT32 if out_int32 else INT64)
 
 
-@lowers("mode", outputs="Out Indices")
-def mode(g: Builder, x: Value, *, axis: int = -1, keepdim: bool = False) -> tuple[Value, ...]:
+@lowers("mode")
+def mode(g: Builder, x: Value, *, axis: int, keepdim: bool) -> tuple[Value, ...]:
     """The smallest of the commonest values, and the last place that it is in."""
     if x.rank == 0:
         return x, g.const(0)
-    ordered, places = argsort(g, g.move_axis(x, axis, -1))
+    ordered, places = argsort(g, g.move_axis(x, axis, -1), axis=-1, descending=False)
     rank_in_run = g.Sub(g.arange(g.dim(x, axis)), _search(g, ordered, ordered, right=False))
     best = g.ArgMax(rank_in_run, axis=-1)
     picked = (g.GatherElements(y, best, axis=-1) for y in (ordered, places))
-    return tuple(g.move_axis(y, -1, axis) if keepdim else g.dated(g.squeeze(y, -1)) for y in picked)
+    return tuple(g.move_axis(y, -1, axis) if keepdim else g.squeeze(y, -1) for y in picked)
 
 
-@lowers("unique", outputs="Out Indices Index Counts", ignores="return_index return_inverse return_counts", lod=False)
-def unique(
-    g: Builder, x: Value, *, axis: Sequence[int] = (), dtype: int = VarType.INT64, is_sorted: bool = False
-) -> tuple[Value, ...]:
+@lowers("unique", lod=False)
+def unique(g: Builder, x: Value, *, axis: Sequence[int], dtype: int, is_sorted: bool) -> tuple[Value, ...]:
     x, along = (x, x.axis(axis[0])) if axis else (g.flatten(x), 0)
     swap = [{0: along, along: 0}.get(at, at) for at in range(x.rank)]  # it decides how Paddle orders the slices
     values, *indices = g.node(
@@ -95,16 +89,14 @@ def unique(
     return g.transpose(values, swap), *(g.cast(each, dtype) for each in indices)
 
 
-@lowers("unique_with_counts", outputs="Out Index Count", lod=False)
+@lowers("unique_with_counts", lod=False)
 def unique_with_counts(g: Builder, x: Value, *, dtype: int) -> tuple[Value, ...]:
-    values, _, inverse, counts = unique(g, x, dtype=dtype)
+    values, _, inverse, counts = unique(g, x, axis=(), dtype=dtype, is_sorted=False)
     return values, inverse, counts
 
 
-@lowers("unique_consecutive", outputs="Out Index Counts", ignores="return_inverse return_counts", lod=False)
-def unique_consecutive(
-    g: Builder, x: Value, *, axis: Sequence[int] = (), dtype: int = VarType.INT64
-) -> tuple[Value, ...]:
+@lowers("unique_consecutive", lod=False)
+def unique_consecutive(g: Builder, x: Value, *, axis: Sequence[int], dtype: int) -> tuple[Value, ...]:
     x, along = (x, x.axis(axis[0])) if axis else (g.flatten(x), 0)
     rows = g.Flatten(g.move_axis(x, along, 0), axis=1)
     changes = g.Not(all_of(g, g.Equal(g.slice(rows, 0, 1), g.slice(rows, 0, 0, -1)), [1]))
@@ -116,7 +108,7 @@ def unique_consecutive(
 
 
 @lowers("bincount", lod=False)
-def bincount(g: Builder, x: Value, weights: Value | None = None, *, minlength: Value | int = 0) -> Value:
+def bincount(g: Builder, x: Value, weights: Value | None = None, *, minlength: Value | int) -> Value:
     bins = g.ints(x)
     length = g.reduce("Max", g.ints([g.Add(bins, 1), minlength]), keep=True)
     if weights is None:
@@ -127,7 +119,7 @@ def bincount(g: Builder, x: Value, weights: Value | None = None, *, minlength: V
 
 
 @lowers("histogram", lod=False)
-def histogram(g: Builder, x: Value, *, bins: int = 100, min: float = 0, max: float = 0) -> Value:
+def histogram(g: Builder, x: Value, *, bins: int, min: float, max: float) -> Value:
     x = g.flatten(x)
     low, high = (g.reduce("Min", x), g.reduce("Max", x)) if min == max else (g.cast(n, x.dtype) for n in (min, max))
     margin = g.cast(g.Equal(low, high), x.dtype)

@@ -68,7 +68,7 @@ def erfinv(g: Builder, x: Value) -> Value:
     return g.cast(g.Mul(wide, g.Where(g.Less(w, 5), centre, g.Where(g.IsInf(w), w, tail))), x.dtype)
 
 
-@lowers("i0", "i0e", "i1", "i1e", outputs="out")
+@lowers("i0", "i0e", "i1", "i1e")
 def bessel(g: Builder, x: Value) -> Value:
     """By the midpoint rule on its integral, and far from 0 by its asymptotic series."""
     order, wide = int(g.op.type[1]), g.cast(x, FLOAT64)

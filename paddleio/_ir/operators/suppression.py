@@ -51,11 +51,11 @@ def _results(
     labels = g.Mod(g.Div(places, g.Max(g.dim(scores, 2), 1)), g.dim(scores, 1))
     picked, index = (g.Gather(g.flatten(each), places) for each in (scores, indices))
     rows = g.concat([g.stack([g.cast(labels, scores.dtype), picked], 1), g.Gather(boxes, index)], 1)
-    lod = [offsets_of(g, counts)] if g.before(2, 4) or g.op.type in ("multiclass_nms", "multiclass_nms2") else []
+    lod = [offsets_of(g, counts)] if g.op.attrs.get("gives_lod", True) else []
     return rows.with_lod(lod), g.unsqueeze(g.cast(index, INT32), 1).with_lod(lod), counts
 
 
-@lowers("multiclass_nms", "multiclass_nms2", "multiclass_nms3", outputs="Out Index NmsRoisNum", lod=False)
+@lowers("multiclass_nms", "multiclass_nms2", "multiclass_nms3", lod=False)
 def multiclass_nms(
     g: Builder,
     b_boxes: Value,
@@ -65,10 +65,10 @@ def multiclass_nms(
     score_threshold: float,
     nms_top_k: int,
     keep_top_k: int,
-    nms_threshold: float = 0.3,
-    nms_eta: float = 1.0,
-    normalized: bool = True,
-    background_label: int = 0,
+    nms_threshold: float,
+    nms_eta: float,
+    normalized: bool,
+    background_label: int,
 ) -> Value | tuple[Value, Value, Value]:
     """Scores are [images, classes, boxes], or [boxes, classes] where each class has its own boxes.
 
@@ -118,7 +118,7 @@ def _decays(g: Builder, boxes: Value, extra: int, sigma: float | None) -> Value:
     return repeat(g, g.Div(g.Add(length, _BLOCK - 1), _BLOCK), step, [ones])[0]
 
 
-@lowers("matrix_nms", outputs="Out Index RoisNum", lod=False)
+@lowers("matrix_nms", lod=False)
 def matrix_nms(
     g: Builder,
     b_boxes: Value,
@@ -127,11 +127,11 @@ def matrix_nms(
     score_threshold: float,
     nms_top_k: int,
     keep_top_k: int,
-    post_threshold: float = 0.0,
-    use_gaussian: bool = False,
-    gaussian_sigma: float = 2.0,
-    normalized: bool = True,
-    background_label: int = 0,
+    post_threshold: float,
+    use_gaussian: bool,
+    gaussian_sigma: float,
+    normalized: bool,
+    background_label: int,
 ) -> tuple[Value, Value, Value]:
     """Rows are ordered by image, and then by their decayed score."""
     top, indices, alive = _candidates(g, scores, score_threshold, nms_top_k, background_label)
@@ -149,8 +149,8 @@ def matrix_nms(
     return _results(g, places, counts, top, indices, boxes)
 
 
-@lowers("nms", outputs="KeepBoxesIdxs", lod=False)
-def nms(g: Builder, boxes: Value, *, iou_threshold: float = 1.0) -> Value:
+@lowers("nms", lod=False)
+def nms(g: Builder, boxes: Value, *, iou_threshold: float) -> Value:
     """The boxes come best first. A flat or an inverted one overlaps nothing, not even its like."""
     lists = g.unsqueeze(boxes, 0)
     solid = g.Greater(g.reduce("Min", sides(g, lists), [2]), 0)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..editor import Editor, copy_of
 from ..graph import Graph
+from ..names import copy_of
 from .affine import fold_factor_into_padded, fold_into_next, fold_into_previous
 from .batch_statistics import without_batch_statistics
 from .cleaning import remove_dead_code, remove_identities, remove_unused_variables
 from .constants import fold_constants
 from .fusing import fuse_into_layers, fuse_relu, with_bare_biases
+from .old_editor import Editor
 from .ranks import infer_ranks
 from .renaming import rename_reused
 from .unfusing import unfuse

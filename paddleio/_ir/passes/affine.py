@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..attributes import uses_batch_statistics
-from ..editor import Editor, only, understood
 from ..graph import Op
+from ..names import only
 from .cleaning import SCALE
 from .constants import aligned_shape
 from .layers import Layer, layers
+from .old_editor import Editor, understood
 
 _BATCH_NORM = "X Mean Variance Scale Bias epsilon data_layout momentum use_global_stats trainable_statistics"
 _ARITHMETIC = ("elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div")

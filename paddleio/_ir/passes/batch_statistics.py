@@ -8,8 +8,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..attributes import uses_batch_statistics
-from ..editor import only
 from ..graph import Graph, Op
+from ..names import only
 from .spelling import Speller, spelt_out
 
 _OVER_THE_BATCH: dict[str, Any] = {"dim": [0, 2], "keep_dim": True, "reduce_all": False}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ..editor import Editor, assigned, only, rename_reads, understood
 from ..graph import Op
+from ..names import assigned, only, rename_reads
+from .old_editor import Editor, understood
 
 DROPOUT = "X Seed dropout_prob dropout_implementation fix_seed seed"
 SCALE = "X scale bias bias_after_scale"

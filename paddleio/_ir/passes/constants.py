@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..._dtypes import Array, Shape, VarType
-from ..editor import Editor, only, understood
 from ..graph import Op
+from ..names import only
 from .cleaning import SCALE
+from .old_editor import Editor, understood
 
 MAX_ELEMENTS = 1 << 20
 _DTYPES = {VarType.from_dtype(name): np.dtype(name) for name in ("bool", "int32", "int64", "float32", "float64")}

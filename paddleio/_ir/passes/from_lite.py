@@ -7,8 +7,9 @@ from dataclasses import replace
 from ..._dtypes import Shape, VarType
 from ..._errors import UnsupportedError
 from ..attributes import KERNEL_ATTRIBUTE
-from ..editor import Editor, copy_of
 from ..graph import Graph
+from ..names import copy_of
+from .old_editor import Editor
 from .ranks import CONVS, infer_ranks
 
 LITE_SEMANTICS = 2_004_000  # the Paddle whose operators behave as Lite's do

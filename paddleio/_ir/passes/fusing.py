@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..editor import Editor, only, set_attrs, understood
 from ..graph import Graph, Op
+from ..names import only, set_attrs
 from .layers import Layer, layers
+from .old_editor import Editor, understood
 from .spelling import Speller, spelt_out
 
 # For each activation, its attributes: the name that each has on a convolution, and its default.

@@ -10,8 +10,9 @@ import numpy as np
 
 from ..._dtypes import Array, VarType
 from ..attributes import keeps_leading_axes
-from ..editor import Editor, only, understood
 from ..graph import Op
+from ..names import only
+from .old_editor import Editor, understood
 from .ranks import CONVS, TRANSPOSED_CONVS
 
 _CONV = """Input Filter Bias strides paddings dilations groups padding_algorithm data_format output_padding output_size

@@ -10,8 +10,8 @@ from typing import Any
 from ..._dtypes import VarType
 from ..._errors import FormatError, listing, printable
 from ..attributes import KERNEL_ATTRIBUTE
-from ..editor import Names, assigned, copy_of, rename_in, set_attrs
 from ..graph import Block, Graph, Op, Var
+from ..names import Names, assigned, copy_of, rename_in, set_attrs
 from ..normal.flattening import flatten
 from ..normal.structuring import structure
 from ..normal.sweeping import drop_unnamed, drop_unused

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ..._dtypes import MAX_AXES
 from ..attributes import keeps_leading_axes
-from ..editor import Editor, only
 from ..graph import Op
+from ..names import only
+from .old_editor import Editor
 
 CONVS = ("conv2d", "depthwise_conv2d", "conv3d")
 TRANSPOSED_CONVS = ("conv2d_transpose", "depthwise_conv2d_transpose", "conv3d_transpose")

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from ..._dtypes import VarType
-from ..editor import Names, rename_reads, with_nested
 from ..graph import Graph
+from ..names import Names, rename_reads, with_nested
 
 
 def rename_reused(graph: Graph, keep: Iterable[str] = ()) -> bool:

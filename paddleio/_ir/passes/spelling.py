@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from ..._dtypes import VarType
-from ..editor import Names, copy_of
 from ..graph import Block, Graph, Op, Var
+from ..names import Names, copy_of
 
 
 class Speller:

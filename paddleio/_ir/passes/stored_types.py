@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..._dtypes import VarType
-from ..editor import Names, copy_of, rename_reads, set_attrs
 from ..graph import Graph, Op
+from ..names import Names, copy_of, rename_reads, set_attrs
 
 
 def _is_quantised(op: Op) -> bool:

@@ -8,10 +8,11 @@ from typing import Any
 from ..._dtypes import MAX_AXES, VarType
 from ..._errors import UnsupportedError
 from ..attributes import keeps_leading_axes
-from ..editor import Editor, only
 from ..graph import Graph, Op
+from ..names import only
 from .cleaning import CALIBS, is_lite_move
 from .fusing import CONV_ACTIVATIONS
+from .old_editor import Editor
 from .ranks import CONVS, TRANSPOSED_CONVS, infer_ranks
 from .spelling import Speller, spelt_out
 

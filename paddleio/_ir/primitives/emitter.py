@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..._tensor.entry import ArrayEntry, Entry
-from .folding import fold
+from .folding import MAX_FOLDED, fold
 from .kernels import stand_in
 from .typing_rules import SAME_DTYPE, result_types
 from .value import FLOAT32, INT64, MAX_TRACKED, Body, Node, Operand, Value
@@ -25,6 +25,7 @@ class Emitter:
     def __init__(self, opset: int, reserved: Iterable[str]) -> None:
         self.opset = opset  # what `opsets` will turn the finished graph into
         self.origin = ""  # of the nodes that are added now
+        self.most_folded = MAX_FOLDED
         self.main = self._body = Body()
         self._taken = set(reserved)
         self._constants: dict[tuple[Any, ...], Value] = {}
@@ -74,7 +75,7 @@ class Emitter:
         outputs = [Value(self.fresh_name(op_type), dtype, shape, sequence=many) for dtype, shape, many in types]
         if op_type == "SequenceEmpty":
             outputs[0].empty = True
-        elif len(outputs) == 1 and (known := fold(op_type, inputs, attrs, outputs[0])) is not None:
+        elif len(outputs) == 1 and (known := fold(op_type, inputs, attrs, outputs[0], self.most_folded)) is not None:
             if known.dtype != object:
                 return [self.const(known)]
             outputs[0].partial = known

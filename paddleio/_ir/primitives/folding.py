@@ -115,7 +115,7 @@ def _partly(op_type: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
     return np.where(functools.reduce(np.logical_or, unknown), np.array(None), known)
 
 
-def fold(op_type: str, inputs: Sequence[Any], attrs: dict[str, Any], result: Value) -> Array | None:
+def fold(op_type: str, inputs: Sequence[Any], attrs: dict[str, Any], result: Value, most: int) -> Array | None:
     """The elements of `result`, as an object array with Nones if only some are known; None if none are."""
     found: Any = None
     shape: Any = result.shape
@@ -123,9 +123,9 @@ def fold(op_type: str, inputs: Sequence[Any], attrs: dict[str, Any], result: Val
         found = inputs[0].shape[attrs.get("start", 0) : attrs.get("end")]
     elif op_type == "Size":
         found = inputs[0].size
-    elif op_type in _FOLDS and _small(result, MAX_FOLDED) and "noop_with_empty_axes" not in attrs:
+    elif op_type in _FOLDS and _small(result, most) and "noop_with_empty_axes" not in attrs:
         with np.errstate(all="ignore"):
-            if all(x is None or (x.entry and _small(x, MAX_FOLDED)) for x in inputs):
+            if all(x is None or (x.entry and _small(x, most)) for x in inputs):
                 array = np.asarray(_FOLDS[op_type](*(x and x.const for x in inputs), **attrs))
                 return array.astype(result.dtype, copy=False).reshape(shape)
             partly = op_type in _MOVES or op_type in ELEMENTWISE

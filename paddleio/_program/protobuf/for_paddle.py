@@ -8,8 +8,8 @@ from typing import Any
 
 from ..._errors import FETCH_AGAIN, FormatError
 from ..._ir.attributes import uses_batch_statistics
-from ..._ir.editor import Names
 from ..._ir.graph import Graph
+from ..._ir.names import Names
 from ..._ir.passes.batch_statistics import without_batch_statistics
 from ..._ir.passes.ranks import CONVS, TRANSPOSED_CONVS
 from ..._ir.passes.spelling import Speller, spelt_out

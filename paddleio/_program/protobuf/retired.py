@@ -6,8 +6,8 @@ import math
 from typing import Any
 
 from ..._dtypes import VarType
-from ..._ir.editor import only
 from ..._ir.graph import AttrType, Op
+from ..._ir.names import only
 from ..._ir.passes.spelling import Speller, Spelling
 
 _RENAMED = {"flatten": "flatten2", "squeeze": "squeeze2", "unsqueeze": "unsqueeze2", "sync_batch_norm": "batch_norm"}

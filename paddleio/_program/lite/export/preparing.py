@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from ...._dtypes import VarType, type_name
 from ...._errors import FormatError, UnsupportedError
-from ...._ir.editor import assigned
 from ...._ir.graph import Graph, Op, Var
+from ...._ir.names import assigned
 from ...._ir.normal.sweeping import drop_unnamed, drop_unused
 from ...._ir.passes.from_lite import LITE_SEMANTICS
 from ...._ir.passes.ports import cut

@@ -18,8 +18,8 @@ import numpy as np
 from ...._dtypes import Array, Shape, VarType, type_name
 from ...._errors import FormatError, PaddleIOError
 from ...._ir.attributes import KERNEL_ATTRIBUTE
-from ...._ir.editor import Names, assigned
 from ...._ir.graph import Block, Graph, Op, Var, VarRef
+from ...._ir.names import Names, assigned
 from ...._ir.passes.from_lite import LITE_SEMANTICS, inferred_shapes, is_from_lite
 from ...._tensor.entry import ArrayEntry
 from ...._tensor.values import SelectedRows

@@ -1,0 +1,94 @@
+"""The types of an operator's results, and their elements where those are known: its lowering, with the nodes unused."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .._dtypes import FLOATS, VarType
+from .._errors import FormatError, UnsupportedError
+from .graph import Graph, Op, Var
+from .lowering.builder import Builder
+from .names import assigned
+from .primitives.folding import MAX_FOLDED
+from .primitives.value import FLOAT32, INT64, Value
+from .schemas import SCHEMAS
+
+MAX_CONSTANT_ELEMENTS = 1 << 20
+_ROOM_FOR_CONSTANTS = 64 << 20  # bytes; after that, only small ones are worked out
+_OPSET = 18
+
+
+class Inference(Builder):
+    """Where a lowering cannot be had, the declaration stands."""
+
+    def __init__(self, graph: Graph, variable: Callable[[str], Var]) -> None:
+        super().__init__(graph, _OPSET, graph.outputs)
+        self.most_folded = MAX_CONSTANT_ELEMENTS
+        self._variable = variable
+        self._room = _ROOM_FOR_CONSTANTS
+
+    def type_all(self) -> None:
+        for block in self.graph.blocks():
+            for var in block.vars.values():
+                var.declared_shape, var.traced = var.shape, None
+        for name, entry in self.graph.weights.items():
+            var = self._variable(name)
+            var.shape = entry.shape if entry.rows is None else (entry.height or 0, *entry.shape[1:])
+            var.lod_level, var.persistable = len(entry.lod), True
+            if not (var.data_type in FLOATS and entry.code in FLOATS):  # those may be stored with less precision
+                var.data_type = entry.code
+        self.run(self.graph.main)
+
+    def type_new(self, op: Op) -> None:
+        self._read_names.update(op.writes())
+        self.ranked_names.update(op.writes())
+        self.variables.update((name, self._variable(name)) for name in (*op.reads(), *op.writes()))
+        self.lower(op)
+
+    def lookup(self, name: str) -> Value | None:
+        var, entry = self._variable(name), self.graph.weights.get(name)
+        if var.traced is None and entry is not None and var.data_type is not None:
+            is_plain = entry.rows is None and not entry.lod and name not in self.graph.trainable
+            var.traced = self.weight(name, entry.converted(var.data_type)) if is_plain else self._declared(var)
+        return var.traced
+
+    def read(self, name: str) -> Value:
+        return self.lookup(name) or self._declared(self._variable(name))
+
+    def passed(self, name: str) -> Value | None:
+        producer = self._variable(name).producer
+        return None if producer and producer.type == "undefined" else super().passed(name)
+
+    def _declared(self, var: Var) -> Value:
+        shape = None if var.shape is None else tuple(None if size < 0 else size for size in var.shape)
+        dtype = FLOAT32 if var.data_type is None else var.data_type.dtype
+        lod = tuple(Value(self.fresh_name("lod"), INT64, (None,)) for _ in range(var.lod_level))
+        return Value(self.fresh_name(var.name), dtype, shape, lod=lod, sequence=var.kind is VarType.DENSE_TENSOR_ARRAY)
+
+    def assign(self, name: str, value: Value | None) -> None:
+        super().assign(name, value)
+        if value is None:
+            return
+        var = self._variable(name)
+        var.traced, var.data_type, var.lod_level = value, VarType.from_dtype(value.dtype), len(value.lod)
+        var.kind = VarType.DENSE_TENSOR_ARRAY if value.sequence else var.kind
+        if value.shape is not None:
+            var.shape = tuple(-1 if size is None else int(size) for size in value.shape)
+        else:
+            var.shape = (-1,) * len(var.declared_shape) if var.declared_shape else None
+        if value.entry and value.entry.size > MAX_FOLDED:
+            self._room -= value.entry.nbytes
+            self.most_folded = self.most_folded if self._room > 0 else MAX_FOLDED
+
+    def lower(self, op: Op) -> None:
+        op.fault = ""
+        for name in assigned(op):  # from an earlier try of a loop
+            self._variable(name).traced = None
+        if op.obstacle or op.type not in SCHEMAS or op.type == "write_back":
+            return
+        try:
+            super().lower(op)
+        except UnsupportedError:
+            pass
+        except FormatError as error:
+            op.fault = error.problem

@@ -1,0 +1,112 @@
+"""Arithmetic, logic, reductions and linear algebra."""
+
+import math
+
+from ..graph import AttrType as T
+from ..schema import Family, Unused, beyond, one_of, only, typed, varying
+
+# fmt: off
+_REDUCED = "X AxisTensor? AxisTensorList*?"
+_REDUCTION = {"dim": [0], "keep_dim": False, "reduce_all": False, "out_dtype": -1, "in_dtype": Unused.IMPLIED}
+
+activations = Family("activations")
+activations("abs acos acosh asin asinh atan atanh ceil cos cosh erf exp floor")
+activations("log reciprocal relu sigmoid sign sin sinh softsign sqrt tan tanh silu logsigmoid tanh_shrink")
+activations("relu6", threshold=6.0)
+activations("leaky_relu", alpha=0.02)
+activations("hard_sigmoid", slope=0.2, offset=0.5)
+activations("hard_swish", threshold=6.0, scale=6.0, offset=3.0)
+activations("swish", beta=1.0)
+activations("gelu", approximate=False)
+activations("prelu", "X Alpha", mode=one_of("all", "channel", "element"), data_format="NCHW")
+activations("softmax", axis=-1, data_format=Unused.UNREAD)
+activations("log_softmax", axis=-1)
+activations("softplus", beta=1.0, threshold=20.0)
+activations("mish", threshold=20.0)
+activations("soft_relu", threshold=40.0)
+activations("elu celu", alpha=1.0)
+activations("selu", scale=1.0507009873554805, alpha=1.6732632423543772)
+activations("brelu", t_min=0.0, t_max=24.0)
+activations("rrelu", "X", "Out -Noise", lower=0.125, upper=0.3333333333333333, fix_seed=Unused.TRAINING,
+    seed=Unused.TRAINING)
+activations("thresholded_relu", threshold=1.0, value=only(0))
+activations("stanh", scale_a=0.67, scale_b=1.7159)
+activations("hard_shrink", threshold=0.5)
+activations("softshrink", **{"lambda": 0.5})
+
+functions = Family("functions")
+functions("square rsqrt log2 log10 log1p expm1 trunc")
+functions("logit", eps=1e-06)
+functions("round", to_even=beyond(False), decimals=only(0))
+functions("add_position_encoding", alpha=1.0, beta=1.0)
+
+special = Family("special")
+special("lgamma digamma erfinv")
+special("i0 i0e i1 i1e", "x", "out")
+
+elementwise = Family("elementwise")
+elementwise("elementwise_add elementwise_sub elementwise_mul elementwise_div", "X Y", axis=-1, fuse_scale=only(False))
+elementwise("elementwise_max elementwise_min elementwise_pow", "X Y", axis=-1)
+elementwise("elementwise_mod elementwise_floordiv", "X Y", axis=-1, truncates=beyond(False))
+elementwise("minus", "X Y")
+elementwise("elementwise_fmax elementwise_fmin elementwise_heaviside", "X Y", axis=beyond(-1))
+elementwise("sum", "X*", inplace=Unused.DEVICE)
+elementwise("lerp", "X Y Weight")
+elementwise("atan2", "X1 X2")
+elementwise("pow", "X FactorTensor?", factor=varying(1.0))
+elementwise("clip", "X Min? Max?", min=varying(-math.inf), max=varying(math.inf))
+elementwise("increment", step=1.0)
+elementwise("label_smooth", "X PriorDist?", epsilon=0.0)
+elementwise("scale", "X ScaleTensor?", scale=varying(1.0), bias=0.0, bias_after_scale=True)
+elementwise("dropout", "X -Seed", "Out -Mask", dropout_prob=0.5, dropout_implementation="downgrade_in_infer",
+    fix_seed=Unused.TRAINING, seed=Unused.TRAINING)
+elementwise("dropout_nd", "X -Seed", "Out -Mask", dropout_prob=0.5, dropout_implementation="downgrade_in_infer",
+    axis=Unused.TRAINING, fix_seed=Unused.TRAINING, seed=Unused.TRAINING)
+
+logic = Family("logic")
+logic("equal not_equal", "X Y", axis=-1, exact=beyond(False))
+logic("less_than less_equal greater_than greater_equal", "X Y", axis=-1)
+logic("equal_all", "X Y", exact=beyond(False), axis=Unused.UNREAD)
+logic("isclose allclose", "Input Other Rtol? Atol?", rtol="1e-5", atol="1e-8", equal_nan=False)
+logic("isnan_v2 isinf_v2 isfinite_v2 isnan isinf isfinite is_empty logical_not bitwise_not")
+logic("logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor", "X Y")
+logic("where", "X Y Condition")
+
+reductions = Family("reductions")
+reductions("reduce_sum", _REDUCED, **_REDUCTION, keeps_int32=beyond(False))
+reductions("reduce_mean reduce_prod reduce_max reduce_min frobenius_norm", _REDUCED, **_REDUCTION)
+reductions("reduce_amax reduce_amin reduce_all reduce_any", _REDUCED, **_REDUCTION | {"dim": typed(T.LONGS, [0])})
+reductions("mean l1_norm squared_l2_norm")
+reductions("logsumexp", axis=[0], keepdim=False, reduce_all=False)
+reductions("p_norm", porder=2.0, axis=-1, keepdim=False, asvector=False, epsilon=Unused.UNREAD)
+reductions("dist", "X Y", p=2.0)
+reductions("norm", "X", "Out Norm", axis=1, epsilon=1e-10)
+reductions("cos_sim", "X Y", "Out -XNorm -YNorm")
+reductions("clip_by_norm", max_norm=T.FLOAT)
+reductions("renorm", p=T.FLOAT, axis=T.INT, max_norm=T.FLOAT)
+reductions("cumsum", axis=varying(-1), flatten=False, exclusive=False, reverse=False)
+reductions("cumprod", dim=T.INT, exclusive=beyond(False), reverse=beyond(False))
+reductions("logcumsumexp", axis=-1, flatten=False, exclusive=False, reverse=False)
+reductions("cummax cummin", "x", "out indices", axis=-1, dtype=3)
+
+linear = Family("linear")
+linear("matmul_v2", "X Y", trans_x=False, trans_y=False)
+linear("bmm kron", "X Y")
+linear("dot", "X Y", keep_dim=beyond(False))
+linear("matmul", "X Y", transpose_X=False, transpose_Y=False, alpha=1.0, head_number=only(1))
+linear("mul", "X Y", x_num_col_dims=1, y_num_col_dims=1)
+linear("fc", "Input W Bias?", in_num_col_dims=1, padding_weights=only(False))
+linear("mv", "X Vec")
+linear("addmm", "Input X Y", Alpha=1.0, Beta=1.0)
+linear("multi_dot", "X*")
+linear("bilinear_tensor_product", "X Y Weight Bias?")
+linear("cross", "X Y", dim=9)
+linear("einsum", "Operands*", "Out -InnerCache -XShape", equation=T.STRING)
+
+solving = Family("solving")
+solving("inverse", "Input", "Output")
+solving("solve", "X Y")
+solving("triangular_solve", "X Y", upper=True, transpose=False, unitriangular=False)
+solving("cholesky", upper=False)
+solving("matrix_power", n=T.INT)
+solving("determinant", "Input")
