@@ -94,9 +94,9 @@ def _program_report(model: Contents, arguments: argparse.Namespace) -> dict[str,
             raise
         return {"program_error": str(error)}
     if arguments.optimize:
-        from .._ir.passes import optimize
+        from .._ir.passes import as_stored, optimize
 
-        report["optimized"] = _operators(optimize(graph), arguments.program)
+        report["optimized"] = _operators(as_stored(optimize(graph)), arguments.program)
     return report
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from .._errors import UnsupportedError
 from .._ir.names import copy_of
-from .._ir.passes import optimize
+from .._ir.passes import as_stored, optimize
 from .._program import Variable, read_graph
 from .._tensor.index import Index
 from .contents import Contents
@@ -16,7 +16,7 @@ def optimised_contents(contents: Contents) -> Contents:
     if contents.program is None:
         problem = "has only tensors, and no program to optimise; open it without optimize=True"
         raise UnsupportedError(problem, contents.name)
-    graph = optimize(read_graph(contents.program, contents.index))
+    graph = as_stored(optimize(read_graph(contents.program, contents.index)))
     index = Index(dict(sorted(graph.weights.items())))
     weights = tuple(Variable(name, entry.code, entry.shape) for name, entry in index.items())
     program = replace(contents.program.rewritten(lambda: copy_of(graph)), weights=weights)

@@ -12,6 +12,8 @@ from .graph import Graph, Op
 from .inference import Inference
 from .names import assigned, rename_reads
 
+_GROWTH_BYTES = 64 << 20
+
 
 def _used_by(op: Op) -> Iterator[str]:
     yield from op.reads()
@@ -27,6 +29,7 @@ class Editor(GraphBuilder):
         self.pinned = {*keep, *graph.inputs, *graph.outputs}
         self.removed: set[Op] = set()
         self.final: set[Op] = set()  # no rule is asked about these
+        self._room = _GROWTH_BYTES
         self._written_back = {op.inputs["Target"][0] for op in graph.main.ops if op.type == "write_back"}
         for var in self.values.values():
             var.producer, var.uses = None, Counter()
@@ -78,6 +81,13 @@ class Editor(GraphBuilder):
     def sole_use(self, name: str) -> Op | None:
         uses = self.value(name).uses
         return next(iter(uses)) if uses.total() == 1 and name not in self.pinned else None
+
+    def afford(self, nbytes: int) -> bool:
+        """Whether the weights may grow by this much."""
+        if nbytes > self._room:
+            return False
+        self._room -= nbytes
+        return True
 
     def replace(self, old: str, new: str) -> None:
         """`old` has lost its producer, and `new` is equal to it. A name that a file or a user knows is preferred."""

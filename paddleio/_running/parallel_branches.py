@@ -18,10 +18,10 @@ from typing import Any
 
 from .._ir.graph import Graph
 from .._ir.names import with_nested
-from .._ir.passes.ranks import CONVS, TRANSPOSED_CONVS
+from .._ir.normal.lite_marks import CONVS, TRANSPOSED_CONVS
 from .._onnx.messages import parse_model
 
-_HEAVY_OPS = frozenset((*CONVS, *TRANSPOSED_CONVS, *"fc mul matmul matmul_v2 bmm rnn gru lstm while".split()))
+_HEAVY_OPS = frozenset((*CONVS, *TRANSPOSED_CONVS, *"fc mul matmul matmul_v2 bmm rnn gru lstm loop".split()))
 _HEAVY_NODES = ("Conv", "Gemm", "MatMul", "Einsum", "LSTM", "GRU", "RNN", "Loop")  # also as parts of fused names
 _PLANNING_NOTE = re.compile(rb"^.* reused by .* as input\r?\n", re.MULTILINE)
 _STANDARD_OUTPUT: dict[int, threading.Lock] = {}  # by process, since a fork may copy a held one

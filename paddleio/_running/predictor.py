@@ -19,6 +19,7 @@ from .._dtypes import Array
 from .._errors import FormatError, listing, plural
 from .._formats.contents import Contents
 from .._ir.graph import Graph
+from .._ir.normal import normalise
 from .._ir.passes import optimize as optimize_graph
 from .._ir.primitives.value import LodNeededError, ShapeNeededError
 from .._model import Model
@@ -74,7 +75,7 @@ class Predictor:
         self._lock = threading.Lock()
         self._sessions: dict[_Key, Session] = {}
         self._need_sizes: set[_Key] = set()
-        self._loops = any(op.type == "while" for op in self._graph.main.walk())
+        self._loops = any(op.type == "loop" for op in self._graph.main.walk())
         self._last_plain: tuple[object, Session, bool] | None = None  # dtypes and shapes, and whether its run is brief
         _LIVE[id(self)] = self
         if all(given.dtype is not None and given.shape is not None for given in self._declared.values()):
@@ -90,7 +91,7 @@ class Predictor:
 
     def _optimised(self, graph: Graph) -> Graph:
         """The graph that gives the program's own outputs. Other variables are fetched from `graph`, which must stay."""
-        return optimize_graph(graph) if self._optimize else graph
+        return optimize_graph(graph) if self._optimize else normalise(graph)
 
     @property
     def input_names(self) -> list[str]:

@@ -10,8 +10,10 @@ from graphs import Net, types_of
 import paddleio
 from paddleio._dtypes import VarType
 from paddleio._ir.graph import Block, Op
-from paddleio._ir.passes import optimize, single_assignment, unfuse
-from paddleio._ir.passes.fusing import CONV_ACTIVATIONS
+from paddleio._ir.normal import normalise
+from paddleio._ir.normal.lite_marks import CONV_ACTIVATIONS
+from paddleio._ir.passes import as_stored, optimize
+from paddleio._ir.passes.unfusing import unfuse
 from paddleio._program.protobuf.writer import encode_program
 
 SEEDS = range(12)
@@ -20,7 +22,7 @@ SEEDS = range(12)
 def optimised(net, *outputs, keep=()):
     """The operator counts after the passes, once the results are seen to be the same, also when unfused again."""
     before = encode_program(net.fetch(*outputs))
-    graph = optimize(net.graph, keep=keep)
+    graph = as_stored(optimize(net.graph, keep=keep))
     net.assert_same(graph, [*outputs, *keep])
     net.assert_same(plain := unfuse(graph))
     assert not any(op.type.startswith(("fc", "fusion")) or "with_act" in op.attrs for op in plain.main.ops)
@@ -186,7 +188,7 @@ def test_what_a_sub_block_reads_or_writes_is_left_alone():
     net.op("conditional_block", out=copy, Cond=condition, Input=[], sub_block=body, is_scalar_condition=True)
     outputs = net.op("relu", X=y), copy, net.op("sigmoid", X=x), net.arithmetic("add", net.conv(x, 4, 4), bias, 1)
     found = optimised(net, *outputs)
-    assert (found["relu"], found["assign"], found["elementwise_add"]) == (1, 1, 1)
+    assert (found["relu"], found["assign"], found["elementwise_add"]) == (1, 2, 1)  # one assign stores the weight
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -206,7 +208,7 @@ def test_reused_names(seed):
             case 3:
                 net.op(net.rng.choice(["assign", "relu"]), out=out, X=a)
     optimised(net, *pool[1:])
-    graph = single_assignment(net.graph)
+    graph = normalise(net.graph)
     net.assert_same(graph)
     written = [name for op in graph.main.ops if op.type != "fetch" for name in op.writes()]
     assert len(written) == len(set(written))
@@ -233,7 +235,7 @@ def test_a_huge_constant_is_not_made():
 
 
 @pytest.mark.parametrize(
-    "last", [("mystery", {}), ("relu", {"mystery": 1}), ("scale", {"scale": 2.0, "activation_type": "relu"})]
+    "last", [("mystery", {}), ("relu", {"mystery": 1}), ("scale", {"scale": 2.0, "activation_type": "mystery"})]
 )
 def test_unknown_operators_and_attributes_stay(last):
     net = Net()

@@ -2,144 +2,161 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from ..attributes import uses_batch_statistics
+from ..._dtypes import Shape
+from ..editor import Editor
 from ..graph import Op
 from ..names import only
-from .cleaning import SCALE
-from .constants import aligned_shape
-from .layers import Layer, layers
-from .old_editor import Editor, understood
+from ..rewriting import Rule
+from .cleaning import is_plain
+from .layers import IDENTITY, LAYERS, Affine, Layer, layer_of, rank_of
 
-_BATCH_NORM = "X Mean Variance Scale Bias epsilon data_layout momentum use_global_stats trainable_statistics"
 _ARITHMETIC = ("elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div")
 _MAX_STEPS_BACK = 8  # many layers may share one chain
 
 
-class Affine(NamedTuple):
-    """result = source * factor + shift, each of which is one float64 or one for each channel."""
-
+class Step(NamedTuple):
+    op: Op
     source: str
     result: str
-    factor: Any
-    shift: Any
+    affine: Affine
 
 
-def _batch_norm(editor: Editor, op: Op, layer: Layer, channels: int) -> Affine | None:
-    axis = layer.rank - 1 if op.attrs.get("data_layout") in ("NHWC", "NDHWC", "NLC") else 1
-    epsilon, vectors = op.attrs.get("epsilon", 1e-5), []
-    if axis != layer.axis or not isinstance(epsilon, float) or not understood(op, _BATCH_NORM):
+def _batch_norm(e: Editor, op: Op, layer: Layer, channels: int) -> Step | None:
+    axis = layer.rank - 1 if op.attrs["data_layout"].endswith("C") else 1
+    if axis != layer.axis or op.attrs["by_batch"] or not is_plain(e, op, "X", "Mean", "Variance", "Scale", "Bias"):
         return None
-    if uses_batch_statistics(op):
-        return None
-    for slot, default in (("Mean", None), ("Variance", None), ("Scale", np.ones), ("Bias", np.zeros)):
-        name = only(op.inputs, slot)
-        vector = default(channels) if default and not name else editor.constant(name)
+    vectors = {"Scale": np.ones(channels), "Bias": np.zeros(channels)}
+    for slot in op.inputs.keys() - {"X"}:
+        vector = e.constant(name) if e.is_weight(name := only(op.inputs, slot)) else None
         if vector is None or vector.shape != (channels,) or vector.dtype.kind != "f":
             return None
-        vectors.append(vector.astype(np.float64))
-    mean, variance, scale, bias = vectors
-    factor = scale / np.sqrt(variance + epsilon)
-    return Affine(only(op.inputs, "X"), editor.result(op, "Y"), factor, bias - mean * factor)
+        vectors[slot] = vector.astype(np.float64)
+    factor = vectors["Scale"] / np.sqrt(vectors["Variance"] + op.attrs["epsilon"])
+    affine = Affine(factor, vectors["Bias"] - vectors["Mean"] * factor)
+    return Step(op, only(op.inputs, "X"), only(op.outputs, "Y"), affine)
 
 
-def _arithmetic(editor: Editor, op: Op, layer: Layer, channels: int, before: bool) -> Affine | None:
-    x, y, axis = only(op.inputs, "X"), only(op.inputs, "Y"), op.attrs.get("axis", -1)
-    source, name = (x, y) if editor.is_constant(y) else (y, x)
-    if not editor.is_constant(name) or not isinstance(axis, int) or not understood(op, "X Y axis"):
+def _aligned(shape: Shape, rank: int, axis: int) -> Shape | None:
+    """The shape of an elementwise operand, given the `rank` of the other, which must be no smaller."""
+    start = rank - len(shape) if axis == -1 or len(shape) == rank else axis
+    if not 0 <= start <= rank - len(shape):
         return None
-    entry = editor.graph.weights[name]
-    shape = aligned_shape(entry.shape, layer.rank, axis)
+    return (1,) * start + shape + (1,) * (rank - start - len(shape))
+
+
+def _arithmetic(e: Editor, op: Op, layer: Layer, channels: int, before: bool) -> Step | None:
+    x, y = only(op.inputs, "X"), only(op.inputs, "Y")
+    source, name = (x, y) if e.is_weight(y) else (y, x)
+    if not (e.is_weight(name) and is_plain(e, op, "X", "Y")):
+        return None
+    entry = e.graph.weights[name]
+    shape = _aligned(entry.shape, layer.rank, op.attrs["axis"])
     if shape is None or entry.code.dtype != layer.dtype:
         return None
     if entry.size != 1 and (before or not entry.size == shape[layer.axis] == channels):
         return None  # before a layer, a vector might be what gives the value its channels
-    if before and len(entry.shape) == layer.rank != editor.ranks.get(source):
+    if before and len(entry.shape) == layer.rank and rank_of(e, source) != layer.rank:
         return None  # or its rank
-    value, result = np.asarray(editor.constant(name), np.float64).ravel(), editor.result(op)
-    match op.type:
-        case "elementwise_add":
-            return Affine(source, result, 1.0, value)
-        case "elementwise_mul":
-            return Affine(source, result, value, 0.0)
-        case "elementwise_sub":
-            return Affine(source, result, 1.0, -value) if source == x else Affine(source, result, -1.0, value)
-    return Affine(source, result, 1 / value, 0.0) if source == x else None
+    value = np.asarray(e.constant(name), np.float64).ravel()
+    affine = {
+        "elementwise_add": Affine(1.0, value),
+        "elementwise_mul": Affine(value, 0.0),
+        "elementwise_sub": Affine(1.0, -value) if source == x else Affine(-1.0, value),
+        "elementwise_div": Affine(1 / value, 0.0) if source == x else None,
+    }[op.type]
+    return affine and Step(op, source, only(op.outputs, "Out"), affine)
 
 
-def _affine(editor: Editor, op: Op | None, layer: Layer, *, before: bool) -> Affine | None:
+def _step(op: Op | None, layer: Layer, *, before: bool) -> Step | None:
     """What `op` does to the channels that enter or leave `layer`, if it only scales and shifts them."""
-    found, channels = None, layer.channels[not before]
-    if op is None:
+    e, (channels_in, channels_out) = layer.e, layer.channels
+    channels = channels_in if before else channels_out
+    if op is None or op.obstacle or e.block.vars.keys().isdisjoint(op.writes()):
         return None
     if op.type in _ARITHMETIC:
-        found = _arithmetic(editor, op, layer, channels, before)
-    elif op.type in ("batch_norm", "sync_batch_norm"):
-        same_axes = not before or layer.is_conv or editor.ranks.get(only(op.inputs, "X")) == layer.rank
-        found = _batch_norm(editor, op, layer, channels) if same_axes else None
-    elif op.type == "scale" and understood(op, SCALE):
-        factor, shift = op.attrs.get("scale", 1.0), op.attrs.get("bias", 0.0)
-        if isinstance(factor, int | float) and isinstance(shift, int | float):
-            shift *= 1 if op.attrs.get("bias_after_scale", True) else factor
-            found = Affine(only(op.inputs, "X"), editor.result(op), factor, shift)
-    return found if found and found.result and editor.steady(found.source) else None
+        return _arithmetic(e, op, layer, channels, before)
+    if op.type == "batch_norm":
+        same_axes = not before or layer.is_conv or rank_of(e, only(op.inputs, "X")) == layer.rank
+        return _batch_norm(e, op, layer, channels) if same_axes else None
+    if op.type == "scale" and is_plain(e, op, "X"):
+        factor, shift = op.attrs["scale"], op.attrs["bias"]
+        affine = Affine(factor, shift if op.attrs["bias_after_scale"] else shift * factor)
+        return Step(op, only(op.inputs, "X"), only(op.outputs, "Out"), affine)
+    return None
 
 
-@np.errstate(all="ignore")
-def fold_into_previous(editor: Editor) -> bool:
-    changed = False
-    for layer in layers(editor):
-        name, chain, factor, shift = layer.result, [], 1.0, 0.0
-        while (op := editor.sole_reader(name)) and (step := _affine(editor, op, layer, before=False)):
-            if step.source != name:
-                break
-            name, factor, shift = step.result, factor * step.factor, shift * step.factor + step.shift
-            chain.append((op, name))
-        if chain and layer.update(after=(factor, shift)):
-            for op, name in chain:
-                editor.absorb(layer.op, layer.result, op, name)
-            changed = True
-    return changed
+def _into_previous(layer: Layer) -> str | None:
+    e, end, chain = layer.e, layer.result, []
+    while (step := _step(e.sole_use(end), layer, before=False)) and step.source == end and step.result:
+        chain.append(step)
+        end = step.result
+    follower = e.sole_use(end)
+    may_fuse_as_fc = not layer.is_conv and layer.op.type != "fc" and follower and follower.type in ("relu", "relu6")
+    if not (chain or may_fuse_as_fc):
+        return None
+    result = layer.folded(layer.source, after=functools.reduce(Affine.then, [step.affine for step in chain], IDENTITY))
+    if result and chain:
+        for step in chain:
+            e.remove(step.op)
+        e.rename_result(layer.op, layer.result, end)
+    return result
 
 
-def _chain_before(editor: Editor, layer: Layer, *, alone: bool) -> Affine | None:
-    """All that scales and shifts the input of `layer`; if `alone`, as far back as nothing else reads the values."""
-    whole = Affine(layer.source, layer.source, 1.0, 0.0)
-    for _ in range(_MAX_STEPS_BACK):
-        step = _affine(editor, editor.writer(whole.source), layer, before=True)
-        if not step or step.result != whole.source or (alone and not editor.sole_reader(step.result)):
+def _chain_before(layer: Layer, *, alone: bool) -> tuple[list[Step], Affine]:
+    """All that scales and shifts the input, last first; if `alone`, as far back as nothing else reads the values."""
+    e, start, chain, whole = layer.e, layer.source, list[Step](), IDENTITY
+    while len(chain) < _MAX_STEPS_BACK and (step := _step(e.value(start).producer, layer, before=True)):
+        if step.result != start or (alone and not e.sole_use(start)):
             break
-        whole = Affine(step.source, whole.result, step.factor * whole.factor, step.shift * whole.factor + whole.shift)
-    return None if whole.source == whole.result else whole
+        chain.append(step)
+        start, whole = step.source, step.affine.then(whole)
+    return chain, whole
 
 
-@np.errstate(all="ignore")
-def fold_into_next(editor: Editor) -> bool:
-    """The layer reads the value from before the chain, which is left for its other readers or as dead code."""
-    changed = False
-    for layer in layers(editor):
-        chain = _chain_before(editor, layer, alone=False)
-        if chain and (layer.sees_only_input or not np.any(chain.shift)) and layer.update(before=chain[2:]):
-            editor.set_input(layer.op, layer.slots[0], chain.source)
-            changed = True
-    return changed
+def _bypassed(layer: Layer, chain: list[Step]) -> None:
+    """The steps that nothing else reads go at once, so that later rules see who still uses their source."""
+    reader = layer.op
+    for step in chain:
+        if step.result in layer.e.pinned or layer.e.value(step.result).uses.keys() - {reader}:
+            return
+        layer.e.remove(reader := step.op)
 
 
-@np.errstate(all="ignore")
-def fold_factor_into_padded(editor: Editor) -> bool:
+def _into_next(layer: Layer) -> str | None:
+    chain, whole = _chain_before(layer, alone=False)
+    if not chain or (np.any(whole.shift) and not layer.sees_only_input):
+        return None
+    if result := layer.folded(chain[-1].source, before=whole):
+        _bypassed(layer, chain)
+    return result
+
+
+def _factor_into_padded(layer: Layer) -> str | None:
     """Padding must not be shifted, so a * x + b becomes a * (x + b / a), and only `a` goes into the weight."""
-    changed = False
-    for layer in layers(editor):
-        chain = None if layer.sees_only_input else _chain_before(editor, layer, alone=True)
-        if not chain or np.size(chain.factor) != 1 or np.size(chain.shift) != 1 or np.all(chain.factor == 1):
-            continue
-        shift = np.divide(chain.shift, chain.factor).astype(layer.dtype).reshape(1)
-        if np.isfinite(shift).all() and layer.update(before=(chain.factor, 0.0)):
-            last, name = editor.writers[chain.result], editor.names.fresh(editor.graph.main, f"{chain.result}.shift")
-            editor.define(name, shift)
-            editor.rewrite(last, "elementwise_add", {"X": chain.source, "Y": name}, chain.result, axis=-1)
-            changed = True
-    return changed
+    chain, (factor, shift) = _chain_before(layer, alone=True)
+    if layer.sees_only_input or np.size(factor) != 1 or np.size(shift) != 1 or np.all(factor == 1):
+        return None
+    addend = np.divide(shift, factor).astype(layer.dtype).reshape(1)
+    if not np.isfinite(addend).all():
+        return None
+    shifted = layer.e.add("elementwise_add", chain[-1].source, layer.e.const(addend, stem=f"{layer.source}.shift"))
+    if result := layer.folded(shifted, before=Affine(factor)):
+        _bypassed(layer, chain)
+    return result
+
+
+def _rules(fold: Callable[[Layer], str | None]) -> dict[str, Rule]:
+    def rule(e: Editor, op: Op) -> str | None:
+        with np.errstate(all="ignore"):
+            return fold(layer) if (layer := layer_of(e, op)) else None
+
+    return dict.fromkeys(LAYERS, rule)
+
+
+FOLDS = [_rules(fold) for fold in (_into_previous, _into_next, _factor_into_padded)]

@@ -2,38 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._dtypes import Array, VarType
-from ..attributes import keeps_leading_axes
+from ..editor import Editor
 from ..graph import Op
 from ..names import only
-from .old_editor import Editor, understood
-from .ranks import CONVS, TRANSPOSED_CONVS
+from ..normal.lite_marks import CONVS, TRANSPOSED_CONVS
+from .cleaning import is_plain
 
-_CONV = """Input Filter Bias strides paddings dilations groups padding_algorithm data_format output_padding output_size
-fuse_relu_before_depthwise_conv"""
-_PRODUCTS = {
-    "mul": "X Y x_num_col_dims y_num_col_dims",
-    "matmul": "X Y transpose_X transpose_Y alpha head_number",
-    "matmul_v2": "X Y trans_x trans_y",
-}
-_FC = "Input W Bias in_num_col_dims activation_type x_num_col_dims y_num_col_dims op_type"
-_LINEAR_IF_FALSE = ("fuse_relu", "fuse_relu_before_depthwise_conv", "activation_type", "transpose_X", "trans_x")
+_PRODUCTS = ("mul", "matmul", "matmul_v2")
+LAYERS = (*CONVS, *TRANSPOSED_CONVS, *_PRODUCTS, "fc")
 _FLOATS = (VarType.FP32, VarType.FP64)  # folding into narrower weights would round them again
+
+
+class Affine(NamedTuple):
+    """x * factor + shift, each of which is one float64 or one for each channel."""
+
+    factor: Any = 1.0
+    shift: Any = 0.0
+
+    def then(self, other: Affine) -> Affine:
+        return Affine(self.factor * other.factor, self.shift * other.factor + other.shift)
+
+
+IDENTITY = Affine()
 
 
 @dataclass
 class Layer:
     """An operator that is linear in its input, with a constant weight."""
 
-    editor: Editor
+    e: Editor
     op: Op
-    slots: tuple[str, str, str]  # of the input, the weight and the result
+    source: str
+    weight: str
     rank: int  # of the result
     axis: int  # of the result's channels
     groups: int = 1
@@ -41,112 +47,120 @@ class Layer:
     alpha: float = 1.0
 
     @property
-    def source(self) -> str:
-        return only(self.op.inputs, self.slots[0])
-
-    @property
-    def weight_name(self) -> str:
-        return only(self.op.inputs, self.slots[1])
+    def is_conv(self) -> bool:
+        return "Filter" in self.op.inputs
 
     @property
     def result(self) -> str:
-        return only(self.op.outputs, self.slots[2])
+        return only(self.op.outputs, "Output" if self.is_conv else "Out")
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.editor.graph.weights[self.weight_name].code.dtype
+        return self.e.graph.weights[self.weight].code.dtype
 
     @property
     def channels(self) -> tuple[int, int]:
         """In and out."""
-        first, second = self.editor.graph.weights[self.weight_name].shape[:2]
+        first, second = self.e.graph.weights[self.weight].shape[:2]
         return (first, second * self.groups) if self.inputs_first else (second * self.groups, first)
-
-    @property
-    def is_conv(self) -> bool:
-        return self.slots[1] == "Filter"
 
     @property
     def sees_only_input(self) -> bool:
         """Whether each result uses the whole weight on the input, so that a shift of the input is a bias."""
-        algorithm = self.op.attrs.get("padding_algorithm")
-        unpadded = algorithm == "VALID" or (algorithm != "SAME" and not np.any(self.op.attrs.get("paddings", 0)))
-        return not self.is_conv or (self.op.type in CONVS and unpadded)
+        if self.op.type not in CONVS:
+            return not self.is_conv
+        algorithm = self.op.attrs["padding_algorithm"]
+        return algorithm == "VALID" or (algorithm != "SAME" and not any(self.op.attrs["paddings"]))
 
-    def update(self, before: tuple[Any, Any] = (1.0, 0.0), after: tuple[Any, Any] = (1.0, 0.0)) -> bool:
-        """Take in a (factor, shift) on either side, each one number or one for each channel. A product becomes `fc`."""
-        editor, op, (factor, shift) = self.editor, self.op, after
-        bias = editor.constant(only(op.inputs, "Bias"))
-        total = np.zeros(self.channels[1]) if bias is None else bias.ravel().astype(np.float64)
-        flipped = not self.is_conv and not self.inputs_first
-        scales = flipped or self.alpha != 1 or np.any(before[0] != 1) or np.any(factor != 1)
-        weight = None
+    def folded(self, source: str, before: Affine = IDENTITY, after: Affine = IDENTITY) -> str | None:
+        """Add the layer on `source`, with what is done on either side taken in. A product becomes `fc`."""
+        is_flipped = not (self.is_conv or self.inputs_first)
+        rescales = is_flipped or self.alpha != 1 or np.any(before.factor != 1) or np.any(after.factor != 1)
+        is_shared = self.e.sole_use(self.weight) is not self.op
+        if rescales and is_shared and not self.e.afford(self.e.graph.weights[self.weight].nbytes):
+            return None
         with np.errstate(all="ignore"):
-            if scales or np.any(before[1]):
-                stored = editor.constant(self.weight_name)
-                assert stored is not None
-                grouped = stored.reshape(self.groups, stored.shape[0] // self.groups, stored.shape[1], -1)
-                if np.any(before[1]):
-                    sums = grouped.sum(3, np.float64, keepdims=True) * self._along(before[1], True)
-                    total += self.alpha * sums.sum(1 if self.inputs_first else 2).ravel()
-                if scales:
-                    if editor.sole_reader(self.weight_name) is not op and not editor.afford(stored.nbytes):
-                        return False
-                    scale = self.alpha * self._along(before[0], True) * self._along(factor, False)
-                    weight = (grouped * scale.astype(self.dtype)).reshape(stored.shape)
-            total = (total * factor + shift).astype(self.dtype)
-        if not np.isfinite(total).all() or (weight is not None and not np.isfinite(weight).all()):
-            return False
-        if op.type in _PRODUCTS:
-            inputs = {"Input": self.source, "W": self.weight_name}
-            editor.rewrite(op, "fc", inputs, self.result, in_num_col_dims=self.rank - 1)
-            self.slots, self.inputs_first, self.alpha = ("Input", "W", "Out"), True, 1.0
+            weight = self._scaled_weight(before, after) if rescales else None
+            bias = self._shifted_bias(before, after)
+        if not np.isfinite(bias).all() or (weight is not None and not np.isfinite(weight).all()):
+            return None
+        weight_name, bias_name = self.weight, only(self.op.inputs, "Bias")
         if weight is not None:
-            weight = np.ascontiguousarray(weight.T) if flipped else weight
-            editor.set_weight(op, self.slots[1], weight, self.weight_name)
-        if bias is not None or total.any():
-            editor.set_weight(op, "Bias", total, f"{self.weight_name}.bias")
-        return True
+            weight_name = self._in_place_of(self.weight, weight.T if is_flipped else weight, self.weight)
+        if bias_name or bias.any():
+            bias_name = self._in_place_of(bias_name, bias, f"{self.weight}.bias")
+        if not self.is_conv:
+            return self.e.add("fc", source, weight_name, bias_name or None, in_num_col_dims=self.rank - 1)
+        conv = self.e.again(self.op, Input=source, Filter=weight_name, Bias=bias_name or None)
+        conv.notes.pop(f"{self.weight}_quant_scale", None)
+        return only(conv.outputs, "Output")
+
+    def _in_place_of(self, name: str, array: Array, stem: str) -> str:
+        """A new weight takes the name of the old one if nothing else needs that."""
+        if not name or self.e.sole_use(name) is not self.op:
+            return self.e.const(array, stem=stem)
+        self.e.define(name, np.ascontiguousarray(array))
+        return name
+
+    def _grouped(self) -> Array:
+        """The weight as [group, first, second, kernel]."""
+        stored = np.asarray(self.e.constant(self.weight))
+        return stored.reshape(self.groups, stored.shape[0] // self.groups, stored.shape[1], -1)
 
     def _along(self, values: Any, of_input: bool) -> Array:
-        """Values for the input or output channels, to broadcast over the weight as [group, first, second, kernel]."""
+        """Values for the input or output channels, to broadcast over the grouped weight."""
         if np.size(values) == 1:
             return np.reshape(values, (1, 1, 1, 1))
         return np.reshape(values, (self.groups, -1, 1, 1) if of_input == self.inputs_first else (self.groups, 1, -1, 1))
 
+    def _scaled_weight(self, before: Affine, after: Affine) -> Array:
+        scale = self.alpha * self._along(before.factor, True) * self._along(after.factor, False)
+        return np.reshape(self._grouped() * scale.astype(self.dtype), self.e.graph.weights[self.weight].shape)
 
-def _layer(editor: Editor, op: Op) -> Layer | None:
-    get = op.attrs.get
-    slots = ("X", "Y", "Out") if op.type in _PRODUCTS else ("Input", "W", "Out")
-    is_conv = op.type in CONVS or op.type in TRANSPOSED_CONVS
-    slots = ("Input", "Filter", "Output") if is_conv else slots
-    weight = only(op.inputs, slots[1])
-    if not editor.is_constant(weight) or (entry := editor.graph.weights[weight]).code not in _FLOATS or not entry.size:
-        return None
-    if any(map(get, _LINEAR_IF_FALSE)) or not understood(op, _CONV if is_conv else _PRODUCTS.get(op.type, _FC)):
-        return None
-    rank = len(entry.shape)
-    if is_conv:
-        groups, last = get("groups") or 1, get("data_format") in ("NHWC", "NDHWC")
-        if rank < 4 or not isinstance(groups, int) or groups < 1 or entry.shape[0] % groups:
-            return None
-        return Layer(editor, op, slots, rank, rank - 1 if last else 1, groups, op.type in TRANSPOSED_CONVS)
-    if op.type in ("mul", "fc") and not keeps_leading_axes(op):
-        kept = get("x_num_col_dims" if op.type == "mul" else "in_num_col_dims", 1)
-    else:
-        kept = editor.ranks.get(only(op.inputs, slots[0]), 0) - 1
-    alpha, flipped = get("alpha", 1.0), get("transpose_Y") or get("trans_y")
-    if rank != 2 or not isinstance(kept, int) or kept < 1 or not isinstance(alpha, float):
-        return None
-    plain = get("y_num_col_dims", 1) == get("head_number", 1) == 1
-    return Layer(editor, op, slots, kept + 1, kept, 1, not flipped, alpha) if plain else None
+    def _shifted_bias(self, before: Affine, after: Affine) -> Array:
+        bias = self.e.constant(only(self.op.inputs, "Bias"))
+        total = np.zeros(self.channels[1]) if bias is None else bias.ravel().astype(np.float64)
+        if np.any(before.shift):
+            sums = self._grouped().sum(3, np.float64, keepdims=True) * self._along(before.shift, True)
+            total += self.alpha * sums.sum(1 if self.inputs_first else 2).ravel()
+        return np.asarray(total * after.factor + after.shift, self.dtype)
 
 
-def layers(editor: Editor) -> Iterator[Layer]:
-    """Those that have no activation yet, and whose bias, if any, is constant."""
-    for op in editor.ops(*CONVS, *TRANSPOSED_CONVS, *_PRODUCTS, "fc"):
-        if (layer := _layer(editor, op)) and layer.source and layer.result:
-            name = only(op.inputs, "Bias")
-            bias = editor.graph.weights[name] if editor.is_constant(name) else None
-            if not name or (bias and bias.size == layer.channels[1] and bias.code.dtype == layer.dtype):
-                yield layer
+def rank_of(e: Editor, name: str) -> int | None:
+    """As inference has it. A declaration alone is not trusted."""
+    shape = e.inference.read(name).shape
+    return None if shape is None else len(shape)
+
+
+def layer_of(e: Editor, op: Op) -> Layer | None:
+    slots = ("X", "Y") if op.type in _PRODUCTS else ("Input", "W" if op.type == "fc" else "Filter")
+    source, weight = (only(op.inputs, slot) for slot in slots)
+    entry = e.graph.weights[weight] if e.is_weight(weight) else None
+    if not (entry and entry.code in _FLOATS and entry.size and is_plain(e, op, *slots, "Bias")):
+        return None
+    layer = (_convolution if "Filter" in slots else _product)(e, op, source, weight)
+    return layer if layer and layer.result and _has_plain_bias(layer) else None
+
+
+def _convolution(e: Editor, op: Op, source: str, weight: str) -> Layer | None:
+    shape, groups = e.graph.weights[weight].shape, op.attrs["groups"]
+    if len(shape) < 4 or groups < 1 or shape[0] % groups:
+        return None
+    axis = len(shape) - 1 if op.attrs["data_format"].endswith("C") else 1
+    return Layer(e, op, source, weight, len(shape), axis, groups, op.type in TRANSPOSED_CONVS)
+
+
+def _product(e: Editor, op: Op, source: str, weight: str) -> Layer | None:
+    attrs = op.attrs
+    kept = attrs.get("x_num_col_dims") or attrs.get("in_num_col_dims") or (rank_of(e, source) or 0) - 1
+    is_matrix = len(e.graph.weights[weight].shape) == 2 and attrs.get("y_num_col_dims", 1) == 1
+    if not is_matrix or kept < 1 or attrs.get("transpose_X") or attrs.get("trans_x"):
+        return None
+    is_flipped = attrs.get("transpose_Y") or attrs.get("trans_y")
+    return Layer(e, op, source, weight, kept + 1, kept, 1, not is_flipped, attrs.get("alpha", 1.0))
+
+
+def _has_plain_bias(layer: Layer) -> bool:
+    name = only(layer.op.inputs, "Bias")
+    bias = layer.e.graph.weights[name] if name and layer.e.is_weight(name) else None
+    return not name or bool(bias and bias.size == layer.channels[1] and bias.code.dtype == layer.dtype)

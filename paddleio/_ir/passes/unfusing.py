@@ -10,9 +10,9 @@ from ..._errors import UnsupportedError
 from ..attributes import keeps_leading_axes
 from ..graph import Graph, Op
 from ..names import only
-from .cleaning import CALIBS, is_lite_move
-from .fusing import CONV_ACTIVATIONS
+from .old_cleaning import CALIBS, is_lite_move
 from .old_editor import Editor
+from .old_fusing import CONV_ACTIVATIONS
 from .ranks import CONVS, TRANSPOSED_CONVS, infer_ranks
 from .spelling import Speller, spelt_out
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ....._dtypes import VarType
 from ....._ir.graph import Block, Op
-from ....._ir.passes.cleaning import is_lite_move
+from ....._ir.passes.old_cleaning import is_lite_move
 from ...tables import ASSERT_RESULT
 from ..rewriter import Rewriter, first_result, operand, rule
 from ..signatures import Refusal

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....._dtypes import Shape
 from ....._ir.graph import Op
-from ....._ir.passes.fusing import CONV_ACTIVATIONS
+from ....._ir.passes.old_fusing import CONV_ACTIVATIONS
 from ...tables import GENERAL_CONV_DILATIONS
 from ..rewriter import RULES, Rewriter, operand, rule
 from ..signatures import Refusal

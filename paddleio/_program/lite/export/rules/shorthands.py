@@ -8,7 +8,7 @@ from typing import Any
 
 from ....._dtypes import VarType
 from ....._ir.graph import Op
-from ....._ir.passes.fusing import CONV_ACTIVATIONS
+from ....._ir.passes.old_fusing import CONV_ACTIVATIONS
 from ..rewriter import Rewriter, operand
 from ..signatures import Refusal
 
