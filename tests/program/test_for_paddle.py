@@ -79,7 +79,7 @@ def test_any_other_program_is_copied(case, tmp_path):
     [
         (2_006_002, (), 2, {"matmul_v2": 1, "elementwise_add": 1}),
         (2_006_002, (), 1, {"reshape2": 1, "matmul_v2": 1, "elementwise_add": 1}),
-        (1_008_005, (), 2, {"matmul": 1, "elementwise_add": 1}),
+        (1_008_005, (), 2, {"matmul_v2": 1, "elementwise_add": 1}),
         (1_008_005, [[0, 1, 4]], 1, {"mul": 1, "elementwise_add": 1}),
     ],
 )

@@ -15,6 +15,7 @@ from ..rewriting import rewrite
 from ..schemas import SCHEMAS
 from .checking import check, objection
 from .lite_marks import UNFUSING, settle_lite_marks
+from .narrowing import cast_early
 from .structuring import SPELLINGS, structure
 from .sweeping import drop_unused
 from .versions import ALIASES, NORMAL_VERSION, guard_ranks, resolve_guard, settle_versions
@@ -31,7 +32,7 @@ def normalise(graph: Graph, keep: Collection[str] = ()) -> Graph:
     guard_ranks(e)
     graph.version, graph.is_normal = NORMAL_VERSION, True
     e.inference.type_all()
-    rewrite(e, {"atleast_1d": resolve_guard})
+    rewrite(e, {"atleast_1d": resolve_guard, "cast": cast_early})
     return graph
 
 

@@ -2,63 +2,142 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
 
-from ..._errors import FETCH_AGAIN, FormatError
-from ..._ir.attributes import uses_batch_statistics
-from ..._ir.graph import Graph
-from ..._ir.names import Names
+from ..._dtypes import MAX_AXES, VarType
+from ..._errors import UnsupportedError
+from ..._ir.decomposing import decompose
+from ..._ir.editor import Editor
+from ..._ir.graph import Graph, Op
+from ..._ir.literals import LIST_OF
+from ..._ir.names import copy_of, only, set_attrs
+from ..._ir.normal import normalise
+from ..._ir.normal.checking import check
+from ..._ir.normal.flattening import flatten
+from ..._ir.normal.lite_marks import CONVS, TRANSPOSED_CONVS
+from ..._ir.normal.sweeping import drop_unused
+from ..._ir.normal.versions import settle_versions
 from ..._ir.passes.batch_statistics import without_batch_statistics
-from ..._ir.passes.ranks import CONVS, TRANSPOSED_CONVS
-from ..._ir.passes.spelling import Speller, spelt_out
-from ..._ir.passes.unfusing import unfuse
+from ..._ir.rewriting import Replacement, results_of, rewrite
 from ..pir.reading import from_protobuf
-from ..pir.reading.builder import Untranslatable
-from . import retired
+from .kernels import DROPPED, has_kernel, kernel_type
+from .meanings import ignored_settings, is_misread
+from .spelling import spell_in_full
 
-# What the oldest programs leave to Paddle's defaults, and OpenVINO has none for.
-_STATED: dict[str, dict[str, Any]] = {
-    **{name: {"padding_algorithm": "EXPLICIT"} for name in (*CONVS, *TRANSPOSED_CONVS, "pool2d")},
-    "dropout": {"dropout_implementation": "downgrade_in_infer"},
-    "softmax": {"axis": -1},
-}
-
-
-@contextlib.contextmanager
-def _damage_reported(graph: Graph) -> Iterator[None]:
-    try:
-        yield
-    except FormatError:
-        raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, Untranslatable) as error:
-        problem = f"the program is damaged: an operator lacks what its type needs ({error}); {FETCH_AGAIN}"
-        raise FormatError(problem, graph.name) from error
+_PADDLE_3 = 3_000_000
+_HALVES = (VarType.FP16, VarType.BF16)
 
 
 def suits_paddle_2(graph: Graph) -> bool:
-    """Whether a protobuf program can go to it as it is."""
-    speller = Speller(graph, graph.main, Names(graph), graph.variables())
-    with _damage_reported(graph):
-        misread = any(uses_batch_statistics(op) or retired.spelling_of(speller, op) for op in graph.main.walk())
-        return not (misread or from_protobuf.needs_translation(graph))
+    """Whether a protobuf program, as read, can go to it as it is. Its declarations are believed, as Paddle does."""
+    if any(op.type in DROPPED or (graph.version >= _PADDLE_3 and ignored_settings(op)) for op in graph.main.walk()):
+        return False
+    e = Editor(copy_of(graph))
+    for block in e.graph.blocks():  # only `structure` would bring these to their schema
+        block.ops = [op for op in block.ops if op.type != "write_to_array"]
+    settle_versions(e)
+    check(e.graph)
 
+    def suits(op: Op) -> bool:
+        dtype = kernel_type(e, op)
+        is_for_its_gpu = dtype in _HALVES and graph.version < _PADDLE_3
+        return bool(op.obstacle) or (not is_misread(e, op) and (is_for_its_gpu or has_kernel(op.type, dtype)))
 
-def without_novelties(graph: Graph) -> Graph:
-    """A copy that depends neither on what only Paddle 3 does nor on statistics of the batch. Lite needs one too."""
-    with _damage_reported(graph):
-        graph = without_batch_statistics(graph)
-        from_protobuf.translate(graph)
-    return graph
+    return all(map(suits, e.graph.main.walk()))
 
 
 def for_paddle_2(graph: Graph) -> Graph:
-    graph = without_novelties(unfuse(graph))
-    with _damage_reported(graph):
-        graph = spelt_out(graph, retired.spelling_of)
-    for op in graph.main.walk():
-        op.attrs |= _STATED.get(op.type, {}) | op.attrs
-        if op.type in _STATED and op.attrs.get("data_format") == "AnyLayout":
-            op.attrs["data_format"] = "NCHW"
+    """Operators that paddleio does not know stay as they are, since Paddle may."""
+    graph = copy_of(graph) if graph.is_normal else normalise(graph)
+    unknown = {op for op in graph.main.walk() if op.obstacle}
+    e = Editor(graph)
+    rewrite(e, _PLAINER)
+    rewrite(e, _natively_or_decomposed)
+    if graph.outputs:
+        drop_unused(graph)
+    refused = {f"{op.type} with {op.obstacle}" for op in graph.main.walk() if op.obstacle and op not in unknown}
+    refused |= {f"{op.type} with {setting}" for op in graph.main.walk() for setting in ignored_settings(op)}
+    if refused:
+        raise UnsupportedError(f"Paddle 2.6 cannot run {'; '.join(sorted(refused))}; use .onnx or .json", graph.name)
+    graph = flatten(graph)
+    spell_in_full(graph)
+    return replace(graph, is_normal=False)
+
+
+def _natively_or_decomposed(e: Editor, op: Op) -> Replacement | None:
+    dtype = kernel_type(e, op)
+    if not is_misread(e, op):
+        if has_kernel(op.type, dtype):
+            return None
+        if dtype in _HALVES and op.inputs and "dtype" not in op.attrs and has_kernel(op.type, VarType.FP32):
+            return _in_float32(e, op)
+    return decompose(e, op, has_kernel)
+
+
+def _in_float32(e: Editor, op: Op) -> Replacement:
+    def as_type(name: str, dtype: VarType | None) -> str:
+        return name if dtype in (None, e.value(name).data_type) else e.add("cast", name, out_dtype=int(dtype or 0))
+
+    def widened(name: str) -> str:
+        return as_type(name, VarType.FP32) if e.value(name).data_type in _HALVES else name
+
+    wide = e.again(op, **{slot: list(map(widened, names)) for slot, names in op.inputs.items()})
+    pairs = zip(results_of(op), results_of(wide), strict=True)
+    return [old and as_type(new, e.value(old).data_type) for old, new in pairs]
+
+
+def _bias_apart(e: Editor, op: Op) -> Replacement | None:
+    """Only oneDNN's kernels add it."""
+    if not (bias := only(op.inputs, "Bias")):
+        return None
+    is_last = op.attrs.get("data_format", "").endswith("C")
+    flat = bias if len(e.value(bias).shape or ()) == 1 else e.add("reshape2", bias, shape=[-1])
+    return e.add("elementwise_add", results_of(e.again(op, Bias=None))[0], flat, axis=-1 if is_last else 1)
+
+
+def _product(e: Editor, op: Op) -> Replacement:
+    """OpenVINO reads neither `fc` nor `mul`, but only `mul` is sure to pass LoD on."""
+    (x,), kept = op.inputs["Input"], op.attrs["in_num_col_dims"]
+    shape = e.value(x).shape
+    may_have_lod = any(var.lod_level for var in e.values.values()) if shape is None else e.value(x).lod_level
+    if may_have_lod or not 0 < kept < MAX_AXES:
+        y = e.add("mul", x, op.inputs["W"], x_num_col_dims=kept)
+    else:
+        rows = x if len(shape or ()) == kept + 1 else e.add("reshape2", x, shape=[0] * kept + [-1])
+        y = e.add("matmul_v2", rows, op.inputs["W"])
+    return e.add("elementwise_add", y, op.inputs["Bias"]) if "Bias" in op.inputs else y
+
+
+def _listed_by_type(e: Editor, op: Op) -> None:
+    """Paddle 3 has one list for all types."""
+    name = LIST_OF.get(op.attrs["dtype"])
+    if name and op.attrs.get("values"):
+        set_attrs(op, **{name: op.attrs.pop("values")})
+
+
+def _range_as_bits(e: Editor, op: Op) -> None:
+    """Paddle 3 takes the range from `qmax`, and Paddle 2 from the number of bits."""
+    largest = op.attrs.get("qmax")
+    if largest is not None and largest & (largest + 1) == 0:
+        set_attrs(op, bit_length=op.attrs.pop("qmax").bit_length() + 1)
+
+
+def _as_it_is(e: Editor, op: Op) -> Replacement:
+    """Without a rank there is no telling, and Paddle 2.6 takes a number wherever it takes a vector of one."""
+    return op.inputs["X"][0]
+
+
+_PLAINER = {
+    **dict.fromkeys((*CONVS, *TRANSPOSED_CONVS, "deformable_conv", "deformable_conv_v1"), _bias_apart),
+    **dict.fromkeys(("quantize_linear", "dequantize_linear"), _range_as_bits),
+    "assign_value": _listed_by_type,
+    "atleast_1d": _as_it_is,
+    "fc": _product,
+}
+
+
+def without_novelties(graph: Graph) -> Graph:
+    """A copy that depends neither on what only Paddle 3 does nor on statistics of the batch. Lite needs one."""
+    graph = without_batch_statistics(graph)
+    from_protobuf.translate(graph)
     return graph

@@ -20,8 +20,9 @@ def negative(g: TensorOps, x: Value, *, node: Node) -> Value:
 
 
 @simplifies("Abs")
-def magnitude(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return x if x.dtype.kind == "u" else g.Max(x, g.Neg(x))
+def magnitude(g: TensorOps, x: Value, *, node: Node) -> Value | None:
+    """Not of floats, where it could leave the sign of a zero."""
+    return {"u": x, "i": g.Max(x, g.Neg(x))}.get(x.dtype.kind)
 
 
 @simplifies("Sign")

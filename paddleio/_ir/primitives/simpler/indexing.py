@@ -1,4 +1,4 @@
-"""Gathering, scattering and selecting."""
+"""Gathering, scattering and selecting. Flat positions are worked out of int64 indices that are not negative."""
 
 from __future__ import annotations
 
@@ -13,14 +13,6 @@ from .rules import simplifies
 _COMBINING = {"add": "Add", "mul": "Mul", "max": "Max", "min": "Min"}
 
 
-def from_the_front(g: TensorOps, index: Value, size: Value) -> Value:
-    """An int64 index that is not negative."""
-    index = g.cast(index, INT64)
-    if index.const is not None and index.const.min(initial=0) >= 0:
-        return index
-    return g.Add(index, g.Mul(g.cast(g.Less(index, 0), INT64), size))
-
-
 def _numbers(g: TensorOps, x: Value, indices: Sequence[Value]) -> Value:
     """The flat positions that these indices have among the leading axes of `x`."""
     rest = enumerate(indices[1:], 1)
@@ -30,7 +22,7 @@ def _numbers(g: TensorOps, x: Value, indices: Sequence[Value]) -> Value:
 def numbers_along(g: TensorOps, x: Value, indices: Value, axis: int) -> Value:
     """The flat positions of the elements that GatherElements reads and ScatterElements writes."""
     lines = [g.along(g.arange(g.dim(indices, each)), each, x.rank) for each in range(x.rank)]
-    lines[axis] = from_the_front(g, indices, g.dim(x, axis))
+    lines[axis] = indices
     return _numbers(g, x, lines)
 
 
@@ -42,7 +34,7 @@ def gather_elements(g: TensorOps, x: Value, indices: Value, *, node: Node) -> Va
 def _rows(g: TensorOps, x: Value, indices: Value) -> tuple[Value, Value]:
     """`x` with the axes that the indices name merged into one, and the indices along that."""
     count = indices.static(-1)
-    columns = [from_the_front(g, g.Gather(indices, axis, axis=-1), g.dim(x, axis)) for axis in range(count)]
+    columns = [g.Gather(indices, axis, axis=-1) for axis in range(count)]
     return g.flatten(x, 0, count - 1), _numbers(g, x, columns)
 
 

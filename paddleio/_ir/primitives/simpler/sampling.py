@@ -20,16 +20,16 @@ def grid_sample(g: Builder, x: Value, grid: Value, *, node: Node) -> Value:
 @simplifies("Resize")
 def resize(g: TensorOps, x: Value, _: None, scales: Value | None, sizes: Value | None = None, *, node: Node) -> Value:
     """Nearest or linear, along one axis at a time."""
-    kind = node.attrs["coordinate_transformation_mode"]
+    kind, olds = node.attrs["coordinate_transformation_mode"], g.cast(g.shape(x), FLOAT32)
+    news = g.Floor(g.Mul(olds, scales)) if scales else g.cast(sizes or [], FLOAT32)
+    if kind == "align_corners":
+        ratios = g.Div(g.Sub(olds, 1), g.Max(g.Sub(news, 1), 1))
+    else:
+        ratios = g.Mul(g.Reciprocal(scales) if scales else g.Div(olds, news), g.cast(g.Greater(news, 1), FLOAT32))
+    ratios = g.Where(g.Greater(g.reduce("Sum", g.Abs(g.Sub(news, olds))), 0), ratios, 1)  # or else it is a copy
     for axis in reversed(range(2, x.rank)):
-        last, old = g.Sub(g.dim(x, axis), 1), g.cast(g.dim(x, axis), FLOAT32)
-        scale = scales and g.Gather(scales, axis)
-        new = g.Floor(g.Mul(old, scale)) if scale else g.cast(g.Gather(sizes, axis), FLOAT32)
-        if kind == "align_corners":
-            ratio = g.Div(g.Sub(old, 1), g.Max(g.Sub(new, 1), 1))
-        else:
-            ratio = g.Mul(g.Reciprocal(scale) if scale else g.Div(old, new), g.cast(g.Greater(new, 1), FLOAT32))
-        steps = g.cast(g.arange(new), FLOAT32)
+        steps, ratio = g.cast(g.arange(g.Gather(news, axis)), FLOAT32), g.Gather(ratios, axis)
+        last = g.Sub(g.dim(x, axis), 1)
         places = g.Relu(g.Sub(g.Mul(g.Add(steps, 0.5), ratio), 0.5)) if "half" in kind else g.Mul(steps, ratio)
         whole = g.Max(g.cast(places, INT64), 0)
         x, beyond = (g.Gather(x, g.Min(index, last), axis=axis) for index in (whole, g.Add(whole, 1)))

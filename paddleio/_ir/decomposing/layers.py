@@ -1,0 +1,82 @@
+"""Raising convolutions, pools and resampling. All work on channels first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..operators.convolution import same_pads
+from ..primitives.value import FLOAT32, INT32, Node, Value
+from .raiser import Raiser, raises
+
+_RESIZING = {("nearest", 4): "nearest", ("linear", 4): "bilinear", ("linear", 5): "trilinear"}
+
+
+def _paddings(pads: Sequence[int]) -> list[int]:
+    """From all starts and then all ends, to Paddle's order."""
+    starts, ends = pads[: len(pads) // 2], pads[len(pads) // 2 :]
+    return list(starts) if starts == ends else [size for pair in zip(starts, ends, strict=True) for size in pair]
+
+
+@raises("Conv ConvTranspose")
+def convolution(r: Raiser, x: Value, weight: Value, bias: Value | None = None, *, node: Node) -> Value | None:
+    count, attrs = weight.rank - 2, node.attrs
+    if count not in (2, 3):
+        return None
+    settings = {name: list(attrs[name]) for name in ("strides", "dilations", "output_padding") if name in attrs}
+    op_type = f"conv{count}d" if node.type == "Conv" else f"conv{count}d_transpose"
+    paddings, groups = _paddings(attrs.get("pads", [0] * 2 * count)), attrs.get("group", 1)
+    y = r.op(op_type, node.outputs[0], Input=x, Filter=weight, paddings=paddings, groups=groups, **settings)
+    return r.g.Add(y, r.g.along(bias, 1, weight.rank)) if bias else y
+
+
+@raises("AveragePool")
+def counting_the_padding(r: Raiser, x: Value, *, node: Node) -> Value | None:
+    """Paddle's versions differ in how much of it they count."""
+    g, count = r.g, x.rank - 2
+    if not node.attrs.get("count_include_pad"):
+        return None
+    window = {name: node.attrs[name] for name in ("kernel_shape", "strides")}
+    pads = same_pads(g, x, *window.values()) if "auto_pad" in node.attrs else g.ints(node.attrs["pads"])
+    return g.AveragePool(g.Pad(x, g.ints([0, 0, g.slice(pads, 0, 0, count), 0, 0, g.slice(pads, 0, count)])), **window)
+
+
+@raises("AveragePool MaxPool")
+def pool(r: Raiser, x: Value, *, node: Node) -> Value | None:
+    count, attrs = x.rank - 2, node.attrs
+    if count not in (2, 3) or len(node.outputs) > 1:
+        return None
+    return r.op(
+        f"pool{count}d",
+        node.outputs[0],
+        X=x,
+        pooling_type="max" if node.type == "MaxPool" else "avg",
+        ksize=list(attrs["kernel_shape"]),
+        strides=list(attrs["strides"]),
+        paddings=_paddings(attrs.get("pads", [0] * 2 * count)),
+        padding_algorithm="SAME" if "auto_pad" in attrs else "EXPLICIT",
+    )
+
+
+@raises("Resize")
+def resize(
+    r: Raiser, x: Value, _: None, scales: Value | None, sizes: Value | None = None, *, node: Node
+) -> Value | None:
+    g, kind = r.g, node.attrs["coordinate_transformation_mode"]
+    if not (method := _RESIZING.get((node.attrs["mode"], x.rank))):
+        return None
+    given = g.slice(sizes or g.cast(scales or [], FLOAT32), 0, 2)
+    settings: dict[str, Any] = {"align_corners": kind == "align_corners", "align_mode": int("half" not in kind)}
+    if given.const is None:
+        settings |= {"OutSize": g.cast(given, INT32)} if sizes else {"Scale": given}
+    elif sizes:
+        settings |= dict(zip(("out_d", "out_h", "out_w")[5 - x.rank :], given.const.tolist(), strict=True))
+    else:
+        settings["scale"] = given.const.tolist()
+    return r.op(f"{method}_interp_v2", node.outputs[0], X=x, **settings)
+
+
+@raises("GridSample")
+def grid_sample(r: Raiser, x: Value, grid: Value, *, node: Node) -> Value:
+    padding, corners = node.attrs.get("padding_mode", "zeros"), bool(node.attrs.get("align_corners"))
+    return r.op("grid_sampler", node.outputs[0], X=x, Grid=grid, padding_mode=padding, align_corners=corners)

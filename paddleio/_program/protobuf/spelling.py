@@ -1,0 +1,56 @@
+"""What the normal form leaves out of an operator, and Paddle, Paddle-Lite or OpenVINO demands of a file."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..._dtypes import VarType
+from ..._ir.builder import GraphBuilder
+from ..._ir.graph import Graph, Op, Var, VarRef
+from ..._ir.schema import Schema
+from ..._ir.schemas import SCHEMAS
+
+_COMPARISONS = "equal not_equal less_than less_equal greater_than greater_equal".split()
+
+
+def spell_in_full(graph: Graph) -> None:
+    b = GraphBuilder(graph)
+    for block in graph.blocks():
+        with b.adding_to(block):
+            for op in block.ops:
+                if (schema := SCHEMAS.get(op.type)) and not op.obstacle:
+                    _state_attributes(b, op, schema)
+                    _name_outputs(b, op, schema)
+    for op in graph.main.ops:
+        for holder in {"feed": op.reads, "fetch": op.writes}.get(op.type, list)():
+            if b.value(holder).kind is VarType.DENSE_TENSOR:
+                graph.main.vars.pop(holder, None)  # the writer declares it
+
+
+def _state_attributes(b: GraphBuilder, op: Op, schema: Schema) -> None:
+    for name, attribute in schema.attrs.items():
+        value = op.attrs.get(name)
+        if attribute.beyond_paddle_2:
+            op.attrs.pop(name, None)
+        elif not isinstance(value[0] if isinstance(value, list) and value else value, VarRef):
+            op.attr_types.setdefault(name, attribute.type)
+    op.attrs, op.notes = op.attrs | op.notes, {}
+    if op.attrs.get("data_format") == "AnyLayout":
+        op.attrs["data_format"] = "NCHW"
+    if op.type in _COMPARISONS:
+        op.attrs.setdefault("force_cpu", False)
+    elif op.type == "assert":
+        op.inputs.setdefault("Data", [])
+    elif op.type == "cast" and (source := b.value(op.inputs["X"][0]).data_type) is not None:
+        op.attrs["in_dtype"] = int(source)
+    elif op.type in ("slice", "strided_slice"):
+        op.attrs.setdefault("infer_flags", [1 if len(op.reads()) == 1 else -1] * len(op.attrs["axes"]))
+
+
+def _name_outputs(b: GraphBuilder, op: Op, schema: Schema) -> None:
+    """Those that nothing reads, but every runtime wants a place for."""
+    if op.type == "tensor_array_to_tensor" and not op.outputs.get("OutIndex"):
+        op.outputs["OutIndex"] = [b.fresh("sizes", Var("", VarType.INT32, (-1,)))]
+    elif "XShape" in schema.outputs and "XShape" not in op.outputs and "X" in op.inputs:
+        x = b.value(op.inputs["X"][0])
+        op.outputs["XShape"] = [b.fresh("xshape", replace(x, shape=(0, *(x.shape or ()))))]
