@@ -186,4 +186,4 @@ def test_damaged_control_flow_is_reported(op, tmp_path):
     net.graph.main.ops.append(op)
     net.fetch(x, net.weight(1))
     with pytest.raises(paddleio.FormatError, match=f"damaged: .*{op.type}"):
-        paddleio.Predictor(net.save(tmp_path))
+        paddleio.Predictor(net.save(tmp_path), optimize=False)

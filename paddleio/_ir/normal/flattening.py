@@ -9,6 +9,7 @@ from typing import Any
 from ..._dtypes import VarType
 from ..graph import OWN_TYPES, AttrType, Block, Graph, Op, Var, attr_type_of
 from ..names import Names, copy_of, rename_in
+from .numbering import is_array
 from .sharing import copy_shared_arrays
 from .sweeping import drop_unnamed
 
@@ -32,7 +33,7 @@ def _name_arrays_alike(graph: Graph) -> None:
 
     def inherit(name: str, *sources: str) -> None:
         found = {homes.get(source, source) for source in sources}
-        if len(found) == 1 and name in declared and declared[name].kind is VarType.DENSE_TENSOR_ARRAY:
+        if len(found) == 1 and name in declared and is_array(declared[name]):
             homes[name] = found.pop()
 
     def visit(block: Block) -> None:

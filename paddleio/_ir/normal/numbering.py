@@ -23,11 +23,11 @@ def number_values(graph: Graph) -> None:
 def _is_numbered(graph: Graph) -> bool:
     ops, declared = graph.main.ops, graph.main.vars.values()
     names = [*graph.weights, *(name for op in ops if op.type != "fetch" for name in assigned(op))]
-    has_flow = any(op.blocks or op.type == "write_to_array" for op in ops) or any(map(_is_array, declared))
+    has_flow = any(op.blocks or op.type == "write_to_array" for op in ops) or any(map(is_array, declared))
     return not has_flow and len(set(names)) == len(names)
 
 
-def _is_array(var: Var) -> bool:
+def is_array(var: Var) -> bool:
     return var.kind is VarType.DENSE_TENSOR_ARRAY
 
 
@@ -98,7 +98,7 @@ class _Numbering:
 
     def _value(self, name: str) -> str:
         """A tensor array starts empty. Any other name without a value is left for whoever reports it."""
-        if name not in self._values and _is_array(var := self._var(name)):
+        if name not in self._values and is_array(var := self._var(name)):
             self._add("create_array", {}, name, dtype=int(VarType.FP32 if var.data_type is None else var.data_type))
         self._read.add(value := self._values.get(name, name))
         return value

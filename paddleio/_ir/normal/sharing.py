@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from ..._dtypes import VarType
 from ..graph import Block, Graph, Op
 from ..names import Names
+from .numbering import is_array
 
 _TAKING_SLOTS = {"write_to_array": "Array", "loop": "X"}
 
 
 def copy_shared_arrays(graph: Graph) -> None:
     """Afterwards nothing reads an array once it has been written to, has entered a loop or has left a block."""
-    arrays = {name: var for name, var in graph.variables().items() if var.kind is VarType.DENSE_TENSOR_ARRAY}
+    arrays = {name: var for name, var in graph.variables().items() if is_array(var)}
     if not arrays:
         return
     names = Names(graph)

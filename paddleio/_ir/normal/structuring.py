@@ -1,23 +1,28 @@
-"""Paddle 2's control flow as `if` and `loop`, with each name assigned once."""
+"""Paddle 2's control flow as `if` and `loop`, with each name assigned once.
+
+The spellings here still assign variables, as the file does. `number_values` then gives each value its own name.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 
-from ..._dtypes import Shape, VarType
+from ..._dtypes import VarType
 from ..._errors import FETCH_AGAIN, FormatError
+from ..builder import GraphBuilder
 from ..graph import Block, Graph, Op, Var
-from ..names import Names
+from ..names import only
 from .joining import join_branches
-from .numbering import number_values
+from .numbering import is_array, number_values
+
+BOOL, INT64 = VarType.BOOL, VarType.INT64
 
 
 def structure(graph: Graph) -> None:
     """Some results of branches and loops are left unused, for `drop_unused`."""
     if any(op.type in SPELLINGS for op in graph.main.walk()):
-        _Structurer(graph).respell(graph.main)
+        _respell(GraphBuilder(graph), graph.main)
     number_values(graph)
     join_branches(graph.main)
 
@@ -30,166 +35,179 @@ def loop_op(condition: str, starts: Sequence[str], results: Sequence[str], body:
     return Op("loop", {"Cond": [condition], "X": [*starts]}, {"Out": [*results]}, {"body": body})
 
 
-class _Structurer:
-    """The blocks that it makes still assign outer names."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._graph, self._names, self._declared = graph, Names(graph), graph.variables()
-        self.block = graph.main
-
-    def respell(self, block: Block) -> None:
-        ops, block.ops = block.ops, []
+def _respell(b: GraphBuilder, block: Block) -> None:
+    ops, block.ops = block.ops, []
+    with b.adding_to(block):
         for op in ops:
             for inner in op.blocks:
-                self.respell(inner)
-            self.block = block
-            SPELLINGS.get(op.type, _Structurer.keep)(self, op)
-
-    def keep(self, op: Op) -> None:
-        self.block.ops.append(op)
-
-    def require(self, op: Op, holds: object, lacking: str) -> None:
-        if not holds:
-            raise FormatError(f"the program is damaged: a {op.type} lacks {lacking}; {FETCH_AGAIN}", self._graph.name)
-
-    def one(self, op: Op, slot: str) -> str:
-        names = op.inputs.get(slot) or op.outputs.get(slot) or []
-        self.require(op, len(names) == 1, f"its one {slot}")
-        return names[0]
-
-    def var(self, name: str) -> Var:
-        return self._declared.get(name) or Var(name)
-
-    def fresh(self, stem: str, like: Var) -> str:
-        name = self._names.fresh(self.block, stem, like)
-        self._declared[name] = self.block.vars[name]
-        return name
-
-    def add(self, op_type: str, inputs: dict[str, str], out: str | Var, /, **attrs: Any) -> str:
-        """`out` is a name, or the type of a new one."""
-        name = out if isinstance(out, str) else self.fresh(op_type, out)
-        self.keep(Op(op_type, {slot: [each] for slot, each in inputs.items()}, {"Out": [name]}, attrs))
-        return name
-
-    def full(self, number: int, out: str | Var, code: VarType = VarType.INT64, shape: Shape = (1,)) -> str:
-        return self.add("fill_constant", {}, out, shape=list(shape), dtype=int(code), value=float(number))
-
-    def cast(self, x: str, code: VarType) -> str:
-        source = self.var(x)
-        given = VarType.INT32 if source.data_type is None else source.data_type
-        return self.add("cast", {"X": x}, replace(source, data_type=code), in_dtype=int(given), out_dtype=int(code))
-
-    def body(self, op: Op) -> Block:
-        """What the operator lists as its result belongs outside, wherever it is declared."""
-        block: Block = op.attrs["sub_block"]
-        for name in block.vars.keys() & op.writes():
-            self.block.vars.setdefault(name, block.vars.pop(name))
-        return block
+                _respell(b, inner)
+            if op.type == "slice" and is_array(b.value(_one(b, op, "Input"))):
+                _slice_of_array(b, op)
+            else:
+                SPELLINGS.get(op.type, GraphBuilder.insert)(b, op)
 
 
-_FLAG, _COUNT = Var("", VarType.BOOL, (1,)), Var("", VarType.INT64, (1,))
+def _require(b: GraphBuilder, op: Op, holds: object, lacking: str) -> None:
+    if not holds:
+        raise FormatError(f"the program is damaged: a {op.type} lacks {lacking}; {FETCH_AGAIN}", b.graph.name)
 
 
-def _while(s: _Structurer, op: Op) -> None:
-    condition, body = s.one(op, "Condition"), s.body(op)
+def _one(b: GraphBuilder, op: Op, slot: str) -> str:
+    _require(b, op, name := only(op.inputs | op.outputs, slot), f"its one {slot}")
+    return name
+
+
+def _store(b: GraphBuilder, value: str, variable: str) -> None:
+    b.insert(Op("assign", {"X": [value]}, {"Out": [variable]}))
+
+
+def _number(b: GraphBuilder, number: int) -> str:
+    return b.add("fill_constant", shape=[1], dtype=int(INT64), value=float(number), str_value=str(number))
+
+
+def _cast(b: GraphBuilder, x: str, code: VarType) -> str:
+    return b.add("cast", x, out_dtype=int(code))
+
+
+def _body(b: GraphBuilder, op: Op) -> Block:
+    """What the operator lists as its result belongs outside, wherever it is declared."""
+    block: Block = op.attrs["sub_block"]
+    for name in filter(block.vars.__contains__, op.writes()):
+        b.block.vars.setdefault(name, block.vars.pop(name))
+    return block
+
+
+def _while(b: GraphBuilder, op: Op) -> None:
+    condition, body = _one(b, op, "Condition"), _body(b, op)
     body.results = [condition]
-    s.keep(loop_op(condition, [], [], body))
+    b.insert(loop_op(condition, [], [], body))
 
 
-def _conditional_block(s: _Structurer, op: Op) -> None:
-    condition = s.one(op, "Cond") if op.attrs.get("is_scalar_condition") else _has_rows(s, op)
-    s.keep(if_op(condition, [], s.body(op), Block()))
+def _conditional_block(b: GraphBuilder, op: Op) -> None:
+    condition = _one(b, op, "Cond") if op.attrs.get("is_scalar_condition") else _has_rows(b, op)
+    b.insert(if_op(condition, [], _body(b, op), Block()))
 
 
-def _has_rows(s: _Structurer, op: Op) -> str:
+def _has_rows(b: GraphBuilder, op: Op) -> str:
     """A side of Fluid's IfElse runs unless an operand is empty. Otherwise its results have no rows."""
-    for var in map(s.var, op.outputs.get("Out", ())):
-        no_rows = (0, *(max(size, 0) for size in (var.shape or ())[1:]))
-        s.full(0, var.name, VarType.FP32 if var.data_type is None else var.data_type, no_rows)
-    condition = s.full(1, _FLAG, VarType.BOOL)
+    for var in map(b.value, op.outputs.get("Out", ())):
+        no_rows = [0, *(max(size, 0) for size in (var.shape or ())[1:])]
+        code = VarType.FP32 if var.data_type is None else var.data_type
+        _store(b, b.add("fill_constant", shape=no_rows, dtype=int(code)), var.name)
+    fewest = _number(b, 1)
     for name in op.inputs.get("Input", ()):
-        is_filled = s.cast(s.add("size", {"Input": name}, _COUNT), VarType.BOOL)
-        condition = s.add("logical_and", {"X": condition, "Y": is_filled}, _FLAG)
-    return condition
+        fewest = b.add("elementwise_min", fewest, b.add("size", name))
+    return _cast(b, fewest, BOOL)
 
 
-def _select_input(s: _Structurer, op: Op) -> None:
-    mask, result, options = s.one(op, "Mask"), s.one(op, "Out"), op.inputs.get("X", [])
-    s.require(op, options, "its options")
-    chosen = options[0]
+def _select_input(b: GraphBuilder, op: Op) -> None:
+    mask, result, options = _one(b, op, "Mask"), _one(b, op, "Out"), op.inputs.get("X", [])
+    if len(options) < 2:
+        _copies(b, op)
+        return
+    other = options[0]
     for number, option in enumerate(options[1:], 1):
-        if len(options) == 2:
-            condition = s.cast(mask, VarType.BOOL)
-        else:
-            condition = s.add("equal", {"X": s.cast(mask, VarType.INT64), "Y": s.full(number, _COUNT)}, _FLAG)
-        other, chosen = chosen, result if number == len(options) - 1 else s.fresh(result, s.var(result))
-        s.keep(if_op(condition, [chosen], Block(results=[option]), Block(results=[other])))
-    if len(options) == 1:
-        s.add("assign", {"X": chosen}, result)
+        is_pair, is_last = len(options) == 2, number == len(options) - 1
+        condition = _cast(b, mask, BOOL) if is_pair else b.add("equal", _cast(b, mask, INT64), _number(b, number))
+        chosen = result if is_last else b.fresh(result, b.value(result))
+        b.insert(if_op(condition, [chosen], Block(results=[option]), Block(results=[other])))
+        other = chosen
 
 
-def _copies(s: _Structurer, op: Op) -> None:
+def _copies(b: GraphBuilder, op: Op) -> None:
     """The results that the mask of a `select_output` passes over are never read."""
     for result in op.writes():
-        s.add("assign", {"X": s.one(op, "X")}, result)
+        _store(b, _one(b, op, "X"), result)
 
 
-def _write_to_array(s: _Structurer, op: Op) -> None:
-    op.inputs.setdefault("Array", [s.one(op, "Out")])
-    s.keep(op)
+def _write_to_array(b: GraphBuilder, op: Op) -> None:
+    op.inputs.setdefault("Array", [_one(b, op, "Out")])
+    b.insert(op)
 
 
-def _static_rnn(s: _Structurer, op: Op) -> None:
+def _append(b: GraphBuilder, array: str, item: str) -> None:
+    end = b.add("lod_array_length", array)
+    b.insert(Op("write_to_array", {"X": [item], "I": [end], "Array": [array]}, {"Out": [array]}))
+
+
+def _new_array(b: GraphBuilder, item: str) -> str:
+    return b.fresh("items", Var("", b.value(item).data_type, kind=VarType.DENSE_TENSOR_ARRAY))
+
+
+@contextlib.contextmanager
+def _counting(b: GraphBuilder, first: str, end: str) -> Iterator[str]:
+    """What is added meanwhile runs for each index in a range."""
+    index = b.add("assign", first)
+    entered = b.add("less_than", index, end)
+    with b.adding_to(Block()) as body:
+        yield index
+        _store(b, b.add("increment", index, step=1.0), index)
+        body.results = [b.add("less_than", index, end)]
+    b.insert(loop_op(entered, [], [], body))
+
+
+def _static_rnn(b: GraphBuilder, op: Op) -> None:
     """Inside the block, the name of an input or an output stands for one step of it."""
 
-    def ordered(x: str, out: str | Var) -> str:
-        return s.add("flip", {"X": x}, out, axis=[0]) if op.attrs.get("reverse") else s.add("assign", {"X": x}, out)
+    def ordered(x: str) -> str:
+        return b.add("flip", x, axis=[0]) if op.attrs.get("reverse") else b.add("assign", x)
 
-    body, outer = op.attrs["sub_block"], s.block
-    starts, previous, following = op.inputs.get("initial_states", []), *_state_names(s, op)
-    s.require(op, op.inputs.get("inputs") and len(starts) == len(previous) == len(following), "an input or a state")
-    inputs = {name: ordered(name, s.var(name)) for name in op.inputs["inputs"]}
-    steps = {name: replace(s.var(name), shape=_less_first(s.var(name).shape)) for name in [*inputs, *op.writes()]}
-    kinds = {name: replace(steps[name], kind=VarType.DENSE_TENSOR_ARRAY) for name in op.outputs.get("outputs", ())}
-    arrays = {name: s.fresh("steps", kind) for name, kind in kinds.items()}
-    sizes = s.add("shape", {"Input": next(iter(inputs))}, Var("", VarType.INT32, (-1,)))
-    first = s.add("slice", {"Input": sizes}, Var("", VarType.INT32, (1,)), axes=[0], starts=[0], ends=[1])
-    count, index = s.cast(first, VarType.INT64), s.full(0, _COUNT)
-    going = s.add("less_than", {"X": index, "Y": count}, _FLAG)
-
-    s.block, ops, body.ops = body, body.ops, []
-    body.vars |= steps
-    for name, sequence in inputs.items():
-        s.add(
-            "squeeze2", {"X": s.add("gather", {"X": sequence, "Index": index}, _any_size(s.var(name)))}, name, axes=[0]
-        )
-    body.ops += ops
+    body, starts = op.attrs["sub_block"], op.inputs.get("initial_states", [])
+    previous, following = (_state_names(b, op, name, len(starts)) for name in ("ex_states", "states"))
+    sequences = {name: ordered(name) for name in op.inputs.get("inputs", ())}
+    arrays = {name: _new_array(b, name) for name in op.outputs.get("outputs", ())}
+    states = [b.add("assign", start) for start in starts]
+    _require(b, op, sequences, "an input")
+    length = b.add("slice", b.add("shape", op.inputs["inputs"][0]), axes=[0], starts=[0], ends=[1])
+    with _counting(b, _number(b, 0), _cast(b, length, INT64)) as index:
+        b.block.vars |= body.vars | {name: Var(name) for name in (*sequences, *arrays, *previous)}
+        for name, sequence in sequences.items():
+            _store(b, b.add("squeeze2", b.add("gather", sequence, index), axes=[0]), name)
+        for state, name in zip(states, previous, strict=True):
+            _store(b, state, name)
+        b.ops += body.ops
+        for name, state in zip(following, states, strict=True):
+            _store(b, name, state)
+        for name, array in arrays.items():
+            _append(b, array, name)
     for name, array in arrays.items():
-        s.add("write_to_array", {"X": name, "I": index, "Array": array}, array)
-    s.add("increment", {"X": index}, index, step=1.0)
-    body.arguments, body.results = previous, [s.add("less_than", {"X": index, "Y": count}, _FLAG), *following]
-
-    s.block = outer
-    s.keep(loop_op(going, starts, [s.fresh(name, s.var(name)) for name in starts], body))
-    for name, array in arrays.items():
-        ordered(s.add("tensor_array_to_tensor", {"X": array}, s.var(name), axis=0, use_stack=True), name)
+        _store(b, ordered(b.add("tensor_array_to_tensor", array, use_stack=True)), name)
 
 
-def _state_names(s: _Structurer, op: Op) -> list[list[str]]:
-    both = [op.attrs.get("ex_states", []), op.attrs.get("states", [])]
-    s.require(op, all(isinstance(names, list) and set(map(type, names)) <= {str} for names in both), "its states")
-    return both
+def _state_names(b: GraphBuilder, op: Op, attribute: str, count: int) -> list[str]:
+    names: list[str] = op.attrs.get(attribute, [])
+    _require(b, op, isinstance(names, list) and list(map(type, names)) == [str] * count, f"its {count} {attribute}")
+    return names
 
 
-def _less_first(shape: Shape | None) -> Shape | None:
-    return shape and shape[1:]
+def _slice_of_array(b: GraphBuilder, op: Op) -> None:
+    """It gives an array or one item, as its result is declared."""
+    array, result = _one(b, op, "Input"), _one(b, op, "Out")
+    length = b.add("lod_array_length", array)
+    start = _position(b, op, "starts", length)
+    if not is_array(b.value(result)):
+        b.insert(Op("read_from_array", {"X": [array], "I": [start]}, {"Out": [result]}))
+        return
+    items, end = _new_array(b, array), b.add("elementwise_min", _position(b, op, "ends", length), length)
+    with _counting(b, b.add("elementwise_max", start, _number(b, 0)), end) as index:
+        _append(b, items, b.add("read_from_array", array, index))
+    _store(b, items, result)
 
 
-def _any_size(var: Var) -> Var:
-    return replace(var, shape=var.shape and (-1,) * len(var.shape))
+def _position(b: GraphBuilder, op: Op, bound: str, length: str) -> str:
+    """A bound of a slice, counted from the front."""
+    slots = (f"{bound.title()}Tensor", f"{bound.title()}TensorList")
+    given = [name for slot in slots for name in op.inputs.get(slot, ())] or op.attrs.get(bound)
+    first = given[0] if isinstance(given, list) and given else given
+    _require(b, op, isinstance(first, int) or first in op.reads(), f"its {bound}")
+    if isinstance(first, int):
+        return _number(b, first) if first >= 0 else b.add("elementwise_add", length, _number(b, first))
+    index = _cast(b, str(first), INT64)
+    is_negative = _cast(b, b.add("less_than", index, _number(b, 0)), INT64)
+    return b.add("elementwise_add", index, b.add("elementwise_mul", length, is_negative))
 
 
-SPELLINGS: dict[str, Callable[[_Structurer, Op], None]] = {
+SPELLINGS: dict[str, Callable[[GraphBuilder, Op], None]] = {
     "while": _while,
     "conditional_block": _conditional_block,
     "conditional_block_infer": _conditional_block,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ..._dtypes import VarType
 from ..lowering.builder import Builder
 from ..lowering.flow import branch, covering, parts, repeat
@@ -65,18 +63,3 @@ def array_to_tensor(g: Builder, x: Value, *, axis: int, use_stack: bool) -> Valu
         return y
     (sizes,) = repeat(g, g.SequenceLength(x), lambda index: [g.dim(g.SequenceAt(x, index), axis)])
     return y, g.cast(sizes, INT32)
-
-
-def slice_array(g: Builder, array: Value, start: Value | int, end: Value | int) -> Value:
-    """`slice` of an array gives an array or one element, as its result is declared."""
-    if g.declared().kind is not VarType.DENSE_TENSOR_ARRAY:
-        return read_from_array(g, array, g.const(start))
-    kept = g.slice(g.arange(g.SequenceLength(array)), 0, start, end)
-
-    def step(index: Value, *targets: Value) -> list[Value]:
-        items = (g.SequenceAt(part, g.Gather(kept, index)) for part in parts(array))
-        return list(map(g.SequenceInsert, targets, items))
-
-    found = repeat(g, g.dim(kept, 0), step, [g.SequenceEmpty(dtype=part.dtype) for part in parts(array)])
-    result, *lod = (replace(new, shape=old.shape) for new, old in zip(found, parts(array), strict=True))
-    return replace(result, lod=tuple(lod), empty=array.empty)

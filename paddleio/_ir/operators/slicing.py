@@ -8,7 +8,6 @@ from typing import TypeAlias
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import END, Ints, Value
-from .arrays import slice_array
 from .creation import listed_values
 
 Bound: TypeAlias = Value | int
@@ -50,8 +49,6 @@ def slice_(
 ) -> Value:
     first = _bounds(g, len(axes), starts_tensor, starts_tensor_list, starts)
     last = _bounds(g, len(axes), ends_tensor, ends_tensor_list, ends)
-    if input.sequence:
-        return slice_array(g, input, g.const(first[0]), g.const(last[0]))
     if list(axes) == list(decrease_axis) == [0]:
         return g.Gather(input, first[0])
     for at, axis in enumerate(axes):
