@@ -92,19 +92,25 @@ class Op:
 
     @property
     def blocks(self) -> list[Block]:
-        return [value for value in self._attr_values() if isinstance(value, Block)]
+        return self._attrs_of_type(Block)
 
-    def _attr_values(self) -> Iterator[Any]:
+    def _attrs_of_type(self, kind: type) -> list[Any]:
+        """Every walk asks this of every operator, so it is a plain loop."""
+        found = []
         for value in self.attrs.values():
-            if not isinstance(value, list):
-                yield value
-            elif value and isinstance(value[0], Block | VarRef):
-                yield from value
+            if type(value) is kind:
+                found.append(value)
+            elif type(value) is list and value and type(value[0]) is kind:
+                found += value
+        return found
 
     def reads(self) -> list[str]:
         """The names in its input slots and attributes; not those that only its blocks use."""
-        from_attrs = (str(value) for value in self._attr_values() if isinstance(value, VarRef))
-        return [*(name for names in self.inputs.values() for name in names), *from_attrs]
+        found = []
+        for names in self.inputs.values():
+            found += names
+        found += map(str, self._attrs_of_type(VarRef))
+        return found
 
     def writes(self) -> list[str]:
         return [name for names in self.outputs.values() for name in names]
