@@ -11,7 +11,6 @@ from typing import Any, Literal
 from .._bytes.sources import PathLike, Source
 from .._bytes.writing.staging import Stage
 from .._dtypes import TypeLike, VarType, floating_code
-from .._errors import UnsupportedError
 from .._formats.contents import Contents, WriteOptions
 from .._formats.targets import TARGETS, Target
 from .._model import Model
@@ -19,6 +18,7 @@ from .._opening import Openable, opened
 from .._saving.in_place import format_in_place, guard_of, lost_by_rewriting
 from .._saving.save import left_behind, refuse_options, target_path
 from .._tensor.names import Patterns
+from .json_program import as_json
 from .model_files import form_asked, keeps_program, plan_files
 from .program_targets import (
     PROGRAM_TARGETS,
@@ -73,7 +73,7 @@ def convert(
     """Write a file, a folder or an open `Model` in another format, atomically and through a fixed buffer.
 
     The format follows the suffix, as in `save`. Paddle's own layouts keep the program: `x.pdiparams`, `x.pdmodel` and
-    `x.json` each mean both files, and any program can become `x.pdmodel`, `x.onnx` or `x.nb`.
+    `x.json` each mean both files, and any program can become `x.pdmodel`, `x.json`, `x.onnx` or `x.nb`.
 
     A program is cut at the variables `inputs` and `outputs`, then takes `input_shapes`, and then `rename` gives its
     inputs and outputs new names. `optimize` defaults to on for ONNX and `.nb`. `x.onnx` takes `opset` and
@@ -193,13 +193,12 @@ def _is_stored(model: Contents, name: str) -> bool:
 def _with_program_for(
     path: str, model: Contents, edits: GraphEdits, optimize: bool, floating: VarType | None, keep_callstack: bool | None
 ) -> Contents:
-    """A program is copied where that will do. Otherwise it is written anew, which is always as protobuf."""
+    """A program is copied where that will do. One that is written anew is protobuf, unless the name asks for JSON."""
     program, asked = program_of(model, path), form_asked(path)
     form = "Lite" if program.is_from_lite else program.form
     changed = optimize or form == "rewritten" or any(value is not None for value in vars(edits).values())
-    if asked == "JSON" and (changed or floating):
-        what = "has been changed" if changed else "must cast its weights"
-        raise UnsupportedError(f"a program that {what} cannot be written as JSON; use .pdmodel", path)
+    if asked == "JSON" and (changed or floating or form != asked):
+        return as_json(model, graph_to_write(model, path, edits, optimize=optimize), floating)
     misread = asked == "protobuf" and (form != asked or not suits_paddle_2(model, path))
     if changed or floating or misread or (form == "protobuf" and keep_callstack is False):
         graph = graph_to_write(model, path, edits, optimize=optimize)

@@ -61,8 +61,7 @@ def plan_files(path: str, format: str | None, model: Contents) -> ModelFiles:
     folder, name = split(path)
     if not _names_a_program(path, format):
         return ModelFiles(model, choose_target(path, format), path, names_a_folder(path) and format == "combined")
-    if (form := program_of(model, path).form) != form_asked(path):
-        raise UnsupportedError(f"a {form} program cannot be written as JSON; use .pdmodel, .onnx or .nb", path)
+    program_of(model, path)
     weights = "__params__" if name in _FOLDER_PROGRAMS.values() else os.path.splitext(name)[0] + ".pdiparams"
     return ModelFiles(model, TARGETS["combined"], join(folder, weights), program_path=path)
 

@@ -183,10 +183,11 @@ def test_an_input_of_unknown_rank_needs_its_shape(tmp_path):
         paddleio.convert(DATA / "lite/mlp_x86_v2_6_folder", tmp_path / "m.pdmodel")
 
 
-def test_json_is_only_ever_copied(tmp_path):
-    for case, options in ((JSON_CONVNET, {"optimize": True}), (CONVNET, {}), (ARM, {})):
-        with pytest.raises(UnsupportedError, match=r"as JSON; use \.pdmodel"):
-            case.convert(tmp_path / "m.json", **options)
+@pytest.mark.parametrize(("case", "options"), [(JSON_CONVNET, {"optimize": True}), (CONVNET, {}), (ARM, {})], ids=str)
+def test_any_program_becomes_json(tmp_path, case, options):
+    path = case.convert(tmp_path / "m.json", **options)
+    assert path.read_bytes().startswith(b'{"base_code":{"magic":"pir","trainable":true,"version":1}')
+    assert case.faults(case.run(path)) == {}
 
 
 def test_the_command(tmp_path):

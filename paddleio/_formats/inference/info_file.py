@@ -20,6 +20,15 @@ def is_info(root: Any) -> bool:
     return all(type(details) is dict and details and details.keys() <= _FIELDS for details in root.values())
 
 
+def frozen_names(data: bytes) -> set[str]:
+    """The buffers, and the parameters that training left alone. A bad file names none."""
+    try:
+        table = unpickle(MemoryStorage(data, "")).root
+        return {name for name, details in table.items() if details.get("stop_gradient") is True}
+    except (PaddleIOError, *DAMAGE):
+        return set()
+
+
 def structured_names(data: bytes, file: str, weights: Container[str]) -> dict[str, str]:
     """The weights do not depend on this file, so a bad one costs a warning and no more."""
     try:

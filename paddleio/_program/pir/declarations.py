@@ -14,7 +14,7 @@ from ..._dtypes import VarType
 from ..._errors import FETCH_AGAIN, FormatError, PaddleIOError, TruncatedError
 from ..declarations import ProgramFile, Variable
 
-_ELEMENT_TYPES = {
+ELEMENT_TYPES = {
     "0.t_bool": VarType.BOOL,
     "0.t_i8": VarType.INT8,
     "0.t_ui8": VarType.UINT8,
@@ -70,7 +70,7 @@ def variable_of(name: str, value_type: Any) -> Variable:
     if value_type["#"] not in _KINDS:
         return Variable(name, None, None, VarType.RAW)
     element, dims = value_type["D"][:2]
-    return Variable(name, _ELEMENT_TYPES.get(element["#"]), tuple(array.array("q", dims)), _KINDS[value_type["#"]])
+    return Variable(name, ELEMENT_TYPES.get(element["#"]), tuple(array.array("q", dims)), _KINDS[value_type["#"]])
 
 
 def _ops(owner: Any) -> Iterator[Any]:
@@ -91,6 +91,13 @@ def is_stored(op: Any) -> bool:
     if op["#"] == "p":
         return bool(op.get("OA", [1])[0])  # a program that is not trainable has no flags, but has the records
     return any(flag["D"] for flag in _attributes(op, "OA").get("persistable", ()))
+
+
+def frozen_parameters(file: ProgramFile) -> set[str]:
+    """Those that are marked to have no gradient."""
+    with damage_reported(file.name):
+        parameters = (op for op in _ops(parse(file.data, file.name)["program"]) if op["#"] == "p")
+        return {op["A"][3] for op in parameters if op.get("OA", [1, 0])[1]}
 
 
 def read_declarations(data: bytes, name: str) -> ProgramFile:

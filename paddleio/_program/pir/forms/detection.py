@@ -57,7 +57,7 @@ FORMS = [
     Form("fake_channel_wise_quantize_dequantize_abs_max", ["X"], _SCALED, f"{_ROUNDED} quant_axis"),
     Form("fake_dequantize_max_abs", ["X", "Scale"], attrs="max_range"),
     Form("fake_channel_wise_dequantize_max_abs", ["X", "Scales"], attrs="quant_bits quant_axis x_num_col_dims"),
-    Form("moving_average_abs_max_scale", ["X", "InAccum", "InState"], _AVERAGED, "moving_rate is_test"),
+    Form("moving_average_abs_max_scale", ["X", "InAccum", "InState"], _AVERAGED, "moving_rate is_test", written=False),
     *(
         Form(name, ["X", "InScale", *state], results, f"{_ROUNDED} {attr}", required=_TESTING, implied=_TESTING)
         for name, state, results, attr in (

@@ -38,6 +38,7 @@ class Form:
     required: Mapping[str, Any] = field(default_factory=dict)  # JSON's own, with the one value that the IR can say
     ignored: Mapping[str, Any] = field(default_factory=dict)  # JSON's own that do not matter, with a value to write
     spare: str = ""  # an output that JSON lacks
+    written: bool = True  # False if Paddle 3.0 lacks it, or it is a relic that a plainer spelling serves better
 
     def __post_init__(self) -> None:
         self.op = self.op or self.name

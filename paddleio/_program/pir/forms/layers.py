@@ -85,11 +85,12 @@ _NORMS = [
         ["Out", "Mask"],
         "is_test seed fix_seed",
         renamed={"mode": "dropout_implementation"},
+        written=False,
     ),
 ]
 _TEXT = [
     Form("embedding", ["Ids", "W"], attrs="padding_idx", op="lookup_table_v2", ignored={"sparse": False}),
-    Form("lookup_table", ["W", "Ids"], attrs="padding_idx", ignored=dict.fromkeys(_SERVER.split())),
+    Form("lookup_table", ["W", "Ids"], attrs="padding_idx", ignored=dict.fromkeys(_SERVER.split()), written=False),
     Form("bilinear", ["X", "Y", "Weight", "Bias"], op="bilinear_tensor_product"),
     Form("add_position_encoding", attrs="alpha beta"),
     Form("label_smooth", ["X", "PriorDist"], attrs="epsilon"),

@@ -6,6 +6,7 @@ REAL_FUNCTIONS = (
     "acos acosh asin asinh atan atanh cos cosh digamma erf erfinv exp expm1 lgamma log log10 log1p log2 reciprocal "
     "rsqrt sin sinh sqrt tan tanh"
 )
+COMPARISONS = "equal not_equal less_than less_equal greater_than greater_equal"
 _ARITHMETIC = {"add": "add", "subtract": "sub", "multiply": "mul", "divide": "div", "elementwise_pow": "pow"}
 _ARITHMETIC |= {"remainder": "mod", "maximum": "max", "minimum": "min"}
 _PAIRWISE = "bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_xor dot kron"
@@ -22,6 +23,10 @@ FORMS = [
     *(Form(name, BOTH_PROMOTED) for name in _PAIRWISE.split()),
     *(Form(name, _TOLERANCES, attrs="equal_nan") for name in ("allclose", "isclose")),
     *(Form(name, ["x"], ["out", "indices"], "axis dtype") for name in ("cummax", "cummin")),
+    *(Form(name, _XY, implied={"axis": -1}) for name in COMPARISONS.split()),
+    *map(Form, ("floor", "ceil", "trunc")),
+    Form("floor_divide", _XY, op="elementwise_floordiv", implied={"axis": -1}),
+    Form("logsumexp", attrs="axis keepdim reduce_all"),
     Form("gammaln", PROMOTED, op="lgamma"),
     Form("mean_all", op="mean"),
     Form("add_n", op="sum"),
@@ -49,9 +54,10 @@ FORMS = [
         _XY,
         attrs="alpha",
         op="matmul",
+        written=False,
         renamed={"transpose_x": "transpose_X", "transpose_y": "transpose_Y"},
     ),
-    Form("matmul_with_flatten", _XY, attrs="x_num_col_dims y_num_col_dims", op="mul"),
+    Form("matmul_with_flatten", _XY, attrs="x_num_col_dims y_num_col_dims", op="mul", written=False),
     Form("mv", ["X", "Vec"]),
     Form("addmm", ["Input", *_XY], renamed={"beta": "Beta", "alpha": "Alpha"}),
     Form("cross", _XY, renamed={"axis": "dim"}),

@@ -12,8 +12,12 @@ _MAKING = [
     Form("assign"),
     Form("assign_out_", ["X", None], op="assign"),
     *(Form(name, op="assign", ignored={"dst_place_type": 0}) for name in _COPIES.split()),
+    Form("cast", renamed={"dtype": "out_dtype"}),
+    Form("shape", ["Input"]),
+    Form("arange", ["Start", "End", "Step"], attrs="dtype", op="range"),
+    Form("full_like", ["X", Attr("value")], attrs="dtype", op="fill_any_like"),
     Form("increment", renamed={"value": "step"}),
-    Form("full_with_tensor", ["ValueTensor", SHAPE], op="fill_constant"),
+    Form("full_with_tensor", ["ValueTensor", SHAPE], op="fill_constant", written=False),
     Form("eye", [Attr("num_rows"), Attr("num_columns")], attrs="dtype"),
     Form("linspace", [Promoted("Start"), Promoted("Stop"), Int32("Num")], attrs="dtype"),
     Form("gaussian", [SHAPE], attrs="mean std seed dtype", op="gaussian_random"),
@@ -36,6 +40,7 @@ _MAKING = [
         ["Input"],
         attrs="shape input_dim_idx output_dim_idx dtype",
         op="fill_constant_batch_size_like",
+        written=False,
     ),
 ]
 _SHAPING = [

@@ -81,7 +81,7 @@ def _keep(b: Builder, node: Node, reason: str) -> None:
                 b.declare(argument)
             b.translate(body.nodes)
     op = b.emit(node.type, inputs, outputs)
-    op.attrs, op.obstacle = attrs, reason
+    op.attrs, op.obstacle, op.notes = attrs, reason, {"node": node}
 
 
 def _plain(value: Any) -> Any:

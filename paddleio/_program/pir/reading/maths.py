@@ -7,7 +7,7 @@ from typing import Any
 
 from ...._dtypes import FLOATS, WIDTHS, VarType
 from ...._ir.graph import AttrType
-from ..forms.maths import REAL_FUNCTIONS
+from ..forms.maths import COMPARISONS, REAL_FUNCTIONS
 from .builder import Builder, Untranslatable, constant_of, flattened, like, single, unwrapped
 from .creation import fill_like
 from .document import Node, Value
@@ -31,7 +31,7 @@ def _common_type(x: Value, y: Value) -> VarType | None:
     return max(x.data_type, y.data_type, key=lambda code: (code in FLOATS, code is not VarType.BOOL, WIDTHS[code]))
 
 
-@translates("equal not_equal less_than less_equal greater_than greater_equal")
+@translates(COMPARISONS)
 def _compare(b: Builder, node: Node) -> None:
     (x, y), (out,) = node.inputs, node.outputs
     data_type, op_type = _common_type(x, y), node.name

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ...._dtypes import VarType
 from ...._ir.graph import AttrType, attr_type_of
+from ...._ir.schemas import SCHEMAS
 from ..forms import FORMS
 from ..forms.form import DTYPE_ATTRIBUTES, Attr, Form, Int32, Promoted
-from ..forms.types import TYPES
 from .builder import INT32_MAX, Builder, Typed, Untranslatable, constant_of, pieces, shape_record, single, unwrapped
 from .document import Node, Value, type_code
 
@@ -30,6 +30,7 @@ def _int32(value: Any) -> int:
 
 
 _ITEM_TYPES = {AttrType.INTS: AttrType.INT, AttrType.LONGS: AttrType.LONG, AttrType.FLOATS: AttrType.FLOAT}
+_WIDE = {"axes": AttrType.LONGS, "last_dim_size": AttrType.LONG, "summarize": AttrType.LONG}  # if no schema types them
 _INTEGERS = (AttrType.INT, AttrType.LONG)
 _CONVERSIONS: dict[AttrType, Callable[[Any], Any]] = {
     AttrType.BOOLEAN: lambda value: bool(operator.index(value)),
@@ -88,7 +89,7 @@ def by_form(b: Builder, node: Node, form: Form | None = None, /, **attrs: Any) -
         require(node, name, value)
     for json_name, name in form.shared.items():
         value = type_code(take(node, json_name)) if name in DTYPE_ATTRIBUTES else take(node, json_name)
-        attrs[name] = typed(TYPES.get(f"{form.op}.{name}", attr_type_of(value)), value)
+        attrs[name] = typed(_type_of(form, name, value), value)
     outputs = {slot: node.outputs[position] for position, slot in enumerate(form.results) if slot}
     if form.spare:
         outputs[form.spare] = shape_record(node.inputs[0])
@@ -96,6 +97,12 @@ def by_form(b: Builder, node: Node, form: Form | None = None, /, **attrs: Any) -
 
 
 RULES = {f"pd_op.{name}": Rule(by_form, (form.op,)) for name, form in FORMS.items()}
+
+
+def _type_of(form: Form, name: str, value: Any) -> AttrType:
+    """A schema gives none for an attribute that does not matter."""
+    known = SCHEMAS[form.op].attrs if form.op in SCHEMAS else {}
+    return known[name].type if name in known else _WIDE.get(name, attr_type_of(value))
 
 
 def _cast_for(b: Builder, node: Node, slot: str, value: Value) -> Value:
@@ -107,7 +114,7 @@ def _cast_for(b: Builder, node: Node, slot: str, value: Value) -> Value:
 def _operand_attribute(
     b: Builder, node: Node, form: Form, attr: Attr, value: Value | None, inputs: dict[str, Any], attrs: dict[str, Any]
 ) -> None:
-    attr_type = TYPES[f"{form.op}.{attr.name}"]
+    attr_type = SCHEMAS[form.op].attrs[attr.name].type
     is_list, is_integral = attr_type in _ITEM_TYPES, _ITEM_TYPES.get(attr_type, attr_type) in _INTEGERS
     if value is None:
         raise Untranslatable(f"a form without the operand {attr.name}")

@@ -1,0 +1,81 @@
+"""Any program as JSON that every Paddle 3 loads, runs and trains."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from dataclasses import replace
+
+from ...._dtypes import VarType
+from ...._ir.graph import Graph, Op
+from ...._ir.passes.stored_types import with_weights_as
+from ...._tensor.entry import ArrayEntry, Entry
+from ...._tensor.values import SelectedRows
+from . import kept, operators
+from .adapting import adapt
+from .by_form import by_form, form_for
+from .encoding import attributes
+from .training import trainable_weights
+from .writer import WRITINGS, Writer, region
+
+# Later releases patch a file of this version as they load it, while 3.0 would misread their attributes.
+_HEAD = {"magic": "pir", "trainable": True, "version": 1}
+_MOST_LISTED = 256  # elements of a new constant that is spelt out in the program; a larger one is stored
+
+
+def encode_program(
+    graph: Graph, stored: Collection[str], frozen: Collection[str], floating: VarType | None = None
+) -> tuple[bytes, dict[str, Entry]]:
+    """The program and its weights. `stored` names those of the source, and `frozen` those that it does not train."""
+    trainable = frozenset(trainable_weights(graph, stored, frozen))
+    graph = replace(graph, trainable=trainable)
+    e = adapt(graph if floating is None else with_weights_as(graph, floating))
+    normal = e.graph
+    # Even unused ones stay, so that one file of weights serves both the source and the result.
+    unused = {name: graph.weights[name].converted(floating) for name in graph.weights.keys() & stored}
+    weights = {name: _dense(name, entry) for name, entry in sorted((unused | normal.weights).items())}
+    weights = {
+        name: entry for name, entry in weights.items() if name in stored or name in trainable or _is_large(entry)
+    }
+    w = Writer(e, _write)
+    with w.block() as (main, _):
+        for name, entry in weights.items():
+            w.parameter(name, entry, name in trainable)
+        for name in normal.inputs:
+            operators.feed(w, name)
+        w.write_ops(normal.main)
+        _fetch(w, [*normal.inputs, *weights])
+    document = {"base_code": _HEAD, "program": {"regions": [region(main)]}}
+    data = json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+    return data, weights
+
+
+def _dense(name: str, entry: Entry) -> Entry:
+    if entry.rows is None:
+        return entry
+    return ArrayEntry(SelectedRows(entry.rows, entry.height or 0, entry.read(name)).to_dense())
+
+
+def _is_large(entry: Entry) -> bool:
+    return entry.size > _MOST_LISTED or entry.code.dtype.kind == "c"
+
+
+def _write(w: Writer, op: Op) -> None:
+    if kept.is_kept(op):
+        kept.write(w, op)
+    elif op.type in WRITINGS:
+        WRITINGS[op.type](w, op)
+    elif form := form_for(op):
+        by_form(w, op, form)
+
+
+def _fetch(w: Writer, given: list[str]) -> None:
+    """`jit.load` gives each fetched value the output's name, so it may have no other."""
+    named = {w.read(name).number for name in given}
+    for column, name in enumerate(w.e.graph.outputs):
+        value = w.read(name)
+        if value.number in named:
+            (value,) = w.emit("assign", [value], [value.type])
+        named.add(value.number)
+        w.emit("fetch", [value], [value.type], name=name, col=column)
+        w.ops[-1]["OA"] += attributes({"persistable": [True]})

@@ -1,0 +1,103 @@
+"""Leaves only operators that Paddle 3.0 and its successors all have, and all compute as the program means them."""
+
+from __future__ import annotations
+
+from ...._dtypes import Shape, VarType
+from ...._errors import UnsupportedError, listing
+from ...._ir.decomposing import decompose
+from ...._ir.editor import Editor
+from ...._ir.graph import Graph, Op, Var
+from ...._ir.names import copy_of
+from ...._ir.normal import normalise
+from ...._ir.normal.checking import PORTS, objection
+from ...._ir.normal.sweeping import drop_unused
+from ...._ir.passes.guessing import guess_input
+from ...._ir.rewriting import Declined, Replacement, rewrite
+from .by_form import form_for, has_form
+from .differences import RESPELLINGS, is_alike
+from .kept import is_kept
+from .writer import WRITINGS
+
+_ROUNDS = 4  # what one adds may need respelling or decomposing in turn
+_NUMBERS = (VarType.FP32, VarType.FP64, VarType.INT32, VarType.INT64)
+# The types that the CPU's kernels take, as far as decompositions ask. Any other operator takes float32 and float64.
+_KERNELS = {
+    op_type: data_types
+    for op_types, data_types in {
+        """assign reshape2 squeeze2 unsqueeze2 transpose2 concat stack slice strided_slice expand_v2 split gather
+        gather_nd fill_constant shape equal not_equal less_than less_equal greater_than greater_equal masked_select
+        logical_and logical_or logical_xor logical_not where where_index flip roll tile tril_triu reduce_all reduce_any
+        """: (*_NUMBERS, VarType.BOOL),
+        """abs sign scale clip cumsum range pad pad3d matmul_v2 argsort arg_max arg_min top_k_v2 index_select scatter
+        scatter_nd_add take_along_axis put_along_axis reduce_sum reduce_max reduce_min reduce_prod elementwise_add
+        elementwise_sub elementwise_mul elementwise_div elementwise_mod elementwise_max elementwise_min elementwise_pow
+        elementwise_floordiv unique""": _NUMBERS,
+        "bitwise_and bitwise_or bitwise_xor bitwise_not": (VarType.BOOL, VarType.INT32, VarType.INT64),
+    }.items()
+    for op_type in op_types.split()
+}
+
+
+def adapt(graph: Graph) -> Editor:
+    """Paddle takes inputs of other sizes than those declared, so only what needs the sizes may count on them."""
+    shapes = {name: _input_shape(graph, name) for name in graph.inputs}
+    graph = copy_of(graph)
+    for name, shape in shapes.items():
+        var = graph.main.vars[name]
+        var.shape, var.data_type = (-1,) * len(shape), VarType.FP32 if var.data_type is None else var.data_type
+    was_normal, e = graph.is_normal, Editor(normalise(graph))
+    if was_normal:
+        e.inference.type_all()
+    unknown = {op for op in e.graph.main.walk() if op.obstacle}
+    _adapt(e)
+    for name, shape in shapes.items():
+        e.value(name).shape = shape
+    for op in set(e.graph.main.walk()) - unknown:
+        op.obstacle = ""
+    e.inference.type_all()
+    _adapt(e)
+    _refuse_the_rest(e)
+    return e
+
+
+def _input_shape(graph: Graph, name: str) -> Shape:
+    """Lite's oldest files do not record it."""
+    if (shape := graph.main.vars.setdefault(name, Var(name)).shape) is not None:
+        return shape
+    if (guess := guess_input(graph, name)) and guess.is_sure:
+        return (-1,) * len(guess.shape)
+    raise UnsupportedError(f"the program does not record the shape of input {name}; give input_shapes", graph.name)
+
+
+def _adapt(e: Editor) -> None:
+    for _ in range(_ROUNDS):
+        rewrite(e, _adapted)
+    drop_unused(e.graph)
+
+
+def _refuse_the_rest(e: Editor) -> None:
+    ops = [op for op in e.graph.main.walk() if op not in e.final and not is_kept(op)]
+    if refused := sorted({objection(op) or op.type for op in ops}):
+        problem = f"Paddle 3's JSON cannot express {listing(refused, len(refused))}; write .pdmodel or .onnx instead"
+        raise UnsupportedError(problem, e.graph.name)
+
+
+def _has(op_type: str, data_type: VarType) -> bool:
+    return (op_type in WRITINGS or has_form(op_type)) and data_type in _KERNELS.get(op_type, _NUMBERS[:2])
+
+
+def _adapted(e: Editor, op: Op) -> Replacement | None:
+    if objection(op):
+        return None
+    if op.type in RESPELLINGS and (found := RESPELLINGS[op.type](e, op)) is not None:
+        return found
+    is_written = form_for(op) if has_form(op.type) else op.type in WRITINGS
+    if op.type in PORTS or (is_written and is_alike(e, op)):
+        e.final.add(op)
+        return None
+    try:
+        return decompose(e, op, _has)
+    except Declined as reason:
+        if "LoD" in str(reason) or any(e.value(name).lod_level for name in (*op.reads(), *op.writes())):
+            raise Declined("LoD") from None
+        raise

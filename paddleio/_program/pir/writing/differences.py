@@ -1,0 +1,132 @@
+"""Where Paddle 3 takes less than the normal form allows, or means something else by it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...._dtypes import FLOATS
+from ...._ir.editor import Editor
+from ...._ir.graph import Op, VarRef
+from ...._ir.names import only
+from ...._ir.rewriting import Replacement, Rule, results_of
+from ..forms import FORMS
+from ..forms.form import Promoted
+from ..forms.maths import COMPARISONS
+
+_Check = Callable[[Editor, Op], bool]
+_CHECKS: dict[str, _Check] = {}
+RESPELLINGS: dict[str, Rule] = {}
+
+
+def _registering(table: dict[str, Any]) -> Callable[[str], Callable[[Any], None]]:
+    return lambda op_types: lambda function: table.update(dict.fromkeys(op_types.split(), function))
+
+
+alike_if, respells = _registering(_CHECKS), _registering(RESPELLINGS)
+
+
+def is_alike(e: Editor, op: Op) -> bool:
+    """Whether its JSON form computes the same. If not, it is decomposed."""
+    return op.type not in _CHECKS or _CHECKS[op.type](e, op)
+
+
+def is_fixed(op: Op, *names: str) -> bool:
+    """Whether these attributes are numbers, which no variable overrides."""
+    values = [item for name in names for item in np.ravel(np.array(op.attrs[name], object))]
+    slots = [f"{name.title()}Tensor{ending}" for name in names for ending in ("", "List")]
+    return not any(isinstance(item, VarRef) for item in values) and op.inputs.keys().isdisjoint(slots)
+
+
+_PROMOTING = {form.op for form in FORMS.values() if sum(isinstance(each, Promoted) for each in form.operands) > 1}
+
+
+@alike_if(" ".join((*_PROMOTING, COMPARISONS, "concat stack elementwise_floordiv")))
+def _has_one_type(e: Editor, op: Op) -> bool:
+    """Paddle 2 casts to the type of the first operand, and Paddle 3 to the wider."""
+    return len({e.value(name).data_type for slot in ("X", "Y") for name in op.inputs.get(slot, ())}) <= 1
+
+
+@respells("equal not_equal")
+def _equality(e: Editor, op: Op) -> Replacement | None:
+    """Paddle 3.0 takes floats within 1e-8 of each other for equal, and later releases do not."""
+    (x,), (y,), axis = op.inputs["X"], op.inputs["Y"], op.attrs["axis"]
+    if e.value(x).data_type not in FLOATS:
+        return e.again(op, exact=False) if op.attrs["exact"] else None
+    same = e.add("logical_and", *(e.add(name, x, y, axis=axis) for name in ("less_equal", "greater_equal")))
+    if not op.attrs["exact"]:
+        distance = e.add("abs", e.add("elementwise_sub", x, y, axis=axis))
+        same = e.add("logical_or", same, e.add("less_than", distance, 1e-8))
+    return same if op.type == "equal" else e.add("logical_not", same)
+
+
+@alike_if("equal_all")
+def _compares_integers(e: Editor, op: Op) -> bool:
+    return e.value(op.inputs["X"][0]).data_type not in FLOATS
+
+
+@alike_if("grid_sampler")
+def _has_no_ties(e: Editor, op: Op) -> bool:
+    """Halfway between two pixels, releases differ on which is nearest."""
+    return bool(op.attrs["mode"] != "nearest")
+
+
+@alike_if("reduce_sum reduce_mean reduce_prod reduce_max reduce_min reduce_amax reduce_amin reduce_all reduce_any")
+def _has_fixed_axes(e: Editor, op: Op) -> bool:
+    return len(op.reads()) == 1
+
+
+@alike_if("unsqueeze2")
+def _has_fixed_rank(e: Editor, op: Op) -> bool:
+    return len(op.reads()) == 1
+
+
+@alike_if("strided_slice")
+def _goes_forwards(e: Editor, op: Op) -> bool:
+    return is_fixed(op, "strides") and min(op.attrs["strides"], default=1) > 0 and not op.attrs["decrease_axis"]
+
+
+@alike_if("set_value")
+def _writes_forwards(e: Editor, op: Op) -> bool:
+    is_indexed = op.attrs["decrease_axes"] and not is_fixed(op, "starts")  # the index may be -1
+    return is_fixed(op, "steps") and min(op.attrs["steps"], default=1) > 0 and not is_indexed
+
+
+@respells("multiclass_nms multiclass_nms2")
+def _newest_nms(e: Editor, op: Op) -> Replacement | None:
+    """The first version reports that it found nothing as [[-1]]."""
+    found = e.add_op("multiclass_nms3", op.inputs["BBoxes"], op.inputs["Scores"], **op.attrs)
+    if op.type != "multiclass_nms":
+        return found
+    (rows,) = found.outputs["Out"]
+    count = e.add("slice", e.add("shape", rows), axes=[0], starts=[0], ends=[1])
+    width = e.add("scale", e.add("elementwise_min", count, 1), scale=5.0, bias=1.0)
+    padded = e.add("concat", [rows, e.const([[-1] * 6], e.value(rows).data_type)])
+    ends = [e.add("elementwise_max", count, 1), width]
+    return e.add("slice", padded, EndsTensorList=ends, axes=[0, 1], starts=[0, 0], ends=[-1, -1])
+
+
+@respells("unique unique_with_counts")
+def _in_order_of_appearance(e: Editor, op: Op) -> Replacement | None:
+    """Paddle 3 always sorts."""
+    if op.attrs.get("is_sorted") or op.attrs.get("axis"):
+        return None
+    values, firsts, inverse, counts = results_of(e.add_op("unique", op.inputs["X"], is_sorted=True))
+    order = e.add_op("argsort", firsts).outputs["Indices"]
+    places = e.add("gather", e.add_op("argsort", order).outputs["Indices"], inverse)
+    indices = [e.add("gather", firsts, order), places, e.add("gather", counts, order)]
+    indices = [e.add("cast", each, out_dtype=op.attrs["dtype"]) for each in indices]
+    return [e.add("gather", values, order), *(indices if op.type == "unique" else indices[1:])]
+
+
+@respells("fake_channel_wise_quantize_abs_max")
+def _by_stored_scales(e: Editor, op: Op) -> Replacement | None:
+    """With `is_test` it reads its output OutScale, which JSON cannot say."""
+    if not op.attrs["is_test"]:
+        return None
+    if (scales := only(op.outputs, "OutScale")) not in e.graph.weights:
+        return e.again(op, is_test=False)
+    settings = {name: op.attrs[name] for name in ("bit_length", "round_type", "quant_axis")}
+    return e.add("quantize_linear", op.inputs["X"], scales, ZeroPoint=np.zeros(1, np.float32), **settings)

@@ -1,0 +1,126 @@
+"""The operators whose JSON form takes more than a row of the table."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ...._dtypes import Array, VarType
+from ...._ir.graph import Op, VarRef
+from ..forms import FORMS
+from ..forms.form import Attr
+from ..forms.tensors import SHAPE
+from .by_form import by_form, operand, result_of
+from .differences import is_fixed
+from .encoding import ANY_PLACE, Json, int_array, longs
+from .writer import Value, Writer, writes
+
+_TO_THE_END = 2**31 - 1
+
+
+def feed(w: Writer, name: str) -> None:
+    attrs = {"name": name, "shape": int_array(w.type_of(name)["D"][1]), "dtype": w.data_type(name)}
+    w.define(name, "data", [], **attrs, place=ANY_PLACE, learns=True)
+
+
+@writes("assign_value")
+def _assign_value(w: Writer, op: Op) -> None:
+    w.bind(result_of(op), w.listed(listed_elements(op, VarType(op.attrs["dtype"]))))
+
+
+def listed_elements(op: Op, data_type: VarType) -> Array:
+    """They are in one of several attributes."""
+    elements = [item for name, listed in op.attrs.items() if name.endswith("values") for item in listed]
+    return np.array(elements[: math.prod(op.attrs["shape"])]).astype(data_type.dtype).reshape(op.attrs["shape"])
+
+
+@writes("fill_constant")
+def _fill_constant(w: Writer, op: Op) -> None:
+    out, value, shape = result_of(op), op.attrs["value"], op.attrs["shape"]
+    data_type = VarType(op.attrs["dtype"])
+    if given := op.inputs.get("ValueTensor") or (isinstance(value, VarRef) and [value]):
+        filling = w.cast(w.read(given[0]), data_type)
+    elif op.reads():
+        filling = w.full(float(op.attrs["str_value"] or value), data_type)
+    else:
+        w.bind(out, w.full(float(op.attrs["str_value"] or value), data_type, shape))
+        return
+    w.define(out, "full_with_tensor", [filling, operand(w, op, SHAPE)], dtype=data_type, learns=False)
+
+
+@writes("reduce_sum reduce_mean reduce_prod reduce_max reduce_min reduce_amax reduce_amin reduce_all reduce_any")
+def _reduce(w: Writer, op: Op) -> None:
+    name, out = op.type.removeprefix("reduce_"), result_of(op)
+    data_type = w.data_type(out)
+    x, keepdim = w.cast(operand(w, op, "X"), data_type), op.attrs["keep_dim"]
+    axes = [] if op.attrs["reduce_all"] else op.attrs["dim"]
+    if name in ("amax", "amin", "all", "any"):
+        w.define(out, name, [x], axis=longs(axes), keepdim=keepdim)
+    else:
+        others: dict[str, Json] = {"sum": {"dtype": data_type}, "prod": {"reduce_all": not axes}}
+        w.define(out, name, [x, w.ints(axes)], keepdim=keepdim, **others.get(name, {}))
+
+
+def _bounds(w: Writer, op: Op, *names: str) -> list[Value]:
+    """The index -1 is written as the range from -1 to 0, which Paddle 3 may take to be empty."""
+    dropped = op.attrs.get("decrease_axis") or op.attrs.get("decrease_axes") or ()
+    if dropped and is_fixed(op, "starts", "ends"):
+        columns = zip(op.attrs["axes"], op.attrs["starts"], op.attrs["ends"], strict=True)
+        ends = [_TO_THE_END if axis in dropped and start == -1 else end for axis, start, end in columns]
+        op = replace(op, attrs=op.attrs | {"ends": ends})
+    return [operand(w, op, Attr(name, f"{name.title()}Tensor", f"{name.title()}TensorList")) for name in names]
+
+
+@writes("slice")
+def _slice(w: Writer, op: Op) -> None:
+    axes, flag = op.attrs["axes"], 1 if len(op.reads()) == 1 else -1
+    attrs = {"axes": axes, "infer_flags": [flag] * len(axes), "decrease_axis": op.attrs["decrease_axis"]}
+    operands = [operand(w, op, "Input"), *_bounds(w, op, "starts", "ends")]
+    w.define(result_of(op), "slice", operands, **{name: longs(values) for name, values in attrs.items()})
+
+
+@writes("strided_slice")
+def _strided_slice(w: Writer, op: Op) -> None:
+    operands = [operand(w, op, "Input"), *_bounds(w, op, "starts", "ends", "strides")]
+    w.define(result_of(op), "strided_slice", operands, axes=op.attrs["axes"])
+
+
+@writes("set_value")
+def _set_value(w: Writer, op: Op) -> None:
+    data_type = w.data_type(result_of(op))
+    value = operand(w, op, "ValueTensor") if "ValueTensor" in op.inputs else w.listed(listed_elements(op, data_type))
+    operands = [operand(w, op, "Input"), w.cast(value, data_type), *_bounds(w, op, "starts", "ends", "steps")]
+    attrs = {name: longs(op.attrs[name]) for name in ("axes", "decrease_axes", "none_axes")}
+    w.define(result_of(op), "set_value_with_tensor", operands, **attrs)
+
+
+@writes("batch_norm")
+def _batch_norm(w: Writer, op: Op) -> None:
+    """Paddle's passes know only the variant that updates its statistics in place, which this one never does."""
+    by_form(w, op, replace(FORMS["batch_norm"], name="batch_norm_"))
+
+
+@writes("unstack")
+def _unstack(w: Writer, op: Op) -> None:
+    by_form(w, op, FORMS["unstack"], num=len(op.outputs["Y"]))
+
+
+@writes("unique unique_consecutive")
+def _unique(w: Writer, op: Op) -> None:
+    by_form(w, op, FORMS[op.type], return_index=True, return_inverse=True, return_counts=True)
+
+
+@writes("rnn")
+def _rnn(w: Writer, op: Op) -> None:
+    """With `is_test`, the kernel keeps nothing for a gradient."""
+    input_size = w.type_of(op.inputs["WeightList"][0])["D"][1][-1]
+    dropout_state = w.full(0, VarType.UINT8)
+    by_form(w, op, FORMS["rnn"], dropout_state, dropout_prob=0.0, seed=0, input_size=input_size, is_test=False)
+
+
+@writes("quantize_linear dequantize_linear")
+def _linear_quantisation(w: Writer, op: Op) -> None:
+    largest = op.attrs.get("qmax") or 2 ** (op.attrs["bit_length"] - 1) - 1
+    by_form(w, op, FORMS[op.type], qmax=largest, qmin=-largest - 1)
