@@ -146,13 +146,10 @@ def with_declared_types(model: Contents, path: str) -> Contents:
 
 def as_protobuf(model: Contents, graph: Graph, floating: VarType | None = None, *, keep_callstack: bool) -> Contents:
     """`model` with `graph` as a program that Paddle 2.6 runs, and its weights stored as `floating`."""
-    from .._ir.passes.from_lite import is_from_lite, redeclared
     from .._ir.passes.stored_types import with_weights_as
     from .._program.protobuf.for_paddle import for_paddle_2
     from .._program.protobuf.writer import encode_program
 
-    if is_from_lite(graph):
-        graph = redeclared(graph)
     graph = for_paddle_2(graph)
     if floating is not None:
         graph = with_weights_as(graph, floating)

@@ -4,6 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from cases import DATA, digests
+from graphs import Net
 from runnable import Runnable, runnable
 
 import paddleio
@@ -11,7 +12,7 @@ from paddleio import FormatError, UnsupportedError
 from paddleio._cli import main
 from paddleio._ir.graph import Block, Graph, Op, Var
 from paddleio._ir.passes.stored_types import with_weights_as
-from paddleio._ir.passes.unfusing import unfuse
+from paddleio._program.protobuf.for_paddle import for_paddle_2
 
 CONVNET, JSON_CONVNET = (Runnable(DATA / "paddle" / name) for name in ("v2_convnet", "v3_convnet"))
 ARM = Runnable(DATA / "lite/conv_arm_v2_12_fp16")
@@ -179,8 +180,13 @@ def test_edits_that_make_no_sense(target, tmp_path):
 
 
 def test_an_input_of_unknown_rank_needs_its_shape(tmp_path):
+    net = Net()
+    net.fetch(net.op("relu", X=net.given(np.ones(3, np.float32), None)))
     with pytest.raises(UnsupportedError, match="give input_shapes"):
-        paddleio.convert(DATA / "lite/mlp_x86_v2_6_folder", tmp_path / "m.pdmodel")
+        for_paddle_2(net.graph)
+    paddleio.convert(DATA / "lite/mlp_x86_v2_6_folder", tmp_path / "m.pdmodel")  # its first layer tells
+    with paddleio.open(tmp_path / "m.pdmodel") as model:
+        assert {each.shape for each in model.program.inputs} == {(-1, -1)}
 
 
 @pytest.mark.parametrize(("case", "options"), [(JSON_CONVNET, {"optimize": True}), (CONVNET, {}), (ARM, {})], ids=str)
@@ -207,5 +213,5 @@ def test_an_int8_fc_of_onednn_stays_whole_with_its_weights():
         attrs = {"in_num_col_dims": 1, "mkldnn_data_type": "int8"}
         ops = [Op("fc", {"Input": ["x"], "W": ["w"]}, {"Out": ["y"]}, attrs)]
         graph = Graph("m", Block(ops, {"w": Var("w", entry.code, entry.shape, persistable=True)}), {"w": entry})
-        written = with_weights_as(unfuse(graph), paddleio.VarType.FP16)
+        written = with_weights_as(for_paddle_2(graph), paddleio.VarType.FP16)
     assert [op.type for op in written.main.ops] == ["fc"] and written.weights["w"].code is paddleio.VarType.FP32

@@ -13,7 +13,7 @@ from paddleio._ir.graph import Block, Op
 from paddleio._ir.normal import normalise
 from paddleio._ir.normal.lite_marks import CONV_ACTIVATIONS
 from paddleio._ir.passes import as_stored, optimize
-from paddleio._ir.passes.unfusing import unfuse
+from paddleio._program.protobuf.for_paddle import for_paddle_2
 from paddleio._program.protobuf.writer import encode_program
 
 SEEDS = range(12)
@@ -24,7 +24,7 @@ def optimised(net, *outputs, keep=()):
     before = encode_program(net.fetch(*outputs))
     graph = as_stored(optimize(net.graph, keep=keep))
     net.assert_same(graph, [*outputs, *keep])
-    net.assert_same(plain := unfuse(graph))
+    net.assert_same(plain := for_paddle_2(graph))
     assert not any(op.type.startswith(("fc", "fusion")) or "with_act" in op.attrs for op in plain.main.ops)
     assert not any(op.inputs.get("Bias") for op in plain.main.ops if "conv" in op.type)
     assert encode_program(net.graph) == before
@@ -260,7 +260,7 @@ def test_lite_moves_unfuse_to_copies():
     net = Net()
     y = net.op("calib", Input=net.input(2, 3), **{"__@kernel_type_attr@__": "calib/fp32_to_fp16/4/5/1"})
     y = net.op("scale", X=net.op("io_copy", Input=y), scale=2.0, activation_type="relu6", alpha=1.0)
-    graph = unfuse(net.fetch(y))
+    graph = normalise(net.fetch(y))
     assert types_of(graph) == {"assign": 2, "scale": 1, "relu6": 1}
     net.assert_same(graph)
 
@@ -275,7 +275,7 @@ def test_a_bias_that_lite_fused_with_its_relu_is_folded():
 def test_a_calib_of_integers_unfuses_to_a_cast():
     net = Net()
     x = net.op("scale", X=net.input(2, 3), scale=9.0)
-    graph = unfuse(net.fetch(net.op("calib", Input=x, **{"__@kernel_type_attr@__": "calib/fp32_to_int64/4/7/1"})))
+    graph = for_paddle_2(net.fetch(net.op("calib", Input=x, **{"__@kernel_type_attr@__": "calib/fp32_to_int64/4/7/1"})))
     assert types_of(graph) == {"scale": 1, "cast": 1}
     net.assert_same(graph)
 
@@ -285,7 +285,7 @@ def test_a_move_that_unpacks_pixels_is_no_copy():
     graph = optimize(net.fetch(net.op("relu", X=net.op("layout", Input=net.input(1, 3, 2, 2), process_type=1))))
     assert types_of(graph) == {"layout": 1, "relu": 1}
     with pytest.raises(paddleio.UnsupportedError, match="layout with process_type"):
-        unfuse(graph)
+        for_paddle_2(graph)
 
 
 @pytest.fixture

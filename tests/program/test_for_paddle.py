@@ -10,9 +10,12 @@ from packed_cases import packed, unpack
 
 import paddleio
 from paddleio._ir.attributes import KERNEL_ATTRIBUTE
+from paddleio._ir.editor import Editor
+from paddleio._ir.normal import normalise
 from paddleio._ir.passes import optimize
 from paddleio._ir.passes.ports import cut
 from paddleio._program.protobuf.for_paddle import for_paddle_2
+from paddleio._program.protobuf.kernels import has_kernel, kernel_type
 from paddleio._program.protobuf.writer import encode_program
 from paddleio._program.reading import read_graph
 
@@ -125,3 +128,65 @@ def test_scales_that_onednn_would_apply_are_refused(tmp_path):
     net.graph.main.ops[1].attrs["Scale_out"] = 2.0
     with pytest.raises(paddleio.UnsupportedError, match="matmul with the attribute Scale_out"):
         paddleio.Predictor(net.save(tmp_path))
+
+
+def test_paddle_lite_gets_the_attributes_that_it_has_no_default_for():
+    net = Net()
+    y = net.op("swish", X=net.input(2, 3))
+    graph = for_paddle_2(net.fetch(net.op("less_than", X=y, Y=y)))
+    assert [op.attrs for op in graph.main.ops[1:3]] == [{"beta": 1.0}, {"axis": -1, "force_cpu": False}]
+
+
+def written(net, folder, version):
+    net.graph.version = version
+    (source := folder / "m.pdmodel").write_bytes(encode_program(net.graph))
+    paddleio.convert(source, folder / "new/m.pdmodel")
+    return source.read_bytes() == (folder / "new/m.pdmodel").read_bytes(), graph_of(folder / "new/m.pdmodel")
+
+
+@pytest.mark.parametrize(
+    ("op_type", "setting", "message"),
+    [
+        ("kldiv_loss", {"log_target": True, "unheard_of": 1}, "log_target=True"),
+        ("round", {"decimals": 2, "unheard_of": 1}, "decimals=2"),
+        ("scale", {"BiasTensor": "v0"}, "the input BiasTensor"),
+    ],
+)
+def test_a_setting_that_only_paddle_3_reads_is_refused_if_it_cannot_be_spelt_out(op_type, setting, message, tmp_path):
+    net = Net()
+    net.fetch(net.op(op_type, X=net.input(2, 3), **setting))
+    with pytest.raises(paddleio.UnsupportedError, match=f"Paddle 2.6 cannot run {op_type} with {message}"):
+        written(net, tmp_path, 3_003_001)
+
+
+def test_a_setting_that_only_paddle_3_reads_is_spelt_out(tmp_path):
+    net = Net()
+    x = net.input(2, 3)
+    net.fetch(net.op("cumprod", X=x, dim=1, reverse=True))
+    is_copy, graph = written(net, tmp_path, 3_003_001)
+    assert not is_copy and "cumprod" not in types_of(graph)
+    expected = np.cumprod(net.feeds[x].data[:, ::-1], 1)[:, ::-1]
+    np.testing.assert_allclose(net.run(graph)[0].data, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "dtype", "version", "expected"),
+    [
+        ("softmax", "float16", 3_003_001, {"cast": 2, "softmax": 1}),
+        ("softmax", "float16", 2_006_002, {"softmax": 1}),  # made for a GPU, and copied
+        ("abs", "int8", 3_003_001, {"cast": 2, "abs": 1}),
+        ("tril_triu", "int32", 3_003_001, {"tril_triu": 1}),
+    ],
+)
+def test_an_operator_is_computed_in_a_type_that_has_a_kernel(op_type, dtype, version, expected, tmp_path):
+    net = Net()
+    net.fetch(net.op(op_type, X=net.given(np.arange(-3, 3).reshape(2, 3).astype(dtype), (-1, 3))))
+    is_copy, graph = written(net, tmp_path, version)
+    assert (types_of(graph), is_copy) == (expected, "cast" not in expected)
+    np.testing.assert_allclose(net.run(graph)[0].data, net.run(net.graph)[0].data, atol=1e-3, strict=True)
+
+
+@pytest.mark.parametrize("case", [name for name in packed() if name.startswith("3.3/") and "types" in name])
+def test_no_operator_lacks_a_kernel(case, tmp_path):
+    e = Editor(normalise(graph_of(converted(case, tmp_path)[1])))
+    assert [op.type for op in e.graph.main.walk() if not has_kernel(op.type, kernel_type(e, op))] == []

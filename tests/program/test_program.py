@@ -107,7 +107,7 @@ def test_a_value_that_does_not_fit_its_type_is_named():
         encode_program(Graph("made", Block([op])))
 
 
-def test_undeclared_variables_are_declared_and_lite_gets_its_attributes():
+def test_undeclared_variables_are_declared():
     ops = [
         Op("feed", {"X": ["feed"]}, {"Out": ["x"]}, {"col": 0}),
         Op("elementwise_add", {"X": ["x"], "Y": ["w"]}, {"Out": ["sum"]}),
@@ -119,4 +119,3 @@ def test_undeclared_variables_are_declared_and_lite_gets_its_attributes():
     assert list(declared) == ["feed", "x", "w", "sum", "y", "fetch"]
     assert (declared["w"].persistable, declared["w"].data_type, declared["w"].shape) == (True, VarType.FP64, (3,))
     assert (declared["feed"].kind, declared["fetch"].kind) == (VarType.FEED_MINIBATCH, VarType.FETCH_LIST)
-    assert graph.main.ops[2].attrs == {"beta": 1.0}

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from ..._dtypes import VarType
 from ..editor import Editor
 from ..graph import OWN_TYPES, Graph
 from ..names import copy_of
@@ -32,7 +33,11 @@ def normalise(graph: Graph, keep: Collection[str] = ()) -> Graph:
     guard_ranks(e)
     graph.version, graph.is_normal = NORMAL_VERSION, True
     e.inference.type_all()
-    rewrite(e, {"atleast_1d": resolve_guard, "cast": cast_early})
+    rewrite(e, {"atleast_1d": resolve_guard})
+    if any(var.data_type is VarType.FP64 for var in e.values.values()):
+        rewrite(e, {"cast": cast_early})
+        if graph.outputs or keep:
+            drop_unused(graph, keep)
     return graph
 
 

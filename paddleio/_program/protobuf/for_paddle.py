@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..._dtypes import MAX_AXES, VarType
 from ..._errors import UnsupportedError
+from ..._ir.attributes import KERNEL_ATTRIBUTE
 from ..._ir.decomposing import decompose
 from ..._ir.editor import Editor
 from ..._ir.graph import Graph, Op
@@ -14,11 +15,14 @@ from ..._ir.names import copy_of, only, set_attrs
 from ..._ir.normal import normalise
 from ..._ir.normal.checking import check
 from ..._ir.normal.flattening import flatten
-from ..._ir.normal.lite_marks import CONVS, TRANSPOSED_CONVS
+from ..._ir.normal.lite_marks import CONVS, TRANSPOSED_CONVS, UNFUSING
 from ..._ir.normal.sweeping import drop_unused
 from ..._ir.normal.versions import settle_versions
 from ..._ir.passes.batch_statistics import without_batch_statistics
+from ..._ir.passes.guessing import guess_input
+from ..._ir.passes.stored_types import is_int8_of_onednn
 from ..._ir.rewriting import Replacement, results_of, rewrite
+from ..._ir.schemas import SCHEMAS
 from ..pir.reading import from_protobuf
 from .kernels import DROPPED, has_kernel, kernel_type
 from .meanings import ignored_settings, is_misread
@@ -48,8 +52,8 @@ def suits_paddle_2(graph: Graph) -> bool:
 
 def for_paddle_2(graph: Graph) -> Graph:
     """Operators that paddleio does not know stay as they are, since Paddle may."""
-    graph = copy_of(graph) if graph.is_normal else normalise(graph)
-    unknown = {op for op in graph.main.walk() if op.obstacle}
+    graph = normalise(_with_input_ranks(graph))
+    unknown = {op for op in graph.main.walk() if op.obstacle and not _is_only_lites(op)}
     e = Editor(graph)
     rewrite(e, _PLAINER)
     rewrite(e, _natively_or_decomposed)
@@ -59,9 +63,26 @@ def for_paddle_2(graph: Graph) -> Graph:
     refused |= {f"{op.type} with {setting}" for op in graph.main.walk() for setting in ignored_settings(op)}
     if refused:
         raise UnsupportedError(f"Paddle 2.6 cannot run {'; '.join(sorted(refused))}; use .onnx or .json", graph.name)
-    graph = flatten(graph)
+    graph = replace(flatten(graph), is_normal=False)
     spell_in_full(graph)
-    return replace(graph, is_normal=False)
+    return graph
+
+
+def _with_input_ranks(graph: Graph) -> Graph:
+    """A copy. The oldest files of Paddle-Lite do not record them."""
+    graph = copy_of(graph)
+    for name in graph.inputs:
+        if (var := graph.main.vars.get(name)) and var.shape is None and var.kind is VarType.DENSE_TENSOR:
+            guess = guess_input(graph, name)
+            if not (guess and guess.is_sure):
+                problem = f"the program does not record the shape of input {name}; give input_shapes"
+                raise UnsupportedError(problem, graph.name)
+            var.shape, var.traced = (-1,) * len(guess.shape), None
+    return graph
+
+
+def _is_only_lites(op: Op) -> bool:
+    return KERNEL_ATTRIBUTE in op.attrs or (op.type in UNFUSING and op.type not in SCHEMAS)
 
 
 def _natively_or_decomposed(e: Editor, op: Op) -> Replacement | None:
@@ -88,15 +109,17 @@ def _in_float32(e: Editor, op: Op) -> Replacement:
 
 def _bias_apart(e: Editor, op: Op) -> Replacement | None:
     """Only oneDNN's kernels add it."""
-    if not (bias := only(op.inputs, "Bias")):
+    if not (bias := only(op.inputs, "Bias")) or is_int8_of_onednn(op):
         return None
     is_last = op.attrs.get("data_format", "").endswith("C")
     flat = bias if len(e.value(bias).shape or ()) == 1 else e.add("reshape2", bias, shape=[-1])
     return e.add("elementwise_add", results_of(e.again(op, Bias=None))[0], flat, axis=-1 if is_last else 1)
 
 
-def _product(e: Editor, op: Op) -> Replacement:
+def _product(e: Editor, op: Op) -> Replacement | None:
     """OpenVINO reads neither `fc` nor `mul`, but only `mul` is sure to pass LoD on."""
+    if is_int8_of_onednn(op):
+        return None
     (x,), kept = op.inputs["Input"], op.attrs["in_num_col_dims"]
     shape = e.value(x).shape
     may_have_lod = any(var.lod_level for var in e.values.values()) if shape is None else e.value(x).lod_level

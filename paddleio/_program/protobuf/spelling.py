@@ -9,6 +9,7 @@ from ..._ir.builder import GraphBuilder
 from ..._ir.graph import Graph, Op, Var, VarRef
 from ..._ir.schema import Schema
 from ..._ir.schemas import SCHEMAS
+from .writer import HOLDER_KINDS
 
 _COMPARISONS = "equal not_equal less_than less_equal greater_than greater_equal".split()
 
@@ -22,9 +23,9 @@ def spell_in_full(graph: Graph) -> None:
                     _state_attributes(b, op, schema)
                     _name_outputs(b, op, schema)
     for op in graph.main.ops:
-        for holder in {"feed": op.reads, "fetch": op.writes}.get(op.type, list)():
-            if b.value(holder).kind is VarType.DENSE_TENSOR:
-                graph.main.vars.pop(holder, None)  # the writer declares it
+        if op.type in HOLDER_KINDS:
+            for name in op.reads() if op.type == "feed" else op.writes():
+                b.value(name).kind, b.value(name).persistable = HOLDER_KINDS[op.type], True
 
 
 def _state_attributes(b: GraphBuilder, op: Op, schema: Schema) -> None:

@@ -12,16 +12,7 @@ from .declarations import variable_of
 from .reader import LIST_TYPES, VALUE_FIELDS
 from .schema import ProgramDesc
 
-# Paddle leaves these attributes out, but Paddle-Lite still reads them and has no default.
-_STATED_FOR_LITE: dict[str, dict[str, Any]] = {
-    "swish": {"beta": 1.0},
-    "relu6": {"threshold": 6.0},
-    "hard_swish": {"threshold": 6.0, "scale": 6.0, "offset": 3.0},
-    **{
-        name: {"force_cpu": False} for name in "equal not_equal less_than less_equal greater_than greater_equal".split()
-    },
-}
-_HOLDER_KINDS = {"feed": VarType.FEED_MINIBATCH, "fetch": VarType.FETCH_LIST}
+HOLDER_KINDS = {"feed": VarType.FEED_MINIBATCH, "fetch": VarType.FETCH_LIST}
 
 
 def encode_program(graph: Graph, *, keep_callstack: bool = True) -> bytes:
@@ -103,7 +94,7 @@ class _Writer:
             holders = {"feed": op.reads, "fetch": op.writes}.get(op.type, list)()
             for name in (*op.reads(), *op.writes()):
                 if name in holders and name not in declared:
-                    found[name] = Var(name, kind=_HOLDER_KINDS[op.type], persistable=True)
+                    found[name] = Var(name, kind=HOLDER_KINDS[op.type], persistable=True)
                 elif name not in declared and name != "@EMPTY@":
                     found.setdefault(name, missing.get(name) or Var(name))
         return list(found.values())
@@ -116,8 +107,7 @@ class _Writer:
                     # Every block sees the weights anyway, and OpenVINO fails on a branch that lists one.
                     names = [name for name in names if name not in self._persistable]
                 side.add(parameter=slot, arguments=names)
-        stated = {name: value for name, value in _STATED_FOR_LITE.get(op.type, {}).items() if name not in op.attrs}
-        for name, value in (op.attrs | stated).items():
+        for name, value in op.attrs.items():
             if self._keep_callstack or name != "op_callstack":
                 try:
                     attr_type = op.attr_types[name] if name in op.attr_types else attr_type_of(value)
