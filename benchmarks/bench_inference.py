@@ -19,7 +19,7 @@ from paddleio._bytes.writing.staging import Stage
 from paddleio._dtypes import VarType
 from paddleio._ir.graph import Block, Graph, Op, Var
 from paddleio._ir.passes import optimize
-from paddleio._onnx import export
+from paddleio._onnx.exporting import export
 from paddleio._program.protobuf.writer import encode_program
 from paddleio._tensor.entry import ArrayEntry
 

@@ -80,7 +80,7 @@ def _program_report(model: Contents, arguments: argparse.Namespace) -> dict[str,
     if not arguments.optimize and model.program is None:
         return {}
     from .._converting.program_targets import program_of
-    from .._onnx import unsupported
+    from .._onnx.lowering import unsupported
     from .._program.lite.platform import lite_platform
 
     try:

@@ -55,7 +55,7 @@ class ProgramTarget(NamedTuple):
 
 
 def _write_onnx(stage: Stage, path: str, source: Contents, graph: Graph, options: ProgramOptions) -> None:
-    from .._onnx import export
+    from .._onnx.exporting import export
 
     config = source.config()
     place_config(stage, path, config)

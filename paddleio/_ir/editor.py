@@ -49,8 +49,11 @@ class Editor(GraphBuilder):
     def insert(self, op: Op) -> None:
         super().insert(op)
         self._link(op)
-        if self.graph.is_normal:
+        if self.graph.is_typed:
             self.inference.type_new(op)
+        else:
+            for name in assigned(op):
+                self.value(name).traced = None
 
     def remove(self, op: Op) -> None:
         """It leaves its block when the present rewrite ends."""

@@ -94,7 +94,7 @@ class Op:
     def blocks(self) -> list[Block]:
         return self._attrs_of_type(Block)
 
-    def _attrs_of_type(self, kind: type) -> list[Any]:
+    def _attrs_of_type(self, kind: Any) -> list[Any]:
         """Every walk asks this of every operator, so it is a plain loop."""
         found = []
         for value in self.attrs.values():
@@ -151,6 +151,7 @@ class Graph:
     stored: bytes = b""  # the ProgramDesc that it was read from, less its blocks
     trainable: frozenset[str] = frozenset()  # weights that may be given other values, and so are no constants
     is_normal: bool = False  # whether it is in the normal form
+    is_typed: bool = False  # whether the types of all its values have been inferred
     optimised: bool = False  # whether the passes made it, so that a writer may rearrange its arithmetic too
 
     def _ports(self, op_type: str) -> list[Op]:

@@ -18,6 +18,18 @@ _ROOM_FOR_CONSTANTS = 64 << 20  # bytes; after that, only small ones are worked 
 _OPSET = 18
 
 
+def trust_weights_only(graph: Graph) -> None:
+    """The first step: a weight has the type that it is stored with, and other declarations become hints."""
+    for block in graph.blocks():
+        for name, var in block.vars.items():
+            var.declared_shape, var.traced = var.shape, None
+            if entry := graph.weights.get(name):
+                var.shape = entry.shape if entry.rows is None else (entry.height or 0, *entry.shape[1:])
+                var.lod_level, var.persistable = len(entry.lod), True
+                if not (var.data_type in FLOATS and entry.code in FLOATS):  # those may be stored with less precision
+                    var.data_type = entry.code
+
+
 class Inference(Builder):
     """Where a lowering cannot be had, the declaration stands."""
 
@@ -26,23 +38,36 @@ class Inference(Builder):
         self.most_folded = MAX_CONSTANT_ELEMENTS
         self._variable = variable
         self._room = _ROOM_FOR_CONSTANTS
+        self._waiting: set[Op] = set()
+        self._tried: set[Op] = set()
 
     def type_all(self) -> None:
-        for block in self.graph.blocks():
-            for var in block.vars.values():
-                var.declared_shape, var.traced = var.shape, None
-        for name, entry in self.graph.weights.items():
-            var = self._variable(name)
-            var.shape = entry.shape if entry.rows is None else (entry.height or 0, *entry.shape[1:])
-            var.lod_level, var.persistable = len(entry.lod), True
-            if not (var.data_type in FLOATS and entry.code in FLOATS):  # those may be stored with less precision
-                var.data_type = entry.code
         self.run(self.graph.main)
+        self.graph.is_typed = True
+
+    def type_of(self, name: str) -> Value:
+        """In a graph that is not typed as a whole, this works out what the one value of the main block depends on."""
+        pending = [] if self.graph.is_typed else [name]
+        while pending:
+            if (op := self._untyped_producer(pending[-1])) is None:
+                pending.pop()
+            elif op not in self._waiting:
+                self._waiting.add(op)
+                pending += op.needs()
+            else:
+                self._tried.add(op)
+                self.type_new(op)
+        return self.read(name)
+
+    def _untyped_producer(self, name: str) -> Op | None:
+        var = self._variable(name)
+        return var.producer if var.traced is None and var.producer not in self._tried else None
 
     def type_new(self, op: Op) -> None:
-        self._read_names.update(op.writes())
-        self.ranked_names.update(op.writes())
-        self.variables.update((name, self._variable(name)) for name in (*op.reads(), *op.writes()))
+        new = [name for name in (*op.reads(), *op.writes()) if name not in self.variables]
+        self._read_names.update(new)
+        self.ranked_names.update(new)
+        self.variables.update((name, self._variable(name)) for name in new)
         self.lower(op)
 
     def lookup(self, name: str) -> Value | None:

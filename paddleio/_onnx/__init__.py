@@ -1,6 +1,1 @@
-"""Lowering the IR to ONNX."""
-
-from .exporting import export
-from .lowering import unsupported
-
-__all__ = ["export", "unsupported"]
+"""Programs as ONNX, for a file or for ONNX Runtime."""

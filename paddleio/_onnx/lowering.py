@@ -10,12 +10,11 @@ from .._ir.graph import Graph, Op
 from .._ir.lowering.assertions import ZERO, after_asserts, chain_asserts
 from .._ir.lowering.builder import Builder
 from .._ir.names import copy_of, with_nested
-from .._ir.normal import normalise
+from .._ir.normal import untyped_editor
 from .._ir.normal.checking import objection
 from .._ir.normal.sweeping import drop_unused
 from .._ir.primitives.value import FLOAT32, INT64, Body, Dims, DType, LodNeededError, ShapeNeededError, Value
 from .opsets import check_expressible, compose, respell
-from .plain import make_plain, state_defaults
 from .tuning import tune
 
 
@@ -40,7 +39,7 @@ def lod_name(name: str, level: int) -> str:
 
 
 def _needed_part(graph: Graph, outputs: Sequence[str]) -> Graph:
-    graph = copy_of(graph) if graph.is_normal else normalise(graph, outputs)
+    graph = copy_of(graph) if graph.is_normal else untyped_editor(graph, outputs).graph
     if outputs:
         drop_unused(graph, outputs, matters=lambda op: op.type == "assert")
     return graph
@@ -128,6 +127,8 @@ def _finish(g: Builder, *, running: bool) -> None:
         if g.graph.optimised:
             tune(g)
     else:
+        from .plain import make_plain, state_defaults  # a Predictor starts sooner without them
+
         make_plain(g)
         compose(g)
         state_defaults(g)

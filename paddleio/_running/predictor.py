@@ -19,7 +19,7 @@ from .._dtypes import Array
 from .._errors import FormatError, listing, plural
 from .._formats.contents import Contents
 from .._ir.graph import Graph
-from .._ir.normal import normalise
+from .._ir.normal import untyped_editor
 from .._ir.passes import optimize as optimize_graph
 from .._ir.primitives.value import LodNeededError, ShapeNeededError
 from .._model import Model
@@ -91,7 +91,7 @@ class Predictor:
 
     def _optimised(self, graph: Graph) -> Graph:
         """The graph that gives the program's own outputs. Other variables are fetched from `graph`, which must stay."""
-        return optimize_graph(graph) if self._optimize else normalise(graph)
+        return optimize_graph(graph) if self._optimize else untyped_editor(graph).graph
 
     @property
     def input_names(self) -> list[str]:

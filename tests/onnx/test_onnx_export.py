@@ -12,7 +12,9 @@ from paddleio import VarType
 from paddleio._bytes.writing.staging import Stage
 from paddleio._ir.graph import Var
 from paddleio._ir.primitives.value import BOOL, FLOAT32, INT64
-from paddleio._onnx import export, exporting, unsupported
+from paddleio._onnx import exporting
+from paddleio._onnx.exporting import export
+from paddleio._onnx.lowering import unsupported
 from paddleio._onnx.opsets import OPSETS
 from paddleio._program import read_graph
 

@@ -10,7 +10,7 @@ from packed_cases import unpack
 import paddleio
 from paddleio._bytes.writing.staging import Stage
 from paddleio._ir.passes import optimize
-from paddleio._onnx import export
+from paddleio._onnx.exporting import export
 
 STATED = {
     "Conv": {"kernel_shape", "strides", "pads", "dilations", "group"},

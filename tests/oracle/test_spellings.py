@@ -6,7 +6,7 @@ from graphs import Net
 from onnx_runtimes import Runtime
 
 from paddleio._bytes.writing.staging import Stage
-from paddleio._onnx import export
+from paddleio._onnx.exporting import export
 
 
 def array_of_scalars(net):

@@ -11,6 +11,7 @@ from collections.abc import Collection
 from ..._dtypes import VarType
 from ..editor import Editor
 from ..graph import OWN_TYPES, Graph
+from ..inference import trust_weights_only
 from ..names import copy_of
 from ..rewriting import rewrite
 from ..schemas import SCHEMAS
@@ -24,21 +25,31 @@ from .versions import ALIASES, NORMAL_VERSION, guard_ranks, resolve_guard, settl
 
 def normalise(graph: Graph, keep: Collection[str] = ()) -> Graph:
     """A copy, unless it is normal already, with what its outputs and the variables in `keep` depend on."""
-    if graph.is_normal:
+    if graph.is_normal and graph.is_typed:
         return graph
-    structure(graph := copy_of(graph))
-    if graph.outputs or keep:
-        drop_unused(graph, keep)
-    e = _settled(graph, keep)
-    guard_ranks(e)
-    graph.version, graph.is_normal = NORMAL_VERSION, True
+    e = untyped_editor(graph, keep)
     e.inference.type_all()
     rewrite(e, {"atleast_1d": resolve_guard})
     if any(var.data_type is VarType.FP64 for var in e.values.values()):
         rewrite(e, {"cast": cast_early})
-        if graph.outputs or keep:
-            drop_unused(graph, keep)
-    return graph
+        if e.graph.outputs or keep:
+            drop_unused(e.graph, keep)
+    return e.graph
+
+
+def untyped_editor(graph: Graph, keep: Collection[str] = ()) -> Editor:
+    """Of a copy whose types are inferred only where asked for. Lowering finds them anyway, so ONNX needs few."""
+    if (graph := copy_of(graph)).is_normal:
+        return Editor(graph, keep)
+    graph.is_typed = False
+    structure(graph)
+    if graph.outputs or keep:
+        drop_unused(graph, keep)
+    e = _settled(graph, keep)
+    trust_weights_only(graph)
+    guard_ranks(e)
+    graph.version, graph.is_normal = NORMAL_VERSION, True
+    return e
 
 
 def _settled(graph: Graph, keep: Collection[str] = ()) -> Editor:

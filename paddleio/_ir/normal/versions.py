@@ -109,7 +109,9 @@ def guard_ranks(e: Editor) -> None:
         # Development builds of every age write the version 0.
         if not e.graph.version and results and results[0].stored and results[0].shape == ():
             return None
-        if op.attrs.get("keep_dim") or op.attrs.get("decrease_axis") == []:
+        weights = [e.graph.weights[name] for name in op.reads() if name in e.graph.weights]
+        has_matrix = op.type.startswith("matmul") and any(len(weight.shape) > 1 for weight in weights)
+        if has_matrix or op.attrs.get("keep_dim") or op.attrs.get("decrease_axis") == []:
             return None
         return [name and e.add("atleast_1d", name) for name in results_of(e.again(op))]
 

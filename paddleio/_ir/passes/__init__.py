@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from ..editor import Editor
 from ..graph import Graph
-from ..names import copy_of
-from ..normal import normalise
+from ..normal import normalise, untyped_editor
 from ..normal.sweeping import drop_unused
 from ..rewriting import rewrite
 from .affine import FOLDS
@@ -17,10 +15,10 @@ from .cleaning import IDENTITIES, fold_constant
 
 def optimize(graph: Graph, *, keep: Collection[str] = ()) -> Graph:
     """A normal copy with the same outputs. The variables in `keep` retain their names and last values."""
-    graph = copy_of(graph) if graph.is_normal else normalise(graph, keep)
+    e = untyped_editor(graph, keep)
+    graph = e.graph
     # A quantiser turns a change in the last bit into a whole step.
     graph.optimised = not any("quantize" in op.type for op in graph.main.walk())
-    e = Editor(graph, keep)
     rewrite(e, IDENTITIES, nested=False)
     if graph.optimised:
         rewrite(e, fold_constant, nested=False)
@@ -36,4 +34,5 @@ def as_stored(graph: Graph) -> Graph:
     from ..normal.flattening import flatten
     from .fusing import fuse
 
-    return replace(flatten(fuse(graph) if graph.optimised else graph), is_normal=False)
+    graph = normalise(graph)
+    return replace(flatten(fuse(graph) if graph.optimised else graph), is_normal=False, is_typed=False)

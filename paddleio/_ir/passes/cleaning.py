@@ -45,10 +45,10 @@ IDENTITIES: dict[str, Rule] = {"assign": _assign, "scale": _scale, "dropout": _d
 
 def fold_constant(e: Editor, op: Op) -> None:
     """An operator on weights alone becomes weights, if inference has worked out its results."""
-    if op.blocks or not all(map(e.is_weight, op.reads())):
+    if op.type == "feed" or not all(map(e.is_weight, op.reads())) or op.blocks:
         return
-    results = {name: e.value(name).traced for name in assigned(op) if e.is_used(name)}
-    known = {name: value.entry for name, value in results.items() if value and value.entry and not value.lod}
+    results = {name: e.inference.type_of(name) for name in assigned(op) if e.is_used(name)}
+    known = {name: value.entry for name, value in results.items() if value.entry and not value.lod}
     fit = all(entry.size <= MAX_CONSTANT_ELEMENTS and entry.code.dtype in _STORABLE for entry in known.values())
     if known and len(known) == len(results) and fit and e.pinned.isdisjoint(known):
         e.remove(op)

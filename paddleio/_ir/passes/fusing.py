@@ -18,7 +18,7 @@ _ARITHMETIC = ("elementwise_add", "elementwise_sub", "elementwise_mul")
 
 def fuse(graph: Graph, accepts: Accepts = lambda *_: True) -> Graph:
     """A copy of a normal graph, which is normal no more."""
-    e = Editor(replace(copy_of(graph), is_normal=False))
+    e = Editor(replace(copy_of(graph), is_normal=False, is_typed=False))
     rewrite(e, dict.fromkeys(CONV_ACTIVATIONS, lambda e, activation: _fused(e, activation, accepts)))
     return e.graph
 

@@ -128,7 +128,7 @@ class Layer:
 
 def rank_of(e: Editor, name: str) -> int | None:
     """As inference has it. A declaration alone is not trusted."""
-    shape = e.inference.read(name).shape
+    shape = e.inference.type_of(name).shape
     return None if shape is None else len(shape)
 
 

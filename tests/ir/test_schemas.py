@@ -1,0 +1,103 @@
+"""The schemas agree with the lowerings, and a program is held to them."""
+
+import inspect
+
+import numpy as np
+import pytest
+from graphs import Net
+
+import paddleio
+from paddleio._dtypes import VarType
+from paddleio._ir.editor import Editor
+from paddleio._ir.lowering import registry
+from paddleio._ir.lowering.registry import lowering_of
+from paddleio._ir.normal import normalise
+from paddleio._ir.rewriting import Declined, rewrite
+from paddleio._ir.schemas import SCHEMAS
+
+# The lowering finds these through `g.op`, or is right at any value.
+NOT_PARAMETERS = {"gives_lod", "stable", "values"}
+
+
+def test_a_lowering_takes_all_that_its_schema_has():
+    for op_type, schema in SCHEMAS.items():
+        lowering = lowering_of(op_type)
+        slots = [name for name, slot in schema.inputs.items() if not (slot.unused or lowering.raw)]
+        attrs = [name for name in schema.attrs if name.rpartition("_")[2] != "values" and name not in NOT_PARAMETERS]
+        assert (op_type, [*slots, *attrs]) == (
+            op_type,
+            [*filter(slots.count, lowering.slots), *filter(attrs.count, lowering.attrs)],
+        )
+    assert registry._REGISTERED.keys() == SCHEMAS.keys()
+
+
+def test_a_default_is_stated_in_the_schema_alone():
+    """A lowering has one of its own only for an attribute that some operator of its lacks."""
+    supplied = {}
+    for op_type, schema in SCHEMAS.items():
+        lowering = lowering_of(op_type)
+        always = {
+            parameter
+            for name, parameter in lowering.attrs.items()
+            if schema.attrs[name].required or schema.attrs[name].default is not None
+        }
+        supplied[lowering.function] = supplied.get(lowering.function, always) & always
+    for function, always in supplied.items():
+        keywords = [each for each in inspect.signature(function).parameters.values() if each.kind is each.KEYWORD_ONLY]
+        assert {each.name for each in keywords if each.default is each.empty} == always, function
+
+
+@pytest.mark.parametrize(
+    ("op_type", "given", "problem"),
+    [
+        ("softmax", {"axis": "last"}, "axis takes whole numbers, and holds 'last'"),
+        ("softmax", {"axis": 0.5}, "axis takes whole numbers"),
+        ("softmax", {"axis": [0, 1]}, "axis takes one value and has 2"),
+        ("transpose2", {}, "lacks the attribute axis"),
+        ("elementwise_add", {}, "lacks the input Y"),
+        ("elementwise_add", {"Y": ["v0", "v0"]}, "input Y takes one variable and has 2"),
+    ],
+)
+@pytest.mark.parametrize("target", ["m.onnx", "m.nb", "m.json"])
+def test_damage_is_a_format_error_for_every_target(op_type, given, problem, target, tmp_path):
+    net = Net()
+    net.fetch(net.op(op_type, X=net.arithmetic("mul", net.input(2, 3), net.weight(3)), **given))
+    with pytest.raises(paddleio.FormatError, match=f"the {op_type} that makes .* is not valid: .*{problem}"):
+        paddleio.convert(net.save(tmp_path), tmp_path / "out" / target)
+
+
+def test_a_bug_of_ours_is_not_blamed_on_the_file(monkeypatch):
+    net = Net()
+    graph = net.fetch(net.op("relu", X=net.input(2, 3)))
+    monkeypatch.setattr("paddleio._ir.operators.activations.ONE_TO_ONE", None)
+    with pytest.raises(TypeError):
+        normalise(graph)
+
+
+def test_each_value_knows_its_type_its_producer_and_its_uses():
+    net = Net()
+    x = net.op("unsqueeze", X=net.input(2, 3), axes=[0])
+    y = net.op("less_than", X=x, Y=x)
+    e = Editor(normalise(net.fetch(y)))
+    assert (e.value(y).data_type, e.value(y).shape) == (VarType.BOOL, (1, -1, 3))
+    assert e.value(x).producer.type == "unsqueeze2"
+    assert e.value(x).uses == {e.value(y).producer: 2}
+    assert e.value(y).producer.attrs == {"axis": -1}
+
+
+def test_a_rule_replaces_or_declines():
+    def doubled(e, op):
+        return e.add("elementwise_mul", op.inputs["X"][0], 2.0)
+
+    def declined(e, op):
+        e.add("abs", op.inputs["X"])
+        raise Declined("no reason")
+
+    net = Net()
+    x = net.input(2, 3)
+    outputs = [net.op("scale", X=x, scale=2.0), net.op("relu", X=x)]
+    e = Editor(normalise(net.fetch(*outputs)))
+    rewrite(e, {"scale": doubled, "relu": declined})
+    steps = [(op.type, op.writes(), op.obstacle) for op in e.graph.main.ops[1:-2]]
+    assert steps == [("elementwise_mul", outputs[:1], ""), ("relu", outputs[1:], "no reason")]
+    np.testing.assert_array_equal(net.run(e.graph, outputs[:1])[0].data, 2 * net.feeds[x].data)
