@@ -1,8 +1,10 @@
 """The schemas agree with the lowerings, and a program is held to them."""
 
 import inspect
+from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 from graphs import Net
 
@@ -13,6 +15,7 @@ from paddleio._ir.lowering import registry
 from paddleio._ir.lowering.registry import lowering_of
 from paddleio._ir.normal import normalise
 from paddleio._ir.rewriting import Declined, rewrite
+from paddleio._ir.schema import Family
 from paddleio._ir.schemas import SCHEMAS
 
 # The lowering finds these through `g.op`, or is right at any value.
@@ -101,3 +104,30 @@ def test_a_rule_replaces_or_declines():
     steps = [(op.type, op.writes(), op.obstacle) for op in e.graph.main.ops[1:-2]]
     assert steps == [("elementwise_mul", outputs[:1], ""), ("relu", outputs[1:], "no reason")]
     np.testing.assert_array_equal(net.run(e.graph, outputs[:1])[0].data, 2 * net.feeds[x].data)
+
+
+@pytest.fixture
+def squareplus():
+    """The example of the architecture page."""
+    page = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text(encoding="utf-8")
+    names = {"activations": Family("activations"), "lowers": registry.lowers, "Builder": object, "Value": object}
+    exec(page.partition("```py\n")[2].partition("```")[0], names)
+    yield
+    del SCHEMAS["squareplus"], registry._REGISTERED["squareplus"]
+    lowering_of.cache_clear()
+
+
+@pytest.mark.parametrize("target", ["m.onnx", "m.nb", "m.pdmodel", "m.json"])
+def test_one_schema_and_one_lowering_reach_every_target(squareplus, target, tmp_path):
+    net = Net()
+    net.fetch(net.op("squareplus", X=net.arithmetic("mul", name := net.input(2, 3), factor := net.weight(3))))
+    x, path = net.feeds[name].data, tmp_path / "out" / target
+    paddleio.convert(net.save(tmp_path), path)
+    if target == "m.onnx":
+        (found,) = onnxruntime.InferenceSession(path).run(None, {name: x})
+    else:
+        (found,) = paddleio.Predictor(path).run(x)
+        with paddleio.open(path) as model:
+            assert "squareplus" not in {op.type for op in model.program.ops}
+    x = x * net.graph.weights[factor].array
+    np.testing.assert_allclose(found, (x + np.sqrt(x * x + 4)) / 2, rtol=1e-6)

@@ -1,5 +1,8 @@
+"""Imports point down the tables of docs/architecture.md, which place every part."""
+
 import ast
 import graphlib
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,39 +13,51 @@ from cases import Case
 import paddleio
 
 PACKAGE = Path(paddleio.__file__).parent
-
-# Lowest first.
-LAYERS = [
-    "_addresses _errors _dtypes _core",
-    "_bytes",
-    "_tensor",
-    "_ir",
-    "_program",
-    "_onnx _formats",
-    "_model _opening _saving",
-    "_running _converting",
-    "_verifying _lite",
-    "lite cuv dask _cli",
-]
+PAGE = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text(encoding="utf-8")
+MODULES = {
+    path.relative_to(PACKAGE).with_suffix("").parts: ast.parse(path.read_text(encoding="utf-8"))
+    for path in PACKAGE.rglob("*.py")
+}
 
 
-def imports_between_parts():
-    graph = {}
-    for path in PACKAGE.rglob("*.py"):
-        parts = path.relative_to(PACKAGE).with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                names = [node.module.partition(".")[0]] if node.module else [alias.name for alias in node.names]
-                graph.setdefault(parts[0], set()).update(set(names) - {parts[0]})
-    return graph
+def imports_of(module):
+    for node in ast.walk(MODULES[module]):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = (*module[: -node.level], *(node.module.split(".") if node.module else ()))
+            for alias in node.names:
+                choices = [(*base, alias.name), (*base, alias.name, "__init__"), base, (*base, "__init__")]
+                yield ("_core",) if "_core" in choices[0] else next(filter(MODULES.__contains__, choices))
 
 
-def test_imports_point_one_way():
-    graph, reached = imports_between_parts(), {}
-    for part in graphlib.TopologicalSorter(graph).static_order():
-        reached[part] = {part}.union(*(reached[used] for used in graph.get(part, ())))
-    level = {part: number for number, layer in enumerate(LAYERS) for part in layer.split()}
-    assert [(part, used) for part in level for used in reached[part] if level.get(used, 0) > level[part]] == []
+def floors_under(heading):
+    """The number of each part's row, counted from the bottom."""
+    table = re.search(r"(?m)(^\|.*\n)+", PAGE.partition(f"## {heading}\n")[2])[0]
+    rows = [re.findall(r"`([\w.]+)/?`", line.split("|")[1]) for line in table.splitlines()[2:]]
+    return {part.removesuffix(".pyx"): floor for floor, row in enumerate(reversed(rows)) for part in row}
+
+
+@pytest.mark.parametrize(("heading", "folder"), [("The floors", ()), ("Inside the IR", ("_ir",))])
+def test_each_part_has_a_floor_and_imports_point_down(heading, folder):
+    floors, depth = floors_under(heading), len(folder)
+    inside = [module for module in MODULES if module[:depth] == folder and module[depth] != "__init__"]
+    assert {module[depth] for module in inside} == floors.keys() - {"_core", "_bindings"}
+    upward = [
+        (module, used)
+        for module in inside
+        for used in imports_of(module)
+        if used in inside and floors[used[depth]] > floors[module[depth]]
+    ]
+    assert upward == []
+
+
+def test_no_import_closes_a_cycle():
+    graph = {module: set(imports_of(module)) for module in MODULES if module != ("__init__",)}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) >= len(graph)
+
+
+def test_the_page_names_every_folder():
+    folders = {part for module in MODULES for part in module[:-1]}
+    assert [folder for folder in sorted(folders) if not re.search(rf"[`/]{folder}/", PAGE)] == []
 
 
 @pytest.mark.parametrize(
