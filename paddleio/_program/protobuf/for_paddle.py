@@ -62,7 +62,9 @@ def for_paddle_2(graph: Graph) -> Graph:
     refused = {f"{op.type} with {op.obstacle}" for op in graph.main.walk() if op.obstacle and op not in unknown}
     refused |= {f"{op.type} with {setting}" for op in graph.main.walk() for setting in ignored_settings(op)}
     if refused:
-        raise UnsupportedError(f"Paddle 2.6 cannot run {'; '.join(sorted(refused))}; use .onnx or .json", graph.name)
+        raise UnsupportedError(
+            f"Paddle 2.6 cannot run {'; '.join(sorted(refused))}; keep the model as it is", graph.name
+        )
     graph = replace(flatten(graph), is_normal=False)
     spell_in_full(graph)
     return graph
