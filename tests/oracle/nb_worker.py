@@ -15,7 +15,7 @@ import traceback
 import numpy as np
 from paddlelite import lite
 
-DTYPES = {1: "float32", 3: "int32", 6: "bool", 7: "int64"}
+DTYPES = {1: "float32", 3: "int32", 6: "bool", 7: "int64", 9: "uint8"}
 
 
 def values(tensor):

@@ -103,8 +103,10 @@ def test_activations_that_2_10_misapplies_on_arm_stand_apart(op_type, kind):
 
 
 def test_what_a_release_gets_wrong_is_refused_with_its_name():
-    with pytest.raises(UnsupportedError, match=r"Paddle-Lite 2\.10 on x86 has no correct kernel for elu"):
-        for_lite(one_op("elu", {"X": "x"}, alpha=-1.0), lite_version="2.10")
+    layer = conv((1, 2, 5, 5), (2, 1, 3, 3), groups=2)
+    layer.main.ops[1].type = "conv2d_transpose"
+    with pytest.raises(UnsupportedError, match=r"Paddle-Lite 2\.10 on x86 has no correct kernel for conv2d_transpose"):
+        for_lite(layer, lite_version="2.10")
 
 
 @pytest.mark.parametrize("targets", PROCESSORS)
@@ -125,7 +127,7 @@ def test_prior_boxes_keep_fractions():
     attrs = {"min_sizes": [2.5], "aspect_ratios": [1.0], "variances": [0.1] * 4}
     graph = one_op("prior_box", {"Input": "w", "Image": "x"}, shape=(1, 1, 5, 10), output="Boxes", **attrs)
     graph.weights, graph.main.ops[1].outputs["Variances"] = conv((), (1, 1, 1, 1)).weights, ["variances"]
-    assert [op.attrs["min_sizes"] for op in ops_for(graph) if op.type == "prior_box"] == [[0]]
+    assert "prior_box" not in {op.type for op in ops_for(graph)}
     (boxes,) = computed(written(graph), np.zeros((1, 1, 5, 10), "float32"))
     np.testing.assert_allclose(boxes.ravel(), [0.375, 0.25, 0.625, 0.75])
 
@@ -133,7 +135,8 @@ def test_prior_boxes_keep_fractions():
 def test_softmax_on_x86_is_over_the_last_axis_and_no_reduction_is_0d():
     ops = ops_for(one_op("softmax", {"X": "x"}, shape=(1, 2, 3, 4), axis=1))
     assert [op.attrs["axis"] for op in ops] == [[0, 3, 2, 1], -1, [0, 3, 2, 1]]
-    assert ops_for(one_op("reduce_sum", {"X": "x"}, dim=[0, 1]))[-1].attrs["keep_dim"]
+    ops = ops_for(one_op("reduce_sum", {"X": "x"}, dim=[0, 1]))
+    assert [op.attrs["keep_dim"] for op in ops if op.type == "reduce_sum"] == [True]
 
 
 def test_only_free_sizes_leave_the_convolution_that_keeps_the_first():
@@ -150,7 +153,7 @@ def test_a_section_of_minus_one_follows_the_input_and_an_empty_one_is_refused():
 
     assert "split" not in {op.type for op in ops_for(split([1, -1, 2]))}
     assert computed(written(split([1, -1, 2])), np.arange(6, dtype="float32"))[0].tolist() == [1, 2, 3]
-    with pytest.raises(UnsupportedError, match="an empty section"):
+    with pytest.raises(UnsupportedError, match="split with an empty result"):
         for_lite(split([1, 0, -1]))
 
 
@@ -162,5 +165,4 @@ def test_assigning_to_an_empty_slice_changes_nothing():
 def test_declared_sizes_do_not_make_a_conversion_costly():
     assert len(written(one_op("layer_norm", {"X": "x"}, shape=(1, 1 << 30), output="Y"))) < 10_000
     attrs = {"kernel_sizes": [1025, 1], "strides": [1, 1], "paddings": [0] * 4, "dilations": [1, 1]}
-    with pytest.raises(UnsupportedError, match="a window of more than 1,024"):
-        for_lite(one_op("unfold", {"X": "x"}, shape=(1, 1, 2000, 1), output="Y", **attrs))
+    assert len(ops_for(one_op("unfold", {"X": "x"}, shape=(1, 1, 2000, 1), output="Y", **attrs))) < 20

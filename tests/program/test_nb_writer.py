@@ -11,6 +11,7 @@ import paddleio
 from paddleio import UnsupportedError, VarType
 from paddleio._ir.attributes import KERNEL_ATTRIBUTE
 from paddleio._ir.graph import AttrType, Op
+from paddleio._ir.schemas import SCHEMAS
 from paddleio._program.lite.export import for_lite
 from paddleio._program.lite.export.kernels import PROCESSORS, kernels_for
 from paddleio._program.lite.export.releases import RELEASES
@@ -47,7 +48,9 @@ def test_every_operator_names_a_kernel_of_its_target(targets, processor, tmp_pat
 
 def test_every_kernel_has_a_signature():
     tables = [kernels_for(processor, [release]) for processor in PROCESSORS for release in RELEASES]
-    assert {op_type for kernels in tables for op_type in kernels} == SIGNATURES.keys()
+    assert {op_type for kernels in tables for op_type in kernels} & SCHEMAS.keys() == SIGNATURES.keys()
+    for op_type, signature in SIGNATURES.items():
+        assert {*signature.attrs} <= SCHEMAS[op_type].attrs.keys()
 
 
 def test_the_file_has_meta_version_2_and_aligned_weights(tmp_path):
@@ -70,9 +73,9 @@ def test_attributes_are_stated_with_lites_types():
 def test_all_obstacles_are_in_one_error(tmp_path):
     graph = one_op("exp", {"X": "x"}, VarType.FP64)
     graph.main.ops[2:2] = [
-        Op(name, {"X": ["y"]}, {"Out": ["y"]}, attrs) for name, attrs in (("acos", {}), ("relu", {"leak": 1}))
+        Op(name, {"X": ["y"]}, {"Out": ["y"]}, attrs) for name, attrs in (("eig", {}), ("relu", {"leak": 1}))
     ]
-    with pytest.raises(UnsupportedError, match="acos; exp with float64 data; relu with the attribute leak"):
+    with pytest.raises(UnsupportedError, match="eig; exp with float64 data; relu with the attribute leak"):
         for_lite(graph)
     sequences = Runnable(DATA / "paddle/v1_lod_sequence")
     with pytest.raises(UnsupportedError, match="x86 has no correct kernel for lstm"):
@@ -109,8 +112,8 @@ def test_only_weights_that_lite_restores_are_quantised(optimize, tmp_path):
 def test_quantising_large_zero_and_infinite_weights():
     weight = np.random.default_rng(0).standard_normal((700, 900)).astype("float32")
     weight[:, 3] = 0
-    data = written(one_op("mul", {"X": "x", "Y": "w"}, weights={"w": weight}), quantize="int8")
+    data = written(one_op("mul", {"X": "x", "Y": "w"}, shape=(2, 700), weights={"w": weight}), quantize="int8")
     assert (abs(paddleio.load(data)["w"] - weight) <= abs(weight).max(axis=0) / 127 * 0.501).all()
     for weight[0, 0] in (np.inf, np.finfo("float32").max):  # whose scale, rounded up, would restore it to infinity
-        data = written(one_op("mul", {"X": "x", "Y": "w"}, weights={"w": weight}), quantize="int8")
+        data = written(one_op("mul", {"X": "x", "Y": "w"}, shape=(2, 700), weights={"w": weight}), quantize="int8")
         np.testing.assert_array_equal(paddleio.load(data, dequantize=False)["w"], weight, strict=True)

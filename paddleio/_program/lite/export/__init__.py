@@ -11,24 +11,7 @@ from .nb_file import write_nb
 from .preparing import rewritten
 from .quantising import INTEGERS, quantise_weights
 from .releases import Releases
-from .rules import (  # noqa: F401  (they fill RULES)
-    arithmetic,
-    control,
-    convolutions,
-    detection,
-    einsum,
-    indexing,
-    layers,
-    logic,
-    pixels,
-    recurrent,
-    reductions,
-    resizing,
-    sampling,
-    scattering,
-    simulated,
-    tensors,
-)
+from .rules import arithmetic, control, convolutions, faults, layers, reductions, resizing, tensors  # noqa: F401
 
 __all__ = ["export", "for_lite", "write_nb"]
 

@@ -1,4 +1,4 @@
-"""Which kernel of Paddle-Lite serves an operator, by the dtype of its first operand.
+"""Which kernel of Paddle-Lite serves an operator, by the dtype of its first operand, or of a result made from none.
 
 A row is a dtype (`*` for any), `alias/target/precision/layout` and operators. Host kernels run on every processor. A
 row that starts with `2.11-` holds from that release on, and one with `-2.10` up to it: the others lack the kernel, call
@@ -13,29 +13,33 @@ from typing import NamedTuple
 from ...._dtypes import VarType
 from .releases import RELEASES
 
-DTYPES = {"f": VarType.FP32, "i": VarType.INT32, "l": VarType.INT64, "b": VarType.BOOL}
+_DTYPES = {"f": VarType.FP32, "i": VarType.INT32, "l": VarType.INT64, "b": VarType.BOOL}
+_DTYPES["a"] = VarType.DENSE_TENSOR_ARRAY
 
 _HOST = """
 * def/1/4/2 feed fetch assign shape reshape2 squeeze2 unsqueeze2 flatten2 flatten_contiguous_range while
 * def/1/4/2 conditional_block read_from_array write_to_array lod_array_length
-* def/1/4/1 cast fill_constant fill_constant_batch_size_like fill_any_like select_input lod_reset
+* def/1/4/1 cast select_input lod_reset
+f def/1/4/1 fill_constant fill_constant_batch_size_like fill_any_like
+i def/1/4/1 fill_constant fill_constant_batch_size_like fill_any_like
+l def/1/4/1 fill_constant fill_constant_batch_size_like fill_any_like
 a def_tensor_array/1/4/2 assign
 b def/1/4/2 logical_and logical_or logical_xor logical_not where_index
-f def/1/4/2 where gather_nd expand
+f def/1/4/2 where gather_nd expand one_hot uniform_random
+2.11- f def/1/4/2 one_hot_v2
 i def/1/4/2 where expand
 2.11- i def/1/4/2 gather_nd
-l def/1/4/2 where gather_nd expand one_hot
-2.11- l def/1/4/2 one_hot_v2
+l def/1/4/2 where gather_nd expand
 f def/1/4/1 increment tensor_array_to_tensor
 i def/1/4/1 increment tensor_array_to_tensor
 l def/1/4/1 increment tensor_array_to_tensor
-f def/1/1/1 abs exp log sin cos floor elu swish prelu hard_sigmoid reciprocal thresholded_relu
-2.11- f def/1/1/1 softplus log_softmax roi_align generate_proposals_v2
+f def/1/1/1 abs exp log sin cos floor elu swish prelu hard_sigmoid thresholded_relu
+2.11- f def/1/1/1 softplus roi_align generate_proposals_v2
 f def/1/1/1 split strided_slice pad2d pad3d pixel_shuffle shuffle_channel top_k_v2 norm crf_decoding
 f def/1/1/1 anchor_generator box_coder prior_box density_prior_box yolo_box matrix_nms multiclass_nms
 f def/1/1/1 multiclass_nms2 multiclass_nms3 distribute_fpn_proposals deformable_conv
 f def/1/1/1 sequence_expand sequence_pad sequence_softmax
-f def/1/1/2 stack expand_v2 range equal not_equal less_than less_equal greater_than greater_equal
+f def/1/1/2 stack expand_v2 range less_than less_equal greater_than greater_equal
 2.12- f def/1/1/2 roll
 i int32/1/1/2 equal not_equal less_than range cumsum
 2.11- i int32/1/1/2 less_equal
@@ -74,6 +78,7 @@ f float32/1/4/1 tril_triu
 f float32_int64/1/1/1 scatter_nd_add
 i int32_int64/1/1/1 scatter_nd_add
 l int64_int64/1/1/1 scatter_nd_add
+l int64/1/1/2 gather_tree
 """
 _ON_BOTH = """conv2d depthwise_conv2d conv2d_transpose batch_norm layer_norm group_norm instance_norm pool2d fc mul
     elementwise_add elementwise_sub elementwise_mul elementwise_div elementwise_max elementwise_min
@@ -82,7 +87,7 @@ _ON_BOTH = """conv2d depthwise_conv2d conv2d_transpose batch_norm layer_norm gro
     softmax reduce_sum reduce_mean reduce_max reduce_min reduce_prod slice nearest_interp bilinear_interp
     nearest_interp_v2 bilinear_interp_v2 rnn sequence_expand_as"""
 _X86_INTEGERS = """elementwise_add elementwise_sub elementwise_mul elementwise_div elementwise_max elementwise_min
-    elementwise_pow elementwise_mod elementwise_floordiv scale concat slice reduce_sum reduce_max reduce_min reduce_prod
+    elementwise_pow elementwise_mod elementwise_floordiv concat slice reduce_sum reduce_max reduce_min reduce_prod
     sequence_reverse"""
 _X86 = f"""
 f def/2/1/1 {" ".join(_ON_BOTH.split())}
@@ -107,8 +112,8 @@ l def/4/4/1 concat transpose2
 f fp32/4/4/1 arg_max
 i int32/4/4/1 arg_max
 l int64/4/4/1 arg_max
-i int32/4/1/1 elementwise_add elementwise_sub elementwise_mul scale
-l int64/4/1/1 elementwise_add elementwise_sub elementwise_mul elementwise_mod elementwise_floordiv scale
+i int32/4/1/1 elementwise_add elementwise_sub elementwise_mul
+l int64/4/1/1 elementwise_add elementwise_sub elementwise_mul elementwise_mod elementwise_floordiv
 2.11- i int32/4/1/1 sequence_expand_as
 2.11- l int64/4/1/1 sequence_expand_as
 l i64/4/1/1 reduce_max
@@ -124,13 +129,13 @@ class Kernel(NamedTuple):
     since: str
 
 
-def kernels_for(processor: str, releases: Collection[str]) -> dict[str, dict[str, Kernel]]:
+def kernels_for(processor: str, releases: Collection[str]) -> dict[str, dict[VarType | None, Kernel]]:
     """Those that all these releases have."""
-    kernels: dict[str, dict[str, Kernel]] = {}
+    kernels: dict[str, dict[VarType | None, Kernel]] = {}
     for row in filter(None, map(str.split, _TABLES[processor].splitlines())):
         first, _, last = (row.pop(0) if "-" in row[0] else "").partition("-")
         first, last, (dtype, kernel, *op_types) = first or RELEASES[0], last or RELEASES[-1], row
         if all(first <= release <= last for release in releases):
             for op_type in op_types:
-                kernels.setdefault(op_type, {})[dtype] = Kernel(f"{op_type}/{kernel}", first)
+                kernels.setdefault(op_type, {})[_DTYPES.get(dtype)] = Kernel(f"{op_type}/{kernel}", first)
     return kernels

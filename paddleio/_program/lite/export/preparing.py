@@ -1,75 +1,91 @@
-"""A whole program for Lite: rewritten, pruned and declared."""
+"""A whole program for Lite: fitted to its kernels, fused, and spelt as its file has it."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+import math
 
-from ...._dtypes import VarType, type_name
+from ...._dtypes import type_name
 from ...._errors import FormatError, UnsupportedError
-from ...._ir.graph import Graph, Op, Var
-from ...._ir.names import assigned
-from ...._ir.normal.sweeping import drop_unnamed, drop_unused
-from ...._ir.passes.from_lite import LITE_SEMANTICS
-from ...._ir.passes.ports import cut
-from ...protobuf.for_paddle import without_novelties
-from .kernels import DTYPES
+from ...._ir.graph import Graph, Op
+from ...._ir.names import copy_of
+from ...._ir.normal import normalise
+from ...._ir.normal.checking import objection
+from ...._ir.normal.flattening import flatten
+from ...._ir.normal.sweeping import drop_unused, has_effect
+from ...._ir.passes.fusing import fuse
+from ...._ir.rewriting import rewrite
+from ...._tensor.entry import ArrayEntry
+from ...._tensor.values import SelectedRows
+from ..tables import ASSERT_RESULT
+from .editor import LiteEditor
+from .fitting import STORABLE, fit
+from .lod import restore_lod
 from .releases import Releases
-from .rewriter import Rewriter, operand
-from .rules.control import is_assert
+from .rules.fusions import is_fusable
+from .signatures import INT64
+from .spelling import spelt
 
-_STORABLE = frozenset({*DTYPES.values(), VarType.INT8, VarType.UINT8})
+_MOST_FILLED = 256 << 20  # bytes
 
 
-def rewritten(graph: Graph, target: str, releases: Releases, *, quantising: bool) -> Graph:
+def rewritten(graph: Graph, processor: str, releases: Releases, *, quantising: bool) -> Graph:
     if not graph.outputs:
         problem = "the program has no outputs, as in a training checkpoint; export the model for inference"
         raise FormatError(problem, graph.name)
-    inputs = list(dict.fromkeys(graph.inputs))
-    rewriter = Rewriter(without_novelties(cut(graph, inputs, keep=is_assert)), target, releases, quantising)
-    with rewriter.inside(rewriter.graph.main) as ops:
-        rewriter.rewrite(ops)
-    if not rewriter.refusals:
-        graph = rewriter.graph  # swept again, for the constants that became attributes
-        drop_unused(
-            graph,
-            matters=lambda op: op.type == "fetch" or is_assert(op) or not graph.weights.keys().isdisjoint(assigned(op)),
-        )
-        codes = {rewriter.dtype(name) for name in (*graph.inputs, *graph.weights)}
-        rewriter.refusals.update(f"{type_name(code)} data" for code in codes - _STORABLE)
-    if reasons := sorted(rewriter.refusals):
+    graph = normalise(graph) if not graph.is_normal else copy_of(graph)
+    drop_unused(graph, matters=_matters)
+    if fault := next((op.fault for op in graph.main.walk() if op.fault), None):
+        raise FormatError(fault, graph.name)
+    reasons = _fill_sparse_weights(graph)
+    e = LiteEditor(graph, processor, releases, quantising=quantising)
+    _type_inputs(e)
+    rewrite(e, lambda _, op: fit(e, op), again=True)
+    drop_unused(graph, matters=_matters)
+    reasons |= {
+        objection(op).removesuffix(" with no equivalent among the operators at hand") for op in graph.main.walk()
+    } - {""}
+    stored = {e.dtype(name) for name in (*graph.inputs, *graph.weights)}
+    if reasons := reasons or {f"{type_name(code)} data" for code in stored - STORABLE}:
         lite = f"Paddle-Lite {releases.oldest}" if len(releases.wanted) == 1 else "Paddle-Lite"
-        raise UnsupportedError(f"{lite} on {target} has no correct kernel for {'; '.join(reasons)}", graph.name)
-    copied = dict.fromkeys(operand(op) for op in graph.main.walk() if op.type == "assign")
-    with rewriter.inside(graph.main) as ops:
-        for name in copied:
-            if rewriter.var(name).kind is VarType.DENSE_TENSOR_ARRAY:  # Lite learns that from the first use
-                rewriter.make("lod_array_length", name, rank=1)
-        _bar_old_releases(rewriter)
-    graph.main.ops += ops
-    _declare(graph, rewriter)
-    return replace(graph, version=LITE_SEMANTICS)
+        problem = f"{lite} on {processor} has no correct kernel for {'; '.join(sorted(reasons))}"
+        raise UnsupportedError(problem, graph.name)
+    e = LiteEditor(graph, processor, releases, quantising=quantising)
+    _make_empty_weights(e)
+    restore_lod(e)
+    fused = fuse(graph, lambda op, following: is_fusable(e, op, following))
+    return spelt(LiteEditor(flatten(fused), processor, releases, quantising=quantising))
 
 
-def _bar_old_releases(r: Rewriter) -> None:
-    if barrier := r.releases.barrier(r.target):
-        op_type, code, attrs = barrier
-        operands = {"X": [r.make("fill_constant", rank=2, dtype=code, shape=[2, 1])]}
-        results = [r.fresh(f"needs_lite_{r.releases.needed}") for _ in range(2 if op_type == "unbind" else 1)]
-        r.native(Op(op_type, operands, {"Out": results}, attrs))
+def _matters(op: Op) -> bool:
+    """Lite prints and saves nothing."""
+    stands_for_assert = any(name.startswith(ASSERT_RESULT) for name in op.writes())
+    return stands_for_assert or (has_effect(op) and op.type not in ("print", "save", "save_combine"))
 
 
-def _declare(graph: Graph, rewriter: Rewriter) -> None:
-    """Lite keeps the variables of all blocks in one scope."""
-    drop_unnamed(graph)
-    for block in graph.blocks():
-        for name in (name for op in block.ops for name in (*op.reads(), *op.writes())):
-            if name not in block.vars and name not in graph.main.vars:
-                graph.main.vars[name] = Var(name)
-    holders = {"feed": VarType.FEED_MINIBATCH, "fetch": VarType.FETCH_LIST}
-    for block in graph.blocks():
-        for name, var in block.vars.items():
-            var = rewriter.vars.get(name, var)
-            stored = name in graph.weights or name in holders
-            shape = (1,) if var.shape == () else var.shape
-            code = var.data_type if var.data_type in _STORABLE else None
-            block.vars[name] = Var(name, code, shape, holders.get(name, var.kind), stored, var.lod_level)
+def _fill_sparse_weights(graph: Graph) -> set[str]:
+    """Gives what stands in the way of storing the weights."""
+    obstacles = set()
+    for name, entry in graph.weights.items():
+        if entry.lod:
+            obstacles.add("a weight with LoD")
+        elif entry.rows is not None and 4 * math.prod((entry.height or 0, *entry.shape[1:])) > _MOST_FILLED:
+            obstacles.add(f"SelectedRows that would fill more than {_MOST_FILLED >> 20} MiB")
+        elif entry.rows is not None:
+            graph.weights[name] = ArrayEntry(SelectedRows(entry.rows, entry.height or 0, entry.read(name)).to_dense())
+    return obstacles
+
+
+def _make_empty_weights(e: LiteEditor) -> None:
+    """Lite cannot load one."""
+    with e.at_the_start():
+        for name in [name for name, entry in e.graph.weights.items() if not entry.size]:
+            entry = e.graph.weights.pop(name)
+            made = e.add_op("fill_constant", shape=list(entry.shape), dtype=int(entry.code))
+            e.rename_result(made, made.writes()[0], name)
+
+
+def _type_inputs(e: LiteEditor) -> None:
+    """The oldest Lite files do not record the dtype of an input."""
+    for var in map(e.value, e.graph.inputs):
+        if var.data_type is None and any(var.name in op.inputs.get("Ids", ()) for op in var.uses):
+            var.data_type = INT64

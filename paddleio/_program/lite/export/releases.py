@@ -5,24 +5,8 @@ Lite runs a file whatever the version in its header. But it loads none that name
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
-from ...._dtypes import VarType
-from ...._ir.graph import Op
-from .signatures import Refusal
-
 RELEASES = ("2.10", "2.11", "2.12", "2.13", "2.14")
 _BY_DEFAULT = ("2.12", "2.13", "2.14")
-
-# The forms of operators that 2.10 gets wrong and that no rule avoids.
-_WRONG_IN_2_10: dict[str, Callable[[Op], Any]] = {
-    "crf_decoding": lambda op: op.inputs.get("Length"),
-    "density_prior_box": lambda op: op.attrs["flatten_to_2d"],
-    "distribute_fpn_proposals": lambda op: not op.attrs["pixel_offset"],
-    "elu": lambda op: op.attrs["alpha"] < 0,
-    "one_hot": lambda op: op.inputs.get("depth_tensor"),
-}
 
 
 class Releases:
@@ -40,20 +24,3 @@ class Releases:
         if release <= self.oldest:
             self.needed = max(self.needed, release)
         return release <= self.oldest
-
-    def check(self, op: Op) -> None:
-        if op.type in _WRONG_IN_2_10 and _WRONG_IN_2_10[op.type](op) and not self.count_on("2.11"):
-            raise Refusal("these settings")
-
-    def barrier(self, processor: str) -> tuple[str, VarType, dict[str, Any]] | None:
-        """An operator whose kernel came with the needed release, with its dtype and attributes.
-
-        Those for 2.11 and for x86 are in every build. That for arm is among the extra kernels, as are all that need it.
-        """
-        if self.needed == "2.10":
-            return None
-        if self.needed == "2.11":
-            return "unbind", VarType.INT64, {}
-        if processor == "x86":
-            return "transpose2", VarType.INT64, {"axis": [1, 0]}
-        return "roll", VarType.FP32, {"axis": [0], "shifts": [1]}

@@ -1,286 +1,132 @@
-"""Rules for activations and elementwise arithmetic."""
+"""Rules for arithmetic, comparisons and casts."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+import functools
 
+from ....._dtypes import VarType, type_name
 from ....._ir.graph import Op
-from ..rewriter import Rewriter, first_result, operand, rule
-from ..signatures import Refusal
-from .shorthands import FP32, INT32, INT64, activate, computed, negated, sign, take, with_alpha
+from ....._ir.rewriting import Declined, Replacement
+from ..editor import LiteEditor, operand, result, rule
+from ..signatures import BOOL, FP32, INT32, INT64
+from .shorthands import negated
 
-
-def _round(r: Rewriter, x: str) -> str:
-    """Halves go away from zero."""
-    size = r.make("abs", x)
-    whole = r.make("floor", size)
-    up = r.cast(r.make("greater_equal", r.make("elementwise_sub", size, whole), 0.5), FP32)
-    return r.make("elementwise_mul", r.make("elementwise_add", whole, up), sign(r, x))
-
-
-def _erf(r: Rewriter, x: str) -> str:
-    """gelu(y) = y * (1 + erf(y / sqrt(2))) / 2"""
-    y = r.make("scale", r.make("clip", r.make("abs", x), min=1e-20, max=10.0), scale=math.sqrt(2))
-    size = r.make("scale", r.make("elementwise_div", r.make("gelu", y), y), scale=2.0, bias=-1.0)
-    return r.make("elementwise_mul", size, sign(r, x))
-
-
-_FORMULAS: dict[str, Callable[[Rewriter, str], str]] = {
-    "share_data": lambda r, x: x,
-    "erf": _erf,
-    "isnan_v2": lambda r, x: r.make("logical_not", r.make("greater_equal", r.make("abs", r.cast(x, FP32)), 0)),
-    "isinf_v2": lambda r, x: r.make("greater_equal", r.make("abs", r.cast(x, FP32)), math.inf),
-    "isfinite_v2": lambda r, x: r.make("less_than", r.make("abs", r.cast(x, FP32)), math.inf),
-    "silu": lambda r, x: r.make("swish", x),
-    "ceil": lambda r, x: negated(r, r.make("floor", negated(r, x))),
-    "trunc": lambda r, x: r.make("elementwise_mul", r.make("floor", r.make("abs", x)), sign(r, x)),
-    "sign": sign,
-    "round": _round,
-    "logsigmoid": lambda r, x: negated(r, r.make("softplus", negated(r, x))),
-    "tanh_shrink": lambda r, x: r.make("elementwise_sub", x, r.make("tanh", x)),
-    "tan": lambda r, x: r.make("elementwise_div", r.make("sin", x), r.make("cos", x)),
-    "log2": lambda r, x: r.make("scale", r.make("log", x), scale=1 / math.log(2)),
-    "log10": lambda r, x: r.make("scale", r.make("log", x), scale=1 / math.log(10)),
-    "mean": lambda r, x: r.make("reduce_mean", x, rank=0, reduce_all=True),
-    "fill_zeros_like": lambda r, x: r.make("fill_any_like", x, value=0.0),
+_BYTES = (VarType.UINT8, VarType.INT8)
+_CASTS = {
+    *((source, FP32) for source in (BOOL, INT32, INT64, *_BYTES)),
+    *((source, INT64) for source in (BOOL, INT32, FP32)),
+    *((source, INT32) for source in (BOOL, INT64, FP32)),
+    (FP32, VarType.UINT8),
 }
 
 
-@rule(" ".join(_FORMULAS))
-def _formula(r: Rewriter, op: Op) -> str:
-    return computed(r, op) if r.has(op.type) else _FORMULAS[op.type](r, operand(op))
+def _is_one_number(e: LiteEditor, name: str) -> bool:
+    return e.shape(name) in ((), (1,))
 
 
-@rule("softsign")
-def _softsign(r: Rewriter, op: Op) -> str:
-    return r.make("elementwise_div", operand(op), r.make("scale", r.make("abs", operand(op)), bias=1.0))
+@rule("silu")
+def _silu(e: LiteEditor, op: Op) -> Replacement:
+    return e.add("swish", operand(op))
 
 
-@rule("gelu")
-def _gelu(r: Rewriter, op: Op) -> str:
-    """Lite's x86 kernel ignores `approximate`."""
-    if not (r.declared and op.attrs.get("approximate")):
-        return computed(r, op)
-    x, factor = operand(op), math.sqrt(8 / math.pi)
-    slope = r.make("scale", r.make("square", x), scale=0.044715 * factor, bias=factor)
-    return r.make("elementwise_mul", x, r.make("sigmoid", r.make("elementwise_mul", x, slope)))
-
-
-@rule("hard_swish")
-def _hard_swish(r: Rewriter, op: Op) -> str:
-    if r.has(op.type):
-        return computed(r, op)
-    x, get = operand(op), op.attrs.get
-    gate = r.make("relu6", r.make("scale", x, bias=get("offset", 3.0)), threshold=get("threshold", 6.0))
-    return r.make("scale", r.make("elementwise_mul", x, gate), scale=1 / get("scale", 6.0))
-
-
-@rule("relu6")
-def _relu6(r: Rewriter, op: Op) -> str:
-    """On arm Lite ignores the threshold."""
-    threshold = op.attrs.get("threshold", 6.0)
-    return computed(r, op) if threshold == 6 else r.make("clip", operand(op), min=0.0, max=threshold)
+@rule("isnan_v2 isinf_v2 isfinite_v2")
+def _classify(e: LiteEditor, op: Op) -> Replacement | None:
+    """The lowering would take integers to float64."""
+    return e.again(op, X=e.cast(operand(op), FP32)) if e.dtype(operand(op)) in (INT32, INT64) else None
 
 
 @rule("tanh")
-def _tanh(r: Rewriter, op: Op) -> str:
-    """On arm Lite divides one overflowed exponential by another."""
-    if r.target == "arm":
-        op.inputs["X"] = [r.make("clip", operand(op), min=-20.0, max=20.0)]
-    return computed(r, op)
-
-
-@rule("softplus")
-def _softplus(r: Rewriter, op: Op) -> str:
-    if r.has(op.type):
-        return computed(r, op)
-    beta = op.attrs.get("beta", 1.0)
-    x = r.make("scale", operand(op), scale=beta)
-    rest = r.make("log", r.make("scale", r.make("exp", negated(r, r.make("abs", x))), bias=1.0))
-    smooth = r.make("elementwise_add", r.make("relu", x), rest)
-    is_linear = r.make("greater_than", x, op.attrs.get("threshold", 20.0))
-    return r.make("scale", r.make("where", x, smooth, is_linear), scale=1 / beta)
-
-
-@rule("selu")
-def _selu(r: Rewriter, op: Op) -> str:
-    y = r.make("elu", operand(op), alpha=op.attrs.get("alpha", 1.6732632423543772))
-    return r.make("scale", y, scale=op.attrs.get("scale", 1.0507009873554805))
-
-
-@rule("celu")
-def _celu(r: Rewriter, op: Op) -> str:
-    if (alpha := op.attrs.get("alpha", 1.0)) <= 0:
-        raise Refusal(f"alpha={alpha}")
-    return r.make("scale", r.make("elu", r.make("scale", operand(op), scale=1 / alpha)), scale=alpha)
-
-
-@rule("stanh")
-def _stanh(r: Rewriter, op: Op) -> str:
-    y = r.make("tanh", r.make("scale", operand(op), scale=op.attrs.get("scale_a", 0.67)))
-    return r.make("scale", y, scale=op.attrs.get("scale_b", 1.7159))
-
-
-@rule("hard_shrink")
-def _hard_shrink(r: Rewriter, op: Op) -> str:
-    is_kept = r.make("greater_than", r.make("abs", operand(op)), op.attrs.get("threshold", 0.5))
-    return r.make("elementwise_mul", operand(op), is_kept)
-
-
-@rule("softshrink")
-def _softshrink(r: Rewriter, op: Op) -> str:
-    limit = op.attrs.get("lambda", 0.5)
-    return r.make("elementwise_sub", operand(op), r.make("clip", operand(op), min=-limit, max=limit))
-
-
-@rule("lerp")
-def _lerp(r: Rewriter, op: Op) -> str:
-    rise = r.make("elementwise_sub", operand(op, "Y"), operand(op))
-    return r.make("elementwise_add", operand(op), r.make("elementwise_mul", rise, operand(op, "Weight")))
-
-
-@rule("abs")
-def _abs(r: Rewriter, op: Op) -> str:
-    x = operand(op)
-    return computed(r, op) if r.dtype(x) is FP32 else r.make("elementwise_max", x, negated(r, x))
-
-
-@rule("brelu")
-def _brelu(r: Rewriter, op: Op) -> str:
-    return r.make("clip", operand(op), min=op.attrs.get("t_min", 0.0), max=op.attrs.get("t_max", 24.0))
-
-
-@rule("clip")
-def _clip(r: Rewriter, op: Op) -> str:
-    x = operand(op)
-    if r.dtype(x) is FP32 and not (operand(op, "Min") or operand(op, "Max")):
-        return computed(r, op)
-    for op_type, bound in (("elementwise_max", "min"), ("elementwise_min", "max")):
-        given = operand(op, bound.title()) or op.attrs[bound]
-        if not isinstance(given, str) and r.dtype(x) is not FP32:
-            most = 2 ** (8 * r.dtype(x).dtype.itemsize - 1) - 1
-            given = int(min(max(given, -most), most))
-        x = r.make(op_type, x, given)
-    return x
-
-
-@rule("dropout")
-def _dropout(r: Rewriter, op: Op) -> str:
-    if op.attrs.get("dropout_implementation") == "upscale_in_train":
-        return operand(op)
-    return r.make("scale", operand(op), scale=1 - op.attrs.get("dropout_prob", 0.5))
-
-
-@rule("scale")
-def _scale(r: Rewriter, op: Op) -> str:
-    fused = take(op, "activation_type", "alpha", "fuse_relu", "fuse_scaleact", "scale1", "bias1")
-    x, factor = operand(op), operand(op, "ScaleTensor")
-    # The integer kernels compute in float32, and that of arm takes an infinite factor for 0.
-    if factor or r.dtype(x) is not FP32 or math.isinf(op.attrs.get("scale", 1.0)):
-        shift, after = op.attrs.get("bias", 0.0), op.attrs.get("bias_after_scale", True)
-        given = factor or op.attrs.get("scale", 1.0)
-        x = r.make("elementwise_add", x, shift) if shift and not after else x
-        x = r.make("elementwise_mul", x, given) if given != 1 else x
-        return r.make("elementwise_add", x, shift) if shift and after else x
-    y = activate(r, computed(r, op), fused.get("activation_type", ""), with_alpha(fused))
-    return r.make("scale", y, scale=fused["scale1"], bias=fused["bias1"]) if fused.get("fuse_scaleact") else y
-
-
-@rule("pow")
-def _pow(r: Rewriter, op: Op) -> str:
-    """Lite's own goes through a logarithm, which fails for negative numbers."""
-    x, factor = operand(op), operand(op, "FactorTensor") or op.attrs.get("factor", 1.0)
-    return r.make("elementwise_mul", x, x) if factor == 2 else r.make("elementwise_pow", x, factor)
+def _tanh(e: LiteEditor, op: Op) -> Replacement | None:
+    """On Arm, Lite divides one overflowed exponential by another."""
+    return e.settled(op, X=e.add("clip", operand(op), min=-20.0, max=20.0)) if e.on_arm else None
 
 
 @rule("elementwise_pow")
-def _power(r: Rewriter, op: Op) -> str:
-    """On arm Lite has no kernel for integers that all releases call the same, so they are squared and multiplied."""
+def _power(e: LiteEditor, op: Op) -> Replacement | None:
+    """On Arm it may swap the two, unless the base is at least as large."""
     x, exponent = operand(op), operand(op, "Y")
-    if r.target == "arm" and r.dtype(x) is FP32 and r.var(exponent).shape not in ((), (1,)):  # it may swap the two
-        ones = r.make("fill_any_like", exponent, value=1.0)
-        op.inputs["X"] = [r.make("elementwise_mul", x, ones, axis=op.attrs.get("axis", -1))]
-    if r.has(op.type, r.dtype(x)) or r.dtype(x) not in (INT32, INT64):
-        return computed(r, op)
-    exponent, axis = r.cast(exponent, r.dtype(x)), op.attrs.get("axis", -1)
-    stand_in = r.make("elementwise_add", r.make("elementwise_mod", exponent, 2), 62)
-    exponent = r.make("elementwise_min", exponent, stand_in)  # from here on, each base but 0, 1 and -1 overflows
-    y, square = r.const([1], r.dtype(x)), x
-    for _ in range(6):
-        bit, exponent = r.make("elementwise_mod", exponent, 2), r.make("elementwise_div", exponent, 2)
-        factor = r.make("scale", r.make("elementwise_mul", r.make("scale", square, bias=-1), bit, axis=axis), bias=1)
-        y, square = r.make("elementwise_mul", factor, y), r.make("elementwise_mul", square, square)
-    return y
+    if not e.on_arm or e.dtype(x) is not FP32 or _is_one_number(e, exponent):
+        return None
+    ones = e.add("fill_any_like", exponent, value=1.0, dtype=int(FP32))
+    return e.settled(op, X=e.add("elementwise_mul", x, ones, axis=op.attrs["axis"]))
 
 
 @rule("elementwise_add")
-def _add(r: Rewriter, op: Op) -> None:
-    """On arm, 2.10 writes beyond a sum of int64."""
-    if r.target == "arm" and r.dtype(operand(op)) is INT64 and not r.releases.count_on("2.11"):
-        op.type, op.inputs["Y"] = "elementwise_sub", [negated(r, r.cast(operand(op, "Y"), INT64))]
-    r.native(op)
+def _add(e: LiteEditor, op: Op) -> Replacement | None:
+    """On Arm, 2.10 writes beyond a sum of int64."""
+    if not e.on_arm or e.dtype(operand(op)) is not INT64 or e.releases.count_on("2.11"):
+        return None
+    return e.again(op, "elementwise_sub", Y=negated(e, e.cast(operand(op, "Y"), INT64)))
+
+
+@rule("elementwise_min")
+def _minimum(e: LiteEditor, op: Op) -> Replacement | None:
+    """On Arm, 2.10 takes the larger for all but the simplest broadcasts."""
+    x, y = operand(op), operand(op, "Y")
+    if not e.on_arm or e.dtype(x) is not FP32 or _is_one_number(e, y) or e.releases.count_on("2.11"):
+        return None
+    return negated(e, e.add("elementwise_max", negated(e, x), negated(e, e.cast(y, FP32)), axis=op.attrs["axis"]))
 
 
 @rule("elementwise_div")
-def _quotient(r: Rewriter, op: Op) -> str:
-    if r.dtype(operand(op)) in (INT32, INT64) and not r.has(op.type, r.dtype(operand(op))):
-        op.type = "elementwise_floordiv"  # which truncates too
-    return computed(r, op)
+def _quotient(e: LiteEditor, op: Op) -> Replacement | None:
+    code = e.dtype(operand(op))
+    return e.again(op, "elementwise_floordiv", truncates=True) if e.on_arm and code in (INT32, INT64) else None
 
 
-@rule("leaky_relu")
-def _leaky_relu(r: Rewriter, op: Op) -> str:
-    """Lite takes the larger of x and alpha * x."""
-    alpha = op.attrs.get("alpha", 0.02)
-    return (
-        computed(r, op)
-        if alpha <= 1
-        else r.make("elementwise_min", operand(op), r.make("scale", operand(op), scale=alpha))
-    )
+@rule("elementwise_floordiv")
+def _floor_quotient(e: LiteEditor, op: Op) -> Replacement | None:
+    """Lite's truncates."""
+    return None if op.attrs["truncates"] else e.decomposed(op)
 
 
-@rule("mish")
-def _mish(r: Rewriter, op: Op) -> str:
-    """Lite also applies the threshold from below."""
-    if (threshold := op.attrs.get("threshold", 20.0)) >= 20:
-        return computed(r, op)
-    return r.make("elementwise_mul", operand(op), r.make("tanh", r.make("softplus", operand(op), threshold=threshold)))
+@rule("elementwise_mod")
+def _remainder(e: LiteEditor, op: Op) -> Replacement | None:
+    """On Arm it has the sign of the dividend."""
+    if not e.on_arm or e.dtype(operand(op)) is FP32:
+        return None
+    return e.settled(op, X=e.add("elementwise_add", result(e.settled(op)), operand(op, "Y"), axis=op.attrs["axis"]))
 
 
-@rule("elementwise_mod elementwise_floordiv")
-def _divide(r: Rewriter, op: Op) -> str:
-    """On x86 a remainder has the divisor's sign, as from Paddle 2.0 on. A quotient is truncated, as up to 2.5."""
-    x, y, axis = operand(op), operand(op, "Y"), op.attrs.get("axis", -1)
-    if r.dtype(x) is FP32:
-        raise Refusal("float32 data")
-    if op.type == "elementwise_mod" and r.before(2):
-        whole = r.make("elementwise_mul", r.make("elementwise_div", x, y, axis=axis), y, axis=axis)
-        return r.make("elementwise_sub", x, whole, axis=axis)
-    if op.type == "elementwise_floordiv" and not r.before(2, 6):
-        x = r.make("elementwise_sub", x, r.make("elementwise_mod", x, y, axis=axis), axis=axis)
-        return r.make("elementwise_div", x, y, axis=axis)
-    if op.type == "elementwise_mod" and r.target == "arm":  # where it has that of the dividend
-        result = first_result(op)
-        shifted = r.make("elementwise_add", computed(r, op), y, axis=axis)
-        return computed(r, Op(op.type, {"X": [shifted], "Y": [y]}, {"Out": [result]}, {"axis": axis}))
-    return computed(r, op)
+@rule("equal not_equal less_than less_equal greater_than greater_equal logical_and logical_or logical_xor where")
+def _of_one_shape(e: LiteEditor, op: Op) -> Replacement | None:
+    """These do not broadcast, but for a comparison with one number. Equal shapes are taken at their word by `where`."""
+    shape, *others = {e.shape(name) if e.shape(name) != () else (1,) for name in op.reads()}
+    is_alike = not others and (op.type == "where" or (shape is not None and -1 not in shape))
+    if is_alike or ("axis" in op.attrs and _is_one_number(e, operand(op, "Y"))):
+        return None
+    if op.type in ("equal", "not_equal") and e.dtype(operand(op)) is FP32:  # it is decomposed: Lite's has a margin
+        return None
+    axis = op.attrs.get("axis", -1)
+    zeros = [e.add("fill_any_like", name, dtype=int(INT32)) for name in op.reads()]
+    frame = functools.reduce(lambda one, other: e.add("elementwise_add", one, other, axis=axis), zeros)
+
+    def spread(name: str) -> str:
+        wide = e.cast(name, INT32) if e.dtype(name) is BOOL else name
+        return e.cast(e.add("elementwise_add", wide, e.cast(frame, e.dtype(wide)), axis=axis), e.dtype(name))
+
+    spread_operands = {slot: spread(name) for slot, (name,) in op.inputs.items()}
+    return e.settled(op, **spread_operands, **({"axis": -1} if axis != -1 else {}))
 
 
-@rule("sum")
-def _sum(r: Rewriter, op: Op) -> str:
-    total, *others = op.inputs["X"]
-    for other in others:
-        total = r.make("elementwise_add", total, other)
-    return total
-
-
-@rule(" ".join(f"fusion_elementwise_{name}_activation" for name in "add sub mul div max min pow".split()))
-def _fused_elementwise(r: Rewriter, op: Op) -> str:
-    """2.10 fuses only for operands of one shape."""
-    shape, is_fused = r.var(operand(op)).shape, r.has(op.type, r.dtype(operand(op))) and op.attrs["act_type"] == "relu"
-    if is_fused and ((r.declared and shape and shape == r.var(operand(op, "Y")).shape) or r.releases.count_on("2.11")):
-        return computed(r, op)
-    plain = op.type.removeprefix("fusion_").removesuffix("_activation")
-    y = r.make(plain, operand(op), operand(op, "Y"), axis=op.attrs.get("axis", -1))
-    return activate(r, y, op.attrs["act_type"], {})
+@rule("cast")
+def _cast(e: LiteEditor, op: Op) -> Replacement | None:
+    x, wanted = operand(op), e.dtype(result(op))
+    if x in e.widened and e.dtype(x) is not wanted:
+        return e.cast(result(e.widened[x]), wanted)
+    given = e.dtype(x)
+    if given is wanted:
+        return x
+    if (given, wanted) in _CASTS:
+        return None
+    if (known := e.constant(result(op))) is not None:
+        return e.const(known)
+    if given is not FP32 and (given, FP32) not in _CASTS:
+        raise Declined(f"{type_name(given)} data")
+    if wanted is BOOL:
+        return e.add("not_equal", x, 0, exact=True)
+    if (FP32, wanted) not in _CASTS:
+        raise Declined(f"{type_name(wanted)} data")
+    if wanted is VarType.UINT8 and given is not BOOL:  # integers wrap around
+        x = e.add("elementwise_mod", e.cast(x, INT64), 256)
+    return e.cast(e.cast(x, FP32), wanted)
