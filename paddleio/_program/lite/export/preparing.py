@@ -32,7 +32,7 @@ def rewritten(graph: Graph, processor: str, releases: Releases, *, quantising: b
     if not graph.outputs:
         problem = "the program has no outputs, as in a training checkpoint; export the model for inference"
         raise FormatError(problem, graph.name)
-    graph = normalise(graph) if not graph.is_normal else copy_of(graph)
+    graph = copy_of(graph) if graph.is_typed else normalise(graph)
     drop_unused(graph, matters=_matters)
     if fault := next((op.fault for op in graph.main.walk() if op.fault), None):
         raise FormatError(fault, graph.name)
