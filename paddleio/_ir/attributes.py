@@ -38,15 +38,3 @@ def is_harmless(op: Op, name: str) -> bool:
     if name in _ONEDNN_SCALES:
         return op.attrs[name] in (1, [1], []) or not is_in_onednn(op)
     return name in UNUSED or name.endswith(_CALIBRATED_ENDINGS)
-
-
-def uses_batch_statistics(op: Op) -> bool:
-    """Whether it is a batch norm that disregards its stored mean and variance even at inference. Lite's never does."""
-    if op.type not in ("batch_norm", "sync_batch_norm") or KERNEL_ATTRIBUTE in op.attrs:
-        return False
-    return bool(op.attrs.get("trainable_statistics")) and not op.attrs.get("use_global_stats")
-
-
-def keeps_leading_axes(op: Op) -> bool:
-    """Whether it is an `fc` that Lite made of a matmul, which takes the last axis whatever `in_num_col_dims` says."""
-    return op.type == "fc" and op.attrs.get("op_type") in ("matmul", "matmul_v2")

@@ -13,7 +13,7 @@ from lite_builder import lite_file
 import paddleio
 from paddleio import FormatError, TruncatedError, VarType
 from paddleio._bytes.storage import MemoryStorage
-from paddleio._ir.passes.from_lite import inferred_shapes
+from paddleio._ir.normal import normalise
 from paddleio._program.protobuf.schema import ProgramDesc
 
 
@@ -111,7 +111,7 @@ def to_nb(net, folder):
 def test_an_attribute_cannot_claim_an_endless_rank():
     net = Net()
     y = net.op("mul", X=net.input(2, 3), Y=net.weight(3, 3), x_num_col_dims=1 << 20)
-    assert y not in inferred_shapes(net.fetch(y))
+    assert normalise(net.fetch(y)).main.vars[y].shape is None
 
 
 def test_an_input_that_is_fed_twice(tmp_path):

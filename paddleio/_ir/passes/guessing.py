@@ -6,7 +6,6 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from ..._dtypes import Shape
-from ..attributes import keeps_leading_axes
 from ..graph import Graph, Op
 
 LOOKUPS = ("lookup_table", "lookup_table_v2")
@@ -48,7 +47,8 @@ def _from_reader(graph: Graph, op: Op) -> Guess | None:
         return Guess((None, None, None, channels) if is_last else (None, channels, None, None), True)
     if op.type in (*_CONVOLUTIONS, "conv2d_transpose", "pool2d"):
         return Guess((None,) * 4, True)
-    if op.type in ("mul", "fc") and not keeps_leading_axes(op):  # they flatten the other axes anyway
+    was_matmul = op.attrs.get("op_type") in ("matmul", "matmul_v2")  # as Lite marks an `fc`
+    if op.type in ("mul", "fc") and not was_matmul:  # they flatten the other axes anyway
         leading: int = op.attrs.get("in_num_col_dims", op.attrs.get("x_num_col_dims", 1))
         return Guess((*[None] * leading, weight[0] if len(weight) == 2 else None), True)
     if op.type in ("fc", "matmul", "matmul_v2") and len(weight) == 2:

@@ -13,9 +13,9 @@ from ..attributes import KERNEL_ATTRIBUTE
 from ..graph import Block, Graph, Op, Var
 from ..names import Names, assigned, copy_of, rename_in, set_attrs
 from ..normal.flattening import flatten
+from ..normal.lite_marks import is_from_lite
 from ..normal.structuring import structure
 from ..normal.sweeping import drop_unnamed, drop_unused
-from .from_lite import is_from_lite
 
 _PORTS = ("feed", "fetch")
 

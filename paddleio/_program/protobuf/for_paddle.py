@@ -18,12 +18,10 @@ from ..._ir.normal.flattening import flatten
 from ..._ir.normal.lite_marks import CONVS, TRANSPOSED_CONVS, UNFUSING
 from ..._ir.normal.sweeping import drop_unused
 from ..._ir.normal.versions import settle_versions
-from ..._ir.passes.batch_statistics import without_batch_statistics
 from ..._ir.passes.guessing import guess_input
 from ..._ir.passes.stored_types import is_int8_of_onednn
 from ..._ir.rewriting import Replacement, results_of, rewrite
 from ..._ir.schemas import SCHEMAS
-from ..pir.reading import from_protobuf
 from .kernels import DROPPED, has_kernel, kernel_type
 from .meanings import ignored_settings, is_misread
 from .spelling import spell_in_full
@@ -159,10 +157,3 @@ _PLAINER = {
     "atleast_1d": _as_it_is,
     "fc": _product,
 }
-
-
-def without_novelties(graph: Graph) -> Graph:
-    """A copy that depends neither on what only Paddle 3 does nor on statistics of the batch. Lite needs one."""
-    graph = without_batch_statistics(graph)
-    from_protobuf.translate(graph)
-    return graph
