@@ -198,14 +198,15 @@ def split_rows(g: Builder, x: Value, mask: Value) -> tuple[Value, Value]:
 def merge_rows(g: Builder, x: Value, mask: Value, in_true: Value, in_false: Value) -> Value:
     chosen = _row_mask(g, x, mask)
     true_rows = g.CumSum(g.cast(chosen, INT64), 0, exclusive=1)
-    false_rows = g.Add(g.Sub(g.arange(g.dim(chosen, 0)), true_rows), g.dim(in_true, 0))
+    count, total = g.reduce("Sum", g.cast(chosen, INT64)), g.dim(chosen, 0)
+    false_rows = g.Add(g.Sub(g.arange(total), true_rows), count)
 
     def joined() -> list[Value]:
         return [g.Concat(in_true, in_false, axis=0)]
 
-    # A side that no row took has not run, and its other sizes mean nothing.
-    only_side = branch(g, lambda: [choose(g, g.Equal(g.dim(in_true, 0), 0), in_false, in_true)])
-    both_ran = g.Greater(g.Min(g.dim(in_true, 0), g.dim(in_false, 0)), 0)
+    # A side that no row took has not run, and its sizes mean nothing.
+    only_side = branch(g, lambda: [choose(g, g.Equal(count, 0), in_false, in_true)])
+    both_ran = g.Greater(g.Min(count, g.Sub(total, count)), 0)
     rows = g.If(both_ran, then_branch=branch(g, joined), else_branch=only_side)
     return g.Gather(rows, g.Where(chosen, true_rows, false_rows))
 

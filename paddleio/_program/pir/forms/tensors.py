@@ -134,11 +134,11 @@ _CHOOSING = [
     Form("unique_consecutive", ["X"], ["Out", "Index", "Counts"], "return_inverse return_counts axis dtype"),
 ]
 _ARRAYS = [
-    *(Form(name, op="lod_array_length") for name in ("array_length", "lod_array_length")),
-    Form("array_read", ["X", "I"], op="read_from_array"),
-    Form("write_to_array", ["I", "X"]),
+    *(Form(name, op="lod_array_length", written=False) for name in ("array_length", "lod_array_length")),
+    Form("array_read", ["X", "I"], op="read_from_array", written=False),
+    Form("write_to_array", ["I", "X"], written=False),
     Form("assign_array", op="assign"),
-    Form("array_to_tensor", ["X"], ["Out", "OutIndex"], "axis use_stack", op="tensor_array_to_tensor"),
-    Form("assert", ["Cond", "Data"], [], "summarize"),
+    Form("array_to_tensor", ["X"], ["Out", "OutIndex"], "axis use_stack", op="tensor_array_to_tensor", written=False),
+    Form("assert", ["Cond", "Data"], [], "summarize", written=False),
 ]
 FORMS = [*_MAKING, *_SHAPING, *GATHERS, *_CHOOSING, *_ARRAYS]

@@ -11,7 +11,7 @@ from ...._ir.graph import Graph, Op
 from ...._ir.passes.stored_types import with_weights_as
 from ...._tensor.entry import ArrayEntry, Entry
 from ...._tensor.values import SelectedRows
-from . import kept, operators
+from . import control, kept, operators
 from .adapting import adapt
 from .by_form import by_form, form_for
 from .encoding import attributes

@@ -10,6 +10,7 @@ from ...._ir.graph import Graph, Op, Var
 from ...._ir.names import copy_of
 from ...._ir.normal import normalise
 from ...._ir.normal.checking import PORTS, objection
+from ...._ir.normal.sharing import copy_shared_arrays
 from ...._ir.normal.sweeping import drop_unused
 from ...._ir.passes.guessing import guess_input
 from ...._ir.rewriting import Declined, Replacement, rewrite
@@ -57,7 +58,8 @@ def adapt(graph: Graph) -> Editor:
     e.inference.type_all()
     _adapt(e)
     _refuse_the_rest(e)
-    return e
+    copy_shared_arrays(e.graph)
+    return Editor(e.graph)
 
 
 def _input_shape(graph: Graph, name: str) -> Shape:
