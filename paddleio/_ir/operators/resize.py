@@ -3,32 +3,73 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
-from ..primitives.value import FLOAT32, INT64, Value
+from ..primitives.value import FLOAT32, INT64, Ints, Value
 from .quantisation import round_half_away
 
-_METHODS = ("nearest", "linear", "bilinear", "trilinear", "bicubic")
+# For each method, the elements that it mixes, counted from the last one before the place that it samples.
+_TAPS = {"nearest": [0], "linear": [0, 1], "bilinear": [0, 1], "trilinear": [0, 1], "bicubic": [-1, 0, 1, 2]}
+# What the old and the new grid have in common, by Resize's names.
+_CORNERS, _CENTRES, _ORIGINS = "align_corners", "half_pixel", "asymmetric"
+_NEAREST = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": _ORIGINS}
 _LONGEST_CHECKED = 1 << 16
-_NEAREST = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
-_CUBIC = -0.75  # the slope of the cubic kernel at a distance of 1
+_CUBIC_SLOPE = -0.75  # at a distance of 1
 
 
-def _ratios(g: Builder, before: Value, after: Value, scales: Value | None, corners: bool) -> Value:
+class Sizes(NamedTuple):
+    """Vectors with one element for each axis that is resized."""
+
+    before: Value
+    after: Value
+    scales: Value | None
+    stepping_scales: Value | None  # the same, if the step between samples comes from them and not from the sizes
+    overrule_scales: bool  # whether both were given, so that `after` need not follow from `scales`
+
+
+def _scales(g: Builder, given: Value | Sequence[float] | float, count: int, *, one_for_all: bool) -> Value | None:
+    if not isinstance(given, Value) and not (np.size(given) and np.min(given) > 0):
+        return None
+    return g.Expand(g.slice(g.flatten(g.cast(given, FLOAT32)), 0, 0, 1 if one_for_all else count), [count])
+
+
+def _sizes(
+    g: Builder, x: Value, scales: Value | None, computed: Ints | None, stated: Sequence[int], *, by_scales: bool
+) -> Sizes:
+    """Paddle prefers computed sizes to scales, and those to the sizes that its attributes state."""
+    before, count = g.shape(x, 2), x.rank - 2
+    if scales and not computed:
+        after = g.cast(g.Mul(g.cast(before, FLOAT32), scales), INT64)
+    else:
+        after = g.reshape(g.ints(computed, stated[-count:]), [count])
+    if any(size is not None and size <= 0 for size in after.items or ()):
+        raise ValueError(f"it asks for the size {after.items}")
+    return Sizes(before, after, scales, scales if by_scales else None, bool(scales and computed))
+
+
+def _ratios(g: Builder, sizes: Sizes, alignment: str) -> Value:
     """Input steps per output step on each axis, rounded as Paddle rounds them."""
-    old, new = g.cast(before, FLOAT32), g.cast(after, FLOAT32)
-    if corners:
+    old, new = g.cast(sizes.before, FLOAT32), g.cast(sizes.after, FLOAT32)
+    if alignment == _CORNERS:
         return g.Div(g.Sub(old, 1), g.Max(g.Sub(new, 1), 1))
+    scales = sizes.stepping_scales
     ratios = g.Where(g.Greater(new, 1), g.Div(1, scales) if scales else g.Div(old, new), 0)
-    return g.Where(g.Equal(g.reduce("Max", g.Abs(g.Sub(before, after))), 0), 1, ratios)
+    return g.Where(_stay(g, sizes), 1, ratios)
 
 
-def _cubic_weights(g: Builder, distance: Value) -> Value:
-    near = g.Add(g.Mul(g.Sub(g.Mul(distance, _CUBIC + 2), _CUBIC + 3), g.Mul(distance, distance)), 1)
-    far = g.Mul(g.Sub(g.Mul(g.Add(g.Mul(g.Sub(distance, 5), distance), 8), distance), 4), _CUBIC)
+def _stay(g: Builder, sizes: Sizes) -> Value:
+    """Paddle copies an operand whose sizes all stay, whatever the scales."""
+    return g.Equal(g.reduce("Max", g.Abs(g.Sub(sizes.before, sizes.after))), 0)
+
+
+def _cubic_weights(g: Builder, distance: Value, slope: float) -> Value:
+    """Up to a distance of 2."""
+    near = g.Add(g.Mul(g.Sub(g.Mul(distance, slope + 2), slope + 3), g.Mul(distance, distance)), 1)
+    far = g.Mul(g.Sub(g.Mul(g.Add(g.Mul(g.Sub(distance, 5), distance), 8), distance), 4), slope)
     return g.Where(g.Greater(distance, 1), far, near)
 
 
@@ -39,43 +80,79 @@ def _sample(g: Builder, x: Value, axis: int, places: Value, taps: Sequence[int])
     if len(taps) == 1:
         return y
     distance = g.Abs(g.Sub(sources, places))
-    weights = g.Sub(1, distance) if len(taps) == 2 else _cubic_weights(g, distance)
+    weights = g.Sub(1, distance) if len(taps) == 2 else _cubic_weights(g, distance, _CUBIC_SLOPE)
     weights = g.unsqueeze(g.cast(weights, x.dtype), *range(2, x.rank - axis + 1))
     return g.reduce("Sum", g.Mul(y, weights), [axis])
 
 
-def _whole_factors(before: Value, after: Value, scales: Value | None) -> list[float] | None:
+def _whole_factors(sizes: Sizes) -> list[float] | None:
     """The scales, if they are whole numbers whose float32 reciprocals lead Paddle to the exact quotients."""
-    pairs = zip(before.items or (), after.items or (), strict=True)
-    factors = (scales.items or [None]) if scales else [old and new and new / old for old, new in pairs]
+    pairs = zip(sizes.before.items or (), sizes.after.items or (), strict=True)
+    factors = (sizes.scales.items or [None]) if sizes.scales else [old and new and new / old for old, new in pairs]
     exact = all(n and n == int(n) and float(np.float32(1 / n)) >= 1 / n for n in factors)
     return factors if exact else None
 
 
-def _same_neighbours(before: Value, after: Value) -> bool:
+def _same_neighbours(sizes: Sizes) -> bool:
     """Whether the sizes are known, and no way of rounding their ratio picks another nearest element than Paddle's."""
-    for old, new in zip(before.items or [None], after.items or [None], strict=False):
+    for old, new in zip(sizes.before.items or [None], sizes.after.items or [None], strict=False):
         if not old or not new or new > _LONGEST_CHECKED:
             return False
-        steps, ratio = np.arange(new, dtype=FLOAT32), np.float32(old) / np.float32(new)
-        scale = np.float32(new) / np.float32(old)
-        if any(
-            np.any(np.floor(places) != np.arange(new) * old // new)
-            for places in (steps * ratio, steps / scale, steps * (1 / scale))
-        ):
+        steps, exact = np.arange(new, dtype=FLOAT32), np.arange(new) * old // new
+        ratio, scale = np.float32(old) / np.float32(new), np.float32(new) / np.float32(old)
+        if any(np.any(np.floor(places) != exact) for places in (steps * ratio, steps / scale, steps * (1 / scale))):
             return False
     return True
 
 
-def _disputed(before: Value, after: Value, scales: Value | None, centred: bool) -> bool:
-    """Whether known sizes show a linear case that runtimes differ on: a scale that is not their ratio, or one pixel."""
-    if before.entry is None or after.entry is None:
+def _disputed(sizes: Sizes, alignment: str) -> bool:
+    """Whether known sizes show a linear case that runtimes differ on: one pixel, or a scale that is not their ratio."""
+    old, new, scales = sizes.before.const, sizes.after.const, sizes.stepping_scales and sizes.stepping_scales.const
+    if old is None or new is None:
         return False
-    old, new = np.asarray(before.const), np.asarray(after.const)
-    return (centred and 1 in new) or bool(scales and scales.entry and np.any(old * np.asarray(scales.const) != new))
+    return (alignment == _CENTRES and 1 in new) or (scales is not None and bool(np.any(old * scales != new)))
 
 
-@lowers(*(f"{name}_interp{ending}" for name in _METHODS for ending in ("", "_v2")))
+def _nearest_node(g: Builder, x: Value, sizes: Sizes) -> Value | None:
+    """One Resize, where that picks the elements that Paddle picks."""
+    if not sizes.overrule_scales and (factors := _whole_factors(sizes)):
+        return g.Resize(x, None, g.const([1, 1, *factors], FLOAT32), **_NEAREST)
+    if not sizes.stepping_scales and _same_neighbours(sizes):
+        return g.Resize(x, None, None, g.ints([g.shape(x, 0, 2), sizes.after]), **_NEAREST)
+    return None
+
+
+def _linear_node(g: Builder, x: Value, sizes: Sizes, alignment: str) -> Value | None:
+    """One Resize, where runtimes agree with Paddle on it."""
+    scales, after = sizes.stepping_scales, sizes.after
+    if (scales and sizes.overrule_scales) or _disputed(sizes, alignment):
+        return None
+    if alignment == _CENTRES and (not after.entry or 1 in (after.items or ())):
+        alignment = "pytorch_half_pixel"  # which differs for a size of 1
+    by_scale = scales and g.concat([g.const([1, 1], FLOAT32), scales], 0)
+    by_size = None if scales else g.ints([g.shape(x, 0, 2), after])
+    return g.Resize(x, None, by_scale, by_size, mode="linear", coordinate_transformation_mode=alignment)
+
+
+def _by_gathering(g: Builder, x: Value, sizes: Sizes, method: str, alignment: str) -> Value:
+    """For all other cases: Resize divides where Paddle multiplies, and so would pick other neighbours."""
+    ratios = _ratios(g, sizes, alignment)
+    for axis in reversed(range(x.rank - 2)):
+        steps, ratio = g.cast(g.arange(g.Gather(sizes.after, axis)), FLOAT32), g.Gather(ratios, axis)
+        places = g.Sub(g.Mul(g.Add(steps, 0.5), ratio), 0.5) if alignment == _CENTRES else g.Mul(steps, ratio)
+        if method == "nearest" and alignment == _CORNERS:
+            places = round_half_away(g, places)
+        x = _sample(g, x, axis + 2, places, _TAPS[method])
+    return x
+
+
+def _alignment(method: str, align_corners: bool, align_mode: int) -> str:
+    if align_corners:
+        return _CORNERS
+    return _CENTRES if method == "bicubic" or (method != "nearest" and align_mode == 0) else _ORIGINS
+
+
+@lowers(*(f"{name}_interp{ending}" for name in _TAPS for ending in ("", "_v2")))
 def resize(
     g: Builder,
     x: Value,
@@ -92,38 +169,13 @@ def resize(
     align_mode: int,
     data_layout: str,
 ) -> Value:
-    x, count = g.channels_first(x, data_layout), x.rank - 2
-    is_v2, before, scales = g.op.type.endswith("v2"), g.shape(x, 2), None
-    if not size_tensor and (scale_ or (np.size(scale) and np.min(scale) > 0)):
-        scales = g.Expand(g.slice(g.flatten(g.cast(scale_ or scale, FLOAT32)), 0, 0, count if is_v2 else 1), [count])
-    if scales and not out_size:
-        after = g.cast(g.Mul(g.cast(before, FLOAT32), scales), INT64)
-    else:
-        after = g.reshape(g.ints(size_tensor, out_size, [out_d, out_h, out_w][-count:]), [count])
-    if any(size is not None and size <= 0 for size in after.items or ()):
-        raise ValueError(f"it asks for the size {after.items}")
-    factors = _whole_factors(before, after, scales) if not (scales and out_size) else None
-    scales = scales if is_v2 and not align_corners else None  # the others take their ratio from the sizes
-    centred = not align_corners and interp_method != "nearest" and (align_mode == 0 or interp_method == "bicubic")
-    nearest = interp_method == "nearest" and not align_corners and x.dtype == FLOAT32
-    linear = interp_method.endswith("linear") and not (scales and out_size) and x.dtype == FLOAT32
-
-    if nearest and factors:
-        y = g.Resize(x, None, g.const([1, 1, *factors], FLOAT32), **_NEAREST)
-    elif nearest and not scales and _same_neighbours(before, after):
-        y = g.Resize(x, None, None, g.ints([g.shape(x, 0, 2), after]), **_NEAREST)
-    elif linear and not _disputed(before, after, scales, centred):
-        halves = "half_pixel" if after.entry and 1 not in (after.items or ()) else "pytorch_half_pixel"
-        kind = "align_corners" if align_corners else halves if centred else "asymmetric"
-        by_scale = scales and g.concat([g.const([1, 1], FLOAT32), scales], 0)
-        by_size = None if scales else g.ints([g.shape(x, 0, 2), after])
-        y = g.Resize(x, None, by_scale, by_size, mode="linear", coordinate_transformation_mode=kind)
-    else:  # Resize divides where Paddle multiplies, and so would pick other neighbours
-        y, ratios = x, _ratios(g, before, after, scales, align_corners)
-        taps = [0] if interp_method == "nearest" else [-1, 0, 1, 2] if interp_method == "bicubic" else [0, 1]
-        for axis in reversed(range(count)):
-            steps, ratio = g.cast(g.arange(g.Gather(after, axis)), FLOAT32), g.Gather(ratios, axis)
-            places = g.Sub(g.Mul(g.Add(steps, 0.5), ratio), 0.5) if centred else g.Mul(steps, ratio)
-            places = round_half_away(g, places) if interp_method == "nearest" and align_corners else places
-            y = _sample(g, y, axis + 2, places, taps)
-    return g.channels_back(y.typed([*x.dims[:2], *(after.items or ())]), data_layout)
+    x, is_v2 = g.channels_first(x, data_layout), g.op.type.endswith("v2")
+    scales = None if size_tensor else _scales(g, scale_ or scale, x.rank - 2, one_for_all=not is_v2)
+    sizes = _sizes(g, x, scales, size_tensor or out_size, [out_d, out_h, out_w], by_scales=is_v2 and not align_corners)
+    alignment, y = _alignment(interp_method, align_corners, align_mode), None
+    if x.dtype == FLOAT32 and interp_method == "nearest" and not align_corners:
+        y = _nearest_node(g, x, sizes)
+    elif x.dtype == FLOAT32 and interp_method.endswith("linear"):
+        y = _linear_node(g, x, sizes, alignment)
+    y = y or _by_gathering(g, x, sizes, interp_method, alignment)
+    return g.channels_back(y.typed([*x.dims[:2], *(sizes.after.items or ())]), data_layout)
