@@ -26,26 +26,34 @@ def _is_feature_map(g: Builder, x: Value, free_axes: Sequence[int]) -> bool:
     return list(free_axes) == list(range(2, max(x.rank, 4))) and any(node.type == "Conv" for node in g.main.nodes)
 
 
+def _squeezed_at_run_time(g: Builder, x: Value, axes: Sequence[int]) -> Value:
+    kept = g.Or(g.Not(g.Equal(g.shape(x), 1)), [axis not in axes for axis in range(x.rank)])
+    return g.reshape(x, g.Compress(g.shape(x), kept), allowzero=True)
+
+
+def _declared_ones(g: Builder, x: Value, axes: Sequence[int]) -> list[int]:
+    declared = g.declared("X").declared_shape or ()
+    return [axis for axis in axes if len(declared) == x.rank and declared[axis] == 1]
+
+
 @lowers("squeeze2")
 def squeeze(g: Builder, x: Value, *, axes: Sequence[int]) -> Value:
     """Paddle skips an axis whose size is not 1, so the rank of the result can depend on the run."""
     named = sorted(set(map(x.axis, axes))) if axes and x.rank else range(x.rank)
-    ones, unknown = ([axis for axis in named if x.dims[axis] == size] for size in (1, None))
-    if not unknown:
+    ones, free = ([axis for axis in named if x.dims[axis] == size] for size in (1, None))
+    likely_ones = _declared_ones(g, x, free)
+    if not free:
         return g.squeeze(x, *ones)
-    source, result = g.declared("X").declared_shape, g.declared().declared_shape
-    declared = source if source and len(source) == x.rank else (-1,) * x.rank
-    declared_ones = [axis for axis in unknown if declared[axis] == 1]
-    if declared_ones != unknown and g.ranked_names.isdisjoint(g.op.outputs["Out"]):
-        if not g.can_fix_sizes and _is_feature_map(g, x, unknown):
+    if likely_ones != free and g.ranked_names.isdisjoint(g.op.outputs["Out"]):
+        if not g.can_fix_sizes and _is_feature_map(g, x, free):
             return g.squeeze(x, *ones)  # a file has one rank, and the map is one pixel only for the least image
-        kept = g.Or(g.Not(g.Equal(g.shape(x), 1)), [axis not in named for axis in range(x.rank)])
-        return g.reshape(x, g.Compress(g.shape(x), kept), allowzero=True)
-    if axes and (result is None or len(result) == x.rank - len(ones) - len(unknown)):
-        return g.squeeze(x, *sorted(ones + unknown))  # as the operators after it expect
+        return _squeezed_at_run_time(g, x, named)
+    expected = g.declared().declared_shape  # by the operators after it
+    if axes and (expected is None or len(expected) == x.rank - len(ones) - len(free)):
+        return g.squeeze(x, *sorted(ones + free))
     if g.can_fix_sizes:
-        x.static(unknown[0])
-    return g.squeeze(x, *sorted(ones + declared_ones))
+        x.static(free[0])
+    return g.squeeze(x, *sorted(ones + likely_ones))
 
 
 @lowers("unsqueeze2")
