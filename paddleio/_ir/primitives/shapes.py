@@ -147,11 +147,11 @@ def _unsqueeze(x: Value, axes: Value) -> Dims:
 
 @rule("Concat")
 def _concat(*xs: Value, axis: int) -> Dims:
-    axis = xs[0].axis(axis)
-    return tuple(
-        _total(*dims) if at == axis else next((dim for dim in dims if dim is not None), None)
-        for at, dims in enumerate(zip(*(x.dims for x in xs), strict=True))
-    )
+    axis, columns = xs[0].axis(axis), list(zip(*(x.dims for x in xs), strict=True))
+    known = [[dim for dim in dims if dim is not None] for dims in columns]
+    if all(x.size for x in xs) and any(len(set(dims)) > 1 for at, dims in enumerate(known) if at != axis):
+        raise ValueError(f"the shapes {' and '.join(str(list(x.dims)) for x in xs)} cannot be joined on axis {axis}")
+    return tuple(_total(*dims) if at == axis else next(iter(known[at]), None) for at, dims in enumerate(columns))
 
 
 @rule("Split")
@@ -244,13 +244,23 @@ def _windows(x: Value, kernel: Any, attrs: dict[str, Any], *, transposed: bool =
     return tuple(dims)
 
 
+def _check_channels(x: Value, channels: int | None) -> None:
+    if x.shape and channels and x.dims[1] not in (None, channels):
+        raise ValueError(f"it takes {channels} channels, but gets the shape {list(x.dims)}")
+
+
 @rule("Conv ConvInteger DeformConv")
 def _conv(x: Value, w: Value, *_: Any, **attrs: Any) -> Dims:
-    return (x.shape[0] if x.shape else None, w.dims[0], *_windows(x, w.dims[2:], attrs))
+    _check_channels(x, product((w.dims[1], attrs.get("group", 1))))
+    spatial = _windows(x, w.dims[2:], attrs)
+    if x.size and w.size and None in spatial:
+        raise ValueError(f"the shape {list(x.dims)} is too small for its window {list(w.dims[2:])}")
+    return (x.shape[0] if x.shape else None, w.dims[0], *spatial)
 
 
 @rule("ConvTranspose")
 def _conv_transpose(x: Value, w: Value, *_: Any, **attrs: Any) -> Dims:
+    _check_channels(x, w.dims[0])
     spatial = attrs.get("output_shape") or _windows(x, w.dims[2:], attrs, transposed=True)
     return (x.shape[0] if x.shape else None, product((w.dims[1], attrs.get("group", 1))), *spatial)
 
