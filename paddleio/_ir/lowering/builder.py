@@ -14,7 +14,7 @@ from ..._errors import FormatError, PaddleIOError, UnsupportedError
 from ..._tensor.entry import ArrayEntry
 from ..._tensor.values import SelectedRows
 from ..graph import Block, Graph, Op, Var, VarRef
-from ..primitives.shorthands import TensorOps
+from ..primitives.complexes import ComplexOps
 from ..primitives.value import END, INT64, Body, Node, Value
 from ..schema import Attribute
 from .registry import Lowering, lowering_of
@@ -24,7 +24,7 @@ _OUT_OF_RANGE = (ArithmeticError, IndexError, MemoryError, ValueError)
 _UNDEFINED = "a variable that has no value yet"
 
 
-class Builder(TensorOps):
+class Builder(ComplexOps):
     def __init__(self, graph: Graph, opset: int, ports: Iterable[str], *, can_fix_sizes: bool = False) -> None:
         ports = set(ports)
         super().__init__(opset, ports)

@@ -35,6 +35,8 @@ _DIFFERENCES: dict[str, _Difference] = {
             "elementwise_floordiv": lambda version, *_: {"truncates": version < 2_006_000},
             "pool2d pool3d": lambda version, op, _: {"whole_window": version < 2_000_000 and _counts_padding(op)},
             "multiclass_nms3 matrix_nms": lambda version, *_: {"gives_lod": version < 2_004_000},
+            "sigmoid_cross_entropy_with_logits": lambda version, *_: {"weighs_all": version >= 3_000_000},
+            "lu": lambda version, *_: {"scalar_infos": version >= 3_000_000},
             "dot": lambda version, *_: {"keep_dim": version < _ZERO_D_VERSION},
             "lod_array_length": lambda version, _, result: {
                 "scalar": version >= _ZERO_D_VERSION and result.shape == ()
@@ -56,9 +58,9 @@ _DIFFERENCES: dict[str, _Difference] = {
 
 # Before 2.5 there was no rank 0, so these gave a vector instead.
 _MAY_GIVE_RANK_0 = """allclose arg_max arg_min bmm determinant dist einsum equal_all frobenius_norm gather_nd is_empty
-    isfinite isinf isnan kthvalue l1_norm logsumexp matmul matmul_v2 mean mode multi_dot p_norm reduce_all reduce_amax
-    reduce_amin reduce_any reduce_max reduce_mean reduce_min reduce_prod reduce_sum size slice strided_slice trace
-    unbind unstack""".split()
+    isfinite isinf isnan kldiv_loss kthvalue l1_norm logsumexp matmul matmul_v2 mean mode multi_dot nanmedian nll_loss
+    p_norm reduce_all reduce_amax reduce_amin reduce_any reduce_max reduce_mean reduce_min reduce_prod reduce_sum size
+    slice strided_slice trace unbind unstack""".split()
 
 
 def _counts_padding(op: Op) -> bool:

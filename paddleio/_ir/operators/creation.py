@@ -40,7 +40,9 @@ def fill_constant(
     str_value: str = "",
     dtype: int,
 ) -> Value:
-    return g.full(g.ints(shape_tensor, shape_tensor_list, shape), value_tensor or _exact(value, str_value), dtype)
+    return g.full(
+        g.ints(shape_tensor, g.one_each(shape_tensor_list), shape), value_tensor or _exact(value, str_value), dtype
+    )
 
 
 def _exact(value: Value | float, text: str) -> Value | float:
@@ -102,6 +104,14 @@ def size(g: Builder, input: Value) -> Value:
 @lowers("range", lod=False)
 def arange(g: Builder, start: Value, end: Value, step: Value) -> Value:
     return g.Range(*(g.scalar(bound, start.dtype) for bound in (start, end, step)))
+
+
+@lowers("range_v2", lod=False)
+def closed_range(g: Builder, start: Value, end: Value, step: Value) -> Value:
+    """It includes `end`, if a step lands there."""
+    first, last, stride = (g.scalar(bound, start.dtype) for bound in (start, end, step))
+    count = g.Add(g.cast(g.Div(g.Sub(last, first), stride), INT64), 1)
+    return g.Add(first, g.Mul(g.cast(g.arange(count), start.dtype), stride))
 
 
 def _evenly(g: Builder, start: Value, stop: Value, num: Value, dtype: int) -> Value:

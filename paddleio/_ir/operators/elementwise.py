@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -104,13 +103,7 @@ def lerp(g: Builder, x: Value, y: Value, weight: Value) -> Value:
 
 @lowers("atan2")
 def atan2(g: Builder, x1: Value, x2: Value) -> Value:
-    y, x = (g.cast(each, FLOAT64) if is_integral(each) else each for each in (x1, x2))
-    # The reciprocal tells the two zeros apart.
-    below, behind = (g.Less(g.Add(each, g.Reciprocal(each)), 0) for each in (y, x))
-    tangent = g.Where(g.Equal(g.Abs(y), g.Abs(x)), g.Abs(g.Sign(y)), g.Abs(g.Div(y, x)))
-    angle = g.Atan(tangent)
-    angle = g.Where(behind, g.Sub(math.pi, angle), angle)
-    return g.Where(below, g.Neg(angle), angle)
+    return g.atan2(*(g.cast(each, FLOAT64) if is_integral(each) else each for each in (x1, x2)))
 
 
 @lowers("pow")

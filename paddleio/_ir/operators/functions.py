@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import FLOAT32, FLOAT64, Value
@@ -67,6 +69,17 @@ def round_(g: Builder, x: Value, *, to_even: bool) -> Value:
     if to_even:
         return even
     return g.Where(g.Equal(g.Abs(g.Sub(x, even)), 0.5), g.Add(x, g.Mul(g.Sign(x), 0.5)), even)
+
+
+@lowers("nextafter")
+def nextafter(g: Builder, x: Value, y: Value) -> Value:
+    """A step of a little over half the gap between numbers is rounded to the whole gap (Rump and others, 2009)."""
+    limits, size = np.finfo(x.dtype), g.Abs(x)
+    step = g.Add(g.Mul(size, limits.epsneg * (1 + limits.eps)), limits.smallest_subnormal)
+    least_gaps = g.Mul(g.Add(g.cast(g.Greater(size, 2 * limits.tiny), x.dtype), 1), limits.smallest_subnormal)
+    step = g.Where(g.Less(size, 4 * limits.tiny), least_gaps, step)
+    moved = g.Where(g.IsInf(x), g.Mul(g.Sign(x), limits.max), g.Where(g.Less(x, y), g.Add(x, step), g.Sub(x, step)))
+    return g.Where(g.Or(g.Equal(x, y), g.IsNaN(y)), y, moved)
 
 
 @lowers("add_position_encoding")

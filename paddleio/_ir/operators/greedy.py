@@ -1,9 +1,13 @@
 """Greedy suppression of overlapping boxes, for many lists at once, in memory that is linear in their length.
 
-Boxes are [lists, candidates, 4], best first. A mask [lists, candidates] says which take part, or which are kept.
+Boxes are [lists, candidates, 4], best first; polygons have more numbers. A mask [lists, candidates] says which take
+part, or which are kept.
 """
 
 from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,6 +15,10 @@ from ..lowering.builder import Builder
 from ..lowering.flow import branch
 from ..primitives.value import BOOL, END, FLOAT32, INT32, INT64, Value
 from .boxes import overlap, sides, with_area
+from .polygons import CORNERS, Polygons
+
+# From the place of one box in each list, and the mask of those that still matter, how far it overlaps the others.
+Overlaps: TypeAlias = Callable[[Value, Value], Value]
 
 
 def count(g: Builder, mask: Value, axis: int | None = None) -> Value:
@@ -39,9 +47,31 @@ def _marked(g: Builder, rows: Value, alive: Value) -> Value:
     return g.cast(g.ScatterND(g.full(g.shape(alive), 0, INT32), g.Gather(rows, [0, 2], axis=1), marks), BOOL)
 
 
+def _box_overlaps(g: Builder, boxes: Value, extra: int) -> Overlaps:
+    fields = with_area(g, boxes, extra)
+    return lambda first, _: overlap(g, fields, [g.GatherElements(field, first, axis=1) for field in fields], extra)
+
+
+def _polygon_overlaps(g: Builder, boxes: Value, corners: int) -> Overlaps:
+    """They cost much more, so only those are worked out that are still asked for and may be above 0."""
+    polygons, shape = Polygons(g, g.flatten(boxes, 0, 1), corners), g.shape(boxes, 0, 2)
+    numbers = g.arange(g.dim(polygons.areas, 0))
+    starts = g.unsqueeze(g.Mul(g.arange(g.dim(boxes, 0)), g.dim(boxes, 1)), 1)
+
+    def overlaps(first: Value, left: Value) -> Value:
+        rivals = g.flatten(g.Expand(g.Add(first, starts), shape))
+        asked = g.Gather(g.NonZero(g.And(g.flatten(left), polygons.may_meet(numbers, rivals))), 0)
+        found = polygons.overlap(asked, g.Gather(rivals, asked))
+        return g.reshape(g.ScatterElements(g.full(g.shape(numbers), 0, boxes.dtype), asked, found), shape)
+
+    return overlaps
+
+
 def _stepwise(g: Builder, boxes: Value, alive: Value, threshold: float, extra: int, most: int, eta: float) -> Value:
     """Each step keeps the best remaining box of every list."""
-    fields, places, shape = with_area(g, boxes, extra), g.arange(g.dim(boxes, 1)), g.shape(alive)
+    corners = boxes.static(-1) // 2
+    overlaps = _polygon_overlaps(g, boxes, corners) if corners in CORNERS else _box_overlaps(g, boxes, extra)
+    places, shape = g.arange(g.dim(boxes, 1)), g.shape(alive)
     limits = g.full([g.dim(alive, 0), 1], threshold, boxes.dtype)
     initial = [g.full(shape, False, BOOL), alive, g.full(shape, -np.inf, boxes.dtype), limits]
     with g.body() as body:
@@ -49,8 +79,7 @@ def _stepwise(g: Builder, boxes: Value, alive: Value, threshold: float, extra: i
         g.parameter(BOOL, ())
         kept, left, worst, limit = (g.parameter(value.dtype, (None, None)) for value in initial)
         first = g.ArgMax(g.cast(left, INT32), axis=1)
-        chosen = g.And(left, g.Equal(places, first))
-        ratio = overlap(g, fields, [g.GatherElements(field, first, axis=1) for field in fields], extra)
+        chosen, ratio = g.And(left, g.Equal(places, first)), overlaps(first, left)
         worst = g.Max(worst, g.Where(g.Equal(ratio, ratio), ratio, np.inf))  # two empty boxes give NaN
         limit = g.Where(g.Greater(limit, 0.5), g.Mul(limit, min(eta, 1)), limit)
         left = g.And(g.Xor(left, chosen), g.LessOrEqual(worst, limit))
@@ -60,7 +89,7 @@ def _stepwise(g: Builder, boxes: Value, alive: Value, threshold: float, extra: i
 
 def suppress(g: Builder, boxes: Value, alive: Value, threshold: float, extra: int, most: int, eta: float) -> Value:
     """Keeps at most `most` in each list, if that is not negative. Each one kept multiplies the threshold by `eta`."""
-    if threshold <= 0 or (eta < 1 and threshold > 0.5):
+    if boxes.static(-1) != 4 or threshold <= 0 or (eta < 1 and threshold > 0.5):
         return _stepwise(g, boxes, alive, threshold, extra, most, eta)
     # NonMaxSuppression differs for empty and inverted boxes, and for thin ones that lie less than a pixel apart.
     thin = g.LessOrEqual(g.reduce("Min", sides(g, boxes), [2]), extra * max(1 / threshold - 1, 0) / 2)

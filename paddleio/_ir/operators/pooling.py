@@ -9,7 +9,7 @@ import numpy as np
 
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
-from ..primitives.value import INT32, INT64, Ints, Value
+from ..primitives.value import FLOAT32, INT32, INT64, Ints, Value
 from .convolution import explicit_pads, same_pads
 
 
@@ -19,9 +19,8 @@ def _bins(g: Builder, size: Value, count: Value) -> tuple[Value, Value]:
     return g.Div(g.Mul(index, size), count), g.Div(g.Add(g.Mul(g.Add(index, 1), size), g.Sub(count, 1)), count)
 
 
-def _binned(g: Builder, x: Value, axis: int, count: Value) -> Value:
+def _binned(g: Builder, x: Value, axis: int, starts: Value, ends: Value) -> Value:
     """`axis` as two: the bins and their members. A short bin repeats its last element."""
-    starts, ends = _bins(g, g.dim(x, axis), count)
     steps = g.arange(g.reduce("Max", g.Sub(ends, starts)))
     return g.Gather(x, g.Min(g.Add(g.unsqueeze(starts, 1), steps), g.unsqueeze(g.Sub(ends, 1), 1)), axis=axis)
 
@@ -43,7 +42,10 @@ def _adaptive(g: Builder, x: Value, bins: Value, largest: bool) -> Value:
         return g.node("MaxPool" if largest else "AveragePool", x, kernel_shape=kernel, strides=kernel)[0]
     for axis in range(2, x.rank):
         count = g.Gather(bins, axis - 2)
-        x = g.reduce("Max", _binned(g, x, axis, count), [axis + 1]) if largest else _adaptive_mean(g, x, axis, count)
+        if largest:
+            x = g.reduce("Max", _binned(g, x, axis, *_bins(g, g.dim(x, axis), count)), [axis + 1])
+        else:
+            x = _adaptive_mean(g, x, axis, count)
     return x
 
 
@@ -115,6 +117,26 @@ def pool(
     return g.channels_back(y, data_format)
 
 
+def _maxima(g: Builder, x: Value, bins: Sequence[tuple[Value, Value]]) -> tuple[Value, Value]:
+    """From the starts and ends of the bins of each axis, the maxima and their positions within their own channel."""
+    places = g.Expand(g.reshape(g.arange(g.reduce("Prod", g.shape(x, 2))), g.shape(x, 2)), g.shape(x))
+    for axis in reversed(range(2, x.rank)):  # so that the first of equal maxima wins
+        x, places = (_binned(g, each, axis, *bins[axis - 2]) for each in (x, places))
+        best = g.ArgMax(x, axis=axis + 1)
+        x, places = (g.squeeze(g.GatherElements(each, best, axis=axis + 1), axis + 1) for each in (x, places))
+    for axis, (starts, ends) in enumerate(bins, 2):
+        is_empty = g.along(g.GreaterOrEqual(starts, ends), axis, x.rank)
+        if is_empty.const is None or is_empty.const.any():
+            x, places = g.Where(is_empty, np.finfo(FLOAT32).min, x), g.Where(is_empty, -1, places)
+    return x, g.cast(places, INT32)
+
+
+def _windows_rounded_up(g: Builder, size: Value, kernel: int, stride: int, pad: int) -> tuple[Value, Value]:
+    count = g.Add(g.Div(g.Add(size, 2 * pad - kernel + stride - 1), stride), 1)
+    starts = g.Sub(g.Mul(g.arange(count), stride), pad)
+    return g.Max(starts, 0), g.Min(g.Add(starts, kernel), size)
+
+
 @lowers("max_pool2d_with_index", "max_pool3d_with_index")
 def max_pool_with_index(
     g: Builder,
@@ -125,25 +147,46 @@ def max_pool_with_index(
     paddings: Sequence[int],
     global_pooling: bool,
     adaptive: bool,
+    ceil_mode: bool,
 ) -> Value | tuple[Value, Value]:
-    """Mask holds the position of each maximum within its own channel."""
-    count, area = x.rank - 2, g.reduce("Prod", g.shape(x, 2))
-    if not (global_pooling or adaptive):
-        pads = explicit_pads(paddings or [0] * count, count)
-        window: dict[str, Any] = {"kernel_shape": ksize, "strides": strides or [1] * count, "pads": pads}
+    count, sizes = x.rank - 2, [g.dim(x, axis) for axis in range(2, x.rank)]
+    if global_pooling or adaptive:
+        counts = [1] * count if global_pooling else ksize
         if not g.wants("Mask"):
-            return g.MaxPool(x, **window)
-        y, places = g.node("MaxPool", x, results=2, **window)
-        return y, g.cast(g.Mod(places, area), INT32)
-    bins = g.ints([1] * count if global_pooling else ksize)
+            return _adaptive(g, x, g.ints(counts), largest=True)
+        return _maxima(g, x, [_bins(g, size, g.const(bins)) for size, bins in zip(sizes, counts, strict=True)])
+    if ceil_mode:
+        return _maxima(
+            g, x, [_windows_rounded_up(g, *each) for each in zip(sizes, ksize, strides, paddings, strict=True)]
+        )
+    window: dict[str, Any] = {"kernel_shape": ksize, "strides": strides, "pads": explicit_pads(paddings, count)}
     if not g.wants("Mask"):
-        return _adaptive(g, x, bins, largest=True)
-    places = g.Expand(g.reshape(g.arange(area), g.shape(x, 2)), g.shape(x))
-    for axis in reversed(range(2, x.rank)):  # so that the first of equal maxima wins
-        x, places = (_binned(g, each, axis, g.Gather(bins, axis - 2)) for each in (x, places))
-        best = g.ArgMax(x, axis=axis + 1)
-        x, places = (g.squeeze(g.GatherElements(each, best, axis=axis + 1), axis + 1) for each in (x, places))
-    return x, g.cast(places, INT32)
+        return g.MaxPool(x, **window)
+    y, places = g.node("MaxPool", x, results=2, **window)
+    return y, g.cast(g.Mod(places, g.reduce("Prod", g.shape(x, 2))), INT32)
+
+
+def _fractional_bins(g: Builder, size: Value, count: int, kernel: int, phase: Value) -> tuple[Value, Value]:
+    """With a kernel they may overlap. Without, they share the axis, and the phase is scaled so that they fill it."""
+    stride = g.Div(g.cast(g.Sub(size, kernel), FLOAT32), max(count - bool(kernel), 1))
+    if not kernel:
+        least = g.Div(size, count)
+        by_first = g.Sub(g.Div(g.cast(g.Add(least, 2), FLOAT32), stride), 1)
+        by_last = g.Sub(g.Div(g.cast(g.Sub(g.Add(size, 1), least), FLOAT32), stride), count - 1)
+        phase = g.Mul(phase, g.Min(by_first, by_last))
+    edges = g.cast(g.Mul(g.Add(g.cast(g.arange(count + 1), FLOAT32), phase), stride), INT64)
+    edges = g.Sub(edges, g.Gather(edges, 0))
+    starts = g.slice(edges, 0, 0, count)
+    return starts, g.Min(g.Add(starts, kernel) if kernel else g.slice(edges, 0, 1), size)
+
+
+@lowers("fractional_max_pool2d", "fractional_max_pool3d")
+def fractional_max_pool(
+    g: Builder, x: Value, *, output_size: Sequence[int], kernel_size: Sequence[int], random_u: float
+) -> tuple[Value, Value]:
+    phase = g.const(random_u) if random_u else g.scalar(g.RandomUniformLike(g.const([0.0])))
+    axes = zip(range(2, x.rank), output_size, kernel_size, strict=True)
+    return _maxima(g, x, [_fractional_bins(g, g.dim(x, axis), count, kernel, phase) for axis, count, kernel in axes])
 
 
 @lowers("unpool", "unpool3d")

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
 from ..lowering.builder import Builder
+from ..lowering.flow import repeat
 from ..lowering.registry import lowers
 from ..primitives.value import FLOAT32, FLOAT64, INT64, DType, Ints, Value
 from .creation import with_batch_size
+from .shaping import broadcast_all
+
+_DEVIATIONS, _MARGIN = 7, 12  # how far from its mean a count may lie; farther is rarer than 1 in 10 ** 11
+_GAMMA_TRIES = 10  # each is accepted 95 times in 100, or more
 
 _NO_DIAGONAL = {"diag_num": (0,)}
 
@@ -28,7 +34,7 @@ def uniform(
     seed: int,
     dtype: int,
 ) -> Value:
-    drawn = g.cast(_unit(g, g.ints(shape_tensor, shape_tensor_list, shape), seed=seed), dtype)
+    drawn = g.cast(_unit(g, g.ints(shape_tensor, g.one_each(shape_tensor_list), shape), seed=seed), dtype)
     low, high = g.scalar(min, dtype), g.scalar(max, dtype)
     return g.Add(g.Mul(drawn, g.Sub(high, low)), low)
 
@@ -62,7 +68,7 @@ def gaussian(
     seed: int,
     dtype: int,
 ) -> Value:
-    like = g.full(g.ints(shape_tensor, shape_tensor_list, shape), 0, FLOAT32)
+    like = g.full(g.ints(shape_tensor, g.one_each(shape_tensor_list), shape), 0, FLOAT32)
     return g.cast(g.RandomNormalLike(like, mean=mean, scale=std, seed=float(seed) or None), dtype)
 
 
@@ -78,7 +84,7 @@ def randint(
     seed: int,
     dtype: int,
 ) -> Value:
-    drawn = _unit(g, g.ints(shape_tensor, shape_tensor_list, shape), FLOAT64, seed)
+    drawn = _unit(g, g.ints(shape_tensor, g.one_each(shape_tensor_list), shape), FLOAT64, seed)
     return g.cast(g.Floor(g.Add(g.Mul(drawn, high - low), low)), dtype)
 
 
@@ -106,3 +112,63 @@ def gumbel_softmax(g: Builder, x: Value, *, temperature: float, hard: bool, axis
     noise = g.Log(g.Neg(g.Log(g.Max(_unit(g, g.shape(x)), 1e-20))))
     scores = g.Div(g.Sub(g.cast(x, FLOAT32), noise), temperature)
     return g.cast(g.Hardmax(scores, axis=axis) if hard else g.Softmax(scores, axis=axis), x.dtype)
+
+
+def _count(g: Builder, mean: Value, variance: Value, growth: Callable[[Value], Value]) -> Value:
+    """Draws from a distribution of counts, in which k + 1 is `growth(k)` times as likely as k."""
+    reach = g.Mul(g.Sqrt(variance), _DEVIATIONS)
+    lowest = g.Max(g.Floor(g.Sub(mean, reach)), 0)
+    steps = g.cast(g.Add(g.Mul(g.reduce("Max", reach), 2), _MARGIN), INT64)
+    zeros = g.full(g.shape(mean), 0, FLOAT64)
+
+    def walk(goal: Value) -> list[Value]:
+        def step(number: Value, chance: Value, total: Value, drawn: Value) -> list[Value]:
+            total, k = g.Add(total, chance), g.Add(lowest, g.cast(number, FLOAT64))
+            return [g.Mul(chance, growth(k)), total, g.Add(drawn, g.cast(g.Less(total, goal), FLOAT64))]
+
+        return repeat(g, steps, step, [g.Add(zeros, 1), zeros, lowest])
+
+    _, total, _ = walk(zeros)
+    return walk(g.Mul(total, g.cast(_unit(g, g.shape(mean)), FLOAT64)))[2]
+
+
+@lowers("poisson")
+def poisson(g: Builder, x: Value) -> Value:
+    rate = g.cast(x, FLOAT64)
+    return g.cast(_count(g, rate, rate, lambda k: g.Div(rate, g.Add(k, 1))), x.dtype)
+
+
+@lowers("binomial")
+def binomial(g: Builder, count: Value, prob: Value) -> Value:
+    trials, chance = broadcast_all(g, [g.cast(each, FLOAT64) for each in (count, prob)])
+    rarer = g.Max(g.Min(chance, g.Sub(1, chance)), 0)
+    mean, odds = g.Mul(trials, rarer), g.Div(rarer, g.Sub(1, rarer))
+    drawn = _count(g, mean, g.Mul(mean, g.Sub(1, rarer)), lambda k: g.Div(g.Mul(odds, g.Sub(trials, k)), g.Add(k, 1)))
+    return g.cast(g.Where(g.Greater(chance, 0.5), g.Sub(trials, drawn), drawn), INT64)
+
+
+@lowers("standard_gamma")
+def gamma(g: Builder, x: Value) -> Value:
+    """Marsaglia and Tsang's method for the shape plus 1, which is then taken off again."""
+    shape = g.cast(x, FLOAT32)
+    # In one draw, since OpenVINO's generators all give the same numbers.
+    units = g.split(g.Sub(1, _unit(g, [g.shape(x), 3 * _GAMMA_TRIES + 1])), [*[_GAMMA_TRIES] * 3, 1], -1)
+    radius, turn, test, boost = units
+    normal = g.Mul(g.Sqrt(g.Mul(g.Log(radius), -2)), g.Cos(g.Mul(turn, 2 * math.pi)))
+    centre = g.unsqueeze(g.Add(shape, 2 / 3), -1)
+    cube = g.Pow(g.Max(g.Add(g.Div(normal, g.Sqrt(g.Mul(centre, 9))), 1), 1e-9), 3)
+    bound = g.Add(g.Mul(g.Mul(normal, normal), 0.5), g.Mul(centre, g.Add(g.Sub(1, cube), g.Log(cube))))
+    first = g.ArgMax(g.cast(g.Less(g.Log(test), bound), INT64), axis=-1)
+    drawn = g.squeeze(g.Mul(centre, g.GatherElements(cube, first, axis=-1)), -1)
+    return g.cast(g.Max(g.Mul(drawn, g.Pow(g.squeeze(boost, -1), g.Reciprocal(shape))), 1e-37), x.dtype)
+
+
+@lowers("dirichlet")
+def dirichlet(g: Builder, alpha: Value) -> Value:
+    drawn = gamma(g, alpha)
+    return g.Div(drawn, g.reduce("Sum", drawn, [-1], keep=True))
+
+
+@lowers("exponential")
+def exponential(g: Builder, x: Value, *, lambda_: float) -> Value:
+    return g.cast(g.Div(g.Log(g.Sub(1, _unit(g, g.shape(x)))), -lambda_), x.dtype)

@@ -53,6 +53,20 @@ def reduce_everything(g: Builder, x: Value) -> Value:
     return g.reshape(y, [1]) if g.op.type == "squared_l2_norm" else y
 
 
+@lowers("reduce_as", lod=False)
+def reduce_as(g: Builder, x: Value, target: Value) -> Value:
+    """Sums over the axes along which `target` would be broadcast."""
+    extra = x.rank - target.rank
+    y = g.reduce("Sum", x, range(extra)) if extra else x
+    for axis, size in enumerate(target.dims):
+        if size == 1:
+            y = g.reduce("Sum", y, [axis], keep=True)
+        elif size is None:
+            wanted = g.dim(target, axis)
+            y = g.slice(g.Where(g.Equal(wanted, 1), g.reduce("Sum", y, [axis], keep=True), y), axis, 0, wanted)
+    return y
+
+
 @lowers("logsumexp")
 def logsumexp(g: Builder, x: Value, *, axis: Sequence[int], keepdim: bool, reduce_all: bool) -> Value:
     return g.reduce("LogSumExp", x, () if reduce_all else axis, keep=keepdim)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._errors import UnsupportedError
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import FLOAT32, INT64, Ints, Value
@@ -18,7 +19,7 @@ _TAPS = {"nearest": [0], "linear": [0, 1], "bilinear": [0, 1], "trilinear": [0, 
 _CORNERS, _CENTRES, _ORIGINS = "align_corners", "half_pixel", "asymmetric"
 _NEAREST = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": _ORIGINS}
 _LONGEST_CHECKED = 1 << 16
-_CUBIC_SLOPE = -0.75  # at a distance of 1
+_CUBIC_SLOPE, _SMOOTH_CUBIC_SLOPE = -0.75, -0.5  # at a distance of 1
 
 
 class Sizes(NamedTuple):
@@ -178,4 +179,47 @@ def resize(
     elif x.dtype == FLOAT32 and interp_method.endswith("linear"):
         y = _linear_node(g, x, sizes, alignment)
     y = y or _by_gathering(g, x, sizes, interp_method, alignment)
+    return g.channels_back(y.typed([*x.dims[:2], *(sizes.after.items or ())]), data_layout)
+
+
+def _filter_matrix(g: Builder, old: Value, new: Value, ratio: Value, method: str) -> Value:
+    """The weight of each old element in each new one. The filter widens by as much as the axis shrinks."""
+    sources, targets = (g.Add(g.cast(g.arange(size), FLOAT32), 0.5) for size in (old, new))
+    distance = g.Div(g.Abs(g.Sub(g.unsqueeze(sources, 1), g.Mul(targets, ratio))), g.Max(ratio, 1))
+    if method == "bicubic":
+        weights = _cubic_weights(g, g.Min(distance, 2), _SMOOTH_CUBIC_SLOPE)
+    else:
+        weights = g.Max(g.Sub(1, distance), 0)
+    return g.Div(weights, g.reduce("Sum", weights, [0], keep=True))
+
+
+@lowers("interp_antialias")
+def resize_smoothly(
+    g: Builder,
+    x: Value,
+    out_size: Value | None = None,
+    size_tensor: Sequence[Value] = (),
+    scale_: Value | None = None,
+    *,
+    interp_method: str,
+    out_h: int,
+    out_w: int,
+    scale: Sequence[float],
+    align_corners: bool,
+    data_layout: str,
+) -> Value:
+    if x.dtype.kind != "f":
+        raise UnsupportedError(f"{x.dtype} values")
+    y = x = g.channels_first(x, data_layout)
+    scales = None if size_tensor else _scales(g, scale_ or scale, 2, one_for_all=False)
+    sizes = _sizes(g, x, scales, size_tensor or out_size, [out_h, out_w], by_scales=True)
+    if align_corners:
+        ratios = g.Where(g.Greater(sizes.after, 1), _ratios(g, sizes, _CORNERS), 0)
+    else:
+        ratios = g.Div(1, scales) if scales else g.Div(g.cast(sizes.before, FLOAT32), g.cast(sizes.after, FLOAT32))
+    ratios = g.Where(_stay(g, sizes), 1, ratios)
+    for axis in (1, 0):
+        old, new, ratio = (g.Gather(each, axis) for each in (sizes.before, sizes.after, ratios))
+        weights = g.cast(_filter_matrix(g, old, new, ratio, interp_method), x.dtype)
+        y = g.move_axis(g.MatMul(y, weights), -1, -2)
     return g.channels_back(y.typed([*x.dims[:2], *(sizes.after.items or ())]), data_layout)

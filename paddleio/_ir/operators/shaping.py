@@ -13,7 +13,7 @@ from ..primitives.value import END, INT64, Ints, Value
 def reshape(
     g: Builder, x: Value, shape_tensor: Sequence[Value] = (), shape_: Value | None = None, *, shape: Ints
 ) -> Value:
-    return g.reshape(x, g.ints(shape_tensor, shape_, shape))
+    return g.reshape(x, g.ints(g.one_each(shape_tensor), shape_, shape))
 
 
 @lowers("transpose2", lod=False)
@@ -24,6 +24,17 @@ def transpose(g: Builder, x: Value, *, axis: Sequence[int]) -> Value:
 def _is_feature_map(g: Builder, x: Value, free_axes: Sequence[int]) -> bool:
     """Whether these are the height and the width of what a fully convolutional network gives."""
     return list(free_axes) == list(range(2, max(x.rank, 4))) and any(node.type == "Conv" for node in g.main.nodes)
+
+
+def _without(g: Builder, x: Value, axes: Sequence[int], *, may_be_empty: bool) -> Value:
+    """An empty tensor, such as a stream's first cache, loses the axes whatever their sizes, and stays empty."""
+    kept = [axis for axis in range(x.rank) if axis not in axes]
+    free = [at for at, axis in enumerate(kept) if x.dims[axis] is None]
+    if not (may_be_empty and free):
+        return g.squeeze(x, *axes)
+    sizes = g.elements(g.Gather(g.shape(x), kept))
+    sizes[free[0]] = g.Mul(sizes[free[0]], g.Min(g.reduce("Prod", g.Gather(g.shape(x), axes)), 1))
+    return g.Reshape(x, g.ints(sizes), allowzero=1)
 
 
 def _squeezed_at_run_time(g: Builder, x: Value, axes: Sequence[int]) -> Value:
@@ -50,7 +61,7 @@ def squeeze(g: Builder, x: Value, *, axes: Sequence[int]) -> Value:
         return _squeezed_at_run_time(g, x, named)
     expected = g.declared().declared_shape  # by the operators after it
     if axes and (expected is None or len(expected) == x.rank - len(ones) - len(free)):
-        return g.squeeze(x, *sorted(ones + free))
+        return _without(g, x, sorted(ones + free), may_be_empty=likely_ones != free)
     if g.can_fix_sizes:
         x.static(free[0])
     return g.squeeze(x, *sorted(ones + likely_ones))
@@ -120,7 +131,7 @@ def split(
         if num != len(g.op.outputs["Out"]):
             raise ValueError(f"it makes {num} parts for {len(g.op.outputs['Out'])} outputs")
         return g.split(x, num, axis)
-    sizes = g.ints(sections_tensor_list, sections)
+    sizes = g.ints(g.one_each(sections_tensor_list), sections)
     if not sizes.items or None in sizes.items or -1 in sizes.items:
         rest = g.Sub(g.Sub(g.dim(x, axis), 1), g.reduce("Sum", sizes))
         sizes = g.ints([_size_or(g, size, rest) for size in g.elements(sizes)])
@@ -151,7 +162,7 @@ def tile(
     *,
     repeat_times: Ints,
 ) -> Value:
-    times = g.ints(repeat_times_, repeat_times_tensor, repeat_times)
+    times = g.ints(repeat_times_, g.one_each(repeat_times_tensor), repeat_times)
     x = _with_rank(g, x, times.static(0))
     times = g.ints([*[1] * (x.rank - times.static(0)), times])
     return x if times.items == [1] * x.rank else g.Tile(x, times)
@@ -173,7 +184,8 @@ def expand(
 def expand_v2(
     g: Builder, x: Value, shape_: Value | None = None, expand_shapes_tensor: Sequence[Value] = (), *, shape: Ints
 ) -> Value:
-    return g.Expand(x, g.Abs(g.ints(shape_, expand_shapes_tensor, shape)))  # Paddle keeps a size with -1, ONNX with 1
+    sizes = g.ints(shape_, g.one_each(expand_shapes_tensor), shape)
+    return g.Expand(x, g.Abs(sizes))  # Paddle keeps a size with -1, ONNX with 1
 
 
 @lowers("expand_as_v2")

@@ -13,16 +13,25 @@ def _identity_like(g: Builder, x: Value) -> Value:
     return g.Expand(g.cast(g.Equal(g.unsqueeze(numbers, 1), numbers), x.dtype), g.shape(x)).typed(x.shape)
 
 
+def pivot_row(g: Builder, m: Value, k: Value) -> Value:
+    """From row k down, the one with the largest element in column k, as [..., 1, 1]."""
+    rows = g.unsqueeze(g.arange(g.dim(m, -2)), 1)
+    return g.ArgMax(g.Where(g.Less(rows, k), -1, g.Abs(g.Gather(m, g.ints(k), axis=-1))), axis=-2)
+
+
+def swapped_rows(g: Builder, m: Value, k: Value, other: Value) -> Value:
+    rows = g.unsqueeze(g.arange(g.dim(m, -2)), 1)
+    order = g.Where(g.Equal(rows, k), other, g.Where(g.Equal(rows, other), k, rows))
+    return g.GatherElements(m, g.Expand(order, g.shape(m)), axis=-2).typed(m.shape)
+
+
 def _solved(g: Builder, a: Value, b: Value) -> Value:
     """Gauss-Jordan elimination with partial pivoting. A singular matrix gives infinities or NaN."""
     size = g.dim(a, -1)
     rows = g.unsqueeze(g.arange(size), 1)
 
     def eliminate(k: Value, m: Value) -> list[Value]:
-        at = g.ints(k)
-        pivot = g.ArgMax(g.Where(g.Less(rows, k), -1, g.Abs(g.Gather(m, at, axis=-1))), axis=-2)
-        order = g.Where(g.Equal(rows, k), pivot, g.Where(g.Equal(rows, pivot), k, rows))
-        swapped = g.GatherElements(m, g.Expand(order, g.shape(m)), axis=-2)
+        at, swapped = g.ints(k), swapped_rows(g, m, k, pivot_row(g, m, k))
         row = g.Gather(swapped, at, axis=-2)
         row = g.Div(row, g.Gather(row, at, axis=-1))
         reduced = g.Sub(swapped, g.Mul(g.Gather(swapped, at, axis=-1), row))

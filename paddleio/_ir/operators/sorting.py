@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..._dtypes import VarType
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
-from ..primitives.value import BOOL, FLOAT64, INT64, Value
+from ..primitives.value import BOOL, FLOAT32, FLOAT64, INT64, Value
 from .reductions import all_of
 
 
@@ -119,11 +121,27 @@ def bincount(g: Builder, x: Value, weights: Value | None = None, *, minlength: V
 
 
 @lowers("histogram", lod=False)
-def histogram(g: Builder, x: Value, *, bins: int, min: float, max: float) -> Value:
-    x = g.flatten(x)
-    low, high = (g.reduce("Min", x), g.reduce("Max", x)) if min == max else (g.cast(n, x.dtype) for n in (min, max))
+def histogram(
+    g: Builder,
+    x: Value,
+    weight: Value | None = None,
+    *,
+    bins: int,
+    min: int,
+    max: int,
+    float_min: float,
+    float_max: float,
+    density: bool,
+) -> Value:
+    """Paddle 2 has whole bounds, and Paddle 3 any. Equal ones stand for those of `x`."""
+    x, bounds = g.flatten(x), np.array([min or float_min, max or float_max]).astype(x.dtype)
+    low, high = (g.reduce("Min", x), g.reduce("Max", x)) if bounds[0] == bounds[1] else map(g.const, bounds)
     margin = g.cast(g.Equal(low, high), x.dtype)
     low, high = g.Sub(low, margin), g.Add(high, margin)
     places = g.Clip(g.cast(g.Div(g.Mul(g.Sub(x, low), bins), g.Sub(high, low)), INT64), 0, bins - 1)
-    inside = g.cast(g.And(g.GreaterOrEqual(x, low), g.LessOrEqual(x, high)), INT64)
-    return g.ScatterElements(g.full([bins], 0, INT64), places, inside, reduction="add")
+    inside, dtype = g.And(g.GreaterOrEqual(x, low), g.LessOrEqual(x, high)), FLOAT32 if weight or density else INT64
+    amounts = g.Where(inside, g.cast(g.flatten(weight), dtype), 0) if weight else g.cast(inside, dtype)
+    totals = g.ScatterElements(g.full([bins], 0, dtype), places, amounts, reduction="add")
+    if not density:
+        return totals
+    return g.Mul(totals, g.Div(g.Div(bins, g.cast(g.Sub(high, low), dtype)), g.reduce("Sum", totals)))

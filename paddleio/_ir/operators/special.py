@@ -8,10 +8,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..lowering.builder import Builder
+from ..lowering.flow import repeat
 from ..lowering.registry import lowers
-from ..primitives.value import FLOAT64, Value
+from ..primitives.value import FLOAT64, INT64, Value
+from .shaping import broadcast_all
 
 _SHIFT = 8  # steps of the gamma function's recurrence, after which Stirling's series is exact enough
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66)
+_LEAST_GAMMA_TERMS = 60
 _BESSEL_ANGLES = (np.arange(24) + 0.5) * math.pi / 24
 _BESSEL_ASYMPTOTIC_FROM = 60
 # From M. Giles, "Approximating the erfinv function" (2010), lowest power first.
@@ -57,6 +61,51 @@ def digamma(g: Builder, x: Value) -> Value:
     series = _polynomial(g, g.Reciprocal(z), (0, 1 / 2, 1 / 12, 0, -1 / 120, 0, 1 / 252, 0, -1 / 240))
     y = g.Sub(g.Sub(g.Log(z), series), g.reduce("Sum", g.Reciprocal(passed), [-1]))
     return g.cast(g.Where(reflected, g.Sub(y, g.Div(g.Mul(g.Cos(angle), math.pi), g.Sin(angle))), y), x.dtype)
+
+
+def _zeta(g: Builder, order: int, z: Value) -> Value:
+    """The sum of (z + k) ** -order over all k from 0, for a positive z. The tail is Euler and Maclaurin's."""
+    count = _SHIFT + order
+    head = g.reduce("Sum", g.Pow(g.Add(g.unsqueeze(z, -1), list(range(count))), -order), [-1])
+    coefficients = [1 / (order - 1), 1 / 2]
+    for k, bernoulli in enumerate(_BERNOULLI, 1):
+        coefficients += [bernoulli * math.perm(order + 2 * k - 2, 2 * k - 1) / math.factorial(2 * k), 0]
+    far = g.Add(z, count)
+    return g.Add(head, g.Mul(g.Pow(far, 1 - order), _polynomial(g, g.Reciprocal(far), coefficients)))
+
+
+@lowers("polygamma")
+def polygamma(g: Builder, x: Value, *, n: int) -> Value:
+    if n == 0:
+        return digamma(g, x)
+    z, order = g.cast(x, FLOAT64), n + 1
+    fraction = g.Sub(z, g.Floor(z))
+    below_zero = g.Mul(g.Sub(_zeta(g, order, g.Sub(1, fraction)), _zeta(g, order, g.Sub(1, z))), (-1) ** order)
+    total = g.Where(g.Less(z, 0), g.Add(_zeta(g, order, fraction), below_zero), _zeta(g, order, z))
+    return g.cast(g.Mul(total, (-1) ** order * math.gamma(order)), x.dtype)
+
+
+@lowers("gammaincc")
+def upper_incomplete_gamma(g: Builder, x: Value, y: Value) -> Value:
+    """From the series of its complement up to the shape plus 1, and from a continued fraction beyond."""
+    a, z = broadcast_all(g, [g.cast(each, FLOAT64) for each in (x, y)])
+    border = g.Add(a, 1)
+    below, beyond = g.Min(z, border), g.Max(z, border)
+    largest = g.reduce("Max", g.Where(g.Less(a, math.inf), a, 0))
+    terms = g.cast(g.Add(g.Mul(g.Sqrt(g.Max(largest, 0)), 9), _LEAST_GAMMA_TERMS), INT64)
+
+    def from_the_last_term(step: Value, series: Value, fraction: Value) -> list[Value]:
+        k = g.cast(g.Sub(terms, step), FLOAT64)
+        denominator = g.Add(g.Add(g.Sub(beyond, a), g.Add(g.Mul(k, 2), 1)), fraction)
+        return [g.Add(g.Div(g.Mul(series, below), g.Add(a, k)), 1), g.Div(g.Mul(k, g.Sub(a, k)), denominator)]
+
+    zeros = g.full(g.shape(a), 0, FLOAT64)
+    series, fraction = repeat(g, terms, from_the_last_term, [zeros, zeros])
+    factor = g.Exp(g.Sub(g.Sub(g.Mul(a, g.Log(z)), z), lgamma(g, a)))
+    near = g.Sub(1, g.Div(g.Mul(factor, series), a))
+    far = g.Div(factor, g.Add(g.Add(g.Sub(z, a), 1), fraction))
+    share = g.Where(g.Less(z, border), near, far)
+    return g.cast(g.Where(g.Or(g.IsInf(z), g.And(g.Equal(a, 0), g.Greater(z, 0))), 0, share), x.dtype)
 
 
 @lowers("erfinv")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..._errors import UnsupportedError
@@ -12,6 +14,7 @@ from ..lowering.registry import lowers
 from ..primitives.value import INT32, INT64, Value
 from .boxes import by_image, overlap, sides, with_area
 from .greedy import best, count, suppress
+from .polygons import CORNERS
 
 _BLOCK = 128  # rows of the matrix of overlaps that exist at a time
 
@@ -25,10 +28,13 @@ def _candidates(g: Builder, scores: Value, threshold: float, most: int, backgrou
     return top, places, g.And(g.Greater(top, threshold), g.And(wanted, most != 0))
 
 
-def _flat_boxes(g: Builder, boxes: Value) -> Value:
-    if boxes.dims[-1] not in (4, None):
-        raise UnsupportedError("polygons")
-    return g.reshape(boxes, [-1, 4])
+def _flat_boxes(g: Builder, boxes: Value, corners: Sequence[int] = ()) -> Value:
+    """One in each row. `corners` are those of the polygons that may stand for boxes."""
+    declared = (g.declared("BBoxes").declared_shape or [-1])[-1]
+    width = boxes.dims[-1] or (declared if declared > 0 else 4)
+    if width != 4 and width / 2 not in corners:
+        raise UnsupportedError(f"boxes of {width} numbers")
+    return g.Reshape(g.flatten(boxes, 0, -2), [0, width])  # which fails if the width was only assumed, and is another
 
 
 def _across_images(g: Builder, places: Value, boxes: Value) -> Value:
@@ -74,7 +80,8 @@ def multiclass_nms(
 
     Rows are ordered by image and class, and then by score in the first form and by box in the second.
     """
-    boxes, images = _flat_boxes(g, b_boxes), by_image(g, b_boxes, rois_num) if scores.rank == 2 else None
+    images = by_image(g, b_boxes, rois_num) if scores.rank == 2 else None
+    boxes = _flat_boxes(g, b_boxes, () if images else CORNERS)
     table = g.move_axis(images.padded(scores, g.Max(images.longest, 1), -np.inf), 1, 2) if images else scores
     top, indices, alive = _candidates(g, table, score_threshold, nms_top_k, background_label)
     if images:

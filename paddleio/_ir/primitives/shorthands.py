@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -63,6 +64,12 @@ class TensorOps(Emitter):
                     return self.const(np.array(choice, INT64))
                 return self.concat([self.ints(part) for part in choice], 0)
         return self.const([], INT64)
+
+    def one_each(self, tensors: Sequence[Value]) -> Sequence[Value]:
+        """A slot that lists sizes, for `ints`. Where it has several tensors, Paddle takes one number from each."""
+        if len(tensors) == 1:
+            return tensors
+        return [x if x.size is not None else self.Gather(self.Reshape(x, [-1]), [0]) for x in tensors]
 
     def known(self, x: Operand, what: str) -> Any:
         """The elements of an operand that has to be a constant, as a flat list."""
@@ -150,6 +157,14 @@ class TensorOps(Emitter):
 
     def where(self, condition: Value, a: Operand, b: Operand) -> Value:
         return self.Where(condition, a, b)
+
+    def atan2(self, y: Value, x: Value) -> Value:
+        # The reciprocal tells the two zeros apart.
+        below, behind = (self.Less(self.Add(each, self.Reciprocal(each)), 0) for each in (y, x))
+        is_diagonal = self.Equal(self.Abs(y), self.Abs(x))
+        angle = self.Atan(self.Where(is_diagonal, self.Abs(self.Sign(y)), self.Abs(self.Div(y, x))))
+        angle = self.Where(behind, self.Sub(math.pi, angle), angle)
+        return self.Where(below, self.Neg(angle), angle)
 
     def reduce(self, kind: str, x: Value, axes: Sequence[int] | None = None, *, keep: bool = False) -> Value:
         """`kind` is Sum, Mean, Max, Min, Prod, L2... No `axes` means all."""

@@ -43,6 +43,7 @@ class Value:
     lod: tuple[Value, ...] = ()  # int64 offsets for each level
     sequence: bool = False
     empty: bool = False  # a sequence with no element, which therefore fits any shape
+    parts: tuple[Value, Value | None] | None = None  # what a complex value was made of; None stands for zeros
 
     @property
     def dims(self) -> Dims:

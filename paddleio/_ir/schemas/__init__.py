@@ -21,6 +21,6 @@ An operator with any other attribute or filled slot is refused.
 """
 
 from ..schema import SCHEMAS
-from . import arithmetic, flow, layers, sequences, tensors, vision  # noqa: F401  (they fill SCHEMAS)
+from . import arithmetic, flow, layers, sequences, signals, statistics, tensors, vision  # noqa: F401  (they fill SCHEMAS)
 
 __all__ = ["SCHEMAS"]

@@ -41,9 +41,11 @@ pooling = Family("pooling")
 pooling("pool2d", **_pool(2))
 pooling("pool3d", **_pool(3))
 pooling("max_pool2d_with_index", "X", "Out Mask", ksize=T.INTS, strides=[1, 1], paddings=[0, 0], global_pooling=False,
-    adaptive=False, ceil_mode=only(False))
+    adaptive=False, ceil_mode=beyond(False))
 pooling("max_pool3d_with_index", "X", "Out Mask", ksize=T.INTS, strides=[1, 1, 1], paddings=[0, 0, 0],
-    global_pooling=False, adaptive=False, ceil_mode=only(False))
+    global_pooling=False, adaptive=False, ceil_mode=beyond(False))
+pooling("fractional_max_pool2d fractional_max_pool3d", "x", "out mask", output_size=T.INTS, kernel_size=T.INTS,
+    random_u=0.0, return_mask=Unused.IMPLIED)
 pooling("unpool", "X Indices", ksize=T.INTS, strides=T.INTS, paddings=T.INTS, output_size=varying([0, 0]),
     unpooling_type=only("max"), data_format=only("NCHW", "NCDHW"))
 pooling("unpool3d", "X Indices", ksize=T.INTS, strides=T.INTS, paddings=T.INTS, output_size=varying([0, 0, 0]),
@@ -81,6 +83,8 @@ resize = Family("resize")
 for _method in _METHODS:
     resize(f"{_method}_interp", _RESIZED, scale=0.0, **_resizing(_method))
     resize(f"{_method}_interp_v2", _RESIZED, scale=typed(T.FLOATS, []), **_resizing(_method))
+resize("interp_antialias", _RESIZED, scale=typed(T.FLOATS, []),
+    **_resizing("bilinear") | {"interp_method": one_of("bilinear", "bicubic")})
 
 sampling = Family("sampling")
 sampling("grid_sampler", "X Grid", "Output", mode=one_of("bilinear", "nearest"),

@@ -27,6 +27,7 @@ creation("fill_zeros_like2", dtype=-1)
 creation("assign_value", "", shape=[], dtype=VarType.FP32, **_VALUE_LISTS)
 creation("fill", "", value=T.FLOATS, shape=T.INTS, dtype=VarType.FP32)
 creation("range", "Start End Step")
+creation("range_v2", "Start End Step", dtype=VarType.FP64)
 creation("linspace", "Start Stop Num", dtype=-1)
 creation("logspace", "Start Stop Num Base", dtype=T.INT)
 creation("one_hot_v2 one_hot", "X depth_tensor?", depth=varying(-1), dtype=VarType.FP32,
@@ -42,7 +43,11 @@ randomness("gaussian_random", "ShapeTensor? ShapeTensorList*?", shape=varying(ty
 randomness("randint", "ShapeTensor? ShapeTensorList*?", shape=varying(typed(T.LONGS, [])), low=T.INT, high=T.INT,
     seed=0, dtype=VarType.INT64)
 randomness("randperm", "", n=T.INT, seed=0, dtype=VarType.INT64)
-randomness("bernoulli")
+randomness("bernoulli poisson")
+randomness("binomial", "count prob", "out")
+randomness("standard_gamma", "x", "out")
+randomness("dirichlet", "Alpha")
+randomness("exponential", **{"lambda": 1.0})
 randomness("multinomial", num_samples=1, replacement=False)
 randomness("gumbel_softmax", temperature=1.0, hard=False, axis=-1)
 
@@ -129,4 +134,5 @@ sorting("unique_with_counts", "X", "Out Index Count", dtype=T.INT)
 sorting("unique_consecutive", "X", "Out Index Counts", axis=[], dtype=VarType.INT64, return_counts=Unused.IMPLIED,
     return_inverse=Unused.IMPLIED)
 sorting("bincount", "X Weights?", minlength=varying(0))
-sorting("histogram", bins=typed(T.LONG, 100), min=0, max=0)
+sorting("histogram", "X Weight?", bins=typed(T.LONG, 100), min=0, max=0, density=beyond(False),
+    float_min=beyond(0.0), float_max=beyond(0.0))

@@ -11,7 +11,7 @@ from ...._ir.normal.flattening import spell_flow
 from ...._ir.normal.sweeping import drop_unused
 from ...declarations import ProgramFile
 from ..declarations import damage_reported, parse
-from . import control, creation, detection, gathers, indexing, layers, maths, shapes  # noqa: F401  (they fill RULES)
+from . import complexes, control, creation, detection, gathers, indexing, layers, maths, shapes  # noqa: F401  (they fill RULES)
 from .builder import Builder, Untranslatable, flattened
 from .document import Document, Node, Value
 from .rules import RULES, Rule
