@@ -17,7 +17,7 @@ SCRIPT = """
     from paddle.base import core, framework
     settings = {
         name: {
-            **dict.fromkeys(core.get_op_extra_attrs(name)),
+            **dict.fromkeys(core.get_op_extra_attrs(name), "a hint"),
             **{slot.name: [] for slot in proto.inputs},
             **{each.name: core.get_op_attrs_default_value(name.encode()).get(each.name) for each in proto.attrs},
         }
@@ -64,7 +64,9 @@ def test_it_has_the_operators_that_need_no_kernel_and_lacks_the_dropped_ones():
 def test_the_settings_that_it_would_ignore_are_all_known():
     (old, _), (new, _) = registry("paddle2"), registry("paddle3")
     added = {
-        name: {key: value for key, value in settings.items() if key not in old[name] and key not in HARMLESS}
+        name: {
+            key: value for key, value in settings.items() if key not in (*old[name], *HARMLESS) and value != "a hint"
+        }
         for name, settings in new.items()
         if name in old and not OF_TRAINING.search(name)
     }

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..._dtypes import VarType
 from ..operators.activations import ONE_TO_ONE
-from ..primitives.simpler.arithmetic import product_of_few
 from ..primitives.value import FLOAT32, INT32, INT64, Node, Value
+from ..simpler.arithmetic import product_of_few
 from .raiser import MOST_AXES, Raiser, raises
 
 _UNARY = {primitive: name for name, primitive in ONE_TO_ONE.items()} | {

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..primitives.simpler.indexing import numbers_along
 from ..primitives.value import END, INT64, Node, Value
+from ..simpler.indexing import numbers_along
 from .raiser import Raiser, raises
 
 

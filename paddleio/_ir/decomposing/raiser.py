@@ -11,8 +11,8 @@ import numpy as np
 from ..._dtypes import VarType
 from ..lowering.builder import Builder
 from ..primitives.pruning import drop_unused
-from ..primitives.simpler.rules import Rule, simpler_forms, stand_ins
 from ..primitives.value import BOOL, FLOAT32, INT32, INT64, Body, DType, Ints, Node, Value
+from ..simpler.rules import Rule, simpler_forms, stand_ins
 from .facts import Facts
 
 Has: TypeAlias = Callable[[str, VarType], bool]
@@ -36,7 +36,7 @@ class Lacking(Exception):
 
 
 def raises(op_types: str) -> Callable[[_Function], _Function]:
-    """A rule as those of `primitives.simpler`, but it takes a Raiser. The next one is tried if it declines."""
+    """A rule as those of `simpler`, but it takes a Raiser. The next one is tried if it declines."""
 
     def register(rule: _Function) -> _Function:
         for op_type in op_types.split():

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..._ir.primitives.shorthands import TensorOps
-from ..._ir.primitives.simpler import activations, arithmetic, einsum, indexing, layers, sampling, shaping
-from ..._ir.primitives.simpler.rules import Rule
 from ..._ir.primitives.value import FLOAT64, INT64, Node, Value
+from ..._ir.simpler import activations, arithmetic, einsum, indexing, layers, sampling, shaping
+from ..._ir.simpler.rules import Rule
 
 # For each operator, the first opset that needs no rule, and the rule. That returns None if the node can stay.
 RULES: dict[str, tuple[int, Rule]] = {

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..._ir.primitives.rewriting import Rewriter
-from ..._ir.primitives.simpler import indexing
 from ..._ir.primitives.value import INT32, INT64, Node, Value
+from ..._ir.simpler import indexing
 
 
 def compress(r: Rewriter, node: Node) -> Value | None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from ..._ir.primitives.rewriting import Rewriter
-from ..._ir.primitives.simpler import activations, sampling, shaping
 from ..._ir.primitives.value import Node, Value
+from ..._ir.simpler import activations, sampling, shaping
 from .sizes import SizeTracker
 
 

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from ..shorthands import TensorOps
-from ..value import INT32, Node, Value
+from ..primitives.shorthands import TensorOps
+from ..primitives.value import INT32, Node, Value
 from .rules import simplifies
 
 _MOST_FACTORS = 9  # as many as a shape has

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from ...lowering.builder import Builder
-from ..shorthands import TensorOps
-from ..value import BOOL, INT64, Node, Value
+from ..lowering.builder import Builder
+from ..primitives.shorthands import TensorOps
+from ..primitives.value import BOOL, INT64, Node, Value
 from .rules import simplifies
 
 _COMBINING = {"add": "Add", "mul": "Mul", "max": "Max", "min": "Min"}

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..shorthands import TensorOps
-from ..value import Node, Value
+from ..primitives.shorthands import TensorOps
+from ..primitives.value import Node, Value
 from .rules import simplifies
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ..shorthands import TensorOps
-from ..value import Node, Value
+from ..primitives.shorthands import TensorOps
+from ..primitives.value import Node, Value
 from .rules import simplifies
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...lowering.builder import Builder
-from ...lowering.flow import repeat
-from ..value import BOOL, END, INT64, Node, Value
+from ..lowering.builder import Builder
+from ..lowering.flow import repeat
+from ..primitives.value import BOOL, END, INT64, Node, Value
 from .rules import simplifies
 
 _USUAL_ACTIVATIONS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..shorthands import TensorOps
-from ..value import INT64, Node, Operand, Value
+from ..primitives.shorthands import TensorOps
+from ..primitives.value import INT64, Node, Operand, Value
 from .rules import simplifies
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from ...lowering.builder import Builder
-from ...operators.sampling import gathered
-from ..shorthands import TensorOps
-from ..value import FLOAT32, INT64, Node, Value
+from ..lowering.builder import Builder
+from ..operators.sampling import gathered
+from ..primitives.shorthands import TensorOps
+from ..primitives.value import FLOAT32, INT64, Node, Value
 from .rules import simplifies
 
 

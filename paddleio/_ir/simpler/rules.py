@@ -8,8 +8,8 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias, TypeVar
 
-from ..shorthands import TensorOps
-from ..value import Body, Node, Value
+from ..primitives.shorthands import TensorOps
+from ..primitives.value import Body, Node, Value
 
 Rule: TypeAlias = Callable[..., Value | Sequence[Value] | None]
 _Function = TypeVar("_Function", bound=Rule)
