@@ -182,3 +182,10 @@ def window(
             tensor,
         )
     return first, wanted
+
+
+def filled(name: str, entry: Entry) -> Entry:
+    """A SelectedRows with zeros in the rows that it lacks. Any other tensor as it is."""
+    if entry.rows is None:
+        return entry
+    return ArrayEntry(SelectedRows(entry.rows, entry.height or 0, entry.read(name)).to_dense())

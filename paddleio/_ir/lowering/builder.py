@@ -11,8 +11,7 @@ import numpy as np
 
 from ..._dtypes import FLOATS
 from ..._errors import FormatError, PaddleIOError, UnsupportedError
-from ..._tensor.entry import ArrayEntry
-from ..._tensor.values import SelectedRows
+from ..._tensor.entry import filled
 from ..graph import Block, Graph, Op, Var, VarRef
 from ..primitives.complexes import ComplexOps
 from ..primitives.value import END, INT64, Body, Node, Value
@@ -47,9 +46,7 @@ class Builder(ComplexOps):
         return found if isinstance(found, Value) else None
 
     def _load(self, name: str) -> Value:
-        entry = self.graph.weights[name]
-        if entry.rows is not None:
-            entry = ArrayEntry(SelectedRows(entry.rows, entry.height or 0, entry.read(name)).to_dense())
+        entry = filled(name, self.graph.weights[name])
         value, var = self.weight(name, entry), self.variables.get(name)
         if var and var.data_type in FLOATS and entry.code in FLOATS:  # weights may be stored with less precision
             value = self.cast(value, var.data_type)

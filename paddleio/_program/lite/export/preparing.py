@@ -14,8 +14,7 @@ from ...._ir.normal.flattening import flatten
 from ...._ir.normal.sweeping import drop_unused, has_effect
 from ...._ir.passes.fusing import fuse
 from ...._ir.rewriting import rewrite
-from ...._tensor.entry import ArrayEntry
-from ...._tensor.values import SelectedRows
+from ...._tensor.entry import filled
 from ..tables import ASSERT_RESULT
 from .editor import LiteEditor
 from .fitting import STORABLE, fit
@@ -71,7 +70,7 @@ def _fill_sparse_weights(graph: Graph) -> set[str]:
         elif entry.rows is not None and 4 * math.prod((entry.height or 0, *entry.shape[1:])) > _MOST_FILLED:
             obstacles.add(f"SelectedRows that would fill more than {_MOST_FILLED >> 20} MiB")
         elif entry.rows is not None:
-            graph.weights[name] = ArrayEntry(SelectedRows(entry.rows, entry.height or 0, entry.read(name)).to_dense())
+            graph.weights[name] = filled(name, entry)
     return obstacles
 
 

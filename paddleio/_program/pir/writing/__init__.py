@@ -9,8 +9,7 @@ from dataclasses import replace
 from ...._dtypes import VarType
 from ...._ir.graph import Graph, Op
 from ...._ir.passes.stored_types import with_weights_as
-from ...._tensor.entry import ArrayEntry, Entry
-from ...._tensor.values import SelectedRows
+from ...._tensor.entry import Entry, filled
 from . import control, kept, operators
 from .adapting import adapt
 from .by_form import by_form, form_for
@@ -33,7 +32,7 @@ def encode_program(
     normal = e.graph
     # Even unused ones stay, so that one file of weights serves both the source and the result.
     unused = {name: graph.weights[name].converted(floating) for name in graph.weights.keys() & stored}
-    weights = {name: _dense(name, entry) for name, entry in sorted((unused | normal.weights).items())}
+    weights = {name: filled(name, entry) for name, entry in sorted((unused | normal.weights).items())}
     weights = {
         name: entry for name, entry in weights.items() if name in stored or name in trainable or _is_large(entry)
     }
@@ -48,12 +47,6 @@ def encode_program(
     document = {"base_code": _HEAD, "program": {"regions": [region(main)]}}
     data = json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
     return data, weights
-
-
-def _dense(name: str, entry: Entry) -> Entry:
-    if entry.rows is None:
-        return entry
-    return ArrayEntry(SelectedRows(entry.rows, entry.height or 0, entry.read(name)).to_dense())
 
 
 def _is_large(entry: Entry) -> bool:
