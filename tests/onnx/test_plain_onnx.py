@@ -196,3 +196,12 @@ def test_a_division_by_the_number_of_elements_is_a_product(tmp_path):
     count = net.op("cast", X=net.op("size", Input=x), in_dtype=3, out_dtype=5)
     nodes = exported(net, tmp_path / "m.onnx", net.arithmetic("div", x, count))
     assert "Div" not in {node.op_type for node in nodes}
+
+
+@pytest.mark.parametrize("opset", [11, 17])
+@pytest.mark.parametrize(("stride", "layer"), [(1, "MatMul"), (2, "Conv")])
+def test_a_free_number_of_1x1_filters_is_a_matrix_product(stride, layer, opset, tmp_path):
+    net = Net()
+    filters = net.given(net.rng.standard_normal((5, 3, 1, 1), np.float32), (-1, 3, 1, 1))
+    y = net.conv(net.input(2, 3, 4, 6), 3, 5, Filter=filters, strides=[stride, stride])
+    assert {node.op_type for node in exported(net, tmp_path / "m.onnx", y, opset=opset)} & {"MatMul", "Conv"} == {layer}

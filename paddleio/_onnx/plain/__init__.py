@@ -30,6 +30,7 @@ _OPERATORS: Rules = (
     ("Mul", layers.hard_swish),
     ("Gelu", layers.gelu),
     ("LayerNormalization", layers.layer_norm),
+    ("Conv", layers.predicted_filters),
     ("PRelu", layers.prelu),
     ("AveragePool MaxPool", pooling.rounding_up),
     ("AveragePool MaxPool", pooling.padding_apart),

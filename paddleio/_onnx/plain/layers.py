@@ -37,6 +37,18 @@ def layer_norm(r: Rewriter, node: Node) -> Value | None:
     return g.reshape_like(g.LayerNormalization(g.flatten(x, axis), *vectors, **{**node.attrs, "axis": axis}), x)
 
 
+def predicted_filters(r: Rewriter, node: Node) -> Value | None:
+    """OpenVINO needs to know how many filters there are, and SOLOv2 predicts one of 1x1 for each instance."""
+    g, (x, filters, *bias) = r.g, node.inputs
+    if not x or not filters or not filters.shape or filters.dims[0] is not None or set(filters.dims[2:]) != {1}:
+        return None
+    if node.attrs.get("group", 1) != 1 or set(node.attrs.get("strides", [1])) != {1} or any(node.attrs.get("pads", ())):
+        return None
+    y = g.MatMul(g.squeeze(filters, *range(2, filters.rank)), g.flatten(x, 2))
+    y = g.Add(y, g.unsqueeze(bias[0], 1)) if bias and bias[0] else y
+    return g.reshape(y, [g.shape(y, 0, 2), g.shape(x, 2)], allowzero=True)
+
+
 def prelu(r: Rewriter, node: Node) -> Value | None:
     """Most runtimes take the slopes to be those of axis 1, whatever their shape."""
     g, (x, slopes) = r.g, node.inputs
