@@ -1,6 +1,7 @@
 """Exports the toolkits' architectures, runs each in every runtime, and writes the table of docs/zoo.md.
 
-Exports are kept in build/zoo. A run of only some models or runtimes leaves the table as it is.
+Exports and their latest outcomes are kept in build/zoo. A run of only some models or runtimes leaves the table as it
+is, unless it is given --table.
 """
 
 import argparse
@@ -41,20 +42,22 @@ def main():
     parser.add_argument("models", nargs="*", help="names of functions in tests/zoo/exports; by default all")
     parser.add_argument("--in", dest="runtimes", action="append", choices=RUNTIMES, help="by default all")
     parser.add_argument("--paddle", action="append", choices=EXPORTERS, help="the exporter; by default both")
+    parser.add_argument("--table", action="store_true", help="write it, with the latest outcomes of what is not run")
     chosen = parser.parse_args()
     exports = [export for version in chosen.paddle or EXPORTERS for export in exports_of(version, chosen.models)]
-    outcomes, failed = {}, []
+    failed = []
     for name in chosen.runtimes or RUNTIMES:
-        outcomes[name] = RUNTIMES[name].outcomes(exports)
-        for export, outcome in outcomes[name].items():
+        outcomes = RUNTIMES[name].outcomes(exports)
+        for export, outcome in outcomes.items():
+            export.record(name, outcome)
             if outcome.kind != "equal":
                 print(f"{name} {export.name}: {outcome.kind}: {outcome.reason}")
-        kinds = Counter(outcome.kind for outcome in outcomes[name].values())
+        kinds = Counter(outcome.kind for outcome in outcomes.values())
         print(f"{name}: {', '.join(f'{count} {kind}' for kind, count in kinds.most_common())}", flush=True)
         if not passes(RUNTIMES[name], kinds, not chosen.models):
             failed.append(name)
-    if not (chosen.models or chosen.runtimes or chosen.paddle):
-        write_table(ROOT / "docs" / "zoo.md", exports, outcomes)
+    if chosen.table or not (chosen.models or chosen.runtimes or chosen.paddle):
+        write_table(ROOT / "docs" / "zoo.md", [export for version in EXPORTERS for export in exports_of(version, [])])
     sys.exit(f"FAILED in {', '.join(failed)}" if failed else 0)
 
 

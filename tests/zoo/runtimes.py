@@ -33,6 +33,15 @@ class Export:
         self.name = f"{folder.parent.name}/{folder.name}"
         self.about = json.loads((folder / "1" / "expected.json").read_text(encoding="utf-8"))
         self.cases = [Runnable(folder / size) for size in "12"]
+        self._folder = folder
+
+    def record(self, runtime, outcome):
+        (self._folder / f"in_{runtime}.txt").write_text(f"{outcome.kind}\n{outcome.reason}", encoding="utf-8")
+
+    def recorded(self, runtime):
+        """The kind of the latest outcome, or None."""
+        path = self._folder / f"in_{runtime}.txt"
+        return path.read_text(encoding="utf-8").partition("\n")[0] if path.exists() else None
 
     def outcome(self, results, adapt=lambda expected: expected):
         """`results` has, for each size, the outputs or the log of a runtime that gave none."""
