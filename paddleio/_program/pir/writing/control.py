@@ -16,7 +16,6 @@ from .differences import respells
 from .encoding import Json, attribute, tensor_type
 from .writer import Value, Writer, writes
 
-
 _LENGTH = tensor_type(VarType.INT64, [1])
 
 
