@@ -17,10 +17,17 @@ TOLERANCE = 5e-4  # of an output's largest finite magnitude, or of 1 if that is 
 NEEDS_OPSET = {13: "bfloat16", 16: "roi_align with aligned"}  # all that an opset may refuse
 
 
+def as_pairs(array):
+    """As an ONNX file takes and gives complex values."""
+    return np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
+
+
 def difference(found, expected):
     """What is wrong with an output, or None."""
     if (found.dtype, found.shape) != (expected.dtype, expected.shape):
         return f"is {found.dtype}{list(found.shape)}, expected {expected.dtype}{list(expected.shape)}"
+    if expected.dtype.kind == "c":
+        return difference(as_pairs(found), as_pairs(expected))
     is_float = expected.dtype.kind == "f"
     finite = np.isfinite(expected) if is_float else np.zeros(expected.shape, bool)
     if not np.array_equal(found[~finite], expected[~finite], equal_nan=is_float):
@@ -74,10 +81,12 @@ class Export:
             paddleio.convert(model, target, opset=opset)
             onnx.checker.check_model(target, full_check=True)
             session = onnxruntime.InferenceSession(target, options, providers=["CPUExecutionProvider"])
-            feeds = dict(self.inputs)
+            feeds = {name: as_pairs(x) for name, x in self.inputs.items()}
             for name, lod in self.run.get("input_lod", {}).items():
                 feeds.update({f"{name}.lod{at}": np.array(level, np.int64) for at, level in enumerate(lod)})
             found = session.run(None, {port.name: feeds[port.name] for port in session.get_inputs()})
+            for at in (at for at, expected in enumerate(self.outputs) if expected.dtype.kind == "c"):
+                found[at] = found[at].view(self.outputs[at].dtype)[..., 0]
             self.compare(f"opset {opset}", found)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..._dtypes import FLOATS
 from ..._errors import FormatError, PaddleIOError, UnsupportedError
 from ..._tensor.entry import filled
 from ..graph import Block, Graph, Op, Var, VarRef
-from ..primitives.complexes import ComplexOps
+from ..primitives.complexes import ComplexOps, is_complex
 from ..primitives.value import END, INT64, Body, Node, Value
 from ..schema import Attribute
 from .registry import Lowering, lowering_of
@@ -107,7 +108,9 @@ class Builder(ComplexOps):
 
     def named(self, value: Value, name: str) -> Value:
         """A copy of `value` that the present graph makes, as an output has to be."""
-        copy = Value(name, value.dtype, value.shape, lod=value.lod, sequence=value.sequence, empty=value.empty)
+        if is_complex(value):
+            raise UnsupportedError("complex values")
+        copy = replace(value, name=name, entry=None, partial=None)
         self._body.nodes.append(Node("Identity", [value], [copy], {}, self.origin))
         return copy
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -69,6 +70,18 @@ class ComplexOps(TensorOps):
 
     def as_pairs(self, z: Value) -> Value:
         return self.stack([self.real(z), self.imag(z)], -1)
+
+    def add_input(self, port: Value) -> Value:
+        """Complex values cross the edge of the graph as pairs."""
+        if not is_complex(port):
+            self.main.inputs.append(port)
+            return port
+        self.main.inputs.append(port.typed(None if port.shape is None else (*port.shape, 2), part_type(port.dtype)))
+        return self.from_pairs(self.main.inputs[-1]).with_lod(port.lod)
+
+    def as_output(self, value: Value) -> Value:
+        """The pairs of a complex value remember its parts, which tells them from a real result."""
+        return replace(self.as_pairs(value), lod=value.lod, parts=self._parts(value)) if is_complex(value) else value
 
     def polar(self, length: Value | None, angle: Value) -> Value:
         unit = self.complex(self.Cos(angle), self.Sin(angle))
