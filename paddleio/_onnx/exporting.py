@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import BinaryIO
 
 from .._bytes.writing.staging import Stage
 from .._dtypes import VarType, type_name
-from .._errors import FormatError, listing
 from .._ir.graph import Graph
-from .._ir.passes.guessing import guess_input
-from .._ir.primitives.value import Dims, LodNeededError, ShapeNeededError
+from .._ir.passes.guessing import input_shape
+from .._ir.primitives.value import LodNeededError
 from .._tensor.records import varint
 from .._tensor.stream import write_payload
 from .halving import halve
@@ -33,17 +32,14 @@ def export(
     opset: int | None = None,
     dtype: VarType | None = None,
     metadata: Mapping[str, str] | None = None,
-    input_shapes: Mapping[str, Sequence[int | None]] | None = None,
-    outputs: Sequence[str] | None = None,
 ) -> None:
-    """`outputs` replaces the program's own. Weights that protobuf cannot hold go to `path` + ".data"."""
+    """Weights that protobuf cannot hold go to `path` + ".data"."""
     opset = DEFAULT_OPSET if opset is None else opset
     if opset not in OPSETS:
         raise ValueError(f"opset must be from {OPSETS[0]} to {OPSETS[-1]}; got {opset!r}")
     if dtype not in (None, VarType.FP16):
         raise ValueError(f"an ONNX file takes dtype='float16' or none; got {type_name(dtype)}")
-    names = graph.outputs if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
-    inputs = _input_types(graph, input_shapes or {})
+    names, inputs = graph.outputs, _input_types(graph)
     try:
         main = lower(graph, inputs, names, opset, running=False)
     except LodNeededError:  # Lite files need not declare it
@@ -69,29 +65,13 @@ def export(
         _write_model(file, model)
 
 
-def _input_types(graph: Graph, shapes: Mapping[str, Sequence[int | None]]) -> dict[str, InputType]:
+def _input_types(graph: Graph) -> dict[str, InputType]:
     types = declared_inputs(graph)
-    if unknown := [name for name in shapes if name not in types]:
-        raise FormatError(f"input_shapes names {listing(unknown)}, but the inputs are {listing([*types])}", graph.name)
-    for name, declared in types.items():
-        if name in shapes:
-            shape = tuple(None if dim is None or dim < 0 else int(dim) for dim in shapes[name])
-            if declared.shape and len(shape) != len(declared.shape):
-                raise FormatError(
-                    f"input {name} has {len(declared.shape)} axes, but input_shapes gives it {len(shape)}", graph.name
-                )
-            types[name] = replace(declared, shape=shape)
-        elif declared.shape is None:
-            types[name] = replace(declared, shape=_shape_from_use(graph, name))
+    for name in [name for name, declared in types.items() if declared.shape is None]:
+        if reasons := unsupported(graph):  # no shape would help
+            raise refusal(graph, reasons)
+        types[name] = replace(types[name], shape=(None,) * len(input_shape(graph, name)))
     return types
-
-
-def _shape_from_use(graph: Graph, name: str) -> Dims:
-    if (guess := guess_input(graph, name)) and guess.is_sure:
-        return (None,) * len(guess.shape)
-    if reasons := unsupported(graph):
-        raise refusal(graph, reasons)
-    raise ShapeNeededError(f"the program does not record the shape of input {name}; give input_shapes", graph.name)
 
 
 def _field_head(number: int, length: int) -> bytes:

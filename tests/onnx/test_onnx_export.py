@@ -11,6 +11,7 @@ import paddleio
 from paddleio import VarType
 from paddleio._bytes.writing.staging import Stage
 from paddleio._ir.graph import Var
+from paddleio._ir.passes.ports import cut, with_input_shapes
 from paddleio._ir.primitives.value import BOOL, FLOAT32, INT64
 from paddleio._onnx import exporting
 from paddleio._onnx.exporting import export
@@ -54,7 +55,7 @@ def test_large_weights_go_to_a_second_file(tmp_path, convnet, monkeypatch):
 def test_input_shapes_and_outputs(tmp_path, convnet):
     (x,), _ = samples(CONVNET)
     inner = next(op for op in convnet.main.ops if op.type == "conv2d").outputs["Output"]
-    session = exported(tmp_path, convnet, input_shapes={convnet.inputs[0]: x.shape}, outputs=inner)
+    session = exported(tmp_path, with_input_shapes(cut(convnet, outputs=inner), {convnet.inputs[0]: x.shape}))
     (result,) = session.run(inner, {convnet.inputs[0]: x})
     assert session.get_outputs()[0].shape == list(result.shape)
 

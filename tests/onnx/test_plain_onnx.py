@@ -10,6 +10,7 @@ from packed_cases import unpack
 import paddleio
 from paddleio._bytes.writing.staging import Stage
 from paddleio._ir.passes import optimize
+from paddleio._ir.passes.ports import with_input_shapes
 from paddleio._onnx.exporting import export
 
 STATED = {
@@ -38,11 +39,11 @@ def graphs(graph):
                 yield from graphs(attribute.g)
 
 
-def exported(net, path, *outputs, **options):
+def exported(net, path, *outputs, input_shapes=(), **options):
     """The nodes of the file, which has to give what the unoptimised program gives."""
     graph = net.fetch(*outputs)
     with Stage(durable=False) as stage:
-        export(stage, str(path), optimize(graph), **options)
+        export(stage, str(path), optimize(with_input_shapes(graph, dict(input_shapes))), **options)
     feeds = {name: tensor.data for name, tensor in net.feeds.items()}
     for found, expected in zip(onnxruntime.InferenceSession(path).run(None, feeds), net.run(graph), strict=True):
         np.testing.assert_allclose(found, expected.data, atol=1e-5, strict=True)

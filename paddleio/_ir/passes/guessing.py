@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from ..._dtypes import Shape
+from ..._errors import UnsupportedError
 from ..graph import Graph, Op
 
 LOOKUPS = ("lookup_table", "lookup_table_v2")
@@ -38,6 +39,15 @@ def weight_shape(graph: Graph, op: Op, *slots: str) -> Shape:
 def guess_input(graph: Graph, name: str) -> Guess | None:
     guesses = [guess for op in readers(graph, name, _SAME_SHAPE) if (guess := _from_reader(graph, op))]
     return max(guesses, key=lambda guess: guess.is_sure, default=None)
+
+
+def input_shape(graph: Graph, name: str) -> Shape:
+    """As declared, or else with the rank that it is sure to have."""
+    if (var := graph.main.vars.get(name)) and var.shape is not None:
+        return var.shape
+    if (guess := guess_input(graph, name)) and guess.is_sure:
+        return (-1,) * len(guess.shape)
+    raise UnsupportedError(f"the program does not record the shape of input {name}; give input_shapes", graph.name)
 
 
 def _from_reader(graph: Graph, op: Op) -> Guess | None:
