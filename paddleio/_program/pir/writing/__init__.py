@@ -10,7 +10,7 @@ from ...._dtypes import VarType
 from ...._ir.graph import Graph, Op
 from ...._ir.passes.stored_types import with_weights_as
 from ...._tensor.entry import Entry, filled
-from . import control, kept, operators
+from . import control, kept, operators  # noqa: F401  (control fills WRITINGS)
 from .adapting import adapt
 from .by_form import by_form, form_for
 from .encoding import attributes
