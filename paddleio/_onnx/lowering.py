@@ -98,8 +98,9 @@ def lower(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str],
     g = Builder(graph, opset, ports, can_fix_sizes=running and open_sizes)
     for name, given in inputs.items():
         offsets = tuple(Value(level, INT64, (None,)) for level in levels[name])
-        g.main.inputs.append(Value(name, FLOAT32 if given.dtype is None else given.dtype, given.shape, lod=offsets))
-        g.assign(name, g.main.inputs[-1])
+        g.assign(
+            name, g.add_input(Value(name, FLOAT32 if given.dtype is None else given.dtype, given.shape, lod=offsets))
+        )
     if last_zero:
         g.assign(ZERO, g.const(0, INT64))
     _lower_ops(g, [op for op in graph.main.ops if op.type != "feed"])
@@ -108,6 +109,7 @@ def lower(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str],
         value = g.lookup(name)
         if value is None:
             raise refusal(graph, [f"{name} as an output, since only training computes it"])
+        value = g.as_output(value)
         if last_zero:
             value = after_asserts(g, value, g.read(last_zero))
         if value.name == name and name in inputs and outputs.count(name) == 1:
