@@ -165,4 +165,12 @@ def test_assigning_to_an_empty_slice_changes_nothing():
 def test_declared_sizes_do_not_make_a_conversion_costly():
     assert len(written(one_op("layer_norm", {"X": "x"}, shape=(1, 1 << 30), output="Y"))) < 10_000
     attrs = {"kernel_sizes": [1025, 1], "strides": [1, 1], "paddings": [0] * 4, "dilations": [1, 1]}
-    assert len(ops_for(one_op("unfold", {"X": "x"}, shape=(1, 1, 2000, 1), output="Y", **attrs))) < 20
+    assert len(ops_for(one_op("unfold", {"X": "x"}, shape=(1, 1, 2000, 1), output="Y", **attrs))) < 200
+
+
+def test_declared_sizes_do_not_become_constants():
+    """Lite takes an input of any size."""
+    graph = for_lite(one_op("size", {"Input": "x"}, shape=(2, 3)))
+    assert "shape" in {op.type for op in graph.main.ops}
+    assert graph.main.vars["x"].shape == (2, 3)
+    assert [op.type for op in ops_for(one_op("shape", {"Input": "x"}, shape=(2, 3)))] == ["shape"]

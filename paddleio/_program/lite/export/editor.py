@@ -10,7 +10,7 @@ from ...._dtypes import Shape, VarType
 from ...._ir.builder import Operand
 from ...._ir.decomposing import decompose
 from ...._ir.editor import Editor
-from ...._ir.graph import Block, Graph, Op
+from ...._ir.graph import Block, Graph, Op, Var
 from ...._ir.rewriting import Declined, Replacement, results_of
 from .kernels import Kernel, kernels_for
 from .releases import Releases
@@ -53,6 +53,42 @@ class LiteEditor(Editor):
         self.releases, self.quantising, self.on_arm = releases, quantising, processor == "arm"
         self.kernels = kernels_for(processor, releases.wanted)
         self.widened: dict[str, Op] = {}  # for a value that was only moved, what moved it in a wider dtype
+        self._declared: dict[str, Var] = {}
+
+    def free_sizes(self) -> None:
+        """Lite takes inputs of any size, so constants and decompositions are not to follow from the declared ones.
+
+        The values keep their `shape`, by which rules choose among forms.
+        """
+        declared = {name: var.copy() for name, var in self.values.items() if name not in self.graph.weights}
+        inputs = list(map(self.value, self.graph.inputs))
+        for var in inputs:
+            var.shape = var.shape and (-1,) * len(var.shape)
+        self.inference.type_all()
+        for var in inputs:
+            var.traced = self.inference.read(var.name)
+        for name, old in declared.items():
+            var = self.values[name]
+            if var.traced and var.traced.shape is None and old.shape is not None:
+                var.traced = var.traced.typed([None] * len(old.shape))
+            var.shape = old.shape
+        self._declared = declared
+
+    @contextlib.contextmanager
+    def at_declared_sizes(self, op: Op) -> Iterator[None]:
+        """For an operator that cannot be had otherwise."""
+        free = {name: self.value(name).traced for name in op.reads() if name in self._declared}
+        for name in free:
+            self.value(name).traced = self._declared[name].traced
+        try:
+            yield
+        finally:
+            for name, traced in free.items():
+                self.value(name).traced = traced
+
+    def free_shape(self, name: str) -> tuple[int | None, ...]:
+        """The sizes that hold whatever those of the inputs are."""
+        return self.inference.read(name).shape or ()
 
     def dtype(self, name: str) -> VarType:
         return FP32 if (code := self.value(name).data_type) is None else code
@@ -106,7 +142,15 @@ class LiteEditor(Editor):
         lacking = {*avoided, *(origins if op.type in origins else ())}  # or it would come back without end
         if op.type != "masked_select":  # where nothing is true, it makes an empty tensor
             lacking.add("where_index")
-        found = decompose(self, op, lambda op_type, code: op_type not in lacking and self.has(op_type, code))
+
+        def has(op_type: str, code: VarType) -> bool:
+            return op_type not in lacking and self.has(op_type, code)
+
+        try:
+            found = decompose(self, op, has)
+        except Declined:
+            with self.at_declared_sizes(op):
+                found = decompose(self, op, has)
         for added in Block(self.ops[start:]).walk():
             added.notes[_ORIGINS] = (*origins, op.type)
         return found

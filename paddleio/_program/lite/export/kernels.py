@@ -33,7 +33,7 @@ l def/1/4/2 where gather_nd expand
 f def/1/4/1 increment tensor_array_to_tensor
 i def/1/4/1 increment tensor_array_to_tensor
 l def/1/4/1 increment tensor_array_to_tensor
-f def/1/1/1 abs exp log sin cos floor elu swish prelu hard_sigmoid thresholded_relu
+f def/1/1/1 abs exp log sin cos floor elu swish prelu hard_sigmoid reciprocal thresholded_relu
 2.11- f def/1/1/1 softplus roi_align generate_proposals_v2
 f def/1/1/1 split strided_slice pad2d pad3d pixel_shuffle shuffle_channel top_k_v2 norm crf_decoding
 f def/1/1/1 anchor_generator box_coder prior_box density_prior_box yolo_box matrix_nms multiclass_nms

@@ -38,6 +38,7 @@ def rewritten(graph: Graph, processor: str, releases: Releases, *, quantising: b
     reasons = _fill_sparse_weights(graph)
     e = LiteEditor(graph, processor, releases, quantising=quantising)
     _type_inputs(e)
+    e.free_sizes()
     rewrite(e, lambda _, op: fit(e, op), again=True)
     drop_unused(graph, matters=_matters)
     reasons |= {

@@ -35,6 +35,12 @@ def _classify(e: LiteEditor, op: Op) -> Replacement | None:
     return e.again(op, X=e.cast(operand(op), FP32)) if e.dtype(operand(op)) in (INT32, INT64) else None
 
 
+@rule("abs")
+def _abs(e: LiteEditor, op: Op) -> Replacement | None:
+    """On x86 it makes -0 of 0, whose reciprocal is negative. Adding 0 mends that."""
+    return e.add("scale", result(e.settled(op))) if not e.on_arm and e.dtype(operand(op)) is FP32 else None
+
+
 @rule("tanh")
 def _tanh(e: LiteEditor, op: Op) -> Replacement | None:
     """On Arm, Lite divides one overflowed exponential by another."""

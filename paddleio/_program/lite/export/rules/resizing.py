@@ -52,16 +52,20 @@ def _is_wrong(e: LiteEditor, op: Op, scales: list[float]) -> bool:
 
 def _may_give_one_line(e: LiteEditor, op: Op, scales: list[float]) -> bool:
     is_enlarged = bool(scales) and min(scales) >= 2 and len(op.inputs) == 1
-    sizes = (e.shape(result(op)) or [-1] * 4)[2:]
-    return not is_enlarged and min(sizes) <= 1 and not (set(scales) == {1} and len(op.inputs) == 1)
+    sizes = e.free_shape(result(op))[2:]
+    return (
+        not is_enlarged
+        and (not sizes or not {None, 1}.isdisjoint(sizes))
+        and not (set(scales) == {1} and len(op.inputs) == 1)
+    )
 
 
 def _from_first_line(e: LiteEditor, op: Op) -> Replacement:
     """A single row or column is the operand's first. On Arm, Lite takes its middle."""
     if given := op.inputs.get("SizeTensor") or op.inputs.get("OutSize"):
         sizes = e.add("concat", [e.cast(reshaped(e, name, [-1]), INT32) for name in given])
-    elif e.shape(result(op)) and not e.may_vary(result(op), 2, 3):
-        sizes = e.const(e.dims(result(op))[2:], INT32)
+    elif (known := e.free_shape(result(op))[2:]) and None not in known:
+        sizes = e.const(known, INT32)
     else:
         return e.decomposed(op, *_RESIZES)
     is_longer = e.cast(e.add("greater_than", sizes, 1), INT32)

@@ -47,8 +47,8 @@ def _reshape(e: LiteEditor, op: Op) -> Replacement | None:
 
 
 def _size(e: LiteEditor, reshape: Op, sizes: str, axis: int) -> str:
-    known = e.dims(result(reshape))[axis]
-    return e.const([known], INT32) if known > 0 else part(e, e.cast(sizes, INT32), 0, axis, axis + 1)
+    known = dict(enumerate(e.free_shape(result(reshape)))).get(axis)
+    return e.const([known], INT32) if known else part(e, e.cast(sizes, INT32), 0, axis, axis + 1)
 
 
 @rule("squeeze2 unsqueeze2 flatten2 flatten_contiguous_range flip transpose2 tile expand_v2")
