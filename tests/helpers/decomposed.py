@@ -19,8 +19,8 @@ from paddleio._running.session import Session
 from paddleio._tensor.entry import entry_for
 
 _ON_ANY = """elementwise_add elementwise_sub elementwise_mul elementwise_div equal less_than less_equal where
-    fill_constant shape range reshape2 squeeze2 unsqueeze2 transpose2 concat slice gather scatter_nd_add cumsum argsort
-    arg_max reduce_sum reduce_max tensor_array_to_tensor lod_reset sequence_pad""".split()
+    fill_constant expand_v2 shape range reshape2 squeeze2 unsqueeze2 transpose2 concat slice gather scatter_nd_add
+    cumsum argsort arg_max reduce_sum reduce_max tensor_array_to_tensor lod_reset sequence_pad""".split()
 _ON_FLOATS = """elementwise_max elementwise_min elementwise_pow matmul_v2 conv2d conv2d_transpose pool2d abs exp log
     sqrt floor sin cos relu tanh sigmoid gelu softmax uniform_random reduce_prod""".split()
 LEAST = {

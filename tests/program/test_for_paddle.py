@@ -190,3 +190,16 @@ def test_an_operator_is_computed_in_a_type_that_has_a_kernel(op_type, dtype, ver
 def test_no_operator_lacks_a_kernel(case, tmp_path):
     e = Editor(normalise(graph_of(converted(case, tmp_path)[1])))
     assert [op.type for op in e.graph.main.walk() if not has_kernel(op.type, kernel_type(e, op))] == []
+
+
+def test_what_is_spelt_out_holds_for_other_sizes_than_those_declared():
+    net = Net()
+    x = net.given(np.arange(10, dtype=np.float32).reshape(2, 5), (3, 4))
+    rows = net.op(
+        "cast", X=net.op("slice", Input=net.op("shape", Input=x), axes=[0], starts=[0], ends=[1]), out_dtype=6
+    )
+    product = net.op("cumprod", X=x, dim=1, reverse=True)
+    graph = for_paddle_2(net.fetch(product, net.op("cast", X=rows, out_dtype=5)))
+    assert graph.main.vars[x].shape == (3, 4)
+    graph.main.vars[x].shape = net.graph.main.vars[x].shape = (-1, -1)
+    net.assert_same(graph)

@@ -4,6 +4,7 @@ Where the target has none, the primitive is computed in a wider type, or built f
 Paddle is ever decomposed twice, so this ends.
 """
 
-from .rule import Has, decompose
+from .raiser import Has
+from .rule import decompose
 
 __all__ = ["Has", "decompose"]

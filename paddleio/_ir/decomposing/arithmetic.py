@@ -71,8 +71,8 @@ def with_a_number(r: Raiser, a: Value, b: Value, *, node: Node) -> Value | None:
 
 @raises("Pow")
 def power(r: Raiser, x: Value, exponent: Value, *, node: Node) -> Value | None:
-    if _number(exponent, x) == 2:
-        return r.g.Mul(x, x)
+    if (count := _number(exponent, x)) in (2, 3):
+        return functools.reduce(r.g.Mul, [x] * int(count))
     return None if exponent.dtype == x.dtype else r.g.Pow(x, r.g.cast(exponent, x.dtype))
 
 

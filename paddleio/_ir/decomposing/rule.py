@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from dataclasses import replace
 from typing import Any
 
@@ -22,9 +23,8 @@ from . import arithmetic, indexing, layers, loops, shaping  # noqa: F401 (they r
 from .lod import check_no_lod_is_left_over, with_its_lod
 from .raiser import Has, Lacking, Raiser
 
-__all__ = ["Has", "decompose"]
-
 _OPSET = 17  # so that the lowerings spell out what only later ones have
+_NEVER_THE_SAME = ("create_array", "gaussian_random", "uniform_random")
 
 
 def decompose(e: Editor, op: Op, has: Has) -> list[str]:
@@ -67,14 +67,15 @@ def _operand(g: Builder, traced: Value) -> Value:
 
 class _Adder:
     def __init__(self, e: Editor, has: Has, names: dict[str, str]) -> None:
-        self._e, self._has, self._names = e, has, names
+        self._e, self._has, self._names = e, has, ChainMap(names)
+        self._added: ChainMap[str, list[str]] = ChainMap()  # the results of each operator, to add none twice
 
     def _name(self, value: Value) -> str:
         if value.name in self._names:
             return self._names[value.name]
         array = np.asarray(value.const)
         if array.size <= MAX_TRACKED and self._has("assign_value", VarType.from_dtype(array.dtype)):
-            return literal(self._e, array)  # for each use, since those may lie in different blocks
+            return self._names.setdefault(value.name, literal(self._e, array))
         return self._names.setdefault(value.name, self._e.const(array))
 
     def _setting(self, given: Any) -> Any:
@@ -89,9 +90,12 @@ class _Adder:
         return self._names[value.name]
 
     def _block(self, body: Body) -> Block:
+        outer = self._names, self._added
+        self._names, self._added = self._names.new_child(), self._added.new_child()
         with self._e.adding_to(Block()) as block:
             block.arguments = list(map(self._declared, body.inputs[2:]))
             block.results = self.add_all(body)
+        self._names, self._added = outer
         return block
 
     def add_all(self, body: Body) -> list[str]:
@@ -105,7 +109,10 @@ class _Adder:
             return [self._name(operands[0])]
         if node.type not in ("If", "Loop"):
             settings = {name: self._setting(given) for name, given in node.attrs.items()}
-            return self._e.add_op(node.type, results=len(node.outputs), **settings).writes()
+            key = repr((node.type, settings))
+            if key not in self._added or node.type in _NEVER_THE_SAME:
+                self._added[key] = self._e.add_op(node.type, results=len(node.outputs), **settings).writes()
+            return self._added[key]
         condition, *starts = map(self._name, operands)
         results = list(map(self._declared, node.outputs))
         if node.type == "Loop":

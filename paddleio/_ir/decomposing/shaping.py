@@ -172,11 +172,6 @@ def expand(r: Raiser, x: Value, sizes: Value, *, node: Node) -> Value:
     return _spread(r, x, _common_sizes(r, r.g.shape(x), sizes), node.outputs[0])
 
 
-@raises("Expand")
-def expand_by_multiplying(r: Raiser, x: Value, sizes: Value, *, node: Node) -> Value:
-    return r.g.Mul(x, _filled(r, sizes, 1, x.typed(sizes.items)))
-
-
 @raises("Where")
 def where(r: Raiser, *operands: Value, node: Node) -> Value:
     """Paddle's takes operands of one shape."""

@@ -32,8 +32,9 @@ def cast_early(e: Editor, op: Op) -> Replacement | None:
 
 
 def _is_small_constant(e: Editor, name: str) -> bool:
-    traced = e.inference.read(name)
-    return traced.entry is not None and traced.entry.size <= MAX_TRACKED and not traced.lod
+    """Not one that follows from an input's declared sizes, since a run may bring others."""
+    op, traced = e.value(name).producer, e.inference.read(name)
+    return not (op and op.reads()) and traced.entry is not None and traced.entry.size <= MAX_TRACKED
 
 
 def _is_only_moved(e: Editor, name: str) -> bool:

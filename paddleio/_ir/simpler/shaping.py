@@ -24,11 +24,6 @@ def as_matrix(g: TensorOps, x: Value, *, node: Node) -> Value:
     return g.reshape(x, [1 if side.size == 0 else g.ReduceProd(side) for side in sides], allowzero=True)
 
 
-@simplifies("ConstantOfShape")
-def filled(g: TensorOps, shape: Value, *, node: Node) -> Value:
-    return g.full(shape, node.attrs.get("value", 0), node.outputs[0].dtype)
-
-
 @simplifies("Split")
 def slices(g: TensorOps, x: Value, sizes: Value | None = None, *, node: Node) -> list[Value]:
     axis, parts, start = node.attrs.get("axis", 0), [], g.const([0])

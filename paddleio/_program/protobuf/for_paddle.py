@@ -13,12 +13,12 @@ from ..._ir.graph import Graph, Op
 from ..._ir.literals import LIST_OF
 from ..._ir.names import copy_of, only, set_attrs
 from ..._ir.normal import normalise
-from ..._ir.normal.checking import check
+from ..._ir.normal.checking import check, objection
 from ..._ir.normal.flattening import flatten
 from ..._ir.normal.lite_marks import CONVS, TRANSPOSED_CONVS, UNFUSING
 from ..._ir.normal.sweeping import drop_unused
 from ..._ir.normal.versions import settle_versions
-from ..._ir.passes.guessing import guess_input
+from ..._ir.passes.inputs import adapt_to_any_size, with_input_ranks
 from ..._ir.passes.stored_types import is_int8_of_onednn
 from ..._ir.rewriting import Replacement, results_of, rewrite
 from ..._ir.schemas import SCHEMAS
@@ -40,45 +40,33 @@ def suits_paddle_2(graph: Graph) -> bool:
     settle_versions(e)
     check(e.graph)
 
-    def suits(op: Op) -> bool:
-        dtype = kernel_type(e, op)
-        is_for_its_gpu = dtype in _HALVES and graph.version < _PADDLE_3
-        return bool(op.obstacle) or (not is_misread(e, op) and (is_for_its_gpu or has_kernel(op.type, dtype)))
+    def is_for_a_gpu(op: Op) -> bool:
+        return graph.version < _PADDLE_3 and kernel_type(e, op) in _HALVES and not is_misread(e, op)
 
-    return all(map(suits, e.graph.main.walk()))
+    return all(_is_native(e, op) or is_for_a_gpu(op) for op in e.graph.main.walk())
 
 
 def for_paddle_2(graph: Graph) -> Graph:
     """Operators that paddleio does not know stay as they are, since Paddle may."""
-    graph = normalise(_with_input_ranks(graph))
+    e = Editor(graph := normalise(with_input_ranks(graph)))
     unknown = {op for op in graph.main.walk() if op.obstacle and not _is_only_lites(op)}
-    e = Editor(graph)
     rewrite(e, _PLAINER)
-    rewrite(e, _natively_or_decomposed)
+    if not all(_is_native(e, op) for op in graph.main.walk()):
+        adapt_to_any_size(e, lambda e: rewrite(e, _natively_or_decomposed))
     if graph.outputs:
         drop_unused(graph)
-    refused = {f"{op.type} with {op.obstacle}" for op in graph.main.walk() if op.obstacle and op not in unknown}
+    refused = {objection(op) for op in graph.main.walk() if op.obstacle and op not in unknown}
     refused |= {f"{op.type} with {setting}" for op in graph.main.walk() for setting in ignored_settings(op)}
     if refused:
-        raise UnsupportedError(
-            f"Paddle 2.6 cannot run {'; '.join(sorted(refused))}; keep the model as it is", graph.name
-        )
+        problem = f"Paddle 2.6 cannot run {'; '.join(sorted(refused))}; keep the model as it is"
+        raise UnsupportedError(problem, graph.name)
     graph = replace(flatten(graph), is_normal=False)
     spell_in_full(graph)
     return graph
 
 
-def _with_input_ranks(graph: Graph) -> Graph:
-    """A copy. The oldest files of Paddle-Lite do not record them."""
-    graph = copy_of(graph)
-    for name in graph.inputs:
-        if (var := graph.main.vars.get(name)) and var.shape is None and var.kind is VarType.DENSE_TENSOR:
-            guess = guess_input(graph, name)
-            if not (guess and guess.is_sure):
-                problem = f"the program does not record the shape of input {name}; give input_shapes"
-                raise UnsupportedError(problem, graph.name)
-            var.shape, var.traced = (-1,) * len(guess.shape), None
-    return graph
+def _is_native(e: Editor, op: Op) -> bool:
+    return bool(op.obstacle) or (has_kernel(op.type, kernel_type(e, op)) and not is_misread(e, op))
 
 
 def _is_only_lites(op: Op) -> bool:
@@ -86,12 +74,11 @@ def _is_only_lites(op: Op) -> bool:
 
 
 def _natively_or_decomposed(e: Editor, op: Op) -> Replacement | None:
-    dtype = kernel_type(e, op)
-    if not is_misread(e, op):
-        if has_kernel(op.type, dtype):
-            return None
-        if dtype in _HALVES and op.inputs and "dtype" not in op.attrs and has_kernel(op.type, VarType.FP32):
-            return _in_float32(e, op)
+    if _is_native(e, op):
+        return None
+    is_half = kernel_type(e, op) in _HALVES and "dtype" not in op.attrs
+    if is_half and has_kernel(op.type, VarType.FP32) and not is_misread(e, op):
+        return _in_float32(e, op)
     return decompose(e, op, has_kernel)
 
 
