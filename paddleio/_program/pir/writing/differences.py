@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...._dtypes import FLOATS
+from ...._dtypes import FLOATS, VarType
 from ...._ir.editor import Editor
 from ...._ir.graph import Op, VarRef
 from ...._ir.names import only
@@ -130,3 +130,19 @@ def _by_stored_scales(e: Editor, op: Op) -> Replacement | None:
         return e.again(op, is_test=False)
     settings = {name: op.attrs[name] for name in ("bit_length", "round_type", "quant_axis")}
     return e.add("quantize_linear", op.inputs["X"], scales, ZeroPoint=np.zeros(1, np.float32), **settings)
+
+
+@respells("reshape2")
+def _state_copied_sizes(e: Editor, op: Op) -> Replacement | None:
+    """A size of 0 copies the operand's. Paddle 3.3 takes it as it is if the operand is empty, like a first cache."""
+    tensors, sizes = op.inputs.get("ShapeTensor", []), op.attrs["shape"]
+    if "Shape" in op.inputs or isinstance(sizes, VarRef):
+        return None
+    given = [np.ravel(e.constant(name))[0] for name in tensors] or sizes
+    known = enumerate(zip(given, e.value(op.inputs["X"][0]).shape or (), strict=False))
+    if not (copied := {at: size for at, (wanted, size) in known if wanted == 0 and size > 0}):
+        return None
+    if not tensors:
+        return e.again(op, shape=[copied.get(at, size) for at, size in enumerate(sizes)])
+    stated = {at: e.const([size], VarType.INT32) for at, size in copied.items()}
+    return e.again(op, ShapeTensor=[stated.get(at, name) for at, name in enumerate(tensors)])
