@@ -1,4 +1,4 @@
-"""Telling what a file is from its first bytes."""
+"""Telling what a file is from its first bytes, and telling the user if that is the wrong kind."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ import re
 from enum import Enum
 
 from .. import _core
+from .._errors import FormatError, TruncatedError
 from .folders import Folder, is_url
 from .storage import Storage
 
+EXPORT_IT = "export an inference model with paddle.jit.save"
 HEAD_SIZE = 1024
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 CACHED_METADATA = ".auto_generated.metadata"  # what Paddle leaves beside safetensors files that it has loaded
@@ -49,6 +51,8 @@ class Kind(Enum):
 
 
 PROGRAMS = frozenset({Kind.PROTOBUF_PROGRAM, Kind.JSON_PROGRAM})
+_READABLE = PROGRAMS | {Kind.RECORDS, Kind.PICKLE, Kind.SAFETENSORS, Kind.SHARD_INDEX, Kind.LITE}
+_READABLE |= {Kind.ZIP, Kind.TAR, Kind.COMPRESSED}
 
 _VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
 _SIGNATURES = (
@@ -131,3 +135,15 @@ def kind_in(folder: Folder, name: str) -> Kind:
         return Kind.UNKNOWN
     kind = Kind.UNKNOWN if name.endswith(CACHED_METADATA) else identify(head)
     return Kind.UNKNOWN if kind is Kind.RECORDS and not starts_as_record(head) else kind  # a raw array, say
+
+
+def wrong_file(kind: Kind, name: str, expected: str | None = None) -> FormatError:
+    """`expected` is "a program" or "weights", if the file was given as one of the two."""
+    problem = f"expected {expected}, but this file is {kind.value}" if expected else f"this file is {kind.value}"
+    if expected and (kind is Kind.RECORDS or kind in PROGRAMS):
+        problem += "; give the program first and the weights second"
+    elif expected and kind in (Kind.PICKLE, Kind.SAFETENSORS):
+        problem += f"; a training checkpoint is no part of an inference model, so open it by itself or {EXPORT_IT}"
+    elif kind in _READABLE:
+        problem += "; open it by itself" if expected else ", which this version of paddleio does not read"
+    return (TruncatedError if kind is Kind.EMPTY else FormatError)(problem, name)

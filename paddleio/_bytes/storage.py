@@ -6,7 +6,7 @@ import contextlib
 import io
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -65,6 +65,9 @@ class Storage(ABC):
 
     def read_all(self) -> Bytes:
         return self.read(0, self.size)
+
+    def pieces(self) -> Iterator[Bytes]:
+        return (self.read(at, min(PIECE_BYTES, self.size - at)) for at in range(0, self.size, PIECE_BYTES))
 
     def failure(self, error: EOFError | OSError, tensor: str | None = None) -> Exception:
         """What to raise for a failed read."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
+import math
 import sys
 import unicodedata
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -42,6 +43,13 @@ def _fold(text: str) -> int | str:
     if text != "auto" and not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a positive number or auto; got {text!r}")
     return text if text == "auto" else int(text)
+
+
+def tolerance(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number that is not negative; got {text!r}")
 
 
 def input_shape(text: str) -> tuple[str, list[int]]:

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from .._bytes.storage import PIECE_BYTES
 from .._converting.training_names import name_table, no_training_names, training_names
 from .._dtypes import type_name
 from .._errors import FormatError, listing, plural, printable
@@ -28,6 +27,7 @@ from .common import (
     print_table,
     progress_bar,
     source_of,
+    tolerance,
 )
 
 _ERRORS = ("max_abs_error", "max_rel_error")
@@ -39,18 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("b", metavar="B", help="the one to compare it with")
     add("--params-a", metavar="PATH", help="the weights of A, if they do not lie beside its program")
     add("--params-b", metavar="PATH", help="the same for B")
-    add("--atol", type=_tolerance, help="values are equal if |a - b| <= atol + rtol * |b|; both default to 0")
-    add("--rtol", type=_tolerance, help="for floating values only; with either tolerance, floating dtypes may differ")
+    add("--atol", type=tolerance, help="values are equal if |a - b| <= atol + rtol * |b|; both default to 0")
+    add("--rtol", type=tolerance, help="for floating values only; with either tolerance, floating dtypes may differ")
     add("--json", action="store_true", help="print the report as JSON")
     add_name_arguments(parser)
     add_open_arguments(parser)
-
-
-def _tolerance(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 <= float(text) < math.inf:
-            return float(text)
-    raise argparse.ArgumentTypeError(f"expected a number that is not negative; got {text!r}")
 
 
 def _open(source: str, params: str | None, arguments: argparse.Namespace, stack: contextlib.ExitStack) -> Contents:
@@ -157,8 +150,8 @@ def _digests(model: Contents) -> set[bytes]:
     digests = set()
     for storage in model.files.storages:
         digest = hashlib.sha256()
-        for offset in range(0, storage.size, PIECE_BYTES):
-            digest.update(storage.read(offset, min(PIECE_BYTES, storage.size - offset)))
+        for piece in storage.pieces():
+            digest.update(piece)
         digests.add(digest.digest())
     return digests
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import math
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from .._bytes.folders import is_url
 from .._bytes.sources import Source
 from .._errors import FormatError, listing, printable
 from .._opening import opened
-from .common import open_options, print_table, source_of
+from .common import open_options, print_table, source_of, tolerance
 
 if TYPE_CHECKING:
     from .._verifying import Verdict
@@ -24,16 +23,7 @@ def add_verify_arguments(parser: argparse.ArgumentParser) -> None:
     add("--verify", action="store_true", help="first run the result beside a reference; write nothing if they differ")
     add("--verify-input", action="append", metavar="INPUT", help="x.npy, NAME=x.npy or x.npz (default: made up)")
     add("--verify-python", metavar="PATH", help="the interpreter whose Paddle or Paddle-Lite runs the written file")
-    add("--verify-tolerance", type=_tolerance, metavar="T", help="default: 5e-4, or 5e-2 for narrowed weights")
-
-
-def _tolerance(text: str) -> float:
-    try:
-        if 0 <= float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"expected a number from 0 up; got {text!r}")
+    add("--verify-tolerance", type=tolerance, metavar="T", help="default: 5e-4, or 5e-2 for narrowed weights")
 
 
 def _read_once(source: str) -> Source:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from .._bytes.sniff import EXPORT_IT
 from .._bytes.storage import MemoryStorage
 from .._bytes.writing.staging import Stage
-from .._bytes.wrong_file import EXPORT_IT
 from .._dtypes import VarType
 from .._errors import UnsupportedError
 from .._formats.contents import Contents

@@ -7,9 +7,8 @@ from .._bytes.archives.decompression import UnpackedStream
 from .._bytes.archives.folder import ArchiveFolder, UnpackedView, nesting_of, tree_of, unpacked_name
 from .._bytes.archives.members import tar_members, zip_members
 from .._bytes.folders import Folder
-from .._bytes.sniff import Kind, kind_of
+from .._bytes.sniff import Kind, kind_of, wrong_file
 from .._bytes.sources import File
-from .._bytes.wrong_file import wrong_file
 from .._errors import FormatError
 from .contents import Contents
 from .npz import is_npz, read_npz

@@ -7,9 +7,8 @@ import re
 from typing import Any
 
 from .._bytes.folders import Folder
-from .._bytes.sniff import PROGRAMS, Kind, kind_in, kind_of
+from .._bytes.sniff import PROGRAMS, Kind, kind_in, kind_of, wrong_file
 from .._bytes.sources import File
-from .._bytes.wrong_file import wrong_file
 from .._errors import FETCH_AGAIN, FormatError, TruncatedError, listing, plural
 from .contents import Contents, ReadOptions
 from .inference.config_file import with_config

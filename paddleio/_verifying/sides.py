@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from .._bytes.sources import Source
 from .._converting.convert import convert
+from .._converting.program_targets import program_of
 from .._dtypes import Array
 from .._errors import FormatError, UnsupportedError
 from .._formats.contents import Contents
@@ -37,7 +38,7 @@ class _OtherProcessorError(UnavailableError):
 
 def source_runner(model: Contents, source: Source, python: Interpreter, scratch: str) -> Runner:
     """Raises UnavailableError, and so does the runner if the program fails."""
-    program = _program_of(model)
+    program = program_of(model, "a verified file")
     if program.form == "rewritten":
         raise UnavailableError("Paddle runs only the whole program, and this is a part")
     if platform := lite_platform(program):
@@ -65,7 +66,7 @@ def written_runner(path: str, options: Mapping[str, Any], python: Interpreter, s
     with opened(path, quantization_fold=options.get("quantize_fold")) as written:
         if written.program is None:
             raise ValueError("--verify runs a model, but the target has no program; `paddleio diff` compares tensors")
-        program = _program_of(written)
+        program = program_of(written, "a verified file")
         try:
             if platform := lite_platform(program):
                 _check_lite(platform, python, options.get("lite_version"))
@@ -102,11 +103,6 @@ def onnx_runner(path: str) -> Runner:
             raise FormatError(f"ONNX Runtime cannot run it: {' '.join(str(error).split())}") from error
 
     return lambda runs: Side(f"ONNX Runtime {runtime.__version__}", list(map(run, runs)))
-
-
-def _program_of(model: Contents) -> ProgramFile:
-    assert model.program is not None
-    return model.program
 
 
 def _real_runner(python: Interpreter, module: str, files: list[str], program: ProgramFile, scratch: str) -> Runner:
@@ -159,7 +155,7 @@ def _stored_lite_file(program: ProgramFile, source: Source, scratch: str) -> str
 
 def _paddle_files(written: Contents) -> list[str]:
     """The program and its weights, or the folder if each weight has a file."""
-    program = _program_of(written).name
+    program = program_of(written, "a verified file").name
     folder = os.path.dirname(program)
     combined = (
         os.path.splitext(program)[0] + ".pdiparams",

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ..._errors import FETCH_AGAIN, FormatError, PaddleIOError, TruncatedError, UnsupportedError, cut_short
 from ..allowance import HEADER_BYTES_PER_PART, Allowance, charge, slice_of
 from ..folders import MAX_FILES
-from ..storage import PIECE_BYTES, Storage, StorageFile
+from ..storage import Storage, StorageFile
 from .decompression import ZIP_METHODS, Spool, UnpackedMember, wrong_checksum
 from .names import decode_zip_names, encoding_of
 
@@ -149,8 +149,8 @@ def verify_stored_members(archive: Storage) -> None:
     for info, end in _zip_directory(archive):
         if info.compress_type == zipfile.ZIP_STORED:
             payload, crc = _zip_payload(archive, info, end), 0
-            for offset in range(0, payload.size, PIECE_BYTES):
-                crc = zlib.crc32(payload.read(offset, min(PIECE_BYTES, payload.size - offset)), crc)
+            for piece in payload.pieces():
+                crc = zlib.crc32(piece, crc)
             if crc != info.CRC:
                 raise wrong_checksum(payload.name)
 

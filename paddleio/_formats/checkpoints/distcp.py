@@ -7,9 +7,8 @@ import operator
 from typing import Any, NamedTuple
 
 from ..._bytes.folders import Folder, check_inside
-from ..._bytes.sniff import CACHED_METADATA, Kind
+from ..._bytes.sniff import CACHED_METADATA, Kind, wrong_file
 from ..._bytes.sources import File
-from ..._bytes.wrong_file import wrong_file
 from ..._dtypes import CODE_BY_NAME, FROM_ML_DTYPES, WIDTHS, Shape, VarType, describe
 from ..._errors import FETCH_AGAIN, FormatError, MissingPartError, PaddleIOError, listing, plural
 from ..._tensor.entry import Entry

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from ..._bytes.folders import Folder
-from ..._bytes.sniff import Kind, kind_of
+from ..._bytes.sniff import Kind, kind_of, wrong_file
 from ..._bytes.sources import File
-from ..._bytes.wrong_file import wrong_file
 from ..._errors import FETCH_AGAIN, MissingPartError, listing
 from ..contents import Contents, ReadOptions
 from ..pickles.contents import checkpoint_contents

@@ -9,10 +9,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..._bytes.folders import Folder, check_inside
-from ..._bytes.sniff import Kind
+from ..._bytes.sniff import Kind, wrong_file
 from ..._bytes.sources import File
 from ..._bytes.storage import Storage
-from ..._bytes.wrong_file import wrong_file
 from ..._errors import FETCH_AGAIN, FormatError, TruncatedError, listing, plural
 from ..._tensor.entry import Entry
 from ..._tensor.index import Index

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from ... import _core
 from ..._bytes.folders import Folder, check_inside
-from ..._bytes.sniff import Kind, kind_of
+from ..._bytes.sniff import Kind, kind_of, wrong_file
 from ..._bytes.storage import Storage
-from ..._bytes.wrong_file import wrong_file
 from ..._dtypes import CODE_BY_NUMBER, WIDTHS, Shape, VarType, describe
 from ..._errors import FETCH_AGAIN, FormatError, MissingPartError, TruncatedError, advised, listing, plural
 from ..._program.declarations import ProgramFile, Variable, declared_type

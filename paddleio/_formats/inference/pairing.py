@@ -7,9 +7,8 @@ from collections.abc import Container
 
 from ..._bytes.allowance import charge
 from ..._bytes.folders import Folder
-from ..._bytes.sniff import PROGRAMS, Kind, kind_in, kind_of
+from ..._bytes.sniff import EXPORT_IT, PROGRAMS, Kind, kind_in, kind_of, wrong_file
 from ..._bytes.sources import File
-from ..._bytes.wrong_file import EXPORT_IT, wrong_file
 from ..._dtypes import VarType
 from ..._errors import FormatError, MissingPartError, TruncatedError, listing, plural
 from ..._program import ProgramFile, read_program

@@ -5,9 +5,8 @@ from __future__ import annotations
 import dataclasses
 
 from ..._bytes.folders import Folder
-from ..._bytes.sniff import PACKED_SUFFIXES, PROGRAMS, Kind, kind_in, kind_of
+from ..._bytes.sniff import PACKED_SUFFIXES, PROGRAMS, Kind, kind_in, kind_of, wrong_file
 from ..._bytes.sources import File
-from ..._bytes.wrong_file import wrong_file
 from ..._errors import FormatError, TruncatedError, listing, warn
 from ..._program import ProgramFile, read_program
 from ..._tensor.index import Index

@@ -7,10 +7,9 @@ import re
 
 from ..._bytes.cursor import Cursor
 from ..._bytes.folders import Folder, check_inside
-from ..._bytes.sniff import HEAD_SIZE, Kind, kind_of
+from ..._bytes.sniff import HEAD_SIZE, Kind, kind_of, wrong_file
 from ..._bytes.sources import File
 from ..._bytes.storage import Storage
-from ..._bytes.wrong_file import wrong_file
 from ..._errors import FETCH_AGAIN, FormatError, MissingPartError, listing, plural, printable
 from ..._program import ProgramFile, Variable
 from ..._program.lite.naive import NaiveCursor

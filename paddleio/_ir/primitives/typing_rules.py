@@ -13,12 +13,12 @@ from .value import BOOL, FLOAT32, INT32, INT64, Dims, DType, ShapeNeededError, V
 Type: TypeAlias = tuple[DType, Dims | None, bool]  # the last says whether it is a sequence
 
 
-def _table(rows: dict[str, Any]) -> dict[str, Any]:
+def by_type(rows: dict[str, Any]) -> dict[str, Any]:
     return {name: value for names, value in rows.items() for name in names.split()}
 
 
 # The operands that share one dtype, which plain numbers among them take.
-SAME_DTYPE: dict[str, slice] = _table(
+SAME_DTYPE: dict[str, slice] = by_type(
     {
         f"{BROADCASTING} BatchNormalization Clip Concat Conv ConvTranspose Einsum Gemm InstanceNormalization "
         "LayerNormalization MatMul PRelu Range": slice(None),
@@ -28,7 +28,7 @@ SAME_DTYPE: dict[str, slice] = _table(
     }
 )
 # For each result a dtype, or the number of the input that has it. Any other operator follows its first input.
-_DTYPES: dict[str, tuple[DType | int, ...]] = _table(
+_DTYPES: dict[str, tuple[DType | int, ...]] = by_type(
     {
         f"{COMPARISONS} IsInf IsNaN": (BOOL,),
         "ArgMax ArgMin NonMaxSuppression NonZero SequenceLength Shape Size": (INT64,),

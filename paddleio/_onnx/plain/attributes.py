@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._ir.primitives.shapes import REDUCTIONS
+from ..._ir.primitives.typing_rules import by_type
 from ..._ir.primitives.value import Node
 
 _ROWS: dict[str, dict[str, Any]] = {
@@ -25,7 +26,7 @@ _ROWS: dict[str, dict[str, Any]] = {
     "Trilu": {"upper": 1},
     REDUCTIONS: {"keepdims": 1},
 }
-_DEFAULTS = {op_type: defaults for op_types, defaults in _ROWS.items() for op_type in op_types.split()}
+_DEFAULTS = by_type(_ROWS)
 _CONVOLUTIONS, _POOLS = ("Conv", "ConvTranspose", "DeformConv"), ("AveragePool", "MaxPool")
 _AXIS_OF_FIRST_OPERAND = """ArgMax ArgMin Concat Gather GatherElements LayerNormalization LogSoftmax
 Softmax Split TopK""".split()
