@@ -13,7 +13,7 @@ from .._bytes.sources import Source
 from .._dtypes import Shape, VarType
 from .._errors import PaddleIOError, listing
 from .._formats.contents import Contents
-from .._formats.inference.declared import fits
+from .._formats.inference.declared import fitting
 from .._formats.inference.existing_files import folder_at, in_the_way, kind_at, program_at
 from .._formats.inference.namesakes import usual_program_names
 from .._formats.inference.undeclared import holds_several_records
@@ -32,6 +32,7 @@ def misfit(program: ProgramFile, types: Types, transposed: Sequence[str] = ()) -
         return f"the program needs {listing(missing)}"
     if unknown := [name for name in types if name not in declared]:
         return f"the program does not declare {listing(unknown)}"
+    fits = fitting(program)
     unfit = [name for name, stored in types.items() if stored and not fits(declared[name], *stored)]
     if changed := unfit or transposed:
         return f"the program expects another dtype or layout of {listing(changed)}"

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ... import _core
@@ -13,6 +14,7 @@ from ..._bytes.sniff import Kind, kind_of, wrong_file
 from ..._bytes.storage import Storage
 from ..._dtypes import CODE_BY_NUMBER, WIDTHS, Shape, VarType, describe
 from ..._errors import FETCH_AGAIN, FormatError, MissingPartError, TruncatedError, advised, listing, plural
+from ..._program import read_graph
 from ..._program.declarations import ProgramFile, Variable, declared_type
 from ..._tensor.entry import Entry
 from ..._tensor.index import Index
@@ -23,6 +25,7 @@ from .record_index import RecordIndex, scan
 from .vocab import read_vocab
 
 _HALVES = (VarType.FP16, VarType.BF16)
+_LEVELS = (VarType.INT8, VarType.INT16)
 _SAME_EXPORT = "use the program and the weights of one export"
 
 
@@ -42,6 +45,26 @@ def fits(variable: Variable, code: int, shape: Shape) -> bool:
     if variable.kind is VarType.SELECTED_ROWS:
         declared = (-1, *declared[1:])
     return len(declared) == len(shape) and all(dim in (-1, size) for dim, size in zip(declared, shape, strict=True))
+
+
+def fitting(program: ProgramFile) -> Callable[[Variable, int, Shape], bool]:
+    """As `fits`, but knowing what Paddle's quantisers store under the declarations that they leave."""
+
+    @functools.cache
+    def loose() -> tuple[set[str], set[str]]:
+        from ..._ir.normal.quantised import loosely_declared
+
+        return loosely_declared(read_graph(program, {}))
+
+    def check(variable: Variable, code: int, shape: Shape) -> bool:
+        if fits(variable, code, shape):
+            return True
+        if code in _LEVELS and variable.data_type is VarType.FP32 and variable.name in loose()[0]:
+            return fits(variable, VarType.FP32, shape)
+        is_same_size = math.prod(shape) == math.prod(variable.shape or ())
+        return is_same_size and fits(variable, code, variable.shape or ()) and variable.name in loose()[1]
+
+    return check
 
 
 def _mismatch(program: ProgramFile, held: int, difference: str, file: str, tensor: str | None) -> FormatError:
@@ -106,10 +129,10 @@ def _read_combined(program: ProgramFile, storage: Storage) -> Weights:
     if len(table) == len(tensors):
         position = scan(table, storage, position)
 
-    held = len(table) + len(vocabs)
+    held, fits_program = len(table) + len(vocabs), fitting(program)
     for row, variable in enumerate(tensors[: len(table)]):
         _, code, shape, _, _ = table.header(row)
-        if not fits(variable, code, shape):
+        if not fits_program(variable, code, shape):
             raise _mismatch(program, held, _differs(variable, code, shape), storage.name, variable.name)
     if len(table) > len(tensors):
         _, code, shape, _, _ = table.header(len(tensors))
@@ -171,7 +194,7 @@ def read_separate(program: ProgramFile, folder: Folder, options: ReadOptions) ->
 
 
 def _read_separate(program: ProgramFile, files: list[Storage]) -> Weights:
-    held = len(files)
+    held, fits_program = len(files), fitting(program)
     entries: dict[str, Entry] = {}
     vocabs: dict[str, Any] = {}
     for variable, storage in zip(program.weights, files, strict=True):
@@ -183,6 +206,6 @@ def _read_separate(program: ProgramFile, files: list[Storage]) -> Weights:
         except FormatError:
             _refuse_other_kinds(storage)
             raise
-        if not fits(variable, entry.code, entry.shape):
+        if not fits_program(variable, entry.code, entry.shape):
             raise _mismatch(program, held, _differs(variable, entry.code, entry.shape), storage.name, variable.name)
     return Weights(Index(entries), vocabs)

@@ -18,6 +18,7 @@ from ..schemas import SCHEMAS
 from .checking import check, objection
 from .lite_marks import UNFUSING, settle_lite_marks
 from .narrowing import cast_early
+from .quantised import settle_quantisation
 from .structuring import SPELLINGS, structure
 from .sweeping import drop_unused
 from .versions import ALIASES, NORMAL_VERSION, guard_ranks, resolve_guard, settle_versions
@@ -54,6 +55,7 @@ def untyped_editor(graph: Graph, keep: Collection[str] = ()) -> Editor:
 
 def _settled(graph: Graph, keep: Collection[str] = ()) -> Editor:
     e = Editor(graph, keep)
+    settle_quantisation(e)
     settle_lite_marks(e)
     settle_versions(e)
     check(graph)

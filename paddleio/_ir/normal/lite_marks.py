@@ -42,9 +42,6 @@ def settle_lite_marks(e: Editor) -> None:
     if is_from_lite(graph):
         graph.version = min(graph.version, LITE_SEMANTICS)
         _drop_stale_declarations(e)
-    for op in graph.main.walk():
-        if op.attrs.get("enable_int8") or "int8" in str(op.attrs.get(KERNEL_ATTRIBUTE, "")):
-            op.obstacle = "int8 arithmetic (a fully quantised Lite program)"
     rewrite(e, UNFUSING)
     for op in graph.main.walk():
         if not op.obstacle and op.attrs.pop(KERNEL_ATTRIBUTE, None):

@@ -16,6 +16,7 @@ from ..._ir.normal import normalise
 from ..._ir.normal.checking import check, objection
 from ..._ir.normal.flattening import flatten
 from ..._ir.normal.lite_marks import CONVS, TRANSPOSED_CONVS, UNFUSING
+from ..._ir.normal.quantised import scaled_weights
 from ..._ir.normal.sweeping import drop_unused
 from ..._ir.normal.versions import settle_versions
 from ..._ir.passes.inputs import adapt_to_any_size, with_input_ranks
@@ -33,6 +34,8 @@ _HALVES = (VarType.FP16, VarType.BF16)
 def suits_paddle_2(graph: Graph) -> bool:
     """Whether a protobuf program, as read, can go to it as it is. Its declarations are believed, as Paddle does."""
     if any(op.type in DROPPED or (graph.version >= _PADDLE_3 and ignored_settings(op)) for op in graph.main.walk()):
+        return False
+    if any(scaled_weights(graph, op) for op in graph.main.walk()):
         return False
     e = Editor(copy_of(graph))
     for block in e.graph.blocks():  # only `structure` would bring these to their schema

@@ -146,3 +146,9 @@ def _state_copied_sizes(e: Editor, op: Op) -> Replacement | None:
         return e.again(op, shape=[copied.get(at, size) for at, size in enumerate(sizes)])
     stated = {at: e.const([size], VarType.INT32) for at, size in copied.items()}
     return e.again(op, ShapeTensor=[stated.get(at, name) for at, name in enumerate(tensors)])
+
+
+@alike_if("dequantize_linear")
+def _takes_floats(e: Editor, op: Op) -> bool:
+    """Its kernel for the CPU takes no integers, and the predictor's passes fail on a cast before it."""
+    return e.value(op.inputs["X"][0]).data_type in FLOATS
