@@ -27,6 +27,34 @@ def same_pads(g: Builder, x: Value, kernel: Sequence[int], strides: Sequence[int
     return g.concat([before, g.Sub(total, before)], 0)
 
 
+def pads_of(
+    g: Builder, x: Value, kernel: Sequence[int], strides: Sequence[int], paddings: Sequence[int], algorithm: str
+) -> Value:
+    if algorithm == "SAME":
+        return same_pads(g, x, kernel, strides)
+    count = len(kernel)
+    return g.ints(explicit_pads(paddings, count) if paddings and algorithm != "VALID" else [0] * 2 * count)
+
+
+def _geometry(
+    g: Builder,
+    x: Value,
+    filter: Value,
+    strides: Sequence[int],
+    dilations: Sequence[int],
+    paddings: Sequence[int],
+    algorithm: str,
+) -> tuple[Sequence[int], Sequence[int], list[int], Value | None]:
+    """Strides, dilations and pads for a node, and the pads that only the run can tell. SAME disregards dilations."""
+    ones, is_same = [1] * (filter.rank - 2), algorithm == "SAME"
+    strides, dilations = strides or ones, ones if is_same else dilations or ones
+    kernel = [filter.static(axis) for axis in range(2, filter.rank)] if is_same else ones
+    pads = pads_of(g, x, kernel, strides, paddings, algorithm)
+    if pads.entry:
+        return strides, dilations, g.known(pads, "pads"), None
+    return strides, dilations, [0] * 2 * len(ones), pads
+
+
 @lowers("conv2d", "depthwise_conv2d", "conv3d")
 def conv(
     g: Builder,
@@ -42,17 +70,9 @@ def conv(
     data_format: str,
 ) -> Value:
     x, count = g.channels_first(input, data_format), filter.rank - 2
-    strides, dilations = strides or [1] * count, dilations or [1] * count
-    pads = [0] * 2 * count
-    if padding_algorithm == "SAME":
-        dilations = [1] * count
-        same = same_pads(g, x, [filter.static(axis + 2) for axis in range(count)], strides)
-        if same.entry:
-            pads = g.known(same, "pads")
-        else:
-            x = g.Pad(x, g.ints([0, 0, g.slice(same, 0, 0, count), 0, 0, g.slice(same, 0, count)]))
-    elif padding_algorithm != "VALID" and paddings:
-        pads = explicit_pads(paddings, count)
+    strides, dilations, pads, computed = _geometry(g, x, filter, strides, dilations, paddings, padding_algorithm)
+    if computed:
+        x = g.Pad(x, g.ints([0, 0, g.slice(computed, 0, 0, count), 0, 0, g.slice(computed, 0, count)]))
     y = g.Conv(x, filter, bias and g.flatten(bias), strides=strides, pads=pads, dilations=dilations, group=groups or 1)
     return g.channels_back(y, data_format)
 
@@ -74,20 +94,13 @@ def conv_transpose(
     data_format: str,
 ) -> Value:
     x, count = g.channels_first(input, data_format), filter.rank - 2
-    strides, dilations = strides or [1] * count, dilations or [1] * count
-    pads, same = [0] * 2 * count, None
-    if padding_algorithm == "SAME":
-        dilations = [1] * count
-        same = same_pads(g, x, [filter.static(axis + 2) for axis in range(count)], strides)
-        if same.entry:
-            pads, same = g.known(same, "pads"), None
-    elif padding_algorithm != "VALID" and paddings:
-        pads = explicit_pads(paddings, count)
+    strides, dilations, pads, computed = _geometry(g, x, filter, strides, dilations, paddings, padding_algorithm)
     extra = [stride - 1 for stride in strides] if output_size else output_padding or None
     attrs = {"strides": strides, "pads": pads, "dilations": dilations, "group": groups or 1, "output_padding": extra}
     y = g.ConvTranspose(x, filter, bias and g.flatten(bias), **attrs)
-    if same:
-        y = g.slice(y, range(2, 2 + count), g.slice(same, 0, 0, count), g.Sub(g.shape(y, 2), g.slice(same, 0, count)))
+    if computed:
+        starts, ends = g.slice(computed, 0, 0, count), g.slice(computed, 0, count)
+        y = g.slice(y, range(2, 2 + count), starts, g.Sub(g.shape(y, 2), ends))
     if output_size:  # cut from the largest that is allowed
         y = g.slice(y, range(2, 2 + count), [0] * count, output_size)
     return g.channels_back(y, data_format)

@@ -10,7 +10,7 @@ import numpy as np
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import FLOAT32, INT32, INT64, Ints, Value
-from .convolution import explicit_pads, same_pads
+from .convolution import explicit_pads, pads_of
 
 
 def _bins(g: Builder, size: Value, count: Value) -> tuple[Value, Value]:
@@ -70,6 +70,18 @@ def _padded_by_hand(
     return y
 
 
+def _own_padding(pads: Value, kernel: list[int], strides: Sequence[int], ceil_mode: bool) -> dict[str, Any] | None:
+    """The attribute by which ONNX's pools pad like this, if they can. Pads that are unknown are those of SAME."""
+    if pads.const is not None:
+        return {"pads": pads.const.tolist()} if np.all(pads.const < kernel * 2) else None
+    return {"auto_pad": "SAME_UPPER"} if not ceil_mode and np.all(np.array(kernel) >= strides) else None
+
+
+def _ends_no_wider(pads: Value) -> bool:
+    """Whether it is sure that Paddle counts all of the padding, as ONNX does."""
+    return pads.const is not None and bool(np.all(np.greater_equal(*np.split(pads.const, 2))))
+
+
 @lowers("pool2d", "pool3d")
 def pool(
     g: Builder,
@@ -91,29 +103,21 @@ def pool(
     if global_pooling or adaptive:
         return g.channels_back(_adaptive(g, x, g.ints([1] * count if global_pooling else ksize), largest), data_format)
     kernel, strides = g.known(g.ints(ksize), "ksize"), strides or [1] * count
-    window = {"kernel_shape": kernel, "strides": strides}
-    if padding_algorithm == "SAME":
-        pads = same_pads(g, x, kernel, strides)
-    else:
-        pads = g.ints(explicit_pads(paddings, count) if paddings and padding_algorithm != "VALID" else [0] * 2 * count)
+    window, pads = (
+        {"kernel_shape": kernel, "strides": strides},
+        pads_of(g, x, kernel, strides, paddings, padding_algorithm),
+    )
     if ceil_mode:  # ONNX's own would drop a last window that starts in the padding
         pads = g.Add(pads, [0] * count + [stride - 1 for stride in strides])
-
-    attrs: dict[str, Any] = {}
-    plain_divisor = largest or exclusive or whole_window
-    if pads.entry:
-        sizes = g.known(pads, "pads")
-        plain_divisor = plain_divisor or all(sizes[count + axis] <= sizes[axis] for axis in range(count))
-        if all(pad < size for pad, size in zip(sizes, kernel * 2, strict=True)):
-            attrs = {"pads": sizes}
-    elif not ceil_mode and all(size >= stride for size, stride in zip(kernel, strides, strict=True)):
-        attrs = {"auto_pad": "SAME_UPPER"}
-    if not (attrs and plain_divisor):
-        y = _padded_by_hand(g, x, window, pads, largest, exclusive, whole_window)
-    elif largest:
-        y = g.MaxPool(x, **window, **attrs)
+    padding = _own_padding(pads, kernel, strides, ceil_mode)
+    if padding and largest:
+        y = g.MaxPool(x, **window, **padding)
+    elif padding and (exclusive or whole_window or _ends_no_wider(pads)):
+        y = g.AveragePool(
+            x, count_include_pad=int(not exclusive and any(padding.get("pads", [1]))), **window, **padding
+        )
     else:
-        y = g.AveragePool(x, count_include_pad=int(not exclusive and any(attrs.get("pads", [1]))), **window, **attrs)
+        y = _padded_by_hand(g, x, window, pads, largest, exclusive, whole_window)
     return g.channels_back(y, data_format)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..._errors import UnsupportedError
 from ..lowering.builder import Builder
 from ..lowering.flow import choose, repeat
-from ..lowering.ragged import offsets_of, with_row
+from ..lowering.ragged import Ragged, offsets_of, with_row
 from ..lowering.registry import lowers
 from ..primitives.value import INT32, INT64, Value
 from .boxes import by_image, overlap, sides, with_area
@@ -26,6 +26,21 @@ def _candidates(g: Builder, scores: Value, threshold: float, most: int, backgrou
     longest = g.Max(g.cast(g.reduce("Max", counts), INT64), 1)
     top, places = best(g, scores, longest if most < 0 else g.Min(longest, max(most, 1)))
     return top, places, g.And(g.Greater(top, threshold), g.And(wanted, most != 0))
+
+
+def _candidates_with_own_boxes(
+    g: Builder, scores: Value, images: Ragged, threshold: float, most: int, background: int
+) -> tuple[Value, Value, Value]:
+    """The same from [boxes, classes], with places among the boxes of all classes, or -1 if they do not count."""
+    table = g.move_axis(images.padded(scores, g.Max(images.longest, 1), -np.inf), 1, 2)
+    top, places, alive = _candidates(g, table, threshold, most, background)
+    rows, classes = g.Add(places, g.along(images.starts, 0, 3)), g.dim(scores, 1)
+    return top, g.Where(alive, g.Add(g.Mul(rows, classes), g.unsqueeze(g.arange(classes), 1)), -1), alive
+
+
+def _by_list_and_box(g: Builder, places: Value, indices: Value, box_count: Value) -> Value:
+    """Keys that order flat places among the candidates by image and class, and then by their box."""
+    return g.Add(g.Mul(g.Div(places, g.dim(indices, 2)), box_count), g.Gather(g.flatten(indices), places))
 
 
 def _flat_boxes(g: Builder, boxes: Value, corners: Sequence[int] = ()) -> Value:
@@ -80,25 +95,19 @@ def multiclass_nms(
 
     Rows are ordered by image and class, and then by score in the first form and by box in the second.
     """
-    images = by_image(g, b_boxes, rois_num) if scores.rank == 2 else None
-    boxes = _flat_boxes(g, b_boxes, () if images else CORNERS)
-    table = g.move_axis(images.padded(scores, g.Max(images.longest, 1), -np.inf), 1, 2) if images else scores
-    top, indices, alive = _candidates(g, table, score_threshold, nms_top_k, background_label)
-    if images:
-        classes, starts = g.dim(scores, 1), g.along(images.starts, 0, 3)
-        indices = g.Add(g.Mul(g.Add(indices, starts), classes), g.unsqueeze(g.arange(classes), 1))
-        indices, boxes = g.Where(alive, indices, -1), with_row(g, boxes)
+    shares_boxes, limits = scores.rank != 2, (score_threshold, nms_top_k, background_label)
+    if shares_boxes:
+        top, indices, alive = _candidates(g, scores, *limits)
+        boxes, indices = _flat_boxes(g, b_boxes, CORNERS), _across_images(g, indices, b_boxes)
     else:
-        indices = _across_images(g, indices, b_boxes)
+        top, indices, alive = _candidates_with_own_boxes(g, scores, by_image(g, b_boxes, rois_num), *limits)
+        boxes = with_row(g, _flat_boxes(g, b_boxes))
     lists = g.Gather(boxes, g.flatten(indices, 0, 1))
     kept = suppress(g, lists, g.flatten(alive, 0, 1), nms_threshold, int(not normalized), keep_top_k, nms_eta)
     places, counts = _leaders(g, top, g.reshape_like(kept, top), keep_top_k)
-    keys = places
-    if images:
-        keys = g.Add(g.Mul(g.Div(places, g.dim(top, 2)), g.dim(boxes, 0)), g.Gather(g.flatten(indices), places))
-    results = _results(
-        g, g.Gather(places, g.node("TopK", keys, g.shape(keys), largest=0)[1]), counts, top, indices, boxes
-    )
+    keys = places if shares_boxes else _by_list_and_box(g, places, indices, g.dim(boxes, 0))
+    _, order = g.node("TopK", keys, g.shape(keys), largest=0)
+    results = _results(g, g.Gather(places, order), counts, top, indices, boxes)
     if g.op.type != "multiclass_nms":
         return results
     nothing = g.full([1, 1], -1, scores.dtype).with_lod([g.ints([0, 1])])  # as the first version reports it
