@@ -14,11 +14,6 @@ def _before_2_11(e: LiteEditor, is_affected: object) -> bool:
     return bool(is_affected) and not e.releases.count_on("2.11")
 
 
-def _keeps_its_sizes(e: LiteEditor, op: Op) -> bool:
-    x, grid = e.shape(operand(op)) or (), e.shape(operand(op, "Grid")) or ()
-    return len(x) == 4 and -1 not in x[2:] and x[2:] == grid[1:-1]
-
-
 def _has_square_grid(e: LiteEditor, op: Op) -> bool:
     sides = (e.shape(operand(op)) or ())[2:]
     return len(set(sides)) == 1 and -1 not in sides
@@ -41,7 +36,6 @@ _WRONG: dict[str, Callable[[LiteEditor, Op], bool]] = {
     "split": lambda e, op: len(op.writes()) < 2 or (not op.attrs["num"] and min(op.attrs["sections"], default=0) <= 0),
     "unbind": lambda e, op: True,  # its kernel serves only to bar 2.10
     "roll": lambda e, op: not op.attrs["axis"],
-    "grid_sampler": lambda e, op: not _keeps_its_sizes(e, op),
     "deformable_conv": lambda e, op: not operand(op, "Mask"),
     "prior_box": lambda e, op: any(size % 1 for size in (*op.attrs["min_sizes"], *op.attrs["max_sizes"])),  # cut off
     "yolo_box": lambda e, op: not _has_square_grid(e, op),

@@ -8,7 +8,7 @@ from ....._ir.graph import Op
 from ....._ir.rewriting import Replacement
 from ..editor import LiteEditor, operand, result, rule
 from ..signatures import FP32, INT32
-from .shorthands import part, reshaped, reshaped_like
+from .shorthands import part, reshaped, reshaped_like, size_of
 
 
 @rule("batch_norm layer_norm group_norm instance_norm")
@@ -100,7 +100,7 @@ def _sequence_expand_as(e: LiteEditor, op: Op) -> Replacement | None:
     if not e.on_arm:
         return None
     x, like = operand(op), operand(op, "Y")
-    numbers = e.add("range", e.const([0], FP32), e.cast(part(e, e.add("shape", x), 0, 0, 1), FP32), e.const([1], FP32))
+    numbers = e.add("range", e.const([0], FP32), e.cast(size_of(e, x, 0), FP32), e.const([1], FP32))
     rows = e.cast(e.add("sequence_expand", reshaped(e, numbers, [-1, 1]), like), INT32)
     return e.add("lod_reset", e.add("gather", x, reshaped(e, rows, [-1])), like)
 

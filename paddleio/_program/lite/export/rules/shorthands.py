@@ -15,6 +15,11 @@ def part(e: LiteEditor, x: str, axis: int, start: int, end: int = END) -> str:
     return e.add("slice", x, axes=[axis], starts=[start], ends=[end])
 
 
+def size_of(e: LiteEditor, x: str, axis: int) -> str:
+    """As an int32 of the shape [1]."""
+    return part(e, e.add("shape", x), 0, axis, axis + 1)
+
+
 def reshaped(e: LiteEditor, x: str, shape: list[int]) -> str:
     return e.add("reshape2", x, shape=shape)
 
