@@ -46,6 +46,10 @@ class _Cell:
         self.biases = g.split(g.Gather(bias, way), 2, 0) if bias else [g.cast(0, zeros.dtype)] * 2
         self.recurrence = g.transpose(g.Gather(recurrence, way), [1, 0])
         self.projected = g.Add(g.MatMul(x, g.transpose(g.Gather(weight, way), [1, 0])), self.biases[0])
+        if self.lengths:  # with the padding cleared once, each step can blend by multiplying, which is cheaper
+            steps = g.unsqueeze(g.arange(g.dim(self.projected, 0)), 1, 2)
+            inside = g.Less(steps, g.unsqueeze(g.cast(self.lengths, INT64), 1))
+            self.projected, self.inside = g.Where(inside, self.projected, 0), g.cast(inside, zeros.dtype)
         usual = _USUAL_ACTIVATIONS[node.type]
         self.activations = node.attrs.get("activations", usual * 2)[way * len(usual) :]
 
@@ -87,8 +91,9 @@ class _Cell:
             news = [self._activated(0, g.Add(x, recurrent))]
         if not self.lengths:
             return [*news, news[0]]
-        inside = g.unsqueeze(g.Less(at, g.cast(self.lengths, INT64)), 1)
-        return [*(g.Where(inside, *pair) for pair in zip(news, states, strict=True)), g.Where(inside, news[0], 0)]
+        inside = g.Gather(self.inside, at)
+        news, beyond = [g.Mul(new, inside) for new in news], g.Sub(1, inside)
+        return [*(g.Add(new, g.Mul(old, beyond)) for new, old in zip(news, states, strict=True)), news[0]]
 
     def run(self, backwards: int) -> list[Value]:
         g, steps = self.g, self.g.dim(self.projected, 0)

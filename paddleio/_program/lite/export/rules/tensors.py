@@ -9,7 +9,7 @@ from ....._ir.graph import Op
 from ....._ir.rewriting import Declined, Replacement
 from ..editor import LiteEditor, operand, result, rule
 from ..signatures import BOOL, FP32, INT32, INT64
-from .shorthands import END, part, reshaped
+from .shorthands import END, part, reshaped, reshaped_like
 
 _EXACT_IN_FLOAT32 = 2**24
 _MOST_UNSQUEEZED = 6  # axes
@@ -113,8 +113,25 @@ def _strided_slice(e: LiteEditor, op: Op) -> Replacement | None:
 
 @rule("set_value")
 def _set_value(e: LiteEditor, op: Op) -> Replacement | None:
-    steps = op.attrs["steps"] or [1] * len(op.attrs["axes"])
-    return operand(op, "Input") if not op.attrs["decrease_axes"] and _picks_nothing(e, op, steps) else None
+    """The same slice of the elements' numbers tells where the values go. Its decomposition would sort them."""
+    x, attrs, code = operand(op, "Input"), op.attrs, e.dtype(result(op))
+    steps, values = attrs["steps"] or [1] * len(attrs["axes"]), operand(op, "ValueTensor")
+    if not attrs["decrease_axes"] and _picks_nothing(e, op, steps):
+        return x
+    if set(steps) != {1} or attrs["none_axes"] or operand(op, "StepsTensorList") or code not in (FP32, INT32, INT64):
+        return None
+    flat = reshaped(e, x, [-1])
+    numbers = e.add("range", e.const([0], INT64), e.cast(e.add("shape", flat), INT64), e.const([1], INT64))
+    bounds = {slot: op.inputs.get(slot) for slot in ("StartsTensorList", "EndsTensorList")}
+    window = {name: attrs[name] for name in ("axes", "starts", "ends")}
+    places = e.add("slice", reshaped_like(e, numbers, x), decrease_axis=attrs["decrease_axes"], **bounds, **window)
+    listed = {name: value for name, value in attrs.items() if name.endswith("values") or name == "shape"}
+    values = e.cast(values, code) if values else e.add("assign_value", dtype=int(code), **listed)
+    values = reshaped(e, e.add("elementwise_add", e.add("fill_any_like", places, dtype=int(code)), values), [-1])
+    zeros, places = e.add("fill_any_like", flat), reshaped(e, places, [-1, 1])
+    hits = e.add("scatter_nd_add", zeros, places, e.add("fill_any_like", values, value=1.0))
+    spread = e.add("scatter_nd_add", zeros, places, values)
+    return reshaped_like(e, e.add_settled("where", spread, flat, e.add("greater_than", hits, 0)), x)
 
 
 @rule("index_put")
