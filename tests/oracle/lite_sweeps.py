@@ -110,6 +110,25 @@ def every_fusion():
 
 
 @sweep
+def fed_filters():
+    """The number of filters is free, so the first run has others."""
+    x, kinds = floats(-2, 4, -7, -9), itertools.product((1, 3), (1, 2), (0, 1), (1, 2))
+    window = [
+        {"strides": [stride] * 2, "paddings": [pad, 0, 1, pad], "length": length, "dilations": [gap] * 2}
+        for length, stride, pad, gap in kinds
+    ]
+    outputs = [
+        op("conv2d", "Output", Input=x, Filter=floats(-3, 4, *[each.pop("length")] * 2), **each) for each in window
+    ]
+    plain = op("conv2d", "Output", Input=x, Filter=floats(-3, 4, 1, 1))
+    return (
+        outputs,
+        plain,
+        op("conv2d", "Output", Input=x, Filter=floats(4, 1, 3, 3), groups=4, padding_algorithm="SAME"),
+    )
+
+
+@sweep
 def transposed_convolutions():
     outputs, inputs = [], images([4], SIZES[:8])
     while len(outputs) < 120:

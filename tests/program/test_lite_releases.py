@@ -145,7 +145,7 @@ def test_only_free_sizes_leave_the_convolution_that_keeps_the_first():
     assert graph_of(written(conv((1, 2, -1, 5)))).main.ops[1].attrs["dilations"] == [1, 1]
 
 
-def test_a_section_of_minus_one_follows_the_input_and_an_empty_one_is_refused():
+def test_a_section_of_minus_one_follows_the_input_and_one_may_be_empty():
     def split(sections):
         graph = one_op("split", {"X": "x"}, shape=(-1,), sections=sections)
         graph.main.ops[1].outputs["Out"] = ["first", "y", "last"]
@@ -153,8 +153,7 @@ def test_a_section_of_minus_one_follows_the_input_and_an_empty_one_is_refused():
 
     assert "split" not in {op.type for op in ops_for(split([1, -1, 2]))}
     assert computed(written(split([1, -1, 2])), np.arange(6, dtype="float32"))[0].tolist() == [1, 2, 3]
-    with pytest.raises(UnsupportedError, match="split with an empty result"):
-        for_lite(split([1, 0, -1]))
+    assert computed(written(split([1, 0, -1])), np.arange(6, dtype="float32"))[0].shape == (0,)
 
 
 def test_assigning_to_an_empty_slice_changes_nothing():

@@ -52,11 +52,26 @@ def _is_only_moved(e: Editor, name: str) -> bool:
             return False
         elif op.type in ("cast", "range"):
             pending += [(each, whole or op.type == "range") for each in op.reads()]
+        elif op.type == "elementwise_add" and any(
+            _is_zero(e, each) for each in op.reads()
+        ):  # Paddle's way to broadcast
+            pending += [(each, whole) for each in op.reads() if not _is_zero(e, each)]
         elif op.type in _MOVES and not (whole and op.type.startswith("fill")):
             pending += [(each, whole) for slot in _MOVES[op.type] for each in op.inputs.get(slot, ())]
         else:
             return False
     return False
+
+
+def _is_zero(e: Editor, name: str, depth: int = 4) -> bool:
+    if _is_small_constant(e, name):
+        return not np.any(np.asarray(e.constant(name)))
+    op = e.value(name).producer
+    if not op or op.obstacle or not depth:
+        return False
+    if op.type in ("cast", "elementwise_add"):
+        return all(_is_zero(e, each, depth - 1) for each in op.reads())
+    return op.type == "fill_any_like" and op.attrs["value"] == 0
 
 
 def _holds_integers(e: Editor, name: str) -> bool:
@@ -80,6 +95,13 @@ def _narrowed(e: Editor, name: str, wanted: VarType) -> str:
     if op.type == "range":
         bounds = {slot: _narrowed(e, bound, VarType.INT64) for slot, (bound,) in op.inputs.items()}
         return _narrowed(e, e.add("range", **bounds), wanted)
+    if op.type == "elementwise_add":
+        summed = VarType.INT32 if wanted is VarType.BOOL else wanted
+        x, y = (
+            e.add("cast", _narrowed(e, each, wanted), out_dtype=int(summed))
+            for each in (*op.inputs["X"], *op.inputs["Y"])
+        )
+        return e.add("cast", results_of(e.again(op, X=x, Y=y))[0], out_dtype=int(wanted))
     slots = {slot: [_narrowed(e, x, wanted) for x in op.inputs[slot]] for slot in _MOVES[op.type] if slot in op.inputs}
     typed = {"dtype": int(wanted)} if "dtype" in op.attrs else {}
     return results_of(e.again(op, **slots, **typed))[0]

@@ -13,6 +13,7 @@ from ...._ir.names import set_attrs
 from ...._ir.rewriting import Declined, Replacement, results_of
 from ...._ir.schemas import SCHEMAS
 from .editor import RULES, LiteEditor, is_settled, operand, result
+from .rules.emptiness import without_empty_tensors
 from .signatures import BOOL, FP32, INT32, INT64, LAYOUTS, SIGNATURES, TWINS, Signature
 
 STORABLE = frozenset({BOOL, INT32, INT64, FP32, VarType.INT8, VarType.UINT8})
@@ -28,7 +29,7 @@ def fit(e: LiteEditor, op: Op) -> Replacement | None:
         return None
     signature = SIGNATURES.get(op.type)
     if not is_settled(op):
-        if found := _known_results(e, op) or _without_empty_tensors(e, op):
+        if found := _known_results(e, op) or without_empty_tensors(e, op):
             return found
         if signature and not (_inline_constants(e, op) and signature.covers(op)):
             return e.decomposed(op)
@@ -54,21 +55,6 @@ def _known_results(e: LiteEditor, op: Op) -> Replacement | None:
     if any(array is None or not np.size(array) for array in arrays):
         return None
     return [name and e.const(array) for name, array in zip(names, arrays, strict=True)]
-
-
-def _is_empty(e: LiteEditor, name: str) -> bool:
-    return 0 in (e.shape(name) or ()) and e.value(name).kind is VarType.DENSE_TENSOR
-
-
-def _without_empty_tensors(e: LiteEditor, op: Op) -> Replacement | None:
-    """Lite can make, copy and reshape one, and tell its sizes. Its other kernels mishandle it."""
-    if op.type in ("assign", "shape", "reshape2", "fill_constant") or op.type in OWN_TYPES:
-        return None
-    if op.type == "concat" and (parts := [name for name in op.inputs["X"] if not _is_empty(e, name)]):
-        return e.again(op, X=parts) if parts != op.inputs["X"] else None
-    if any(_is_empty(e, name) for name in (*op.reads(), *filter(None, results_of(op)))):
-        return e.decomposed(op, op.type)
-    return None
 
 
 def _numbers(e: LiteEditor, names: list[str]) -> list[Any] | None:

@@ -8,6 +8,7 @@ from ....._dtypes import Shape
 from ....._ir.graph import Op
 from ....._ir.rewriting import Declined, Replacement
 from ..editor import LiteEditor, operand, rule
+from .changing_filters import as_matrix_product, may_change
 from .shorthands import END, part
 
 
@@ -53,6 +54,8 @@ def _convolution(e: LiteEditor, op: Op) -> Replacement | None:
     """Lite prepares its depthwise kernels for the first input's padding. On x86, 2.10 also takes that to be even."""
     x, paddings = operand(op, "Input"), _four_paddings(op)
     op.attrs["paddings"] = paddings
+    if may_change(e, operand(op, "Filter")):
+        return as_matrix_product(e, op)
     if not is_depthwise(e, op) or _filter_shape(e, op)[2:] not in ((3, 3), (5, 5)):
         return None
     if op.attrs["padding_algorithm"] == "SAME":
@@ -75,6 +78,8 @@ def _transposed(e: LiteEditor, op: Op) -> Replacement | None:
     is_plain = op.attrs["dilations"] == [1, 1] and op.attrs["strides"] in ([1, 1], [2, 2])
     if is_plain and is_depthwise(e, op) and not e.releases.count_on("2.11"):
         raise Declined("one filter for each channel")
+    if e.on_arm and may_change(e, name):
+        raise Declined("a filter that changes from run to run")
     if not e.on_arm or (e.is_weight(name) and e.sole_use(name)) or e.releases.count_on("2.11"):
         return None
     if (stored := e.constant(name)) is None:

@@ -9,6 +9,7 @@ from ....._ir.graph import Op
 from ....._ir.rewriting import Declined, Replacement
 from ..editor import LiteEditor, operand, result, rule
 from ..signatures import BOOL, FP32, INT32, INT64
+from .emptiness import emptied
 from .shorthands import END, part, reshaped, reshaped_like
 
 _EXACT_IN_FLOAT32 = 2**24
@@ -98,7 +99,9 @@ def _slice(e: LiteEditor, op: Op) -> Replacement | None:
     if _picks_nothing(e, op, [1] * len(axes)):
         if op.attrs["decrease_axis"]:  # the index -1 is written as the range from -1 to 0
             return e.decomposed(op)
-        raise Declined("an empty result")
+        if len(axes) > 1:
+            raise Declined("an empty result")
+        return emptied(e, x, [axis == axes[0] % e.rank(x) for axis in range(e.rank(x))])
     op.attrs["axes"] = [axis % e.rank(x) if axis < 0 else axis for axis in axes]
     return None
 
