@@ -8,7 +8,7 @@ NATIVE := setup.py paddleio/_core.pyx $(wildcard paddleio/_bindings/*.pxi csrc/*
 export ORT_DISABLE_TELEMETRY := 1
 export CI := true
 
-.PHONY: build demo test test-windows-rules lint conform test-c elsewhere runtimes zoo oracle oracle-arm fixtures bench bench-check dist test-install test-ports fuzz clean
+.PHONY: build demo test test-windows-rules lint conform test-c elsewhere runtimes zoo oracle oracle-arm sweep fixtures bench bench-check dist test-install test-ports fuzz clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -130,6 +130,12 @@ runtimes: elsewhere .envs/paddle3/installed
 # `make zoo ZOO="--paddle 3.3 --in nb picodet swin"` runs part of it.
 zoo: build $(patsubst %,.envs/%/installed,zoo paddle1 paddle2 paddle3 onnxruntime openvino)
 	$(BIN)/python tests/zoo $(ZOO)
+
+# Each function of Paddle's public API, exported once and run. It renews the docs' list of what does not run.
+sweep: build .envs/paddle3/installed
+	.envs/paddle3/bin/python -B -W ignore tests/oracle/exports/worker.py build/sweep public_api || test -d build/sweep
+	PYTHONPATH=tests/helpers $(BIN)/python tests/oracle/sweep.py build/sweep
+	$(BIN)/python docs/make_operators.py
 
 fixtures: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed
 	$(BIN)/python tests/oracle/exports

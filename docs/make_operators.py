@@ -1,5 +1,7 @@
 """Writes operators.md from the tables in the code: python docs/make_operators.py"""
 
+import json
+import textwrap
 from collections import defaultdict
 from pathlib import Path
 
@@ -7,6 +9,7 @@ from paddleio._ir.normal import families as families_by_type
 from paddleio._program.pir.reading import translations
 
 PAGE = Path(__file__).with_name("operators.md")
+SWEEP = PAGE.with_name("sweep.json")  # from tests/oracle/sweep.py
 HEAD = """\
 # Operators
 
@@ -28,9 +31,26 @@ def _code(names):
     return ", ".join(f"`{name}`" for name in names)
 
 
-def _section(title, header, rows):
+def _section(title, header, rows, *paragraphs):
     lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
-    return "\n".join([f"## {title}", "", *lines, ""])
+    return "\n".join([f"## {title}", "", *(f"{text}\n" for text in paragraphs), *lines, ""])
+
+
+def _what_does_not_run():
+    sweep, functions = json.loads(SWEEP.read_text(encoding="utf-8")), defaultdict(list)
+    for function, refusal in sweep["refused"].items():
+        functions[refusal].append(function)
+    total = sweep["operators"]
+    running = total - len(sweep["operators that do not run"])
+    summary = (
+        f"`make sweep` exports {sweep['functions']} functions of Paddle 3.3's public API, once each. Of the {total} "
+        f"operators in those exports, {running} ({running / total:.1%}) run, in a `Predictor` and as ONNX. They give "
+        "Paddle's results; of random ones, the sweep compares the dtype and the shape. These are refused:"
+    )
+    rows = [[_code([refusal]), _code(names)] for refusal, names in sorted(functions.items())]
+    table = _section("What does not run", ["JSON", "Functions"], rows, textwrap.fill(summary, 120))
+    unknown = f"Paddle itself failed to export or run {_code(sweep['fail in Paddle'])}."
+    return f"{table}\n{textwrap.fill(unknown, 120)}\n"
 
 
 def page():
@@ -43,7 +63,7 @@ def page():
             json_names[op_type].append(name)
     for op_type, family in sorted(table.items()):
         families[family.replace("_", " ").capitalize()].append([_code([op_type]), _code(json_names[op_type])])
-    parts = [HEAD.format(count=len(table))]
+    parts = [HEAD.format(count=len(table)), _what_does_not_run()]
     parts += [_section(family, ["Protobuf and Lite", "JSON"], rows) for family, rows in sorted(families.items())]
     if structural := [name for name, types in translations().items() if {"feed", "fetch"}.issuperset(types)]:
         parts.append(f"## Structure\n\nThese JSON operators declare, group or pass on values: {_code(structural)}.\n")
