@@ -115,6 +115,10 @@ class Op:
     def writes(self) -> list[str]:
         return [name for names in self.outputs.values() for name in names]
 
+    def walk(self) -> Iterator[Op]:
+        """Itself and the operators of its blocks."""
+        return Block([self]).walk()
+
     def needs(self) -> list[str]:
         """In the normal form, all that it depends on: what it reads, and what its blocks take from outside."""
         return [*self.reads(), *(name for block in self.blocks for name in block.captures())]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -84,12 +83,6 @@ def _is_statistic(op: Op, slot: str) -> bool:
     if op.type == "fake_channel_wise_quantize_abs_max":
         return bool(op.attrs.get("is_test"))
     return "InScale" in op.inputs or "Scale" in op.inputs or op.type == "moving_average_abs_max_scale"
-
-
-def with_nested(op: Op, blocks: list[Block]) -> Iterator[Op]:
-    yield op
-    for block in blocks:
-        yield from block.walk()
 
 
 class Names:

@@ -9,7 +9,7 @@ from .._errors import FormatError, UnsupportedError, listing
 from .._ir.graph import Graph, Op
 from .._ir.lowering.assertions import ZERO, after_asserts, chain_asserts
 from .._ir.lowering.builder import Builder
-from .._ir.names import copy_of, with_nested
+from .._ir.names import copy_of
 from .._ir.normal import untyped_editor
 from .._ir.normal.checking import objection
 from .._ir.normal.sweeping import drop_unused
@@ -46,7 +46,7 @@ def _needed_part(graph: Graph, outputs: Sequence[str]) -> Graph:
 
 
 def _objections(op: Op) -> list[str]:
-    return [reason for each in with_nested(op, op.blocks) if (reason := objection(each))]
+    return [reason for each in op.walk() if (reason := objection(each))]
 
 
 def unsupported(graph: Graph) -> list[str]:

@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any
 
 from .._ir.graph import Graph
-from .._ir.names import with_nested
 from .._ir.normal.lite_marks import CONVS, TRANSPOSED_CONVS
 from .._onnx.messages import parse_model
 
@@ -32,13 +31,12 @@ def has_parallel_branches(graph: Graph) -> bool:
     depths: dict[str, int] = {}  # the most heavy operators on a path to each variable
     count = 0
     for op in graph.main.ops:
-        nested = list(with_nested(op, op.blocks))
-        depth = max((depths.get(name, 0) for each in nested for name in each.reads()), default=0)
-        if any(each.type in _HEAVY_OPS for each in nested):
+        depth = max((depths.get(name, 0) for name in op.needs()), default=0)
+        if any(each.type in _HEAVY_OPS for each in op.walk()):
             if depth < count:
                 return True
             depth = count = count + 1
-        depths.update((name, depth) for each in nested for name in each.writes())
+        depths.update((name, depth) for name in op.writes())
     return False
 
 

@@ -8,6 +8,7 @@ from graphs import Net, compare, constant, nest
 import paddleio
 from paddleio._dtypes import VarType
 from paddleio._ir.graph import Op, Var
+from paddleio._program import read_graph
 
 GOOD, BAD = np.array([[0.5]], "f4"), np.array([[-4]], "f4")
 
@@ -96,7 +97,6 @@ def test_in_an_optimised_program(program, tmp_path):
     assert_guarded(paddleio.Predictor(tmp_path / "out/m.pdmodel"))
 
 
-@pytest.mark.parametrize("program", PLACES[:-1], indirect=True)  # Lite has no static RNN
 def test_for_paddle_lite(program, tmp_path):
     """There it is a look-up outside a table, at which Lite's kernels stop as well."""
     paddleio.convert(program, tmp_path / "m.nb")
@@ -111,3 +111,19 @@ def test_outputs_keep_their_bits(tmp_path, dtype):
     net.fetch(net.op("assign", X=net.weight(values=values)))
     (found,) = paddleio.Predictor(net.save(tmp_path)).run(GOOD)
     assert (found.dtype, found.tobytes()) == (values.dtype, values.tobytes())
+
+
+def test_in_json(program, tmp_path):
+    paddleio.convert(program, tmp_path / "out/m.json")
+    assert_guarded(paddleio.Predictor(tmp_path / "out/m.json"))
+
+
+def test_a_loop_that_is_cut_out_keeps_its_assert(tmp_path):
+    net = Net()
+    in_a_loop_that_would_not_end(net, x := net.input(1, 1))
+    total = net.graph.main.ops[-1].outputs["Out"][0]
+    net.fetch(net.op("abs", X=x))
+    net.graph.main.vars["feed"] = Var("feed", kind=VarType.FEED_MINIBATCH, persistable=True)
+    paddleio.convert(net.save(tmp_path), tmp_path / "out/m.pdmodel", outputs=[total])
+    with paddleio.open(tmp_path / "out/m.pdmodel") as model:
+        assert "assert" in {op.type for op in read_graph(model._contents.program, {}).main.walk()}

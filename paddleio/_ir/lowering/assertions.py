@@ -17,7 +17,7 @@ FAILURE_MARK = "an_assert_of_the_program_failed"  # a runtime's error names the 
 
 
 def _asserts(op: Op) -> bool:
-    return op.type == "assert" or any(_asserts(inner) for block in op.blocks for inner in block.ops)
+    return any(inner.type == "assert" for inner in op.walk())
 
 
 def chain_asserts(graph: Graph) -> str:

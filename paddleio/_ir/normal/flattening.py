@@ -110,27 +110,28 @@ class _Speller:
                     block.ops.append(op)
 
     def _if(self, block: Block, op: Op) -> None:
+        """Each side assigns its own variables, among which `select_input` picks, since OpenVINO reads nothing else."""
         (condition,), (then_block, else_block) = op.inputs["Cond"], op.blocks
-        if any(condition in inner.writes() for side in op.blocks for inner in side.walk()):
+        if any(condition in inner.writes() for inner in op.walk()):
             condition = self._copy(block, condition)
-        results = [(at, name) for at, name in enumerate(op.writes()) if then_block.results[at] != name]
-        chosen = self._branch(block, condition, then_block, [at for at, _ in results])
-        if not (results or else_block.ops):
+        chosen = self._branch(block, condition, then_block, op.writes())
+        if not (chosen or else_block.ops):
             return
         otherwise = self._add(block, "logical_not", condition, self._var(condition))
-        others = self._branch(block, otherwise, else_block, [at for at, _ in results])
-        if results:
+        others = self._branch(block, otherwise, else_block, op.writes())
+        if selected := {y: xs for y, *xs in zip(op.writes(), others, chosen, strict=True) if y not in xs}:
             types = {"in_dtype": int(VarType.BOOL), "out_dtype": int(VarType.INT32)}
             mask = self._add(block, "cast", condition, replace(self._var(condition), data_type=VarType.INT32), **types)
-            for (_, name), *options in zip(results, others, chosen, strict=True):
-                block.ops.append(Op("select_input", {"X": options, "Mask": [mask]}, {"Out": [name]}))
+            block.ops += [Op("select_input", {"X": xs, "Mask": [mask]}, {"Out": [y]}) for y, xs in selected.items()]
 
-    def _branch(self, block: Block, condition: str, side: Block, places: Sequence[int]) -> list[str]:
-        """Gives the outer variables that get the results at these places."""
-        yielded = [side.results[at] for at in places]
-        outputs = [self._fresh(block, "branch", self._var(name)) for name in yielded]
+    def _branch(self, block: Block, condition: str, side: Block, results: Sequence[str]) -> list[str]:
+        """Gives the outer variables that it assigns. Lite cannot select an array, so both sides assign that one."""
+        outputs = [
+            result if is_array(self._var(result)) else self._fresh(block, "branch", self._var(yielded))
+            for yielded, result in zip(side.results, results, strict=True)
+        ]
         self.spell(side)
-        self._assign_together(side, yielded, outputs)
+        self._assign_together(side, side.results, outputs)
         if side.ops:
             slots = {"Cond": [condition]}, {"Scope": [self._fresh(block, "scopes", _SCOPES)]}
             block.ops.append(_op("conditional_block", *slots, sub_block=_plain(side), is_scalar_condition=True))

@@ -44,6 +44,8 @@ class _Sweep:
         for op in reversed(block.ops):
             if self._matters(op):
                 self._names.update(op.writes())
+            if op.blocks and not self._names.isdisjoint(op.writes()):  # its asserts may be what ends it
+                self._ops.update(inner for inner in op.walk() if inner.type == "assert")
             if op.type == "loop":
                 self._mark_loop(op)
             elif op.blocks:
@@ -55,7 +57,7 @@ class _Sweep:
     def _is_wanted(self, op: Op) -> bool:
         if op.type == "write_back" and op.inputs["Target"][0] in self._names:
             return True
-        return self._matters(op) or not self._names.isdisjoint(assigned(op))
+        return self._matters(op) or op in self._ops or not self._names.isdisjoint(assigned(op))
 
     def _keep(self, op: Op, needs: Iterable[str]) -> None:
         self._ops.add(op)
@@ -71,8 +73,7 @@ class _Sweep:
             for block in op.blocks:
                 self._names.update(compress(block.results, self._wanted(op)))
         if any([*map(self.mark, op.blocks), self._is_wanted(op)]):
-            unpruned = [] if op.type == "if" else [inner for block in op.blocks for inner in block.walk()]
-            self._keep(op, (name for each in (op, *unpruned) for name in each.reads()))
+            self._keep(op, op.reads() if op.type == "if" else op.needs())  # an unknown operator keeps its blocks whole
 
     def _mark_loop(self, op: Op) -> None:
         (body,), count = op.blocks, None

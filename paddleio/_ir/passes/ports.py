@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,13 +28,8 @@ def _check_known(graph: Graph, option: str, names: Iterable[str], known: Collect
         raise FormatError(f"{option}: no {what} is called {listing(unknown)}; there are {listing(similar)}", graph.name)
 
 
-def cut(
-    graph: Graph,
-    inputs: Sequence[str] | None = None,
-    outputs: Sequence[str] | None = None,
-    keep: Callable[[Op], bool] = lambda op: False,
-) -> Graph:
-    """A copy with only what leads from `inputs` to `outputs`, or to an operator to `keep`.
+def cut(graph: Graph, inputs: Sequence[str] | None = None, outputs: Sequence[str] | None = None) -> Graph:
+    """A copy with only what leads from `inputs` to `outputs`.
 
     A name means the last value of its variable. Without `inputs`, the needed ones of its own remain.
     """
@@ -47,7 +42,7 @@ def cut(
             _feed_last_value(graph, name)
     graph.main.ops = [op for op in graph.main.ops if op.type != "fetch"] + _ports("fetch", outputs, marks)
     structure(graph)
-    drop_unused(graph, matters=lambda op: op.type == "fetch" or keep(op))
+    drop_unused(graph, matters=lambda op: op.type == "fetch")
     body = Block([op for op in graph.main.ops if op.type != "feed"])
     needed = set(body.captures())
     fed = [name for name in old_inputs if name in needed] if inputs is None else inputs

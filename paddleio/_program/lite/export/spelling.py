@@ -14,7 +14,7 @@ from ...._ir.schemas import SCHEMAS
 from ..tables import GENERAL_CONV_DILATIONS
 from .editor import LiteEditor, operand
 from .fitting import STORABLE, kernels_dtype
-from .rules.control import settle_flat_arrays
+from .rules.control import announce_arrays
 from .rules.convolutions import may_keep_first_size
 from .signatures import FP32, FURTHER_OUTPUTS, INT64, LAYOUTS, LISTED_INPUTS, SIGNATURES
 
@@ -25,7 +25,7 @@ _OF_STRUCTURE = ("col", "sub_block", "is_scalar_condition")  # the attributes of
 
 def spelt(e: LiteEditor) -> Graph:
     graph = e.graph
-    settle_flat_arrays(e)
+    announce_arrays(e)
     for op in graph.main.walk():
         _spell(e, op)
     with e.at_the_start() as barrier:

@@ -16,8 +16,6 @@ from .differences import respells
 from .encoding import Json, attribute, tensor_type
 from .writer import Value, Writer, writes
 
-_LENGTH = tensor_type(VarType.INT64, [1])
-
 
 def _array_type(data_type: VarType, shape: Shape | None) -> Json:
     return {"#": "1.t_dense_tensor_array", "D": tensor_type(data_type, shape)["D"][:3]}
@@ -62,15 +60,18 @@ def _flag(w: Writer, name: str) -> Value:
     return _copy(w, flag := w.cast(w.read(name), VarType.BOOL), flag.type)
 
 
+def _unfoldable(w: Writer, value: Value, data_type: VarType) -> Value:
+    """The predictor runs operators on constants and weights once, while it loads. It cannot see through an array."""
+    array_type, first = _array_type(data_type, value.type["D"][1]), w.full(0, VarType.INT64)
+    empty = w.emit("create_array", [], [array_type], dtype=data_type)
+    filled = w.emit("array_write_", [*empty, value, first], [array_type], learns=False)
+    return w.emit("array_read", [*filled, first], [value.type])[0]
+
+
 def _condition(w: Writer, op: Op) -> Value:
-    """Given a constant one, the predictor would run the operator while loading. It cannot see through an array."""
     (name,) = op.inputs["Cond"]
     flag = w.cast(w.read(name), VarType.BOOL)
-    if _depends_on_the_run(w.e, name):
-        return flag
-    no_items = w.emit("create_array", [], [_array_type(VarType.FP32, ())], dtype=VarType.FP32)
-    never = w.cast(w.emit("array_length", no_items, [_LENGTH])[0], VarType.BOOL)
-    return w.emit("logical_or", [flag, never], [never.type])[0]
+    return flag if _depends_on_the_run(w.e, name) else _unfoldable(w, flag, VarType.BOOL)
 
 
 def _depends_on_the_run(e: Editor, name: str) -> bool:
@@ -128,11 +129,16 @@ def _create_array(w: Writer, op: Op) -> None:
     w.bind(name, _empty(w, name))
 
 
-@writes("assign snapshot")
+@writes("assign")
 def _assign(w: Writer, op: Op) -> None:
-    (source,), (name,) = op.reads(), op.writes()
-    may_change = op.type == "snapshot" or is_array(w.e.value(name))
-    w.bind(name, _copy(w, w.read(source), _type_of(w, name)) if may_change else w.read(source))
+    value, (name,) = w.read(op.inputs["X"][0]), op.writes()
+    w.bind(name, _copy(w, value, value.type) if is_array(w.e.value(name)) else value)
+
+
+@writes("snapshot")
+def _snapshot(w: Writer, op: Op) -> None:
+    (name,) = op.writes()
+    w.bind(name, _unfoldable(w, w.read(op.inputs["Weight"][0]), _data_type(w, name)))
 
 
 def _index(w: Writer, op: Op) -> Value:
@@ -153,7 +159,7 @@ def _read_from_array(w: Writer, op: Op) -> None:
 
 @writes("lod_array_length")
 def _array_length(w: Writer, op: Op) -> None:
-    (length,) = w.emit("array_length", [w.read(op.inputs["X"][0])], [_LENGTH])
+    (length,) = w.emit("array_length", [w.read(op.inputs["X"][0])], [tensor_type(VarType.INT64, [1])])
     w.bind(op.writes()[0], w.reshape(length, []) if op.attrs["scalar"] else length)
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ....._dtypes import VarType
-from ....._ir.graph import Block, Op
+from ....._ir.graph import Op
+from ....._ir.normal.numbering import is_array
 from ....._ir.rewriting import Declined, Replacement
 from ...tables import ASSERT_RESULT
 from ..editor import LiteEditor, operand, result, rule
@@ -36,30 +36,10 @@ def _array_to_tensor(e: LiteEditor, op: Op) -> Replacement | None:
     return None if e.sole_use(array) and array in e.block.vars else e.settled(op, X=e.add("assign", array))
 
 
-def _is_array(e: LiteEditor, name: str) -> bool:
-    return e.value(name).kind is VarType.DENSE_TENSOR_ARRAY
-
-
-def settle_flat_arrays(e: LiteEditor) -> None:
-    """Lite cannot select an array, and learns that a variable is one from its first use."""
-    for block in e.graph.blocks():
-        ops, block.ops = block.ops, []
-        with e.adding_to(block):
-            for op in ops:
-                if op.type == "select_input" and _is_array(e, operand(op)):
-                    _select_by_branches(e, op)
-                else:
-                    e.ops.append(op)
+def announce_arrays(e: LiteEditor) -> None:
+    """Lite learns that a variable is an array from its first use."""
     copied = dict.fromkeys(operand(op) for op in e.graph.main.walk() if op.type == "assign")
     with e.at_the_start():
         for name in copied:
-            if _is_array(e, name):
+            if is_array(e.value(name)):
                 e.add("lod_array_length", name)
-
-
-def _select_by_branches(e: LiteEditor, op: Op) -> None:
-    for number, option in enumerate(op.inputs["X"]):
-        is_chosen = e.add("equal", operand(op, "Mask"), number)
-        copying = Block([Op("assign", {"X": [option]}, {"Out": op.writes()})])
-        slots = {"Cond": [is_chosen], "Input": [option]}, {"Out": op.writes(), "Scope": [e.fresh("scopes")]}
-        e.ops.append(Op("conditional_block", *slots, {"sub_block": copying, "is_scalar_condition": True}))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ....._dtypes import MAX_AXES, VarType
+from ....._dtypes import MAX_AXES
 from ....._ir.graph import Op
 from ....._ir.rewriting import Declined, Replacement
 from ..editor import LiteEditor, operand, result, rule
@@ -92,8 +92,6 @@ def _picks_nothing(e: LiteEditor, op: Op, steps: list[int]) -> bool:
 @rule("slice")
 def _slice(e: LiteEditor, op: Op) -> Replacement | None:
     x, axes = operand(op, "Input"), op.attrs["axes"]
-    if e.value(x).kind is VarType.DENSE_TENSOR_ARRAY:
-        raise Declined("a tensor array")
     if not axes:
         return x
     if _picks_nothing(e, op, [1] * len(axes)):
