@@ -74,6 +74,7 @@ FORMS = [
             _LINEAR,
             required=_TESTING,
             implied=_TESTING,
+            written=False,  # on the CPU, Paddle 3's dequantize_linear is wrong
         )
         for name in ("quantize_linear", "dequantize_linear")
     ),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...._dtypes import VarType
@@ -53,11 +53,10 @@ def _references(value: Any) -> list[str]:
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, VarRef)]
 
 
-def by_form(w: Writer, op: Op, form: Form, last: Value | None = None, /, **attrs: Any) -> None:
-    """The operand `last` and `attrs`, by JSON's names, take the place of the operator's own."""
+def by_form(w: Writer, op: Op, form: Form, last: Sequence[Value] = (), /, **attrs: Any) -> None:
+    """The `last` operands, and `attrs` by JSON's names, take the place of the operator's own."""
     schema = SCHEMAS[op.type]
-    operands = [operand(w, op, each) for each in form.operands]
-    operands[-1:] = [last] if last else operands[-1:]
+    operands = [*(operand(w, op, each) for each in form.operands[: len(form.operands) - len(last)]), *last]
     shared = {key: _attribute(w, op, name) for key, name in form.shared.items() if key not in attrs}
     own = {**form.required, **form.ignored, **({} if "dtype" not in shared else {"place": ANY_PLACE})}
     made = [op.outputs.get(slot, []) if slot in schema.results else [] for slot in form.results]

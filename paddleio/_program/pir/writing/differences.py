@@ -67,6 +67,11 @@ def _compares_integers(e: Editor, op: Op) -> bool:
     return e.value(op.inputs["X"][0]).data_type not in FLOATS
 
 
+@alike_if("one_hot_v2")
+def _stays_in_range(e: Editor, op: Op) -> bool:
+    return not op.notes.get("allow_out_of_range")
+
+
 @alike_if("grid_sampler")
 def _has_no_ties(e: Editor, op: Op) -> bool:
     """Halfway between two pixels, releases differ on which is nearest."""
@@ -129,7 +134,7 @@ def _by_stored_scales(e: Editor, op: Op) -> Replacement | None:
     if (scales := only(op.outputs, "OutScale")) not in e.graph.weights:
         return e.again(op, is_test=False)
     settings = {name: op.attrs[name] for name in ("bit_length", "round_type", "quant_axis")}
-    return e.add("quantize_linear", op.inputs["X"], scales, ZeroPoint=np.zeros(1, np.float32), **settings)
+    return e.add("quantize_linear", op.inputs["X"], scales, **settings)
 
 
 @respells("reshape2")
@@ -146,9 +151,3 @@ def _state_copied_sizes(e: Editor, op: Op) -> Replacement | None:
         return e.again(op, shape=[copied.get(at, size) for at, size in enumerate(sizes)])
     stated = {at: e.const([size], VarType.INT32) for at, size in copied.items()}
     return e.again(op, ShapeTensor=[stated.get(at, name) for at, name in enumerate(tensors)])
-
-
-@alike_if("dequantize_linear")
-def _takes_floats(e: Editor, op: Op) -> bool:
-    """Its kernel for the CPU takes no integers, and the predictor's passes fail on a cast before it."""
-    return e.value(op.inputs["X"][0]).data_type in FLOATS

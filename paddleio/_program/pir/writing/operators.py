@@ -102,6 +102,12 @@ def _batch_norm(w: Writer, op: Op) -> None:
     by_form(w, op, replace(FORMS["batch_norm"], name="batch_norm_"))
 
 
+@writes("anchor_generator")
+def _anchors(w: Writer, op: Op) -> None:
+    """Asked for its gradient, Paddle fails. At other operators that have none, it stops by itself."""
+    by_form(w, op, FORMS[op.type], learns=False)
+
+
 @writes("unstack")
 def _unstack(w: Writer, op: Op) -> None:
     by_form(w, op, FORMS["unstack"], num=len(op.outputs["Y"]))
@@ -117,10 +123,4 @@ def _rnn(w: Writer, op: Op) -> None:
     """With `is_test`, the kernel keeps nothing for a gradient."""
     input_size = w.type_of(op.inputs["WeightList"][0])["D"][1][-1]
     dropout_state = w.full(0, VarType.UINT8)
-    by_form(w, op, FORMS["rnn"], dropout_state, dropout_prob=0.0, seed=0, input_size=input_size, is_test=False)
-
-
-@writes("quantize_linear dequantize_linear")
-def _linear_quantisation(w: Writer, op: Op) -> None:
-    largest = op.attrs.get("qmax") or 2 ** (op.attrs["bit_length"] - 1) - 1
-    by_form(w, op, FORMS[op.type], qmax=largest, qmin=-largest - 1)
+    by_form(w, op, FORMS["rnn"], [dropout_state], dropout_prob=0.0, seed=0, input_size=input_size, is_test=False)

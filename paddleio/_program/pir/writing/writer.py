@@ -22,8 +22,6 @@ WRITINGS: dict[str, Writing] = {}  # of the operators that need more than a form
 _EXACT_IN_DOUBLE = 2**53
 _LISTED_TYPES = (VarType.BOOL, VarType.INT32, VarType.INT64, VarType.FP32, VarType.FP64)
 _WITH_GRADIENTS = (*FLOATS, VarType.COMPLEX64, VarType.COMPLEX128)
-# Asked for a gradient, Paddle fails on these. At others that have none, it stops by itself.
-_OPAQUE = frozenset({"anchor_generator", "moving_average_abs_max_scale", "quantize_linear", "dequantize_linear"})
 
 
 def writes(op_types: str) -> Callable[[Writing], Writing]:
@@ -101,7 +99,7 @@ class Writer:
     ) -> list[Value]:
         """One of Paddle's operators, or with a prefix such as `2.yield`, of another dialect."""
         if learns is None:
-            learns = name not in _OPAQUE and any(operand.learns for operand in operands)
+            learns = any(operand.learns for operand in operands)
         results = [self._result(value_type, learns) for value_type in types]
         op = {
             "#": name if "." in name else f"1.{name}",
