@@ -5,7 +5,7 @@ from .form import PROMOTED, Attr, Form, Int32
 RESIZINGS = ("nearest", "linear", "bilinear", "bicubic", "trilinear")
 _CONV = "strides paddings padding_algorithm dilations groups data_format"
 _POOL = "strides paddings ceil_mode exclusive data_format pooling_type global_pooling adaptive padding_algorithm"
-_INDEXED_POOL = "strides paddings global_pooling adaptive"
+_INDEXED_POOL = "strides paddings global_pooling adaptive ceil_mode"
 _RESIZE = "out_d out_h out_w scale interp_method align_corners align_mode"
 _FILTERED, _AFFINE = ["Input", "Filter"], ["X", "Scale", "Bias"]
 _LAYOUT, _WINDOW, _TESTING = {"data_format": "data_layout"}, {"kernel_size": "ksize"}, {"is_test": True}
@@ -47,7 +47,7 @@ _IMAGES = [
     Form("pool2d", ["X", Attr("ksize")], attrs=_POOL),
     Form("pool3d", attrs=_POOL, renamed=_WINDOW),
     *(
-        Form(name, ["X"], ["Out", "Mask"], _INDEXED_POOL, renamed=_WINDOW, required={"ceil_mode": False})
+        Form(name, ["X"], ["Out", "Mask"], _INDEXED_POOL, renamed=_WINDOW)
         for name in ("max_pool2d_with_index", "max_pool3d_with_index")
     ),
     Form(
@@ -61,6 +61,13 @@ _IMAGES = [
     *(
         Form(name, ["X", Int32("OutSize"), "SizeTensor", "Scale"], attrs=_RESIZE, op=f"{name}_v2", renamed=_LAYOUT)
         for name in (f"{method}_interp" for method in RESIZINGS)
+    ),
+    Form(
+        "interp_antialias",
+        ["X", Int32("OutSize"), "SizeTensor", "Scale"],
+        attrs=_RESIZE,
+        renamed=_LAYOUT,
+        written=False,
     ),
     Form("grid_sample", ["X", "Grid"], ["Output"], "mode padding_mode align_corners", op="grid_sampler"),
     Form("affine_grid", ["Theta", Attr("output_shape", "OutputShape")], ["Output"], "align_corners"),

@@ -105,11 +105,15 @@ def _lp_pool(b: Builder, node: Node) -> None:
     """The sum of each window is its average, once padding has made every window whole."""
     (x, *operand), (out,) = node.inputs, node.outputs
     power, window = take(node, "norm_type"), constant_of(operand[0]) if operand else take(node, "kernel_size")
-    if window is None or not math.isfinite(power) or not power:
+    if window is None or not power > -math.inf or not power:
         raise Untranslatable(f"norm_type={power}" if window else "a window given as a tensor")
     for name, value in {"adaptive": False, "global_pooling": False, "padding_algorithm": "EXPLICIT"}.items():
         require(node, name, value)
         node.attrs[name] = value
+    if power == math.inf:  # for which Paddle takes the largest element, and not the largest magnitude
+        node.attrs["pooling_type"], node.inputs = "max", [x]
+        by_form(b, node, replace(FORMS["pool2d"], operands=["X"]), ksize=typed(AttrType.INTS, window))
+        return
     paddings = node.attrs["paddings"]
     sides = list(paddings) if len(paddings) == 4 else [size for size in paddings for _ in range(2)]
     if node.attrs["ceil_mode"]:
@@ -124,6 +128,7 @@ def _lp_pool(b: Builder, node: Node) -> None:
     b.unary("pow", b.scale(node.outputs[0], math.prod(window)), out, factor=single(1 / power))
 
 
+@translates("interp_antialias")
 @translates(" ".join(f"{method}_interp" for method in RESIZINGS))
 def _resize(b: Builder, node: Node) -> None:
     x, size, sizes, scale = node.inputs
