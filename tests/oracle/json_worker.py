@@ -5,16 +5,18 @@ each run; the outputs are `RUN_INDEX` too. Paddle aborts on many errors, and the
 """
 
 import itertools
+import json
 import multiprocessing
 import os
 import signal
 import sys
 import traceback
+from pathlib import Path
 
 import numpy as np
 import paddle
 
-STEP = 1e-3
+STEP = 1e-4
 
 
 def executor(names, runs):
@@ -26,9 +28,21 @@ def executor(names, runs):
     return [[np.array(y) for y in runner.run(program, feed, fetches, return_numpy=False)] for feed in feeds]
 
 
-def predictor(names, runs, change=lambda config: None):
-    config = paddle.inference.Config("m.json", "m.pdiparams" if os.path.exists("m.pdiparams") else "")
-    change(config)
+def with_a_weight():
+    """The predictor of Paddle 3.0 loads no program that has none, whoever wrote it."""
+    document = json.loads(Path("m.json").read_bytes())
+    result = {"%": 1 << 30, "TT": {"#": "0.t_dtensor", "D": [{"#": "0.t_f32"}, [1], "NCHW", [], 0]}}
+    weight = {"#": "p", "A": [0, 1, 1, "unused"], "DA": [], "O": result, "OA": [1, 1, 0], "QA": []}
+    document["program"]["regions"][0]["blocks"][0]["ops"].insert(0, weight)
+    Path("weighted.json").write_text(json.dumps(document))
+    tensor = paddle.to_tensor(np.zeros(1, "f4"))
+    paddle.save(tensor.get_tensor(), "weighted.pdiparams", use_binary_format=True)
+    return "weighted.json", "weighted.pdiparams"
+
+
+def predictor(names, runs):
+    """With its defaults, which include the passes and oneDNN."""
+    config = paddle.inference.Config(*(("m.json", "m.pdiparams") if os.path.exists("m.pdiparams") else with_a_weight()))
     runner = paddle.inference.create_predictor(config)
     assert runner.get_input_names() == names, runner.get_input_names()
     results = []
@@ -38,11 +52,6 @@ def predictor(names, runs, change=lambda config: None):
         runner.run()
         results.append([runner.get_output_handle(name).copy_to_cpu() for name in runner.get_output_names()])
     return results[1:]
-
-
-def onednn(names, runs):
-    """The default since 3.1."""
-    return predictor(names, runs, lambda config: config.enable_mkldnn())
 
 
 def call(layer, arrays):

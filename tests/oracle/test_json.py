@@ -27,7 +27,11 @@ TRAINED = [
     for variant in VARIANTS
 ]
 WITH_LOD = ("lod_from_attribute",)
-OPERATORS = [name for name, files in packed().items() if b"input_lod" not in files["expected.json"] and not name.endswith(WITH_LOD)]
+OPERATORS = [
+    name
+    for name, files in packed().items()
+    if b"input_lod" not in files["expected.json"] and not name.endswith(WITH_LOD)
+]
 
 
 def write_job(case, folder, *runs, **options):
@@ -69,7 +73,9 @@ def models(request, tmp_path_factory):
     root, folders = tmp_path_factory.mktemp("models"), []
     for name, case in MODELS.items():
         batches = filter(None, [larger_batch(case)])
-        folders += [write_job(case, root / f"{name}{variant}", *batches, **options) for variant, options in VARIANTS.items()]
+        folders += [
+            write_job(case, root / f"{name}{variant}", *batches, **options) for variant, options in VARIANTS.items()
+        ]
     run_jobs(request.param, "executor,predictor,layer", folders)
     run_jobs(request.param, "training", [root / name for name in TRAINED])
     return root

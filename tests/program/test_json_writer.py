@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from cases import DATA
-from packed_cases import packed, unpack
+from packed_cases import unpack
 from runnable import Runnable, runnable
 
 import paddleio
@@ -14,7 +14,9 @@ from paddleio import UnsupportedError
 from paddleio._cli import main
 
 MODELS = [case for case in runnable(DATA, "[pl]*/*") if not case.lods]
-CONVNET, RECURRENT, JSON_CONVNET = (Runnable(DATA / "paddle" / name) for name in ("v2_convnet", "v2_lstm_gru", "v3_convnet"))
+CONVNET, RECURRENT, JSON_CONVNET = (
+    Runnable(DATA / "paddle" / name) for name in ("v2_convnet", "v2_lstm_gru", "v3_convnet")
+)
 
 
 def ops_of(path):
@@ -40,9 +42,11 @@ def rewritten(case, path, **options):
 def test_models_keep_their_ports_and_outputs(tmp_path, case, optimize):
     path = rewritten(case, tmp_path / "m.json", optimize=optimize)
     with case.open() as source, paddleio.open(path) as written:
-        assert written.writer == "Paddle 3 (JSON version 1)"
+        assert json.loads(path.read_bytes())["base_code"] == {"magic": "pir", "trainable": True, "version": 1}
         for side in ("inputs", "outputs"):
-            assert [port.name for port in getattr(written.program, side)] == [port.name for port in getattr(source.program, side)]
+            assert [port.name for port in getattr(written.program, side)] == [
+                port.name for port in getattr(source.program, side)
+            ]
     assert case.faults(case.run(path)) == {}
 
 
@@ -77,7 +81,12 @@ def test_a_weight_that_the_source_does_not_train_stays_so(tmp_path):
             op["OA"] = [1, 1, 0]
     (tmp_path / "source.json").write_text(json.dumps(document))
     weights = JSON_CONVNET.paths[0].with_suffix(".pdiparams")
-    paddleio.convert(tmp_path / "source.json", tmp_path / "m.json", params=weights, rename={next(iter(JSON_CONVNET.inputs)): "picture"})
+    paddleio.convert(
+        tmp_path / "source.json",
+        tmp_path / "m.json",
+        params=weights,
+        rename={next(iter(JSON_CONVNET.inputs)): "picture"},
+    )
     flags = trainable_in(tmp_path / "m.json")
     assert (flags["conv2d_0.w_0"], flags["conv2d_1.w_0"]) == (False, True)
 
@@ -124,7 +133,12 @@ def test_an_operator_that_only_paddle_3_has_survives_an_edit(tmp_path):
     novel["I"].append({"%": 0})
     (tmp_path / "source.json").write_text(json.dumps(document))
     weights = JSON_CONVNET.paths[0].with_suffix(".pdiparams")
-    paddleio.convert(tmp_path / "source.json", tmp_path / "m.json", params=weights, rename={next(iter(JSON_CONVNET.inputs)): "picture"})
+    paddleio.convert(
+        tmp_path / "source.json",
+        tmp_path / "m.json",
+        params=weights,
+        rename={next(iter(JSON_CONVNET.inputs)): "picture"},
+    )
     ops = ops_of(tmp_path / "m.json")
     (kept,) = (op for op in ops if op["#"] == "1.novelty")
     assert (kept["A"], kept["I"][1:], kept["O"][0]["TT"]) == (novel["A"], [{"%": 0}], novel["O"][0]["TT"])

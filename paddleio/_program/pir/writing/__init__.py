@@ -13,7 +13,8 @@ from ...._tensor.entry import Entry, filled
 from . import control, kept, operators  # noqa: F401  (control fills WRITINGS)
 from .adapting import adapt
 from .by_form import by_form, form_for
-from .encoding import attributes
+from .encoding import Json, attributes
+from .onednn import forbid_overwriting
 from .training import trainable_weights
 from .writer import WRITINGS, Writer, region
 
@@ -37,13 +38,15 @@ def encode_program(
         name: entry for name, entry in weights.items() if name in stored or name in trainable or _is_large(entry)
     }
     w = Writer(e, _write)
+    outputs = list(map(w.type_of, normal.outputs))
+    forbid_overwriting(e)
     with w.block() as (main, _):
         for name, entry in weights.items():
             w.parameter(name, entry, name in trainable)
         for name in normal.inputs:
             operators.feed(w, name)
         w.write_ops(normal.main)
-        _fetch(w, [*normal.inputs, *weights])
+        _fetch(w, [*normal.inputs, *weights], outputs)
     document = {"base_code": _HEAD, "program": {"regions": [region(main)]}}
     data = json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
     return data, weights
@@ -62,7 +65,7 @@ def _write(w: Writer, op: Op) -> None:
         by_form(w, op, form)
 
 
-def _fetch(w: Writer, given: list[str]) -> None:
+def _fetch(w: Writer, given: list[str], types: list[Json]) -> None:
     """`jit.load` gives each fetched value the output's name, so it may have no other."""
     named = {w.read(name).number for name in given}
     for column, name in enumerate(w.e.graph.outputs):
@@ -70,5 +73,11 @@ def _fetch(w: Writer, given: list[str]) -> None:
         if value.number in named:
             (value,) = w.emit("assign", [value], [value.type])
         named.add(value.number)
-        w.emit("fetch", [value], [value.type], name=name, col=column)
+        # Or the predictor would merge two equal operators, and lose the output of one.
+        maker = next(op for op in reversed(w.ops) if {"%": value.number, "TT": value.type} in op["O"])
+        maker["A"] = [
+            *(each for each in maker["A"] if each["N"] != "op_namescope"),
+            *attributes({"op_namescope": f"/{column}"}),
+        ]
+        w.emit("fetch", [value], [types[column]], name=name, col=column)
         w.ops[-1]["OA"] += attributes({"persistable": [True]})

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from ...._dtypes import Shape, VarType
+from ...._dtypes import VarType
 from ...._errors import UnsupportedError, listing
 from ...._ir.decomposing import decompose
 from ...._ir.editor import Editor
-from ...._ir.graph import Graph, Op, Var
-from ...._ir.names import copy_of
+from ...._ir.graph import Graph, Op
 from ...._ir.normal import normalise
 from ...._ir.normal.checking import PORTS, objection
 from ...._ir.normal.sharing import copy_shared_arrays
 from ...._ir.normal.sweeping import drop_unused
-from ...._ir.passes.guessing import guess_input
+from ...._ir.passes.inputs import adapt_to_any_size, with_input_ranks
 from ...._ir.rewriting import Declined, Replacement, rewrite
+from . import onednn
 from .by_form import form_for, has_form
 from .differences import RESPELLINGS, is_alike
 from .kept import is_kept
 from .writer import WRITINGS
 
-_ROUNDS = 4  # what one adds may need respelling or decomposing in turn
+_ROUNDS = 6  # what one adds may need respelling or decomposing in turn
 _NUMBERS = (VarType.FP32, VarType.FP64, VarType.INT32, VarType.INT64)
 # The types that the CPU's kernels take, as far as decompositions ask. Any other operator takes float32 and float64.
 _KERNELS = {
@@ -40,35 +40,15 @@ _KERNELS = {
 
 
 def adapt(graph: Graph) -> Editor:
-    """Paddle takes inputs of other sizes than those declared, so only what needs the sizes may count on them."""
-    shapes = {name: _input_shape(graph, name) for name in graph.inputs}
-    graph = copy_of(graph)
-    for name, shape in shapes.items():
-        var = graph.main.vars[name]
-        var.shape, var.data_type = (-1,) * len(shape), VarType.FP32 if var.data_type is None else var.data_type
-    was_normal, e = graph.is_normal, Editor(normalise(graph))
-    if was_normal:
-        e.inference.type_all()
-    unknown = {op for op in e.graph.main.walk() if op.obstacle}
-    _adapt(e)
-    for name, shape in shapes.items():
-        e.value(name).shape = shape
-    for op in set(e.graph.main.walk()) - unknown:
-        op.obstacle = ""
-    e.inference.type_all()
-    _adapt(e)
+    graph = with_input_ranks(graph)
+    for var in (graph.main.vars[name] for name in graph.inputs):
+        var.data_type = VarType.FP32 if var.data_type is None else var.data_type
+    graph.is_typed = False  # nothing may have been worked out from a weight that is trainable now
+    e = Editor(normalise(graph))
+    adapt_to_any_size(e, _adapt)
     _refuse_the_rest(e)
     copy_shared_arrays(e.graph)
     return Editor(e.graph)
-
-
-def _input_shape(graph: Graph, name: str) -> Shape:
-    """Lite's oldest files do not record it."""
-    if (shape := graph.main.vars.setdefault(name, Var(name)).shape) is not None:
-        return shape
-    if (guess := guess_input(graph, name)) and guess.is_sure:
-        return (-1,) * len(guess.shape)
-    raise UnsupportedError(f"the program does not record the shape of input {name}; give input_shapes", graph.name)
 
 
 def _adapt(e: Editor) -> None:
@@ -94,11 +74,12 @@ def _adapted(e: Editor, op: Op) -> Replacement | None:
     if op.type in RESPELLINGS and (found := RESPELLINGS[op.type](e, op)) is not None:
         return found
     is_written = form_for(op) if has_form(op.type) else op.type in WRITINGS
-    if op.type in PORTS or (is_written and is_alike(e, op)):
+    if op.type in PORTS or (is_written and is_alike(e, op) and not onednn.gets_wrong(e, op)):
         e.final.add(op)
         return None
+    faulty = op.type if onednn.has_faulty_kernel(e, op) else ""
     try:
-        return decompose(e, op, _has)
+        return decompose(e, op, lambda op_type, data_type: op_type != faulty and _has(op_type, data_type))
     except Declined as reason:
         if "LoD" in str(reason) or any(e.value(name).lod_level for name in (*op.reads(), *op.writes())):
             raise Declined("LoD") from None
