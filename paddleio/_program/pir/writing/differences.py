@@ -143,7 +143,7 @@ def _state_copied_sizes(e: Editor, op: Op) -> Replacement | None:
     tensors, sizes = op.inputs.get("ShapeTensor", []), op.attrs["shape"]
     if "Shape" in op.inputs or isinstance(sizes, VarRef):
         return None
-    given = [np.ravel(e.constant(name))[0] for name in tensors] or sizes
+    given = [None if size is None else size.flat[0] for size in map(e.constant, tensors)] or sizes
     known = enumerate(zip(given, e.value(op.inputs["X"][0]).shape or (), strict=False))
     if not (copied := {at: size for at, (wanted, size) in known if wanted == 0 and size > 0}):
         return None
