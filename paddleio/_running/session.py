@@ -50,6 +50,8 @@ class Session:
         self._graph, self._inputs, self._outputs = graph, inputs, outputs
         self._input_names = model.input_names
         self._lod_levels = [len(value.lod) for value in main.outputs[: len(outputs)]]
+        self._complex_inputs = [name for name, given in inputs.items() if given.dtype and given.dtype.kind == "c"]
+        self._complex_outputs = [at for at, value in enumerate(main.outputs) if value.parts]
         options = runtime.SessionOptions()
         options.log_severity_level = FATAL_ONLY
         options.intra_op_num_threads = threads = threads or get_num_threads()  # the runtime's own count ignores limits
@@ -87,6 +89,8 @@ class Session:
         return True
 
     def _run(self, feeds: Mapping[str, Array], shown: Mapping[str, Any], brief: bool = False) -> list[Array]:
+        for name in self._complex_inputs:
+            feeds = {**feeds, name: np.stack([feeds[name].real, feeds[name].imag], -1)}
         self._runs_under_way.append(None)
         try:
             results: list[Array] = self._session.run(None, feeds) if brief else run_session(self._session, feeds)
@@ -95,6 +99,8 @@ class Session:
             raise failed_run(self._graph, given, self._outputs, _OPSET, str(error)) from error
         finally:
             self._runs_under_way.pop()
+        for at in self._complex_outputs:
+            results[at] = results[at].view(np.result_type(results[at], np.complex64))[..., 0]
         return results
 
     def run_arrays(self, arrays: Sequence[Array], brief: bool) -> list[Array]:
