@@ -15,18 +15,24 @@ _PREAMBLE = re.compile(r"(?s).*Status Message: (?:.* was false\. (?=\S))?")
 _BAD_INDEX = re.compile(r"out of (data )?(bounds|range)|invalid ind(ex|ice)", re.IGNORECASE)
 
 
+class UnexplainedError(FormatError):
+    """The sizes fit. A session for just these sizes may succeed, as where Paddle leaves a free axis unsqueezed."""
+
+
 def failed_run(
     graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], opset: int, report: str
 ) -> FormatError:
     """`inputs` have the sizes that were given, and `report` is ONNX Runtime's."""
+    kind, reason = FormatError, _PREAMBLE.sub("", report).strip().rstrip(".")
     if FAILURE_MARK in report:
-        cause = "one of its asserts does not hold"
+        causes = ["one of its asserts does not hold"]
+    elif _BAD_INDEX.search(report):  # a matter of values; a misfit might lie in a branch that was not taken
+        causes = [reason, *_departures(graph, inputs)]
     else:
-        # An index is a matter of values, and a misfit might lie in a branch that was not taken.
-        misfit = None if _BAD_INDEX.search(report) else _misfit(graph, inputs, outputs, opset)
-        cause = "; ".join([misfit or _PREAMBLE.sub("", report).strip().rstrip("."), *_departures(graph, inputs)])
+        misfit = _misfit(graph, inputs, outputs, opset)
+        kind, causes = kind if misfit else UnexplainedError, [misfit or reason, *_departures(graph, inputs)]
     given = ", ".join(f"{name} {list(each.shape or ())}" for name, each in inputs.items()) or "no input"
-    return FormatError(f"the program failed on {given}: {cause}", graph.name)
+    return kind(f"the program failed on {given}: {'; '.join(causes)}", graph.name)
 
 
 def _misfit(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], opset: int) -> str | None:

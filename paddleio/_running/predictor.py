@@ -16,7 +16,7 @@ import numpy as np
 
 from .._bytes.sources import Source
 from .._dtypes import Array
-from .._errors import FormatError, listing, plural
+from .._errors import FormatError, PaddleIOError, listing, plural
 from .._formats.contents import Contents
 from .._ir.graph import Graph
 from .._ir.normal import untyped_editor
@@ -27,6 +27,7 @@ from .._onnx.lowering import InputType, check_outputs, declared_inputs, refusal,
 from .._opening import Openable, opened
 from .._program import read_graph
 from .._tensor.values import DenseTensor, dense_as_stored
+from .failures import UnexplainedError
 from .owning import owned_copies
 from .parallel_branches import has_parallel_branches
 from .runtime import import_runtime
@@ -116,7 +117,7 @@ class Predictor:
             return last[1].run_arrays(inputs, last[2])
         session, tensors = self._prepared(self._outputs, inputs)
         started = time.perf_counter()
-        results = session.run(tensors)
+        session, results = self._results(session, self._outputs, tensors)
         if kinds and all(dtype.isnative for dtype, _ in kinds):
             self._last_plain = (kinds, session, not self._loops and time.perf_counter() - started < _BRIEF_SECONDS)
         return results if lod else [result.data for result in results]
@@ -124,11 +125,23 @@ class Predictor:
     def _fetch(self, names: Sequence[str], *inputs: Any) -> list[DenseTensor]:
         """The last values of any variables of the main block."""
         session, tensors = self._prepared(names, inputs)
-        return session.run(tensors)
+        return self._results(session, names, tensors)[1]
+
+    def _results(
+        self, session: Session, names: Sequence[str], tensors: dict[str, DenseTensor]
+    ) -> tuple[Session, list[DenseTensor]]:
+        """With the session that gave them."""
+        try:
+            return session, session.run(tensors)
+        except UnexplainedError as failure:
+            with contextlib.suppress(PaddleIOError):
+                if (exact := self._session_for(_types(tensors), tuple(names))) is not session:
+                    return exact, exact.run(tensors)
+            raise FormatError(failure.problem, failure.file) from failure.__cause__
 
     def _prepared(self, names: Sequence[str], inputs: tuple[Any, ...]) -> tuple[Session, dict[str, DenseTensor]]:
         tensors = {name: self._checked(name, given) for name, given in self._by_name(inputs).items()}
-        exact = tuple(InputType(tensor.dtype, tensor.shape, len(tensor.lod)) for tensor in tensors.values())
+        exact = _types(tensors)
         general = (tuple(map(_any_size, exact)), tuple(names))
         session = None
         if general not in self._need_sizes:
@@ -226,6 +239,10 @@ def _detached_graph(contents: Contents) -> Graph:
     graph = read_graph(contents.program, contents.index)
     graph.weights = owned_copies(graph.weights)
     return graph
+
+
+def _types(tensors: Mapping[str, DenseTensor]) -> tuple[InputType, ...]:
+    return tuple(InputType(tensor.dtype, tensor.shape, len(tensor.lod)) for tensor in tensors.values())
 
 
 def _any_size(given: InputType) -> InputType:

@@ -45,7 +45,8 @@ def test_the_wrong_number_of_channels(tmp_path):
     net = Net()
     x = net.input(1, 3, 8, 8)
     problem = failure(net, net.conv(x, 3, 4), tmp_path, ones(1, 4, 8, 8))
-    assert "channels" in problem
+    assert "the conv2d that makes" in problem
+    assert "takes 3 channels" in problem
     assert problem.endswith(f"{x} was exported as [-1, 3, -1, -1]")
     assert "ONNXRuntimeError" not in problem
 
@@ -64,3 +65,13 @@ def test_an_index_out_of_range_is_named(tmp_path):
     problem = failure(net, rows, tmp_path, np.int64([1, 77]))
     assert "77" in problem
     assert "Status" not in problem
+
+
+def test_an_axis_that_is_not_1_stays_as_in_paddle_and_is_no_failure(tmp_path):
+    net = Net()
+    squeezed = net.op("squeeze2", X=net.given(ones(1, 4), (-1, 4)), axes=[0])
+    net.graph.main.vars[squeezed].shape = (4,)
+    net.fetch(net.op("softmax", X=net.arithmetic("mul", squeezed, net.weight(1)), axis=-1))
+    predictor = paddleio.Predictor(net.save(tmp_path), threads=1)
+    for rows, shape in [(1, (4,)), (3, (3, 4)), (3, (3, 4)), (1, (4,))]:
+        np.testing.assert_array_equal(predictor.run(ones(rows, 4))[0], ones(*shape) / 4, strict=True)
