@@ -20,7 +20,8 @@ def labels_and_probabilities(model, x):
 
 
 def segmenter(model):
-    return Network(model, labels_and_probabilities, image_input, [(2, 64, 96), (1, 96, 128)])
+    """Among many more pixels, two classes would tie in nearly every draw."""
+    return Network(model, labels_and_probabilities, image_input, [(2, 32, 64), (1, 64, 96)])
 
 
 @architecture("PP-LiteSeg", "T, reduced")
