@@ -20,6 +20,7 @@ from .editor import LiteEditor
 from .fitting import STORABLE, fit
 from .lod import restore_lod
 from .releases import Releases
+from .rules.emptiness import peel_empty_starts
 from .rules.fusions import is_fusable
 from .signatures import INT64
 from .spelling import spelt
@@ -33,6 +34,8 @@ def rewritten(graph: Graph, processor: str, releases: Releases, *, quantising: b
         raise FormatError(problem, graph.name)
     graph = copy_of(graph) if graph.is_typed else normalise(graph)
     drop_unused(graph, matters=_matters)
+    peel_empty_starts(graph)
+    graph = normalise(graph)
     if fault := next((op.fault for op in graph.main.walk() if op.fault), None):
         raise FormatError(fault, graph.name)
     reasons = _fill_sparse_weights(graph)

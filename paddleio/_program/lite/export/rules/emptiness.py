@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ....._dtypes import VarType
-from ....._ir.graph import OWN_TYPES, Op
+from ....._ir.graph import OWN_TYPES, Block, Graph, Op
+from ....._ir.names import Names, copy_of, rename_in
+from ....._ir.normal.structuring import if_op, loop_op
 from ....._ir.rewriting import Replacement, results_of
 from ..editor import LiteEditor, operand, result
 
@@ -14,6 +16,39 @@ _HARMLESS = frozenset({"assign", "shape", "reshape2", "squeeze2", "unsqueeze2", 
 
 def _is_empty(e: LiteEditor, name: str) -> bool:
     return 0 in (e.shape(name) or ()) and e.value(name).kind is VarType.DENSE_TENSOR
+
+
+def peel_empty_starts(graph: Graph) -> None:
+    """A loop that works on a value which starts empty gets its first round apart, where the rules can tell so."""
+    names = Names(graph)
+    for at, op in enumerate(graph.main.ops):
+        if op.type == "loop" and _works_on_empty_start(graph, op):
+            first = _first_round(op, names)
+            lasts = [names.fresh(first, name, graph.main.vars[name]) for name in op.writes()]
+            first.ops.append(loop_op(first.results[0], first.results[1:], lasts, op.blocks[0]))
+            first.results = list(lasts)
+            graph.main.ops[at] = if_op(operand(op, "Cond"), op.writes(), first, Block(results=list(op.inputs["X"])))
+            graph.is_typed = False
+
+
+def _works_on_empty_start(graph: Graph, loop: Op) -> bool:
+    starts = (graph.main.vars[name] for name in loop.inputs.get("X", ()))
+    pairs = zip(starts, loop.blocks[0].arguments, strict=True)
+    empty = {name for start, name in pairs if 0 in (start.shape or ()) and start.kind is VarType.DENSE_TENSOR}
+    users = {op.type for op in loop.blocks[0].walk() if not empty.isdisjoint(op.reads())}
+    return not users <= {"concat", "shape"}
+
+
+def _first_round(loop: Op, names: Names) -> Block:
+    """A copy of the body that reads the starts."""
+    copy = copy_of(Graph("", loop.blocks[0]))
+    renamed = dict(zip(copy.main.arguments, loop.inputs["X"], strict=True))
+    for block in copy.blocks():
+        declared, block.vars = block.vars, {}
+        renamed |= {name: names.fresh(block, name, var) for name, var in declared.items() if name not in renamed}
+    rename_in(copy.main, renamed)
+    copy.main.arguments = []
+    return copy.main
 
 
 def emptied(e: LiteEditor, x: str, axes: list[bool]) -> str:
