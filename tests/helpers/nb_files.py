@@ -19,7 +19,7 @@ REWRITTEN = """arg_max elementwise_floordiv erf matmul_v2 p_norm pad rnn_tanh se
     grid_sampler_between_pixels pad3d unfold pixel_unshuffle channel_shuffle temporal_shift take_along_axis index_sample
     scatter index_put repeat_interleave broadcast_tensors roll log_softmax quantize_linear dequantize_linear
     attention_by_einsum cropping_pads masked_assignment output_padding_of_unknown_sizes integer_statistics
-    pixels_transposed_before_the_cast""".split()
+    pixels_transposed_before_the_cast conv3d pool3d atan""".split()
 
 
 def graph_of(source):

@@ -338,6 +338,27 @@ def truth_of_numbers():
 
 
 @sweep
+def bytes_and_bits():
+    pixels, signed = feed([[0, 7, 255], [128, 3, 200]], "uint8"), feed([[-128, -1, 0], [5, 127, -9]], "int8")
+    numbers = [feed([[-1, 256, 300], [0, 255, -257]], dtype) for dtype in ("int32", "int64")]
+    masks = [x.astype("uint8") for x in (*numbers, between(0, 255, 2, 3), floats(2, 3) > 0)]
+    moved = [op("concat", X=[pixels, masks[0]], axis=0), op("transpose2", "Out -XShape", X=pixels, axis=[1, 0])]
+    widened = [x.astype(dtype) for x in (pixels, signed) for dtype in ("float32", "int32", "int64", "bool")]
+    bits = [
+        combine(x, x * 5 + 3)
+        for x in numbers
+        for combine in (paddle.bitwise_and, paddle.bitwise_or, paddle.bitwise_xor)
+    ]
+    return masks, moved, widened, bits, [~x for x in numbers], pixels & masks[0]
+
+
+@sweep
+def around_zero():
+    x = feed([0.0, -0.0, 1e-30, -2.0], "float32")
+    return 1 / paddle.abs(x), paddle.atan(x)
+
+
+@sweep
 def integer_powers():
     bases, exponents = [[-3], [-1], [0], [1], [2]], [0, 1, 2, 5, 13]
     large = op("elementwise_pow", X=feed([[-1], [0], [1]], "int64"), Y=feed([64, 101], "int64"))

@@ -7,6 +7,9 @@ from nb_files import CONVNET, TRANSFORMER, graph_of, one_op, written
 import paddleio
 from paddleio import UnsupportedError, VarType
 from paddleio._ir.attributes import KERNEL_ATTRIBUTE
+from paddleio._ir.graph import Block, Op, Var
+from paddleio._ir.normal.flattening import flatten
+from paddleio._ir.normal.structuring import loop_op
 from paddleio._program.lite.export import for_lite
 from paddleio._program.lite.export.kernels import PROCESSORS, kernels_for
 from paddleio._program.lite.export.releases import RELEASES
@@ -173,3 +176,42 @@ def test_declared_sizes_do_not_become_constants():
     assert "shape" in {op.type for op in graph.main.ops}
     assert graph.main.vars["x"].shape == (2, 3)
     assert [op.type for op in ops_for(one_op("shape", {"Input": "x"}, shape=(2, 3)))] == ["shape"]
+
+
+@pytest.mark.parametrize("targets", PROCESSORS)
+def test_a_filter_that_changes_between_runs_is_no_convolutions(targets):
+    graph = one_op(
+        "conv2d", {"Input": "w", "Filter": "x"}, shape=(-1, 2, 2, 2), weights={"w": FLOATS[None]}, output="Output"
+    )
+    assert "conv2d" not in {op.type for op in ops_for(graph, targets=targets)}
+    filters = FLOATS.reshape(3, 2, 2, 2)
+    windows = np.lib.stride_tricks.sliding_window_view(FLOATS, (2, 2), (1, 2))
+    (found,) = computed(written(graph, targets=targets), filters)
+    np.testing.assert_array_equal(found[0], np.einsum("chwij,ocij->ohw", windows, filters))
+
+
+def test_a_loop_never_transposes_its_empty_start():
+    body = Block([], {name: Var(name) for name in ("cache", "turned", "back", "longer", "size", "again")})
+    body.arguments, body.results = ["cache"], ["again", "longer"]
+    body.ops += [
+        Op("transpose2", {"X": ["cache"]}, {"Out": ["turned"]}, {"axis": [1, 0]}),
+        Op("transpose2", {"X": ["turned"]}, {"Out": ["back"]}, {"axis": [1, 0]}),
+        Op("concat", {"X": ["back", "x"]}, {"Out": ["longer"]}),
+        Op("size", {"Input": ["longer"]}, {"Out": ["size"]}),
+        Op("less_than", {"X": ["size"], "Y": ["most"]}, {"Out": ["again"]}),
+    ]
+    weights = {"empty": np.zeros((0, 3), "float32"), "most": np.int64([9]), "yes": np.array([True])}
+    graph = one_op("relu", {}, shape=(1, 3), weights=weights)
+    graph.main.ops[1] = loop_op("yes", ["empty"], ["y"], body)
+    graph.main.vars |= {name: Var(name) for name in ("y", *weights)}
+    data = written(flatten(graph))
+    first_round = next(op for op in graph_of(data).main.ops if op.blocks).blocks[0]
+    assert "concat" not in {op.type for op in first_round.ops}
+    assert "while" in {op.type for op in first_round.ops}
+    assert computed(data, np.float32([[1, 2, 3]]))[0].tolist() == [[1, 2, 3]] * 3
+
+
+def test_an_input_with_no_fixed_size_is_sliced_only_if_it_has_rows():
+    graph = one_op("slice", {"Input": "x"}, shape=(-1, -1), axes=[0], starts=[1], ends=[2])
+    assert ["slice"] in [[op.type for op in each.blocks[0].ops][:1] for each in ops_for(graph) if each.blocks]
+    assert computed(written(graph), FLOATS[0])[0].tolist() == FLOATS[0, 1:2].tolist()

@@ -10,6 +10,7 @@ from ....._ir.names import Names, copy_of, rename_in
 from ....._ir.normal.structuring import if_op, loop_op
 from ....._ir.rewriting import Replacement, results_of
 from ..editor import LiteEditor, operand, result
+from .shorthands import size_of
 
 _HARMLESS = frozenset({"assign", "shape", "reshape2", "squeeze2", "unsqueeze2", "fill_constant", *OWN_TYPES})
 
@@ -57,11 +58,23 @@ def emptied(e: LiteEditor, x: str, axes: list[bool]) -> str:
     return e.add("fill_constant", ShapeTensor=sizes, dtype=int(e.dtype(x)))
 
 
+def sliced_if_not_empty(e: LiteEditor, op: Op) -> Replacement | None:
+    """An input with no fixed size at all may be the cache of a streaming model, which starts with no rows."""
+    x = operand(op, "Input")
+    if x not in e.graph.inputs or set(e.shape(x) or ()) != {-1} or op.attrs["axes"] != [0] or op.attrs["decrease_axis"]:
+        return None
+    has_rows = e.add("greater_than", size_of(e, x, 0), 0)
+    with e.adding_to(Block()) as slicing:
+        slicing.results = [result(e.settled(op))]
+    e.insert(if_op(has_rows, [y := e.fresh("rows", e.value(result(op)))], slicing, Block(results=[x])))
+    return y
+
+
 def without_empty_tensors(e: LiteEditor, op: Op) -> Replacement | None:
     if op.type in _HARMLESS or not any(_is_empty(e, name) for name in (*op.reads(), *filter(None, results_of(op)))):
         return None
     if op.type == "concat" and (parts := [name for name in op.inputs["X"] if not _is_empty(e, name)]):
-        return e.again(op, X=parts)
+        return e.again(op, X=parts) if len(parts) > 1 else parts[0]
     if op.type in ("tile", "transpose2") and _is_empty(e, x := operand(op)):  # a stand-in shows the other sizes
         sizes = e.add("elementwise_add", e.add("shape", x), np.equal(e.dims(x), 0).astype(np.int32))
         stand_in = e.add("fill_constant", ShapeTensor=sizes, dtype=int(e.dtype(x)))

@@ -9,7 +9,7 @@ from ....._ir.graph import Op
 from ....._ir.rewriting import Declined, Replacement
 from ..editor import LiteEditor, operand, result, rule
 from ..signatures import BOOL, FP32, INT32, INT64
-from .emptiness import emptied
+from .emptiness import emptied, sliced_if_not_empty
 from .shorthands import END, part, reshaped, reshaped_like
 
 _EXACT_IN_FLOAT32 = 2**24
@@ -101,7 +101,7 @@ def _slice(e: LiteEditor, op: Op) -> Replacement | None:
             raise Declined("an empty result")
         return emptied(e, x, [axis == axes[0] % e.rank(x) for axis in range(e.rank(x))])
     op.attrs["axes"] = [axis % e.rank(x) if axis < 0 else axis for axis in axes]
-    return None
+    return sliced_if_not_empty(e, op)
 
 
 @rule("strided_slice")
