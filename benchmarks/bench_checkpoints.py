@@ -1,4 +1,4 @@
-"""Loading and listing a 1 GiB .pdparams, against paddle.load."""
+"""Loading and listing .pdparams, against paddle.load and pickle.load."""
 
 import tempfile
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import paddle
 from harness import Report, race
+from workloads import unpickled, weights, write_state_dict
 
 import paddleio
 
@@ -43,6 +44,10 @@ def main():
         paddle.save(state_dict(2), path, protocol=2)
         times = compare(path, 3)
         report.speedup("load, 96 MiB .pdparams of protocol 2", times["load"], "paddle.load", times["paddle"])
+        small = Path(folder, "small.pdparams")
+        write_state_dict(small, weights(20_000, 1 << 10))
+        times = race({"load": lambda: paddleio.load(small), "pickle": lambda: unpickled(small)}, 10)
+        report.speedup("load, .pdparams of 20,000 x 1 KiB", times["load"], "pickle.load", times["pickle"], 1.2)
     report.finish()
 
 

@@ -1,4 +1,4 @@
-"""Loading, opening, casting, saving and importing, against Paddle, safetensors, NumPy and PyTorch. Warm cache."""
+"""Loading, opening, casting, saving and importing, against Paddle, safetensors, NumPy and PyTorch."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import paddle
 import safetensors.numpy
 import torch
 from harness import Report, compile_package, in_new_process, keep_heap, race
-from workloads import bare_read, open_and_list, plain_write, weights
+from workloads import bare_read, evict, open_and_list, plain_write, weights
 
 import paddleio
 
@@ -82,6 +82,25 @@ def large_file(report: Report, folder: Path) -> None:
     report.speedup("save, 1 GiB, durable=False", seconds["save"], "a plain write", seconds["write"], 1 / 1.1)
 
 
+def cold_file(report: Report, folder: Path) -> None:
+    path, names = folder / "weights.pdiparams", list(tensors := weights(256, 4 << 20))
+    paddleio.save(path, tensors)
+    prepared = []
+
+    def prepare() -> None:
+        prepared[:] = [paddle_loader(path, names)]
+        evict(path)
+
+    contestants = {
+        "load": lambda: paddleio.load(path),
+        "Paddle": lambda: prepared[0](),
+        "a bare two-thread read": lambda: bare_read(path, [4 << 20] * 256),
+    }
+    seconds = race(contestants, 3, prepare)
+    for rival in list(contestants)[1:]:
+        report.speedup("load, 1 GiB, not in the page cache", seconds["load"], rival, seconds[rival], 1)
+
+
 def recycled_memory(report: Report, folder: Path) -> None:
     """The rivals' best case: a repeated load, into pages that the process still has."""
     keep_heap()
@@ -141,6 +160,7 @@ def main() -> None:
     print(f"{paddleio.get_num_threads()} threads, {paddleio.get_simd_level()} kernels")
     with tempfile.TemporaryDirectory() as folder:
         large_file(report, Path(folder))
+        cold_file(report, Path(folder))
         small_tensors(report, Path(folder))
         casts(report)
         importing(report)

@@ -11,7 +11,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 from harness import Report, race
-from workloads import bare_read, open_and_list, plain_write, weights
+from workloads import bare_read, open_and_list, plain_write, unpickled, weights, write_state_dict
 
 import paddleio
 
@@ -48,7 +48,7 @@ def large_file(report: Report, path: Path) -> None:
     tensors = weights(64, 4 << 20)
     contestants = {
         "write": lambda: plain_write(path, tensors),
-        "save": lambda: paddleio.save(path, tensors, durable=False),
+        "save": lambda: paddleio.save(path, tensors, align=64, durable=False),
     }
     seconds = race(contestants, between=lambda: path.unlink(missing_ok=True))
     report.speedup("save, 256 MiB", seconds["save"], "a plain write", seconds["write"], 0.75)
@@ -56,10 +56,12 @@ def large_file(report: Report, path: Path) -> None:
         "load": lambda: paddleio.load(path),
         "half": lambda: paddleio.load(path, dtype="float16"),
         "open": lambda: open_and_list(path),
+        "share": lambda: paddleio.load(path, copy=False),
         "bare": lambda: bare_read(path, [4 << 20] * 64),
     }
     seconds = race(contestants)
-    for work, key, floor in (("load", "load", 0.85), ("load as float16", "half", 0.85), ("open and list", "open", 50)):
+    rows = [("load", "load", 0.85), ("load as float16", "half", 0.85), ("open and list", "open", 50)]
+    for work, key, floor in [*rows, ("load with copy=False", "share", 15)]:
         report.speedup(f"{work}, 256 MiB", seconds[key], "a bare two-thread read", seconds["bare"], floor)
 
 
@@ -76,6 +78,20 @@ def small_tensors(report: Report, path: Path) -> None:
         report.speedup(f"{work}, 20,000 tensors", seconds[key], "copying them in NumPy", seconds["copy"], floor)
 
 
+def small_checkpoints(report: Report, folder: Path) -> None:
+    tensors, pickled, packed = weights(20_000, 256), folder / "small.pdparams", folder / "small.safetensors"
+    write_state_dict(pickled, tensors)
+    paddleio.save(packed, tensors, durable=False)
+    contestants = {
+        ".pdparams": lambda: paddleio.load(pickled),
+        "safetensors": lambda: paddleio.load(packed),
+        "pickle": lambda: unpickled(pickled),
+    }
+    seconds = race(contestants, 10)
+    for key, floor in ((".pdparams", 0.5), ("safetensors", 1)):
+        report.speedup(f"load, {key} of 20,000 tensors", seconds[key], "pickle.load", seconds["pickle"], floor)
+
+
 def main() -> None:
     report = Report()
     print(f"{paddleio.get_num_threads()} threads, {paddleio.get_simd_level()} kernels")
@@ -83,6 +99,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         large_file(report, Path(folder, "large.pdiparams"))
         small_tensors(report, Path(folder, "small.pdiparams"))
+        small_checkpoints(report, Path(folder))
     report.finish()
 
 

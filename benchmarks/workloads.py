@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -24,6 +25,23 @@ def bare_read(path: Path, sizes: list[int]) -> list[np.ndarray]:
     with path.open("rb") as file, ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda half: [os.preadv(file.fileno(), [a], at) for a, at in half], (pieces[::2], pieces[1::2])))
     return arrays
+
+
+def evict(path: Path) -> None:
+    """From the page cache. The file has been synced."""
+    with path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def unpickled(path: Path) -> object:
+    with path.open("rb") as file:
+        return pickle.load(file)
+
+
+def write_state_dict(path: Path, tensors: dict[str, np.ndarray]) -> None:
+    """As `paddle.save` does: protocol 4, with a table of internal names."""
+    table = {name: f"param_{number}" for number, name in enumerate(tensors)}
+    path.write_bytes(pickle.dumps({**tensors, "StructuredToParameterName@@": table}, 4))
 
 
 def plain_write(path: Path, tensors: dict[str, np.ndarray]) -> None:

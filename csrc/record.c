@@ -95,17 +95,21 @@ static pio_status tensor_desc(cursor *c, size_t end, pio_record *record) {
     return typed ? PIO_OK : fail(c, PIO_NO_TYPE, 0);
 }
 
-/* NumPy limits the product of the non-zero dims, even for an empty array. */
-static pio_status count_elements(cursor *c, pio_record *record) {
+uint64_t pio_count_elements(pio_record *record) {
     uint64_t product = 1;
     record->count = 1;
     for (int axis = 0; axis < record->rank; axis++) {
         uint64_t size = (uint64_t)record->dims[axis];
-        if (size && (size | product) >> 29 && product > PIO_MAX_ELEMENTS / size) return fail(c, PIO_TOO_LARGE, size);
+        if (size && (size | product) >> 29 && product > PIO_MAX_ELEMENTS / size) return size;
         product *= size ? size : 1;
         record->count *= size;
     }
-    return PIO_OK;
+    return 0;
+}
+
+static pio_status count_elements(cursor *c, pio_record *record) {
+    uint64_t excess = pio_count_elements(record);
+    return excess ? fail(c, PIO_TOO_LARGE, excess) : PIO_OK;
 }
 
 static pio_status lod_levels(cursor *c, uint64_t levels) {

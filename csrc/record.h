@@ -41,6 +41,9 @@ typedef struct {
     uint8_t rank;
 } pio_record;
 
+/* Sets `count`. Returns 0, or the dim that takes the product of the non-zero ones past the limit, as NumPy counts. */
+uint64_t pio_count_elements(pio_record *record);
+
 pio_status pio_parse_header(const uint8_t *data, size_t size, bool selected_rows, pio_record *record, pio_fault *fault);
 
 typedef struct {

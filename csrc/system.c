@@ -21,10 +21,11 @@ static int64_t read_some(int descriptor, uint64_t offset, uint8_t *target, size_
     return GetLastError() == ERROR_HANDLE_EOF ? 0 : -1;
 }
 
-void *pio_map(int descriptor, size_t size) {
-    HANDLE mapping = CreateFileMappingW((HANDLE)_get_osfhandle(descriptor), NULL, PAGE_READONLY, 0, 0, NULL);
+void *pio_map(int descriptor, size_t size, bool writable) {
+    DWORD protection = writable ? PAGE_WRITECOPY : PAGE_READONLY;
+    HANDLE mapping = CreateFileMappingW((HANDLE)_get_osfhandle(descriptor), NULL, protection, 0, 0, NULL);
     if (!mapping) return NULL;
-    void *address = MapViewOfFile(mapping, FILE_MAP_READ, 0, 0, size);
+    void *address = MapViewOfFile(mapping, writable ? FILE_MAP_COPY : FILE_MAP_READ, 0, 0, size);
     CloseHandle(mapping);
     return address;
 }
@@ -41,8 +42,9 @@ static int64_t read_some(int descriptor, uint64_t offset, uint8_t *target, size_
     return pread(descriptor, target, size, (off_t)offset);
 }
 
-void *pio_map(int descriptor, size_t size) {
-    void *address = mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0);
+void *pio_map(int descriptor, size_t size, bool writable) {
+    void *address = writable ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, descriptor, 0)
+                             : mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0);
     return address == MAP_FAILED ? NULL : address;
 }
 

@@ -10,8 +10,8 @@
 /* Read exactly `size` bytes at an offset, from any thread. Returns 0, PIO_END_OF_FILE or an error. */
 int pio_read_at(int descriptor, uint64_t offset, uint8_t *target, size_t size);
 
-/* A read-only mapping that does not need the descriptor afterwards, or NULL. */
-void *pio_map(int descriptor, size_t size);
+/* A mapping that does not need the descriptor afterwards, or NULL. What is written to it never reaches the file. */
+void *pio_map(int descriptor, size_t size, bool writable);
 void pio_unmap(void *address, size_t size);
 
 /* Memory for a large array, placed so that huge pages can cover it from its first byte. Release it with free(). */

@@ -135,6 +135,10 @@ def safetensors():
     return [*real("paddle/*/*.safetensors"), written("m.safetensors", SMALL | {"__metadata__.k": "v"})]
 
 
+def safetensors_header():
+    return [data[8 : 8 + int.from_bytes(data[:8], "little")] for data in safetensors()]
+
+
 def npz():
     deflated = io.BytesIO()
     np.savez_compressed(deflated, a=SMALL["a"].T.astype(">f4"))

@@ -118,7 +118,7 @@ TARGETS = {
         program, "_program.pir.declarations _program.pir.reading", mutators.sometimes(mutators.json_document)
     ),
     "pickles": Target(files, "_tensor.nesting _formats.pickles"),
-    "safetensors": Target(files, "_formats.safetensors _tensor.packed_index"),
+    "safetensors": Target(files, "_formats.safetensors _tensor.table_index"),
     "npz": Target(files, "_formats.npz _bytes.archives.members"),
     "shard_index": Target(files, _within("_formats.checkpoints", "shards parts")),
     "distcp": Target(files, "_formats.checkpoints.distcp _tensor.merged _tensor.tiles"),

@@ -1,13 +1,17 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False, freethreading_compatible=True
 """The bridge to csrc/: it borrows buffers, makes arrays, drops the GIL and turns a status into an exception."""
 
+cimport cython
 cimport numpy as cnp
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
+from cpython.object cimport PyObject_GetItem
 from cpython.ref cimport Py_INCREF
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc, realloc
+from libc.string cimport memcpy
 
 import os
 
@@ -18,4 +22,6 @@ include "_bindings/cpu.pxi"
 include "_bindings/files.pxi"
 include "_bindings/transfer.pxi"
 include "_bindings/records.pxi"
+include "_bindings/safetensors.pxi"
+include "_bindings/pickles.pxi"
 include "_bindings/quant8.pxi"

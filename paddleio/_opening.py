@@ -18,6 +18,7 @@ from ._formats.contents import Contents, ReadOptions
 from ._model import Model, contents_of
 from ._tensor.index import Index
 from ._tensor.names import similar_names
+from ._tensor.sharing import load_shared
 
 Openable: TypeAlias = Source | Model | Contents
 _ATTEMPTS = 3
@@ -107,13 +108,14 @@ def load(
     dtype: TypeLike | None = None,
     framework: Literal["numpy", "torch"] = "numpy",
     device: Any = None,
+    copy: bool = True,
     **open_options: Any,
 ) -> dict[str, Any]:
     """Read all tensors, or those in `names`, into aligned, writable arrays that own their memory.
 
     A SelectedRows comes as that class. `dtype` converts the floating tensors while they are read, and a value outside
-    its range is an error. `framework="torch"` gives PyTorch tensors, on `device`. The other arguments are those of
-    `open`.
+    its range is an error. `framework="torch"` gives PyTorch tensors, on `device`. With `copy=False` large arrays
+    share the file's pages until they are written to, which never changes the file. The other arguments are `open`'s.
     """
     if framework not in ("numpy", "torch"):
         raise ValueError(f"framework must be 'numpy' or 'torch'; got {framework!r}")
@@ -128,15 +130,16 @@ def load(
         if annotated and wanted is not None:
             annotated = sorted(set(annotated).intersection(wanted))
         sparse = [name for name in annotated if index[name].rows is not None]
+        read = Index.load if copy else load_shared
         if framework == "torch":
             from ._tensor.torch_loading import load_tensors
 
             if sparse:
                 problem = "PyTorch has no SelectedRows; load it without framework and call to_dense(), or leave it out"
                 raise UnsupportedError(problem, contents.name, sparse[0])
-            arrays = load_tensors(index, wanted, floating, device)
+            arrays = load_tensors(index, wanted, floating, device, read)
         else:
-            arrays = index.load(wanted, floating)
+            arrays = read(index, wanted, floating)
         arrays |= {name: index[name].record(arrays[name]) for name in sparse}
         if dropped := [name for name in annotated if index[name].lod]:
             warn(

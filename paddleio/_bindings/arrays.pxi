@@ -16,22 +16,23 @@ cdef extern from "system.h":
     static PyDataMem_Handler large_handler = {
         "paddleio", 1, {NULL, large_malloc, large_calloc, large_realloc, large_free}};
     static PyObject *make_large_handler(void) { return PyCapsule_New(&large_handler, "mem_handler", NULL); }
+    #define allocate_array(dtype, rank, dims) PyArray_NewFromDescr(&PyArray_Type, dtype, rank, dims, NULL, NULL, 0, NULL)
     """
     const size_t PIO_HUGE_PAGE
     object make_large_handler()
     object PyDataMem_SetHandler(object handler)
-    object PyArray_Empty(int rank, cnp.npy_intp *dims, cnp.dtype dtype, int fortran)
+    object allocate_array(cnp.dtype dtype, int rank, cnp.npy_intp *dims)
 
 cdef object large_handler_capsule = make_large_handler()
 
 
 cdef cnp.ndarray new_array(int rank, cnp.npy_intp *dims, cnp.dtype dtype, uint64_t nbytes):
-    Py_INCREF(dtype)  # PyArray_Empty steals it
+    Py_INCREF(dtype)  # NumPy steals it
     if nbytes < PIO_HUGE_PAGE:
-        return PyArray_Empty(rank, dims, dtype, 0)
+        return allocate_array(dtype, rank, dims)
     previous = PyDataMem_SetHandler(large_handler_capsule)
     try:
-        return PyArray_Empty(rank, dims, dtype, 0)
+        return allocate_array(dtype, rank, dims)
     finally:
         PyDataMem_SetHandler(previous)
 

@@ -3,7 +3,7 @@
 cdef extern from "system.h" nogil:
     const int PIO_END_OF_FILE
     int pio_read_at(int descriptor, uint64_t offset, uint8_t *target, size_t size)
-    void *pio_map(int descriptor, size_t size)
+    void *pio_map(int descriptor, size_t size, bint writable)
     void pio_unmap(void *address, size_t size)
 
 cdef object close_descriptor = os.close
@@ -39,14 +39,15 @@ cdef class Descriptor:
 
 
 cdef class FileMap:
-    """A read-only mapping. Unlike `mmap.mmap` it holds no descriptor: a model can have thousands of files."""
+    """Read-only or copied on writing. Unlike `mmap.mmap` it holds no descriptor: a model can have thousands of files."""
 
     cdef void *address
     cdef size_t size
+    cdef bint writable
 
-    def __cinit__(self, Descriptor file not None, size_t size):
-        self.address = pio_map(file.number, size)
-        self.size = size
+    def __cinit__(self, Descriptor file not None, size_t size, bint writable=False):
+        self.address = pio_map(file.number, size, writable)
+        self.size, self.writable = size, writable
         if self.address == NULL:
             raise OSError("the file cannot be mapped")
 
@@ -55,4 +56,4 @@ cdef class FileMap:
             pio_unmap(self.address, self.size)
 
     def __getbuffer__(self, Py_buffer *view, int flags):
-        PyBuffer_FillInfo(view, self, self.address, self.size, 1, flags)
+        PyBuffer_FillInfo(view, self, self.address, self.size, not self.writable, flags)

@@ -15,6 +15,7 @@ cdef extern from "record.h" nogil:
         const uint8_t *data
         size_t size
         uint64_t start, file_size
+    uint64_t pio_count_elements(pio_record *record)
     pio_status pio_parse_header(const uint8_t *data, size_t size, bint selected_rows, pio_record *record,
                                 pio_fault *fault)
     size_t pio_scan_records(const pio_window *window, uint64_t *position, pio_record *records, size_t capacity,
@@ -54,7 +55,7 @@ def parse_header(data, bint selected_rows):
 
 
 cdef class RecordTable:
-    """The dense records of one file, with no Python object for any of them."""
+    """Dense tensors that lie in one file, with no Python object for any of them."""
 
     cdef pio_record *records
     cdef size_t count, capacity
@@ -69,6 +70,24 @@ cdef class RecordTable:
         if row >= self.count:
             raise IndexError(row)
         return &self.records[row]
+
+    cdef int push(self, const pio_record *record) except -1:
+        self.records = <pio_record *>with_room(self.records, &self.capacity, self.count, sizeof(pio_record))
+        self.records[self.count] = record[0]
+        self.count += 1
+        return 0
+
+    def append(self, uint64_t start, uint64_t header_size, int code, tuple shape not None):
+        cdef pio_record record
+        cdef int axis
+        if len(shape) > PIO_MAX_RANK or not pio_width(code):
+            raise ValueError("no record has this type and shape")
+        record.start, record.header_size, record.type, record.rank, record.lists = start, header_size, code, len(shape), 0
+        for axis in range(record.rank):
+            record.dims[axis] = shape[axis]
+        if pio_count_elements(&record):
+            raise ValueError("no record has so many elements")
+        self.push(&record)
 
     def scan(self, read, uint64_t position, uint64_t file_size, size_t limit):
         """Append up to `limit` whole records, getting bytes from `read(offset, size)`. Returns where they end."""
@@ -106,6 +125,24 @@ cdef class RecordTable:
     def codes(self):
         cdef size_t row
         return {self.records[row].type for row in range(self.count)}
+
+    def retype(self, int old, int new):
+        cdef size_t row
+        if pio_width(old) != pio_width(new):
+            raise ValueError("the types differ in width")
+        for row in range(self.count):
+            if self.records[row].type == old:
+                self.records[row].type = new
+
+    def extents(self):
+        """Two rows of uint64: where each record starts, and the bytes of its values."""
+        cdef cnp.ndarray extents = empty((2, self.count), cnp.PyArray_DescrFromType(cnp.NPY_UINT64))
+        cdef uint64_t *data = <uint64_t *>cnp.PyArray_DATA(extents)
+        cdef size_t row
+        for row in range(self.count):
+            data[row] = self.records[row].start
+            data[self.count + row] = self.records[row].count * pio_width(self.records[row].type)
+        return extents
 
     def rows_with_lod(self):
         cdef size_t row

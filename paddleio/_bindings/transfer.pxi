@@ -40,12 +40,14 @@ class TransferFailure(Exception):
     """args: the number of the job, and the EOFError or OSError that stopped it."""
 
 
+@cython.final
 cdef class Transfer:
     """Jobs that each fill one contiguous array, numbered in the order they were added. Runs once."""
 
     cdef pio_transfer transfer
     cdef size_t capacity
     cdef list borrowed
+    cdef object last_source
     cdef readonly uint64_t nbytes
 
     def __cinit__(self):
@@ -70,7 +72,9 @@ cdef class Transfer:
         job.target = contiguous_data(target, job.target_type, True)
         job.count = cnp.PyArray_SIZE(target)
         t.jobs = <pio_job *>with_room(t.jobs, &self.capacity, t.job_count, sizeof(pio_job))
-        self.borrowed.append(source)
+        if source is not self.last_source:
+            self.borrowed.append(source)
+            self.last_source = source
         self.borrowed.append(target)
         t.jobs[t.job_count] = job
         t.job_count += 1

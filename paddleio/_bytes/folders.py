@@ -22,7 +22,7 @@ _NEVER_A_NAME = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]|^([A-Za-z]:)?[/
 
 MAX_FILES = 250_000
 _MOST_DESCRIPTORS = 16
-_MOST_MAPPINGS = 16_384  # Linux allows a process 65,530
+MOST_MAPPINGS = 16_384  # Linux allows a process 65,530
 
 
 def is_url(path: str) -> bool:
@@ -118,7 +118,7 @@ class OpenFiles:
         return storage
 
     def open(self, path: str) -> Storage:
-        storage = FileStorage.open(path, mmap=self.mmap and len(self.storages) < _MOST_MAPPINGS)
+        storage = FileStorage.open(path, mmap=self.mmap and len(self.storages) < MOST_MAPPINGS)
         if len(self.storages) >= _MOST_DESCRIPTORS:
             storage.release_descriptor()
         self._by_path.append(storage)

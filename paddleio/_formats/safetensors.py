@@ -10,6 +10,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from .. import _core
 from .._bytes.allowance import HEADER_BYTES_PER_PART, charge
 from .._bytes.cursor import Cursor
 from .._bytes.sources import File
@@ -18,8 +21,9 @@ from .._bytes.writing.staging import Stage
 from .._dtypes import WIDTHS, Shape, VarType, check_shape, describe, type_name
 from .._errors import FETCH_AGAIN, FormatError, UnsupportedError, cut_short, listing
 from .._tensor.entry import Entry, StoredEntry
-from .._tensor.packed_index import PackedIndex, Row
+from .._tensor.index import Index
 from .._tensor.stream import write_payload
+from .._tensor.table_index import TableIndex, entry_in
 from .contents import Contents, ReadOptions, WriteOptions
 from .convention import PADDLE_LABELS, Convention
 from .disguised import FOREIGN_PADDING, disguised_bfloat16
@@ -48,8 +52,6 @@ _CODES = {
 }
 _LABELS = {code: label for label, code in _CODES.items()}
 
-_INCOMPLETE = "its description needs a dtype, a shape and two data_offsets"
-
 _ALIGNMENT = 64
 _HEADER_ROOM = 256 << 10  # left free before an iterator's tensors: enough for some 2,000
 _WORTH_THE_ROOM = 64 << 20  # a smaller file is written again without it
@@ -57,21 +59,22 @@ _WORTH_THE_ROOM = 64 << 20  # a smaller file is written again without it
 
 def read_safetensors(file: File, options: ReadOptions) -> Contents:
     storage = file.storage
-    header, start = _read_header(storage)
-    metadata = _parse_metadata(header.pop(_METADATA, None), storage.name)
-    rows = _parse_tensors(header, start, storage.name)
-    _check_coverage(rows, storage, start)
-
-    disguised = [] if options.raw_bits else disguised_bfloat16(rows.values(), metadata, storage, start)
-    rows |= {name: (offset, nbytes, name, VarType.BF16, shape) for offset, nbytes, name, _, shape in disguised}
-    label = metadata.pop("format", None)
-    contents = Contents("safetensors", PackedIndex(storage, rows))
+    header = _Header(storage)
+    _check_coverage(header)
+    disguised = (
+        []
+        if options.raw_bits
+        else disguised_bfloat16(header.index(), header.table.codes(), header.metadata, storage, header.size)
+    )
+    if disguised:
+        header.table.retype(VarType.UINT16, VarType.BF16)
+    label = header.metadata.pop("format", None)
+    contents = Contents("safetensors", header.index())
     contents.writer = label and f"safetensors, format {label}"
-    contents.extras = {METADATA_PREFIX + key: value for key, value in metadata.items()}
+    contents.extras = {METADATA_PREFIX + key: value for key, value in header.metadata.items()}
     contents.convention = Convention.of_label(label)._replace(bfloat16_as_uint16=bool(label and disguised))
     if disguised:
-        names = listing([row[2] for row in disguised])
-        contents.notes.append(f"uint16 is read as bfloat16, as Paddle means it, in {names}")
+        contents.notes.append(f"uint16 is read as bfloat16, as Paddle means it, in {listing(disguised)}")
     return contents
 
 
@@ -79,31 +82,69 @@ def _damaged(problem: str, file: str, tensor: str | None = None) -> FormatError:
     return FormatError(f"{problem}; the file is damaged, so {FETCH_AGAIN}", file, tensor)
 
 
-def _read_header(storage: Storage) -> tuple[dict[str, Any], int]:
-    cursor = Cursor(storage)
-    size = cursor.integer(8, "the size of the header")
-    if size > MAX_HEADER_BYTES:
-        raise FormatError(f"the header claims {size:,} bytes, and the limit is {MAX_HEADER_BYTES:,}", storage.name)
-    charge(storage, size // HEADER_BYTES_PER_PART)
-    text = cursor.take(size, "the header")
-    try:
-        header = json.loads(text.decode())
-        if type(header) is not dict:
-            raise _damaged("the header is not a JSON object", storage.name)
-        # Looking for repeated keys doubles the time, and there are none if the keys account for every colon.
-        if text.count(b":") != len(header) + sum(len(value) for value in header.values() if type(value) is dict):
-            json.loads(text.decode(), object_pairs_hook=functools.partial(_refuse_repeats, file=storage.name))
-    except FormatError:
-        raise
-    except (ValueError, RecursionError) as error:
-        raise _damaged(f"the header is not valid JSON ({error})", storage.name) from None
-    return header, cursor.position
+class _Header:
+    """The core walks its members and reads the usual description of a tensor. It hands back any other value."""
+
+    def __init__(self, storage: Storage) -> None:
+        cursor = Cursor(storage)
+        size = cursor.integer(8, "the size of the header")
+        if size > MAX_HEADER_BYTES:
+            raise FormatError(f"the header claims {size:,} bytes, and the limit is {MAX_HEADER_BYTES:,}", storage.name)
+        charge(storage, size // HEADER_BYTES_PER_PART)
+        text = cursor.take(size, "the header")
+        self.storage, self.size, self.table = storage, cursor.position, _core.RecordTable()
+        self.names: list[str] = []
+        self.metadata: dict[str, str] = {}
+        self._has_metadata = False
+        self._long_shapes: dict[str, Shape] = {}  # their rows in the table are flat
+        try:
+            _core.scan_safetensors(text, self.size, _LABELS, self.table, self.names, self._decode, self._take)
+            if len(set(self.names)) < len(self.names):
+                raise ValueError("a name is repeated")
+        except (ValueError, RecursionError, UnsupportedError):
+            self._explain(text)
+            raise
+
+    def _decode(self, text: bytes) -> Any:
+        return json.loads(text.decode(), object_pairs_hook=functools.partial(_without_repeats, file=self.storage.name))
+
+    def _explain(self, text: bytes) -> None:
+        """A fault of the text as a whole comes before that of one tensor."""
+        try:
+            if type(json.loads(text.decode())) is not dict:
+                raise _damaged("the header is not a JSON object", self.storage.name) from None
+            self._decode(text)
+        except FormatError as error:
+            raise error from None
+        except (ValueError, RecursionError) as error:
+            raise _damaged(f"the header is not valid JSON ({error})", self.storage.name) from None
+
+    def _take(self, name: str, value: Any) -> None:
+        if name == _METADATA:
+            if self._has_metadata:
+                raise ValueError("a name is repeated")
+            self.metadata, self._has_metadata = _parse_metadata(value, self.storage.name), True
+            return
+        begin, code, shape = _parse_tensor(value, self.storage.name, name)
+        if len(shape) > _core.MAX_RANK:
+            self._long_shapes[name], shape = shape, (math.prod(shape),)
+        self.table.append(begin, self.size, code, shape)
+        self.names.append(name)
+
+    def index(self) -> Index:
+        if not self._long_shapes:
+            return TableIndex(self.storage, self.table, self.names)
+        entries = {name: entry_in(self.storage, self.table, row) for row, name in enumerate(self.names)}
+        for name, shape in self._long_shapes.items():
+            entries[name].shape = shape
+        return Index({**entries})
 
 
-def _refuse_repeats(pairs: list[tuple[str, Any]], file: str) -> None:
-    if len(dict(pairs)) < len(pairs):
+def _without_repeats(pairs: list[tuple[str, Any]], file: str) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
         [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise _damaged(f"the header lists {repeated} twice", file)
+    return members
 
 
 def _parse_metadata(metadata: Any, file: str) -> dict[str, str]:
@@ -116,49 +157,41 @@ def _parse_metadata(metadata: Any, file: str) -> dict[str, str]:
     return metadata
 
 
-def _parse_tensors(header: dict[str, Any], start: int, file: str) -> dict[str, Row]:
-    rows: dict[str, Row] = {}
-    checked: dict[tuple[Any, ...], tuple[VarType, Shape, int]] = {}  # most tensors share their type and shape
-    for name, fields in header.items():
-        try:
-            label, dims, (begin, end) = fields["dtype"], fields["shape"], fields["data_offsets"]
-            known = checked.get(key := (label, type(dims), *dims))
-        except (KeyError, TypeError, ValueError):
-            raise _damaged(_INCOMPLETE, file, name) from None
-        if known is None:
-            known = checked[key] = _parse_type(label, dims, file, name)
-        code, shape, nbytes = known
-        if not (type(begin) is type(end) is int and 0 <= begin <= end < 1 << 64):
-            raise _damaged(f"the data_offsets {[begin, end]!s:.80} are no range of bytes", file, name)
-        if nbytes != end - begin:
-            problem = f"{describe(code, shape)} takes {nbytes} bytes, but its data_offsets span {end - begin}"
-            raise _damaged(problem, file, name)
-        rows[name] = start + begin, nbytes, name, code, shape
-    return rows
+def _parse_tensor(fields: Any, file: str, name: str) -> tuple[int, VarType, Shape]:
+    """Its first data offset, type and shape."""
+    match fields:
+        case {"dtype": str() as label, "shape": list() as dims, "data_offsets": [begin, end]}:
+            if label not in _CODES:
+                problem = f"Paddle has no type for {label:.40}; convert the tensor to one of {', '.join(_CODES)}"
+                raise UnsupportedError(problem, file, name)
+            code, shape = _CODES[label], check_shape(dims, file, name)
+        case _:
+            raise _damaged("its description needs a dtype, a shape and two data_offsets", file, name)
+    if not (type(begin) is type(end) is int and 0 <= begin <= end < 1 << 64):
+        raise _damaged(f"the data_offsets {[begin, end]!s:.80} are no range of bytes", file, name)
+    if (nbytes := math.prod(shape) * WIDTHS[code]) != end - begin:
+        raise _damaged(
+            f"{describe(code, shape)} takes {nbytes} bytes, but its data_offsets span {end - begin}", file, name
+        )
+    return begin, code, shape
 
 
-def _parse_type(label: Any, dims: Any, file: str, name: str) -> tuple[VarType, Shape, int]:
-    if type(label) is not str or type(dims) is not list:
-        raise _damaged(_INCOMPLETE, file, name)
-    if label not in _CODES:
-        problem = f"Paddle has no type for {label:.40}; convert the tensor to one of {', '.join(_CODES)}"
-        raise UnsupportedError(problem, file, name)
-    code, shape = _CODES[label], check_shape(dims, file, name)
-    return code, shape, math.prod(shape) * WIDTHS[code]
-
-
-def _check_coverage(rows: dict[str, Row], storage: Storage, start: int) -> None:
-    position, previous = start, "the header"
-    for offset, nbytes, name, code, shape in sorted(rows.values()):
-        if offset < position:
-            raise _damaged(f"its bytes overlap those of {previous}", storage.name, name)
-        if offset > position:
-            raise _damaged(f"{offset - position} bytes before it belong to no tensor", storage.name, name)
-        position, previous = offset + nbytes, name
-        if position > storage.size:
-            raise cut_short(describe(code, shape), nbytes, storage.size - offset, storage.name, name, offset)
-    if position < storage.size:
-        raise _damaged(f"the last {storage.size - position} bytes belong to no tensor", storage.name)
+def _check_coverage(header: _Header) -> None:
+    file, room = header.storage.name, header.storage.size - header.size
+    begins, sizes = header.table.extents()
+    order = np.lexsort((sizes, begins))
+    begins, ends = begins[order], (begins + sizes)[order]
+    expected = np.concatenate([np.zeros(1, np.uint64), ends])
+    for at in np.flatnonzero((begins != expected[:-1]) | (ends > room))[:1]:
+        name, begin, gap = header.names[order[at]], int(begins[at]), int(begins[at]) - int(expected[at])
+        if gap < 0:
+            raise _damaged(f"its bytes overlap those of {header.names[order[at - 1]]}", file, name)
+        if gap > 0:
+            raise _damaged(f"{gap} bytes before it belong to no tensor", file, name)
+        entry = header.index()[name]
+        raise cut_short(describe(entry.code, entry.shape), entry.nbytes, room - begin, file, name, header.size + begin)
+    if spare := room - int(expected[-1]):
+        raise _damaged(f"the last {spare} bytes belong to no tensor", file)
 
 
 def write_safetensors_file(stage: Stage, path: str, contents: Contents, options: WriteOptions) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import ItemsView, Iterator, Mapping
 
 from .. import _core
 from .._dtypes import Array, VarType, converted
@@ -24,6 +24,13 @@ class Index(Mapping[str, Entry]):
 
     def __len__(self) -> int:
         return len(self._entries)
+
+    def items(self) -> ItemsView[str, Entry]:
+        return self._entries.items()
+
+    def at_least(self, nbytes: int) -> list[str]:
+        """The tensors of this size or more."""
+        return [name for name, entry in self.items() if entry.nbytes >= nbytes]
 
     def annotated(self) -> list[str]:
         """The tensors that have LoD or row indices."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
-from .._dtypes import VarType, type_name
+from .._dtypes import Array, VarType, type_name
 from .._errors import require_extra
 from .frameworks import to_torch
 from .index import Index
@@ -12,11 +13,13 @@ from .index import Index
 _STAGING_BYTES = 64 << 20
 
 
-def load_tensors(index: Index, names: list[str] | None, floating: VarType | None, device: Any) -> dict[str, Any]:
+def load_tensors(
+    index: Index, names: list[str] | None, floating: VarType | None, device: Any, load: Callable[..., dict[str, Array]]
+) -> dict[str, Any]:
     torch = require_extra("torch", "torch", 'framework="torch"')
     device = torch.device("cpu" if device is None else device)
     if device.type == "cpu":
-        return {name: to_torch(torch, array) for name, array in index.load(names, floating).items()}
+        return {name: to_torch(torch, array) for name, array in load(index, names, floating).items()}
 
     # For another device the values pass through one small buffer, so the host never holds the model.
     tensors = {}

@@ -16,6 +16,7 @@ from cases import DATA, cases, digests
 import paddleio
 from paddleio import FormatError, PaddleIOError, PaddleIOWarning, TruncatedError
 from paddleio._tensor import rearranged
+from paddleio._tensor.table_index import TableIndex
 
 PROTOCOLS = [2, 3, 4, 5]
 CASES = cases("paddle", "state_dict")
@@ -187,6 +188,28 @@ def test_names():
     assert list(model) == ["a", "tied"] and not model.extras and model.structured_names == {"linear_0.w_0": "a"}
     assert opened({"net": {"a": ("linear_0.w_0", w)}}).structured_names == {"linear_0.w_0": "net.a"}
     assert list(opened(("linear_0.w_0", w))) == list(opened(w)) == ["0"]
+
+
+@pytest.mark.parametrize("protocol", [3, 4, 5])
+def test_a_state_dict_stays_a_table_and_keeps_its_order(protocol):
+    arrays = {f"w{number}": np.full((number % 5, 30), number, "i2") for number in range(3000)}
+    state = {"first": 1, **arrays, "tied": arrays["w7"], "last": {"rate": 0.5}}
+    model = opened(state, protocol)
+    assert isinstance(model._contents.index, TableIndex) and list(model.nested()) == list(state)
+    assert digests(paddleio.load(pickle.dumps(state, protocol))) == digests({**arrays, "tied": arrays["w7"]})
+    assert model.extras == {"first": 1, "last.rate": 0.5}
+
+
+def test_a_tuple_that_an_array_was_made_of_is_still_a_value():
+    data = pickle.dumps({"w": np.ones((2, 3))}, 3)
+    slot = data[data.index(b"K\x02K\x03\x86q") + 6]
+    assert paddleio.open(data[:-1] + b"X\1\0\0\0sh%cs." % slot).nested()["s"] == (2, 3)
+
+
+def test_an_array_that_is_built_twice_has_its_last_state():
+    plain, swapped = (pickle.dumps(np.arange(2, dtype=dtype), 3)[2:-1] for dtype in ("<i4", ">i8"))
+    states = [data[data.index(b"(K\x01") :] for data in (swapped, plain, plain, swapped, swapped)]
+    assert paddleio.load(b"\x80\3" + plain + b"".join(states) + b".")["0"].dtype == np.int64
 
 
 def test_python_2_forms():

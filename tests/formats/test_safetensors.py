@@ -218,6 +218,20 @@ def test_a_bad_index_is_refused(data, message):
         paddleio.open(data)
 
 
+@pytest.mark.parametrize("style", [{}, {"indent": "\t", "sort_keys": True}, {"ensure_ascii": False}])
+def test_any_spelling_of_a_header_is_read(style):
+    header = {
+        'é"\\': tensor(3, 5),
+        "many axes": tensor(1, 3, [1] * 11 + [2]),
+        "more fields": tensor(0, 1) | {"note": [{"a": "]}"}]},
+        "__metadata__": {"dtype": "U8"},
+    }
+    with paddleio.open(file_of(json.dumps(header, **style), bytes(range(5)))) as model:
+        found = {name: (array.ndim, array.ravel().tolist()) for name, array in model.items()}
+        assert found == {'é"\\': (1, [3, 4]), "many axes": (12, [1, 2]), "more fields": (1, [0])}
+        assert model.extras == {"__metadata__.dtype": "U8"}
+
+
 def test_what_one_side_cannot_express_is_named(path):
     with pytest.raises(UnsupportedError, match=r"tensor a: .*F8_E8M0"):
         paddleio.open(file_of({"a": tensor(0, 1, dtype="F8_E8M0")}, bytes(1)))

@@ -21,7 +21,7 @@ from ..._tensor.index import Index
 from ..._tensor.records import entry_at, only_entry
 from ..contents import ReadOptions
 from .quant8.reader import Records, read_weights
-from .record_index import RecordIndex, scan
+from .record_index import record_index, scan
 from .vocab import read_vocab
 
 _HALVES = (VarType.FP16, VarType.BF16)
@@ -146,7 +146,7 @@ def _read_combined(program: ProgramFile, storage: Storage) -> Weights:
     if position < storage.size:
         problem = f"{storage.size - position} bytes follow the last of {plural(held, 'weight')}"
         raise advised(FormatError(problem, storage.name, offset=position), FETCH_AGAIN)
-    return Weights(RecordIndex(storage, table, [variable.name for variable in tensors]), vocabs)
+    return Weights(record_index(storage, table, [variable.name for variable in tensors]), vocabs)
 
 
 def _payload_bytes(variables: Iterable[Variable]) -> int:

@@ -15,7 +15,7 @@ from ..._tensor.index import Index
 from ..._tensor.records import entry_at, only_entry
 from ..contents import Contents, ReadOptions
 from .quant8.reader import Records, read_weights
-from .record_index import MAX_TENSORS, RecordIndex, scan, too_many_tensors
+from .record_index import MAX_TENSORS, record_index, scan, too_many_tensors
 
 
 def read_records(storage: Storage, options: ReadOptions) -> Contents:
@@ -30,7 +30,7 @@ def _read_records(storage: Storage) -> Contents:
     table = _core.RecordTable()
     end = scan(table, storage)
     if end == storage.size and len(table) > 1:
-        index = RecordIndex(storage, table, list(map(str, range(len(table)))))
+        index = record_index(storage, table, list(map(str, range(len(table)))))
         return Contents("combined tensor records", index, stored_as="combined")
     if len(table) == MAX_TENSORS:
         raise too_many_tensors(storage.name)

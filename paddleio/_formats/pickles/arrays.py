@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..._bytes.storage import MemoryStorage
+from ..._core import Dtype, Span
 from ..._dtypes import CODE_BY_NAME, FROM_ML_DTYPES, WIDTHS, Array, Shape, VarType, describe
 from ..._tensor.entry import Entry, StoredEntry
 from ..._tensor.rearranged import PermutedEntry, RecastEntry
-from .objects import Dtype, Placeholder, Span, fetched
+from .objects import Placeholder, fetched
 from .text_entry import TextEntry
 
 CODES = {

@@ -6,10 +6,11 @@ import re
 from typing import Any
 
 from ..._bytes.storage import Storage
+from ..._core import Dtype, NdArray, Span
 from ..._dtypes import Shape, VarType
 from ..._errors import FormatError
 from . import arrays
-from .objects import Dtype, Global, Instance, NdArray, Span, checked_shape, fetched
+from .objects import Global, Instance, checked_shape, fetched
 
 _MAX_KEY_PARTS = 64
 _MAX_NAME_LENGTH = 1024
@@ -18,11 +19,17 @@ _NEW_NAMES = {"__builtin__.": "builtins.", "numpy._core.": "numpy.core."}
 
 
 class Builder:
+    """The core takes the usual calls of these three itself, and knows them by identity."""
+
+    RECONSTRUCT = Global("numpy.core.multiarray._reconstruct")
+    FROM_BUFFER = Global("numpy.core.numeric._frombuffer")
+    DTYPE = Global("numpy.dtype")
+
     def __init__(self, storage: Storage, raw_bits: bool) -> None:
         self.unknown: dict[str, None] = {}  # the names that were called in vain
         self.tensor_count = 0
+        self.codes = arrays.CODES if raw_bits else arrays.CODES | {"u2": VarType.BF16}
         self._storage = storage
-        self._raw_bits = raw_bits
         self._allowance = (1 << 20) + 4 * storage.size
 
     def _spend(self, work: int) -> None:
@@ -61,7 +68,10 @@ class Builder:
     def named(self, module: Any, name: Any) -> Global:
         if type(module) is not str or type(name) is not str or len(module) + len(name) > _MAX_NAME_LENGTH:
             raise ValueError("the name of a class is not a short string")
-        return Global(_OLD_NAMES.sub(lambda old: _NEW_NAMES[old[0]], f"{module}.{name}"))
+        name = _OLD_NAMES.sub(lambda old: _NEW_NAMES[old[0]], f"{module}.{name}")
+        return next(
+            (each for each in (self.RECONSTRUCT, self.FROM_BUFFER, self.DTYPE) if each.name == name), Global(name)
+        )
 
     def instance(self, function: Any) -> Instance:
         if not isinstance(function, Global | Instance):
@@ -74,7 +84,7 @@ class Builder:
             return self.instance(function)
         match function.name, arguments:
             case "numpy.core.multiarray._reconstruct", _:
-                return NdArray()
+                return NdArray(None)
             case "builtins.tuple", [tuple() as items]:
                 return items
             case "_codecs.encode", [str() as text, "latin1" | "latin-1"]:
@@ -123,20 +133,16 @@ class Builder:
         if type(target) is NdArray:
             dims, dtype, fortran, data = state[-4:]
             target.value = self._array(dtype, *_stored_layout(dims, bool(fortran)), data)
-        elif type(target) is Dtype:
-            target.big_endian = state[1] == ">"
         elif type(target) is Instance:
             target.state = state
         elif type(target) is not dict:  # an OrderedDict can have attributes, which are no part of its values
             raise ValueError("it gives a state to a plain value")
 
     def _array(self, dtype: Dtype, shape: Shape, axes: Shape | None, data: Any) -> Any:
-        code = arrays.CODES.get(dtype.name)
+        code = self.codes.get(dtype.name)
         if code is None:
             self._spend(_size_of(data))
             return arrays.other_array(dtype, shape, axes, data)
-        if code is VarType.UINT16 and not self._raw_bits:
-            code = VarType.BF16
         self.tensor_count += 1
         return arrays.tensor_entry(code, dtype.big_endian, shape, axes, data)
 

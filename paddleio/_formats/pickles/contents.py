@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from typing import Any
 
+import numpy as np
+
 from ..._bytes.allowance import TEXT_BYTES_PER_PART, charge
 from ..._bytes.storage import Storage
+from ..._core import Dtype, NdArray, Span, length_of_names, plain_tensors
 from ..._errors import FormatError, PaddleIOError, listing, plural, warn
 from ..._tensor.entry import Entry
 from ..._tensor.index import Index
-from ..._tensor.nesting import MAX_DEPTH, MAX_VALUES, flatten, too_large
+from ..._tensor.nesting import MAX_DEPTH, MAX_VALUES, Leaf, flatten, too_large
 from ..._tensor.rearranged import JoinedEntry
+from ..._tensor.table_index import TableIndex
 from ..contents import Contents
 from ..convention import PADDLES_OWN, Convention
 from . import NAME_TABLE, SLICE_TABLE
 from .machine import DAMAGE, PARTS_PER_BYTE, Pickle, damaged
-from .objects import Dtype, Global, Instance, NdArray, Placeholder, Span, checked_shape
+from .objects import Global, Instance, Placeholder, checked_shape, fetched
 
 MAX_NAME_CHARACTERS = 256 << 20
 MAX_REPETITION = 256  # tensor bytes for each byte of the file: tied weights are stored once
@@ -64,6 +69,8 @@ class _Settler:
     def _container(self, source: Any, depth: int) -> tuple[Any, int, int]:
         if isinstance(source, set | frozenset):
             return type(source)(map(self._key, source)), 1 + len(source), 0
+        if type(source) is dict and (length := length_of_names(source, _MAX_KEY_CHARACTERS)):  # a name table
+            return (source, *self.check(1 + len(source), length + len(source)))
         items, count, characters = {}, 1, 0
         is_dict = type(source) is dict
         for key, item in source.items() if is_dict else enumerate(source):
@@ -73,13 +80,17 @@ class _Settler:
             items[key], values, length = self.settle(item, depth + 1)
             count += values
             characters += length + values * (len(str(key)) + 1)
-            if count > MAX_VALUES or characters > MAX_NAME_CHARACTERS:
-                raise too_large(self._file)
-            if max(count, characters // CHARACTERS_PER_VALUE) > self._most_values:
-                error = too_large(self._file)
-                error.problem += f", and for a pickle of this size {self._most_values:,} values with short names"
-                raise error
+            self.check(count, characters)
         return items if is_dict else type(source)(items.values()), count, characters
+
+    def check(self, count: int, characters: int) -> tuple[int, int]:
+        if count > MAX_VALUES or characters > MAX_NAME_CHARACTERS:
+            raise too_large(self._file)
+        if max(count, characters // CHARACTERS_PER_VALUE) > self._most_values:
+            error = too_large(self._file)
+            error.problem += f", and for a pickle of this size {self._most_values:,} values with short names"
+            raise error
+        return count, characters
 
     def _key(self, key: Any, room: int = _MAX_KEY_CHARACTERS) -> Any:
         if isinstance(key, tuple | frozenset):
@@ -92,7 +103,7 @@ class _Settler:
     def _leaf(self, value: Any) -> Any:
         if type(value) is Span:
             if id(value) not in self._settled:
-                self._settled[id(value)] = self._leaf(value.value()), 1, 0
+                self._settled[id(value)] = self._leaf(fetched(value)), 1, 0
             return self._settled[id(value)][0]
         if type(value) is str:
             return value if value.isascii() else _valid_text(value)
@@ -127,49 +138,94 @@ def _join_slices(root: dict[Any, Any], file: str) -> None:
         root[name] = JoinedEntry(parts, shape)
 
 
+class _Reading:
+    """The values of a pickle, or those `beside` so many plain tensors, whose names have this `length` in all."""
+
+    def __init__(self, pickle: Pickle, storage: Storage, root: Any, beside: int = 0, length: int = 0) -> None:
+        self.settler = settler = _Settler(storage, pickle.unknown)
+        self.recorded: dict[Any, Any] = {}  # the name table
+        try:
+            root, values, characters = settler.settle(root)
+            values, characters = settler.check(values + beside, characters + length + beside)
+            charge(storage, values * PARTS_PER_BYTE + characters // TEXT_BYTES_PER_PART, pickle.end)
+            if type(root) is dict and type(root.get(SLICE_TABLE)) is dict:
+                _join_slices(root, storage.name)
+            if type(root) is dict and type(root.get(NAME_TABLE)) is dict:
+                self.recorded = root.pop(NAME_TABLE)
+        except PaddleIOError:
+            raise
+        except DAMAGE as error:
+            raise damaged(error, storage.name) from None
+        self.tensors, self.extras, self.tree = flatten(root, lambda value: isinstance(value, Entry), storage.name)
+        self.index = Index(self.tensors)
+        self.nbytes, self.reached = sum(entry.nbytes for entry in self.tensors.values()), len(settler.reached)
+
+    def name_table(self) -> dict[str, str]:
+        recorded = self.recorded
+        if list(recorded) == list(self.index) and length_of_names(recorded, _MAX_KEY_CHARACTERS):
+            return recorded  # as in every state dict
+        if set(map(type, recorded)) - {str}:
+            recorded = {str(key): internal for key, internal in recorded.items()}
+        if paired := self.settler.internal_names:
+            recorded = {name: recorded.get(name) or paired.get(entry) for name, entry in self.tensors.items()}
+        found = zip(self.index, map(recorded.get, self.index), strict=True) if recorded else ()
+        return {name: internal for name, internal in found if internal and isinstance(internal, str)}
+
+
+def _read_state_dict(pickle: Pickle, storage: Storage) -> _Reading | None:
+    """If all tensors are plain and at the top level, they stay rows of the core's table."""
+    if type(pickle.root) is not dict or SLICE_TABLE in pickle.root:
+        return None
+    names, length, rows, others = plain_tensors(pickle.root, _MAX_KEY_CHARACTERS)
+    if not names or not all(type(key) is str and key.isascii() for key in others):
+        return None
+    reading = _Reading(pickle, storage, others, len(names), length)
+    if reading.reached or (reading.extras and not reading.extras.keys().isdisjoint(names)):
+        return None
+    reading.index = TableIndex(storage, pickle.table, names, rows)
+    uses = np.bincount(np.fromiter(rows, np.intp, len(rows)), minlength=len(pickle.table)).astype(np.uint64)
+    reading.nbytes, reading.reached = int(pickle.table.extents()[1] @ uses), int(np.count_nonzero(uses))
+    if tree := reading.tree:
+        reading.tree = {key: tree.get(key, Leaf(key)) for key in pickle.root if key in tree or key not in others}
+    else:
+        reading.tree = None
+    return reading
+
+
 def checkpoint_contents(pickle: Pickle, storage: Storage) -> Contents:
-    settler, table = _Settler(storage, pickle.unknown), {}
-    try:
-        root, values, characters = settler.settle(pickle.root)
-        charge(storage, values * PARTS_PER_BYTE + characters // TEXT_BYTES_PER_PART, pickle.end)
-        if type(root) is dict and type(root.get(SLICE_TABLE)) is dict:
-            _join_slices(root, storage.name)
-        if type(root) is dict and type(root.get(NAME_TABLE)) is dict:
-            table = root.pop(NAME_TABLE)
-    except PaddleIOError:
-        raise
-    except DAMAGE as error:
-        raise damaged(error, storage.name) from None
-    tensors, extras, tree = flatten(root, lambda value: isinstance(value, Entry), storage.name)
-    if sum(entry.nbytes for entry in tensors.values()) > _ALWAYS_ALLOWED + MAX_REPETITION * storage.size:
+    reading = _read_state_dict(pickle, storage) or _Reading(pickle, storage, pickle.root)
+    if reading.nbytes > _ALWAYS_ALLOWED + MAX_REPETITION * storage.size:
         raise FormatError(f"its arrays repeat to more than {MAX_REPETITION} times the size of the file", storage.name)
-
-    recorded = {str(key): internal for key, internal in table.items()}
-    internal_names = {name: recorded.get(name) or settler.internal_names.get(entry) for name, entry in tensors.items()}
-    name_table = {name: internal for name, internal in internal_names.items() if internal and isinstance(internal, str)}
-
-    def structured_names() -> dict[str, str]:
-        names: dict[str, str] = {}
-        for name, internal in name_table.items():
-            names.setdefault(internal, name)  # a tied weight goes by its first key
-        return names
-
-    notes = [f"{name} is not imported or called; it is read as inert data" for name in settler.unknown]
-    losses = []
-    if settler.unknown and (hidden := pickle.tensor_count - len(settler.reached)):
-        notes.append(f"inside objects of {listing(list(settler.unknown))}, not listed: {plural(hidden, 'array')}")
-        losses += [] if tensors else notes[-1:]
-    if pickle.end < storage.size:
-        notes.append(f"after the end of the pickle, not read: {plural(storage.size - pickle.end, 'byte')}")
-        losses += notes[-1:]
-    for loss in losses:
-        warn(f"{storage.name}: {loss}")
-    description = f"checkpoint (pickle protocol {pickle.protocol})"
-    contents = Contents(description, Index(tensors), extras=extras, tree=tree, structured_names=structured_names)
-    contents.notes, contents.name_table = notes, name_table
-    contents.unread = [f"objects of {name}" for name in settler.unknown]
-    if pickle.end < storage.size:
-        contents.unread.append(f"{plural(storage.size - pickle.end, 'byte')} after the end of the pickle")
-    implied = Convention.of_layout("paddle") if name_table else PADDLES_OWN
+    contents = Contents(f"checkpoint (pickle protocol {pickle.protocol})", reading.index)
+    contents.extras, contents.tree, contents.name_table = reading.extras, reading.tree, reading.name_table()
+    contents.structured_names = functools.partial(_structured_names, contents.name_table)
+    implied = Convention.of_layout("paddle") if contents.name_table else PADDLES_OWN
     contents.convention = Convention.of_remark(storage.head(_REMARK_END)) or implied
+    _note_the_unread(
+        contents,
+        list(reading.settler.unknown),
+        pickle.tensor_count - reading.reached,
+        storage.size - pickle.end,
+        storage.name,
+    )
     return contents
+
+
+def _structured_names(name_table: dict[str, str]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for name, internal in name_table.items():
+        names.setdefault(internal, name)  # a tied weight goes by its first key
+    return names
+
+
+def _note_the_unread(contents: Contents, unknown: list[str], hidden: int, spare_bytes: int, file: str) -> None:
+    contents.notes = [f"{name} is not imported or called; it is read as inert data" for name in unknown]
+    contents.unread = [f"objects of {name}" for name in unknown]
+    if unknown and hidden:
+        contents.notes.append(f"inside objects of {listing(unknown)}, not listed: {plural(hidden, 'array')}")
+        if not contents.index:
+            warn(f"{file}: {contents.notes[-1]}")
+    if spare_bytes:
+        contents.notes.append(f"after the end of the pickle, not read: {plural(spare_bytes, 'byte')}")
+        contents.unread.append(f"{plural(spare_bytes, 'byte')} after the end of the pickle")
+        warn(f"{file}: {contents.notes[-1]}")

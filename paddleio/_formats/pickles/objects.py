@@ -1,14 +1,14 @@
-"""Inert stand-ins for what a pickle would build."""
+"""Inert stand-ins for what a pickle would build. Those that every tensor has are the core's."""
 
 from __future__ import annotations
 
 import math
 import operator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from ..._bytes.allowance import TEXT_BYTES_PER_PART, charge
-from ..._bytes.storage import Storage
+from ..._core import Span
 from ..._dtypes import MAX_AXES, MAX_ELEMENTS, Shape
 
 
@@ -20,29 +20,6 @@ class Placeholder:
 
     def __repr__(self) -> str:
         return f"<placeholder for {self.name!r}>"
-
-
-@dataclass(eq=False, slots=True)
-class Span:
-    """A string that is still in the file. "latin1" is bytes stored as text, and "python2" may be either."""
-
-    storage: Storage
-    offset: int
-    size: int
-    kind: Literal["bytes", "text", "latin1", "python2"]
-    _value: str | bytes | None = None
-
-    def value(self) -> str | bytes:
-        if self._value is None:
-            charge(self.storage, self.size // TEXT_BYTES_PER_PART, self.offset)
-            data = bytes(self.storage.read(self.offset, self.size))
-            if self.kind == "bytes":
-                self._value = data
-            elif self.kind == "latin1":
-                self._value = data.decode().encode("latin1")
-            else:
-                self._value = data.decode("utf-8", "surrogatepass" if self.kind == "text" else "surrogateescape")
-        return self._value
 
 
 @dataclass(eq=False, slots=True)
@@ -59,21 +36,20 @@ class Instance:
     items: dict[Any, Any] | list[Any] | None = None
 
 
-@dataclass(eq=False, slots=True)
-class Dtype:
-    name: str  # such as "f4" or "U12", or a type of ml_dtypes
-    big_endian: bool = False
-
-
-@dataclass(eq=False, slots=True)
-class NdArray:
-    """`value` is an Entry for a tensor, or else what takes the array's place."""
-
-    value: Any = None
-
-
 def fetched(value: Any) -> Any:
-    return value.value() if type(value) is Span else value
+    """A Span as its string, and anything else as it is."""
+    if type(value) is not Span:
+        return value
+    if value.value is None:
+        charge(value.storage, value.size // TEXT_BYTES_PER_PART, value.offset)
+        data = bytes(value.storage.read(value.offset, value.size))
+        if value.kind == "bytes":
+            value.value = data
+        elif value.kind == "latin1":
+            value.value = data.decode().encode("latin1")
+        else:
+            value.value = data.decode("utf-8", "surrogatepass" if value.kind == "text" else "surrogateescape")
+    return value.value
 
 
 def checked_shape(dims: Any) -> Shape:

@@ -1,0 +1,68 @@
+"""An index that stays a table in the core until a tensor is asked for."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import ItemsView, Iterator, Sequence
+
+from .. import _core
+from .._bytes.storage import Storage
+from .._dtypes import CODE_BY_NUMBER, Array, VarType
+from .batch import Batch
+from .entry import Entry, StoredEntry
+from .index import Index
+
+
+def entry_in(storage: Storage, table: _core.RecordTable, row: int) -> StoredEntry:
+    start, code, shape, header_size, _ = table.header(row)
+    return StoredEntry(CODE_BY_NUMBER[code], shape, storage, start + header_size)
+
+
+class TableIndex(Index):
+    def __init__(
+        self,
+        storage: Storage,
+        table: _core.RecordTable,
+        names: list[str],
+        rows: Sequence[int] | None = None,
+        with_lod: dict[str, Entry] | None = None,
+    ) -> None:
+        """`rows` has the row of each name, unless they are in the table's order."""
+        super().__init__(with_lod or {})
+        self._storage = storage
+        self._table = table
+        self._names = names
+        self._rows = range(len(names)) if rows is None else rows
+
+    @functools.cached_property
+    def _row_of(self) -> dict[str, int]:
+        return dict(zip(self._names, self._rows, strict=True))
+
+    def __getitem__(self, name: str) -> Entry:
+        return self._entries.get(name) or entry_in(self._storage, self._table, self._row_of[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._row_of
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def items(self) -> ItemsView[str, Entry]:
+        return ItemsView(self)
+
+    def annotated(self) -> list[str]:
+        return list(self._entries)
+
+    def at_least(self, nbytes: int) -> list[str]:
+        is_large = self._table.extents()[1].take(self._rows) >= nbytes if self._names else ()
+        return list(itertools.compress(self._names, is_large))
+
+    def queue(self, batch: Batch, names: list[str] | None, floating: VarType | None) -> dict[str, Array]:
+        rows = self._rows if names is None else [self._row_of[name] for name in names]
+        wanted = self._names if names is None else names
+        arrays = batch.read_records(self._storage, self._table, rows, wanted, floating)
+        return super().queue(batch, names, floating) if arrays is None else dict(zip(wanted, arrays, strict=True))
