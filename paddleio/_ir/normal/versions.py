@@ -57,10 +57,10 @@ _DIFFERENCES: dict[str, _Difference] = {
 }
 
 # Before 2.5 there was no rank 0, so these gave a vector instead.
-_MAY_GIVE_RANK_0 = """allclose arg_max arg_min bmm determinant dist einsum equal_all frobenius_norm gather_nd is_empty
-    isfinite isinf isnan kldiv_loss kthvalue l1_norm logsumexp matmul matmul_v2 mean mode multi_dot nanmedian nll_loss
-    p_norm reduce_all reduce_amax reduce_amin reduce_any reduce_max reduce_mean reduce_min reduce_prod reduce_sum size
-    slice strided_slice trace unbind unstack""".split()
+_MAY_GIVE_RANK_0 = """accuracy allclose arg_max arg_min bmm determinant dist einsum equal_all frobenius_norm gather_nd
+    is_empty isfinite isinf isnan kldiv_loss kthvalue l1_norm logsumexp matmul matmul_v2 mean mode multi_dot nanmedian
+    nll_loss p_norm reduce_all reduce_amax reduce_amin reduce_any reduce_max reduce_mean reduce_min reduce_prod
+    reduce_sum size slice strided_slice trace unbind unstack""".split()
 
 
 def _counts_padding(op: Op) -> bool:

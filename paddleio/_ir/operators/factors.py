@@ -86,13 +86,17 @@ def cholesky_solve(g: Builder, x: Value, y: Value, *, upper: bool) -> Value:
     return _substituted(g, y, _substituted(g, y, x, upper=upper, transpose=upper), upper=upper, transpose=not upper)
 
 
-@lowers("slogdeterminant", lod=False)
-def slogdet(g: Builder, input: Value) -> Value:
-    """The signs, stacked on the logarithms."""
+@lowers("slogdet_v2", lod=False)
+def slogdet(g: Builder, input: Value) -> tuple[Value, Value]:
     packed, pivots = _eliminated(g, input)
     factors = _diagonal(g, packed)
     signs = g.Where(g.Equal(pivots, g.arange(g.dim(input, -1))), g.Sign(factors), g.Neg(g.Sign(factors)))
-    return g.stack([g.reduce("Prod", signs, [-1]), g.reduce("Sum", g.Log(g.Abs(factors)), [-1])], 0)
+    return g.reduce("Prod", signs, [-1]), g.reduce("Sum", g.Log(g.Abs(factors)), [-1])
+
+
+@lowers("slogdeterminant", lod=False)
+def stacked_slogdet(g: Builder, input: Value) -> Value:
+    return g.stack(slogdet(g, input), 0)
 
 
 def _mirror(g: Builder, m: Value, k: Value) -> Value:

@@ -15,7 +15,7 @@ from ..lowering.builder import Builder
 from ..lowering.flow import branch
 from ..primitives.value import BOOL, END, FLOAT32, INT32, INT64, Value
 from .boxes import overlap, sides, with_area
-from .polygons import CORNERS, Polygons
+from .polygons import Polygons
 
 # From the place of one box in each list, and the mask of those that still matter, how far it overlaps the others.
 Overlaps: TypeAlias = Callable[[Value, Value], Value]
@@ -47,14 +47,18 @@ def _marked(g: Builder, rows: Value, alive: Value) -> Value:
     return g.cast(g.ScatterND(g.full(g.shape(alive), 0, INT32), g.Gather(rows, [0, 2], axis=1), marks), BOOL)
 
 
+def _are_polygons(boxes: Value) -> bool:
+    return boxes.dims[-1] not in (4, None)
+
+
 def _box_overlaps(g: Builder, boxes: Value, extra: int) -> Overlaps:
     fields = with_area(g, boxes, extra)
     return lambda first, _: overlap(g, fields, [g.GatherElements(field, first, axis=1) for field in fields], extra)
 
 
-def _polygon_overlaps(g: Builder, boxes: Value, corners: int) -> Overlaps:
+def _polygon_overlaps(g: Builder, boxes: Value) -> Overlaps:
     """They cost much more, so only those are worked out that are still asked for and may be above 0."""
-    polygons, shape = Polygons(g, g.flatten(boxes, 0, 1), corners), g.shape(boxes, 0, 2)
+    polygons, shape = Polygons(g, g.flatten(boxes, 0, 1), boxes.static(-1) // 2), g.shape(boxes, 0, 2)
     numbers = g.arange(g.dim(polygons.areas, 0))
     starts = g.unsqueeze(g.Mul(g.arange(g.dim(boxes, 0)), g.dim(boxes, 1)), 1)
 
@@ -69,8 +73,7 @@ def _polygon_overlaps(g: Builder, boxes: Value, corners: int) -> Overlaps:
 
 def _stepwise(g: Builder, boxes: Value, alive: Value, threshold: float, extra: int, most: int, eta: float) -> Value:
     """Each step keeps the best remaining box of every list."""
-    corners = boxes.static(-1) // 2
-    overlaps = _polygon_overlaps(g, boxes, corners) if corners in CORNERS else _box_overlaps(g, boxes, extra)
+    overlaps = _polygon_overlaps(g, boxes) if _are_polygons(boxes) else _box_overlaps(g, boxes, extra)
     places, shape = g.arange(g.dim(boxes, 1)), g.shape(alive)
     limits = g.full([g.dim(alive, 0), 1], threshold, boxes.dtype)
     initial = [g.full(shape, False, BOOL), alive, g.full(shape, -np.inf, boxes.dtype), limits]
@@ -89,7 +92,7 @@ def _stepwise(g: Builder, boxes: Value, alive: Value, threshold: float, extra: i
 
 def suppress(g: Builder, boxes: Value, alive: Value, threshold: float, extra: int, most: int, eta: float) -> Value:
     """Keeps at most `most` in each list, if that is not negative. Each one kept multiplies the threshold by `eta`."""
-    if boxes.static(-1) != 4 or threshold <= 0 or (eta < 1 and threshold > 0.5):
+    if _are_polygons(boxes) or threshold <= 0 or (eta < 1 and threshold > 0.5):
         return _stepwise(g, boxes, alive, threshold, extra, most, eta)
     # NonMaxSuppression differs for empty and inverted boxes, and for thin ones that lie less than a pixel apart.
     thin = g.LessOrEqual(g.reduce("Min", sides(g, boxes), [2]), extra * max(1 / threshold - 1, 0) / 2)

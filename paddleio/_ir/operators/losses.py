@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
-from ..primitives.value import INT64, Value
+from ..primitives.value import FLOAT32, INT32, INT64, Value
 
 _LEAST_LOG = -1e20  # what Paddle takes for the logarithm of 0
 _LEAST_SHIFTED_SCORE = -64  # below the best of its row
 _LEAST_BINARY_LOG = -100
 _LARGEST_NODE_SCORE = 40
+_REDUCTION_CODES = {0: "Sum", 1: "Mean"}
 
 
 def logistic_loss(g: Builder, x: Value, label: Value | float) -> Value:
@@ -129,6 +130,19 @@ def hinge_loss(g: Builder, logits: Value, labels: Value) -> Value:
 @lowers("rank_loss")
 def rank_loss(g: Builder, label: Value, left: Value, right: Value) -> Value:
     return logistic_loss(g, g.Sub(left, right), label)
+
+
+@lowers("identity_loss", lod=False)
+def identity_loss(g: Builder, x: Value, *, reduction: int) -> Value:
+    return g.reduce(_REDUCTION_CODES[reduction], x) if reduction in _REDUCTION_CODES else x
+
+
+@lowers("accuracy", lod=False)
+def accuracy(g: Builder, indices: Value, label: Value) -> tuple[Value, Value, Value]:
+    """The share of the rows whose label is among their best guesses, their number, and that of all rows."""
+    hits = g.cast(g.Equal(g.cast(indices, INT64), g.reshape(g.cast(label, INT64), [-1, 1])), INT32)
+    correct, total = g.reduce("Sum", g.reduce("Max", hits, [1])), g.cast(g.dim(indices, 0), INT32)
+    return g.Div(g.cast(correct, FLOAT32), g.cast(g.Max(total, 1), FLOAT32)), correct, total
 
 
 def _paths_in_a_full_tree(g: Builder, label: Value, num_classes: int) -> tuple[Value, Value]:

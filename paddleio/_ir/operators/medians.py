@@ -31,10 +31,13 @@ def median(g: Builder, x: Value, *, axis: Sequence[int], keepdim: bool, mode: st
     """The mode "min" takes the lower middle, and "avg" the mean of both, whose places it gives along a further axis."""
     axes = sorted(set(map(x.axis, axis))) if axis and x.rank else list(range(x.rank))
     rows = _merged_last(g, x, axes)
+    length = g.dim(rows, -1)
+    if x.dtype.kind == "f" and not rows.dims[-1]:  # the median of nothing is NaN
+        rows = g.Pad(rows, [*[0] * (2 * rows.rank - 1), 1], np.nan)
     is_gap = g.IsNaN(rows) if x.dtype.kind == "f" else g.full(g.shape(rows), False, BOOL)
     places, count = _middles(g, rows, is_gap)
     if g.op.type == "median":
-        places = g.Where(g.Less(count, g.dim(rows, -1)), g.ArgMax(g.cast(is_gap, INT64), axis=-1), places)
+        places = g.Where(g.Less(count, length), g.ArgMax(g.cast(is_gap, INT64), axis=-1), places)
     middles = g.GatherElements(rows, places, axis=-1)
     if g.op.type == "nanmedian":
         places = g.Where(g.Equal(count, 0), -1, places)

@@ -10,7 +10,7 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -182,6 +182,10 @@ def _power(g: ComplexOps, z: Value, exponent: Value) -> Value:
     return g.Where(g.Equal(z, 0), at_zero, g.Exp(g.Mul(g.Log(z), exponent)))
 
 
+def _times_i(g: ComplexOps, z: Value) -> Value:
+    return g.complex(g.Neg(g.imag(z)), g.real(z))
+
+
 def _sine(g: ComplexOps, z: Value) -> Value:
     x, y = g.real(z), g.imag(z)
     return g.complex(g.Mul(g.Sin(x), g.Cosh(y)), g.Mul(g.Cos(x), g.Sinh(y)))
@@ -197,17 +201,23 @@ def _hyperbolic_tangent(g: ComplexOps, z: Value) -> Value:
     return g.Div(g.complex(x, y), g.complex(g.full(g.shape(x), 1, x.dtype), g.Mul(x, y)))
 
 
-_Function: TypeAlias = Callable[..., Value]
-_FUNCTIONS: dict[str, _Function] = {
+_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "Abs": _magnitude,
     "Cos": _cosine,
+    "Cosh": lambda g, z: _cosine(g, _times_i(g, z)),
     "Div": _quotient,
     "Equal": lambda g, z, w: g.And(g.Equal(g.real(z), g.real(w)), g.Equal(g.imag(z), g.imag(w))),
     "Exp": lambda g, z: g.polar(g.Exp(g.real(z)), g.imag(z)),
+    "IsInf": lambda g, z: g.Or(g.IsInf(g.real(z)), g.IsInf(g.imag(z))),
+    "IsNaN": lambda g, z: g.Or(g.IsNaN(g.real(z)), g.IsNaN(g.imag(z))),
     "Log": lambda g, z: g.complex(g.Log(g.Abs(z)), angle(g, z)),
     "Pow": _power,
     "Reciprocal": lambda g, z: g.Div(1, z),
+    "Sigmoid": lambda g, z: g.Reciprocal(g.Add(g.Exp(g.Neg(z)), 1)),
+    "Sign": lambda g, z: g.Div(z, g.Where(g.Equal(z, 0), 1, g.Abs(z))),
     "Sin": _sine,
+    "Sinh": lambda g, z: g.Neg(_times_i(g, _sine(g, _times_i(g, z)))),
     "Sqrt": lambda g, z: g.polar(g.Sqrt(g.Abs(z)), g.Mul(angle(g, z), 0.5)),
+    "Tan": lambda g, z: g.Neg(_times_i(g, g.Tanh(_times_i(g, z)))),
     "Tanh": _hyperbolic_tangent,
 }

@@ -121,4 +121,5 @@ factors("lu_unpack", "X Pivots", "Pmat L U", unpack_ludata=Unused.PERMITS, unpac
 factors("lu_solve", "b lu pivots", "out", trans=one_of("N", "T", "C"))
 factors("cholesky_solve", "X Y", upper=False)
 factors("slogdeterminant", "Input")
+factors("slogdet_v2", "Input", "sign logdet")
 factors("qr", "X", "Q R", mode=one_of("reduced", "complete", "r"))

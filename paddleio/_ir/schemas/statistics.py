@@ -24,6 +24,8 @@ losses("sigmoid_cross_entropy_with_logits", "X Label pos_weight?", normalize=Fal
 losses("kldiv_loss", "X Target", "Loss", reduction=one_of("mean", "sum", "batchmean", "none"), log_target=beyond(False))
 losses("huber_loss", "X Y", "Out Residual", delta=T.FLOAT)
 losses("hinge_loss", "Logits Labels", "Loss")
+losses("identity_loss", reduction=one_of(1, 0, 2))
+losses("accuracy", "Out Indices Label", "Accuracy Correct Total")
 losses("rank_loss", "Label Left Right")
 losses("hierarchical_sigmoid", "X W Label PathTable? PathCode? Bias?", "Out -PreOut -W_Out", num_classes=2,
     **_PARAMETER_SERVER)

@@ -30,22 +30,22 @@ f: clip_by_norm fake_channel_wise_quantize_abs_max fake_channel_wise_quantize_de
     moving_average_abs_max_scale quantize_linear rank_loss row_conv
 FD: as_real fft_c2c fft_c2r imag real
 bh: dequantize_abs_max
-fd: add_position_encoding addmm affine_channel affine_grid allclose anchor_generator as_complex batch_norm bce_loss
-    bernoulli bicubic_interp bilinear_tensor_product bmm box_clip box_coder brelu ceil celu channel_shuffle cholesky
-    cholesky_solve collect_fpn_proposals complex conv2d conv2d_transpose conv3d conv3d_transpose crf_decoding crop
-    cross_entropy cross_entropy2 deformable_conv deformable_conv_v1 density_prior_box depthwise_conv2d
+fd: accuracy add_position_encoding addmm affine_channel affine_grid allclose anchor_generator as_complex batch_norm
+    bce_loss bernoulli bicubic_interp bilinear_tensor_product bmm box_clip box_coder brelu ceil celu channel_shuffle
+    cholesky cholesky_solve collect_fpn_proposals complex conv2d conv2d_transpose conv3d conv3d_transpose crf_decoding
+    crop cross_entropy cross_entropy2 deformable_conv deformable_conv_v1 density_prior_box depthwise_conv2d
     depthwise_conv2d_transpose determinant digamma dirichlet dist distribute_fpn_proposals dropout_nd elu erfinv
     exponential fake_channel_wise_dequantize_max_abs fake_dequantize_max_abs fc fft_r2c floor frobenius_norm
     gaussian_random gelu generate_proposals generate_proposals_v2 grid_sampler group_norm gru gru_unit gumbel_softmax
-    hard_shrink hard_sigmoid hierarchical_sigmoid huber_loss i0 i0e i1 i1e instance_norm inverse iou_similarity
-    kldiv_loss label_smooth layer_norm leaky_relu lerp lgamma log_softmax logcumsumexp logit logsumexp lstm lu lu_unpack
-    matmul matrix_nms matrix_power max_pool2d_with_index max_pool3d_with_index maxout mish mul multi_dot multiclass_nms
-    multiclass_nms2 multiclass_nms3 multinomial mv nextafter nll_loss nms norm p_norm pixel_shuffle pixel_unshuffle
-    poisson polygamma pool2d pool3d prelu prior_box psroi_pool qr reciprocal relu relu6 renorm rnn round rsqrt selu
-    sequence_conv sequence_pool sequence_softmax shuffle_channel sigmoid_cross_entropy_with_logits slogdeterminant
-    soft_relu softmax softmax_with_cross_entropy softshrink solve spectral_norm sqrt squared_l2_norm stft swish
-    tanh_shrink temporal_shift thresholded_relu triangular_solve unfold unpool unpool3d viterbi_decode warpctc warprnnt
-    yolo_box yolov3_loss
+    hard_shrink hard_sigmoid hierarchical_sigmoid huber_loss i0 i0e i1 i1e identity_loss instance_norm inverse
+    iou_similarity kldiv_loss label_smooth layer_norm leaky_relu lerp lgamma log_softmax logcumsumexp logit logsumexp
+    lstm lu lu_unpack matmul matrix_nms matrix_power max_pool2d_with_index max_pool3d_with_index maxout mish mul
+    multi_dot multiclass_nms multiclass_nms2 multiclass_nms3 multinomial mv nextafter nll_loss nms norm p_norm
+    pixel_shuffle pixel_unshuffle poisson polygamma pool2d pool3d prelu prior_box psroi_pool qr reciprocal relu relu6
+    renorm rnn round rsqrt selu sequence_conv sequence_pool sequence_softmax shuffle_channel
+    sigmoid_cross_entropy_with_logits slogdeterminant soft_relu softmax softmax_with_cross_entropy softshrink solve
+    spectral_norm sqrt squared_l2_norm stft swish tanh_shrink temporal_shift thresholded_relu triangular_solve unfold
+    unpool unpool3d viterbi_decode warpctc warprnnt yolo_box yolov3_loss
 il: ctc_align gather_tree graph_reindex one_hot_v2 randint sequence_enumerate sequence_erase shard_index tril_indices
     triu_indices
 Bfd: bilinear_interp linear_interp nearest_interp trilinear_interp

@@ -25,6 +25,8 @@ _LOSSES = [
     ),
     Form("kldiv_loss", ["X", "Target"], ["Loss"], "reduction log_target"),
     Form("huber_loss", ["X", "Y"], ["Out", "Residual"], "delta"),
+    Form("identity_loss", attrs="reduction"),
+    Form("accuracy", ["Out", "Indices", "Label"], ["Accuracy", "Correct", "Total"]),
     Form("hinge_loss", ["Logits", "Labels"], ["Loss"]),
     Form(
         "hsigmoid_loss",
@@ -67,6 +69,7 @@ _FACTORS = [
     Form("lu_solve", ["b", "lu", "pivots"], ["out"], "trans"),
     Form("cholesky_solve", ["X", "Y"], attrs="upper"),
     Form("slogdet", ["Input"], op="slogdeterminant"),
+    Form("slogdet_v2", ["Input"], ["sign", "logdet"], written=False),
     Form("qr", ["X"], ["Q", "R"], "mode"),
 ]
 _DISTRIBUTIONS = [
@@ -102,6 +105,7 @@ FORMS = [
     Form("shard_index", attrs="index_num nshards shard_id ignore_value"),
     Form("stft", ["X", "Window"], attrs="n_fft hop_length normalized onesided"),
     Form("range_v2", [Promoted("Start"), Promoted("End"), Promoted("Step")], attrs="dtype", written=False),
+    Form("embedding_with_scaled_gradient", ["Ids", "W"], attrs="padding_idx", op="lookup_table_v2", written=False),
     Form("clip_by_norm", attrs="max_norm"),
     Form("squared_l2_norm"),
 ]
