@@ -110,7 +110,8 @@ class _Numbering:
 
     def _number(self, ops: list[Op]) -> None:
         for op in ops:
-            rename_reads(op, {name: self._value(name) for name in op.reads()})
+            if renamed := {name: value for name in op.reads() if (value := self._value(name)) != name}:
+                rename_reads(op, renamed)
             if op.blocks:
                 {"if": self._if, "loop": self._loop}.get(op.type, self._unknown)(op)
             if op.type == "feed":

@@ -44,12 +44,10 @@ class _Sweep:
         for op in reversed(block.ops):
             if self._matters(op):
                 self._names.update(op.writes())
-            if op.blocks and not self._names.isdisjoint(op.writes()):  # its asserts may be what ends it
-                self._ops.update(inner for inner in op.walk() if inner.type == "assert")
-            if op.type == "loop":
-                self._mark_loop(op)
-            elif op.blocks:
-                self._mark_blocks(op)
+            if op.blocks:
+                if not self._names.isdisjoint(op.writes()):  # its asserts may be what ends it
+                    self._ops.update(inner for inner in op.walk() if inner.type == "assert")
+                (self._mark_loop if op.type == "loop" else self._mark_blocks)(op)
             elif self._is_wanted(op):
                 self._keep(op, op.reads())
         return not self._ops.isdisjoint(block.ops)

@@ -164,11 +164,13 @@ def if_(g: Builder, op: Op, *, then_block: Block, else_block: Block) -> None:
         with g.adding_to(first):
             chosen = _run(g, then_block)
         others = _run(g, else_block)
-        ranked = [name in g.ranked_names for name in op.writes()]
-        models = [
-            _yield_alike(g, (first, second), sides, rank) for rank, *sides in zip(ranked, chosen, others, strict=True)
-        ]
-    found = iter(g.node("If", taken, then_branch=first, else_branch=second) if any(models) else ())
+        rows = zip(op.writes(), chosen, others, strict=True)
+        models = [_yield_alike(g, (first, second), sides, name in g.ranked_names) for name, *sides in rows]
+        computes, options = first.nodes + second.nodes, list(zip(first.outputs, second.outputs, strict=True))
+    if computes and options:
+        found = iter(g.node("If", taken, then_branch=first, else_branch=second))
+    else:  # a loop's `break` then needs no If
+        found = (choose(g, taken, *pair) for pair in options)
     _assign(g, op.writes(), (model and assembled(model, found) for model in models))
 
 
