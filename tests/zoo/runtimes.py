@@ -1,7 +1,11 @@
 """Taking an export to each runtime. The real programs run in the workers of tests/oracle."""
 
+import functools
+import gc
+import importlib
 import json
 import multiprocessing
+import pkgutil
 import shutil
 import subprocess
 import traceback
@@ -63,8 +67,18 @@ def _attempt(step, *arguments):
         return Outcome("crashed", traceback.format_exc(limit=-3))
 
 
+@functools.cache
+def _import_everything():
+    """Once, and not in each of some hundred processes."""
+    for module in pkgutil.walk_packages(paddleio.__path__, "paddleio."):
+        if module.name.startswith(("paddleio._ir", "paddleio._onnx", "paddleio._program", "paddleio._converting")):
+            importlib.import_module(module.name)
+    gc.freeze()
+
+
 def _apart(step, *arguments):
     """A step of paddleio's own, in a process of its own."""
+    _import_everything()
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
         try:
             return process.submit(_attempt, step, *arguments).result()
@@ -76,13 +90,18 @@ def _convert(export, path, options):
     export.cases[0].convert(path, **options)
 
 
+@functools.cache
+def _failure_to_convert(export, path, **options):
+    shutil.rmtree(path.parent, ignore_errors=True)
+    path.parent.mkdir(parents=True)
+    return _apart(_convert, export, path, options)
+
+
 def _converted(exports, file_name, outcomes, **options):
     """Each export that converts, with its file. The others enter `outcomes`."""
     for export in exports:
         path = SCRATCH / export.name / file_name.partition(".")[2] / file_name
-        shutil.rmtree(path.parent, ignore_errors=True)
-        path.parent.mkdir(parents=True)
-        if failure := _apart(_convert, export, path, options):
+        if failure := _failure_to_convert(export, path, **options):
             outcomes[export] = failure
         else:
             yield export, path

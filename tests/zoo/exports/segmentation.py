@@ -21,7 +21,7 @@ def labels_and_probabilities(model, x):
 
 def segmenter(model):
     """Among many more pixels, two classes would tie in nearly every draw."""
-    return Network(model, labels_and_probabilities, image_input, [(2, 32, 64), (1, 64, 96)])
+    return Network(model, labels_and_probabilities, image_input, [(2, 64, 64), (1, 32, 96)])
 
 
 @architecture("PP-LiteSeg", "T, reduced")
