@@ -43,6 +43,12 @@ def in_a_loop_that_would_not_end(net, x):
     nest(net, start, "while", {"Condition": [going], "X": [total, x]}, {"Out": [total, going]})
 
 
+def in_a_loop_that_carries_nothing(net, x):
+    negative, start = compare(net, "less_than", x, 0), len(net.graph.main.ops)
+    at_the_top(net, x)
+    nest(net, start, "while", {"Condition": [negative], "X": [x]}, {"Out": []})
+
+
 def in_a_static_rnn(net, x):
     start = len(net.graph.main.ops)
     at_the_top(net, x)
@@ -54,6 +60,7 @@ PLACES = [
     after_a_layer_that_folds,
     always_failing_in_a_branch,
     in_a_loop_that_would_not_end,
+    in_a_loop_that_carries_nothing,
     in_a_static_rnn,
 ]
 

@@ -63,7 +63,7 @@ def _check(op: Op, schema: Schema) -> None:
     for name, value in attrs.items():
         if isinstance(value, list) != isinstance(op.attrs[name], list):
             op.attr_types.pop(name, None)
-    op.inputs = {slot: names for slot, names in op.inputs.items() if names}
+    op.inputs = {slot: names for slot, names in op.inputs.items() if names or op.type == "loop"}
     op.attrs, op.notes = attrs, op.notes | notes
     schema.fill_defaults(op)
 

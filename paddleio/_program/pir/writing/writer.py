@@ -10,6 +10,7 @@ import numpy as np
 
 from ...._dtypes import FLOATS, Array, VarType
 from ...._errors import UnsupportedError
+from ...._errors import FormatError
 from ...._ir.editor import Editor
 from ...._ir.graph import AttrType, Block, Op
 from ...._tensor.entry import Entry
@@ -64,6 +65,8 @@ class Writer:
 
     def read(self, name: str) -> Value:
         """A weight that is no parameter is spelt out where it is used."""
+        if name not in self._values and name not in self.e.graph.weights:
+            raise FormatError(f"{name} is read, but is no input, no weight and no earlier result", self.e.graph.name)
         return self._values.get(name) or self.listed(self.e.graph.weights[name].read(name))
 
     def parameter(self, name: str, entry: Entry, learns: bool) -> None:

@@ -21,6 +21,12 @@ def _assert(e: LiteEditor, op: Op) -> Replacement:
     return []
 
 
+@rule("undefined")
+def _undefined(e: LiteEditor, op: Op) -> None:
+    """Zeros will stand for it, which Lite cannot make in every type."""
+    e.value(result(op)).data_type = FP32
+
+
 @rule("create_array")
 def _create_array(e: LiteEditor, op: Op) -> Replacement:
     """Lite keeps its variables from one turn or run to the next, so an array starts as a copy of an empty one."""
