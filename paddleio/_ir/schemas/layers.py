@@ -45,7 +45,7 @@ pooling("max_pool2d_with_index", "X", "Out Mask", ksize=T.INTS, strides=[1, 1], 
 pooling("max_pool3d_with_index", "X", "Out Mask", ksize=T.INTS, strides=[1, 1, 1], paddings=[0, 0, 0],
     global_pooling=False, adaptive=False, ceil_mode=beyond(False))
 pooling("fractional_max_pool2d fractional_max_pool3d", "x", "out mask", output_size=T.INTS, kernel_size=T.INTS,
-    random_u=0.0, return_mask=Unused.IMPLIED)
+    random_u=0.0)
 pooling("unpool", "X Indices", ksize=T.INTS, strides=T.INTS, paddings=T.INTS, output_size=varying([0, 0]),
     unpooling_type=only("max"), data_format=only("NCHW", "NCDHW"))
 pooling("unpool3d", "X Indices", ksize=T.INTS, strides=T.INTS, paddings=T.INTS, output_size=varying([0, 0, 0]),

@@ -3,7 +3,7 @@
 from .form import Attr, Form, Int32, Promoted
 
 _EDGES: list[str | Attr] = ["Src_index", "Dst_index", Attr("out_size", "Out_size")]
-_CLASSES = "soft_label use_softmax numeric_stable_mode ignore_index axis"
+_CLASSES = "soft_label use_softmax ignore_index axis"
 _YOLO = "anchors anchor_mask class_num ignore_thresh downsample_ratio use_label_smooth scale_x_y"
 
 _LOSSES = [
@@ -13,6 +13,7 @@ _LOSSES = [
         ["Softmax", "Loss"],
         _CLASSES,
         op="softmax_with_cross_entropy",
+        ignored={"numeric_stable_mode": True},
     ),
     Form("nll_loss", ["X", "Label", "Weight"], ["Out", "Total_weight"], "ignore_index reduction"),
     Form("bce_loss", ["X", "Label"]),
@@ -36,12 +37,19 @@ _LOSSES = [
         op="hierarchical_sigmoid",
         ignored={"is_sparse": False},
     ),
-    Form("warpctc", ["Logits", "Label", "LogitsLength", "LabelLength"], ["Loss", "WarpCTCGrad"], "blank norm_by_times"),
+    Form(
+        "warpctc",
+        ["Logits", "Label", "LogitsLength", "LabelLength"],
+        ["Loss", "WarpCTCGrad"],
+        "blank",
+        ignored={"norm_by_times": False},
+    ),
     Form(
         "warprnnt",
         ["input", "label", "input_lengths", "label_lengths"],
         ["loss", "warprnntgrad"],
-        "blank fastemit_lambda",
+        "blank",
+        ignored={"fastemit_lambda": 0.0},
     ),
     Form(
         "yolo_loss",
@@ -64,8 +72,8 @@ _GRAPHS = [
     ),
 ]
 _FACTORS = [
-    Form("lu", ["X"], ["Out", "Pivots", "Infos"], renamed={"pivot": "pivots"}, implied={"scalar_infos": True}),
-    Form("lu_unpack", ["X", "Pivots"], ["Pmat", "L", "U"], "unpack_ludata unpack_pivots"),
+    Form("lu", ["X"], ["Out", "Pivots", "Infos"], required={"pivot": True}, implied={"scalar_infos": True}),
+    Form("lu_unpack", ["X", "Pivots"], ["Pmat", "L", "U"], ignored={"unpack_ludata": True, "unpack_pivots": True}),
     Form("lu_solve", ["b", "lu", "pivots"], ["out"], "trans"),
     Form("cholesky_solve", ["X", "Y"], attrs="upper"),
     Form("slogdet", ["Input"], op="slogdeterminant"),
@@ -89,7 +97,7 @@ FORMS = [
     Form("nanmedian", ["X"], ["Out", "MedianIndex"], "axis keepdim mode"),
     *(Form(name, ["x", "y"], ["out"]) for name in ("nextafter", "gammaincc")),
     *(
-        Form(name, ["x"], ["out", "mask"], "output_size kernel_size random_u return_mask")
+        Form(name, ["x"], ["out", "mask"], "output_size kernel_size random_u", ignored={"return_mask": True})
         for name in ("fractional_max_pool2d", "fractional_max_pool3d")
     ),
     Form(
