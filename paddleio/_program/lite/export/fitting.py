@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...._dtypes import VarType, type_name
-from ...._ir.graph import OWN_TYPES, Op, VarRef
+from ...._ir.graph import OWN_TYPES, AttrType, Op, VarRef
 from ...._ir.names import set_attrs
 from ...._ir.rewriting import Declined, Replacement, results_of
 from ...._ir.schemas import SCHEMAS
@@ -33,6 +33,7 @@ def fit(e: LiteEditor, op: Op) -> Replacement | None:
             return found
         if signature and not (_inline_constants(e, op) and signature.covers(op)):
             return e.decomposed(op)
+        _refuse_wide_integers(op)
         if found := signature and _with_channels_first(e, op, signature):
             return found
         if op.type in RULES and (found := RULES[op.type](e, op)) is not None:
@@ -80,6 +81,12 @@ def _inline_constants(e: LiteEditor, op: Op) -> bool:
     for name, numbers in found.items():
         set_attrs(op, **{name: numbers if attributes[name].type.is_list or not numbers else numbers[0]})
     return True
+
+
+def _refuse_wide_integers(op: Op) -> None:
+    for name, attribute in SCHEMAS[op.type].attrs.items():
+        if attribute.type is AttrType.INT and isinstance(value := op.attrs.get(name), int) and abs(value) >= 2**31:
+            raise Declined(f"{name}={value}")
 
 
 def _with_channels_first(e: LiteEditor, op: Op, signature: Signature) -> Replacement | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 from ...._dtypes import type_name
@@ -26,37 +27,43 @@ from .signatures import INT64
 from .spelling import spelt
 
 _MOST_FILLED = 256 << 20  # bytes
+_FOR_WANT_OF_KERNELS = " with no equivalent among the operators at hand"  # which the message says anyway
 
 
 def rewritten(graph: Graph, processor: str, releases: Releases, *, quantising: bool) -> Graph:
+    editor_of = functools.partial(LiteEditor, processor=processor, releases=releases, quantising=quantising)
+    graph = _checked_copy(graph)
+    if reasons := _fill_sparse_weights(graph) | _fit_all(editor_of(graph)):
+        lite = f"Paddle-Lite {releases.oldest}" if len(releases.wanted) == 1 else "Paddle-Lite"
+        problem = f"{lite} on {processor} has no correct kernel for {'; '.join(sorted(reasons))}"
+        raise UnsupportedError(problem, graph.name)
+    e = editor_of(graph)
+    _make_empty_weights(e)
+    restore_lod(e)
+    return spelt(editor_of(flatten(fuse(graph, functools.partial(is_fusable, e)))))
+
+
+def _checked_copy(graph: Graph) -> Graph:
     if not graph.outputs:
         problem = "the program has no outputs, as in a training checkpoint; export the model for inference"
         raise FormatError(problem, graph.name)
     graph = copy_of(graph) if graph.is_typed else normalise(graph)
     drop_unused(graph, matters=_matters)
-    peel_empty_starts(graph)
-    graph = normalise(graph)
     if fault := next((op.fault for op in graph.main.walk() if op.fault), None):
         raise FormatError(fault, graph.name)
-    reasons = _fill_sparse_weights(graph)
-    e = LiteEditor(graph, processor, releases, quantising=quantising)
+    peel_empty_starts(graph)
+    return normalise(graph)
+
+
+def _fit_all(e: LiteEditor) -> set[str]:
+    """Gives what could not be fitted."""
     _type_inputs(e)
     e.free_sizes()
     rewrite(e, lambda _, op: fit(e, op), again=True)
-    drop_unused(graph, matters=_matters)
-    reasons |= {
-        objection(op).removesuffix(" with no equivalent among the operators at hand") for op in graph.main.walk()
-    } - {""}
-    stored = {e.dtype(name) for name in (*graph.inputs, *graph.weights)}
-    if reasons := reasons or {f"{type_name(code)} data" for code in stored - STORABLE}:
-        lite = f"Paddle-Lite {releases.oldest}" if len(releases.wanted) == 1 else "Paddle-Lite"
-        problem = f"{lite} on {processor} has no correct kernel for {'; '.join(sorted(reasons))}"
-        raise UnsupportedError(problem, graph.name)
-    e = LiteEditor(graph, processor, releases, quantising=quantising)
-    _make_empty_weights(e)
-    restore_lod(e)
-    fused = fuse(graph, lambda op, following: is_fusable(e, op, following))
-    return spelt(LiteEditor(flatten(fused), processor, releases, quantising=quantising))
+    drop_unused(e.graph, matters=_matters)
+    reasons = {objection(op).removesuffix(_FOR_WANT_OF_KERNELS) for op in e.graph.main.walk()} - {""}
+    stored = {e.dtype(name) for name in (*e.graph.inputs, *e.graph.weights)}
+    return reasons or {f"{type_name(code)} data" for code in stored - STORABLE}
 
 
 def _matters(op: Op) -> bool:

@@ -12,7 +12,7 @@ from ....._ir.rewriting import Replacement, results_of
 from ..editor import LiteEditor, operand, result
 from .shorthands import size_of
 
-_HARMLESS = frozenset({"assign", "shape", "reshape2", "squeeze2", "unsqueeze2", "fill_constant", *OWN_TYPES})
+_HARMLESS = frozenset({"assign", "cast", "shape", "reshape2", "squeeze2", "unsqueeze2", "fill_constant", *OWN_TYPES})
 
 
 def _is_empty(e: LiteEditor, name: str) -> bool:
