@@ -23,6 +23,7 @@ from . import arithmetic, indexing, layers, loops, shaping  # noqa: F401 (they r
 from .lod import check_no_lod_is_left_over, with_its_lod
 from .raiser import Has, Lacking, Raiser
 
+NO_EQUIVALENT = "no equivalent among the operators at hand"
 _OPSET = 17  # so that the lowerings spell out what only later ones have
 _NEVER_THE_SAME = ("create_array", "gaussian_random", "uniform_random")
 
@@ -51,7 +52,7 @@ def decompose(e: Editor, op: Op, has: Has) -> list[str]:
         raise Declined(error.problem.removeprefix(f"{op.type} with ")) from None
     except Lacking as lack:
         dtype = lack.dtype
-        raise Declined(f"{dtype.name} data" if dtype else "no equivalent among the operators at hand") from None
+        raise Declined(f"{dtype.name} data" if dtype else NO_EQUIVALENT) from None
     drop_unused(g.main)
     results = _Adder(e, has, {value.name: name for name, value in operands.items()}).add_all(g.main)
     found = dict(zip(wanted, results, strict=True))

@@ -7,6 +7,7 @@ import math
 
 from ...._dtypes import type_name
 from ...._errors import FormatError, UnsupportedError
+from ...._ir.decomposing.rule import NO_EQUIVALENT
 from ...._ir.graph import Graph, Op
 from ...._ir.names import copy_of
 from ...._ir.normal import normalise
@@ -27,7 +28,6 @@ from .signatures import INT64
 from .spelling import spelt
 
 _MOST_FILLED = 256 << 20  # bytes
-_FOR_WANT_OF_KERNELS = " with no equivalent among the operators at hand"  # which the message says anyway
 
 
 def rewritten(graph: Graph, processor: str, releases: Releases, *, quantising: bool) -> Graph:
@@ -61,7 +61,7 @@ def _fit_all(e: LiteEditor) -> set[str]:
     e.free_sizes()
     rewrite(e, lambda _, op: fit(e, op), again=True)
     drop_unused(e.graph, matters=_matters)
-    reasons = {objection(op).removesuffix(_FOR_WANT_OF_KERNELS) for op in e.graph.main.walk()} - {""}
+    reasons = {objection(op).removesuffix(f" with {NO_EQUIVALENT}") for op in e.graph.main.walk()} - {""}
     stored = {e.dtype(name) for name in (*e.graph.inputs, *e.graph.weights)}
     return reasons or {f"{type_name(code)} data" for code in stored - STORABLE}
 
