@@ -105,7 +105,7 @@ def serve(engine, folders, taken):
         with open(f"{engine}.log", "w") as log:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
-        signal.alarm(120)
+        signal.alarm(45)
         try:
             run(engine)
         except Exception:

@@ -14,6 +14,7 @@ from real_programs import ROOT, python_of, run_in
 
 import paddleio
 from paddleio._ir.graph import AttrType
+from paddleio._ir.schemas import SCHEMAS
 from paddleio._program import read_graph
 from paddleio._program.pir.reading import translations
 
@@ -161,7 +162,10 @@ def test_slots_and_attribute_types_are_those_of_paddle_2():
             given = {*op.inputs, *op.outputs}
             required = {slot for slot, is_optional in slots.items() if not is_optional}
             faults.update(f"{op.type} slot {slot}" for slot in (given - slots.keys()) | (required - given))
+            described = SCHEMAS[op.type].attrs if op.type in SCHEMAS else {}
             for name, attr_type in op.attr_types.items():
+                if name in described and described[name].beyond_paddle_2:  # the writer spells it out
+                    continue
                 if name not in attrs or (attrs[name] not in (None, attr_type) and "VAR" not in attr_type.name):
                     faults.add(f"{op.type} attribute {name} {attr_type.name}")
     assert sorted(faults) == []

@@ -169,10 +169,10 @@ def test_non_finite_constants(doc, spelling, text):
     assert not math.isfinite(op.attrs["value"])
 
 
-@pytest.mark.parametrize(("version", "last"), [(1, "round"), (2, "where"), (4, "where")])
-def test_only_paddle_3_0_rounds_halves_as_paddle_2_does(doc, version, last):
+@pytest.mark.parametrize(("version", "to_even"), [(1, False), (2, True), (4, True)])
+def test_only_paddle_3_0_rounds_halves_as_paddle_2_does(doc, version, to_even):
     graph = doc.graph(doc.op("round", doc.data(), decimals=0), version=version)
-    assert inner_ops(graph)[-1].type == last
+    assert [(op.type, op.attrs) for op in inner_ops(graph)] == [("round", {"to_even": to_even})]
 
 
 def test_mixed_operands_are_cast(doc):

@@ -35,7 +35,7 @@ EXACT = {
     "nb/m.nb": {"optimize": False},
     "nb-arm/m.nb": {"optimize": False, "targets": "arm"},
 }
-TARGETS = EXACT | QUANTISED | {"onnx/m.onnx": {}}
+TARGETS = EXACT | QUANTISED | {"onnx/m.onnx": {}, "json/m.json": {"rename": {"fetch_name_0": "y"}}}
 
 
 def write_all(folder):

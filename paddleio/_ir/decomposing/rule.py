@@ -37,6 +37,7 @@ def decompose(e: Editor, op: Op, has: Has) -> list[str]:
     declared = {name: e.value(name) for name in (*op.reads(), *op.writes())}
     g = Builder(Graph(e.graph.name, Block([op], declared)), _OPSET, wanted)
     g.most_folded = MAX_CONSTANT_ELEMENTS
+    g.can_suppress = not has("loop", VarType.FP32)  # no target has it, so one that lacks quick loops declines
     g.ranked_names.update(wanted)
     stored = [name for name in op.writes() if name in e.graph.weights]  # a quantiser may read its output
     operands = {name: _operand(g, e.inference.read(name)) for name in (*op.reads(), *stored)}

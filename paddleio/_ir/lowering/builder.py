@@ -30,6 +30,7 @@ class Builder(ComplexOps):
         super().__init__(opset, ports)
         self.graph = graph
         self.can_fix_sizes = can_fix_sizes  # whether ShapeNeededError brings a second try with the real input sizes
+        self.can_suppress = True  # whether NonMaxSuppression may stand for a loop
         self.variables = graph.variables()
         self.op = Op("feed")  # the one being lowered
         self._scope: dict[str, Value | str] = {}  # a string says why there is no value

@@ -92,7 +92,7 @@ def _stepwise(g: Builder, boxes: Value, alive: Value, threshold: float, extra: i
 
 def suppress(g: Builder, boxes: Value, alive: Value, threshold: float, extra: int, most: int, eta: float) -> Value:
     """Keeps at most `most` in each list, if that is not negative. Each one kept multiplies the threshold by `eta`."""
-    if _are_polygons(boxes) or threshold <= 0 or (eta < 1 and threshold > 0.5):
+    if not g.can_suppress or _are_polygons(boxes) or threshold <= 0 or (eta < 1 and threshold > 0.5):
         return _stepwise(g, boxes, alive, threshold, extra, most, eta)
     # NonMaxSuppression differs for empty and inverted boxes, and for thin ones that lie less than a pixel apart.
     thin = g.LessOrEqual(g.reduce("Min", sides(g, boxes), [2]), extra * max(1 / threshold - 1, 0) / 2)

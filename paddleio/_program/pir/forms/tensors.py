@@ -113,7 +113,7 @@ _CHOOSING = [
     Form("multiplex", ["X", "Ids"]),
     Form("where", ["Condition", Promoted("X"), Promoted("Y")]),
     Form("nonzero", ["Condition"], op="where_index"),
-    Form("argsort", ["X"], _RANKED, "axis descending", required={"stable": False}),
+    Form("argsort", ["X"], _RANKED, "axis descending stable"),
     Form("topk", ["X", Attr("k", "K")], _RANKED, "axis largest sorted", op="top_k_v2"),
     Form("kthvalue", ["X"], _RANKED, "k axis keepdim"),
     Form("mode", ["X"], _RANKED, "axis keepdim"),

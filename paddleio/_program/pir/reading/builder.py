@@ -6,12 +6,13 @@ import contextlib
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ...._dtypes import FLOATS, Shape, VarType
 from ...._ir.graph import AttrType, Block, Op, Var, VarRef, attr_type_of
+from ...._ir.schemas import SCHEMAS
 from .document import Value
 
 INT32_MAX = 2**31 - 1
@@ -22,17 +23,6 @@ class Untranslatable(Exception):
     """The operator is valid, but protobuf programs cannot say it. The message tells why."""
 
 
-class Typed(NamedTuple):
-    """An attribute whose type is not the one that its value suggests."""
-
-    type: AttrType
-    value: Any
-
-
-def longs(values: Sequence[int]) -> Typed:
-    return Typed(AttrType.LONGS, [operator.index(value) for value in values])
-
-
 def clamped(value: int) -> int:
     return max(-INT32_MAX, min(value, INT32_MAX))
 
@@ -41,6 +31,35 @@ def single(value: float) -> float:
     """What a FLOAT attribute keeps of a number."""
     with np.errstate(over="ignore"):
         return float(np.float32(value))
+
+
+def _int32(value: Any) -> int:
+    number = operator.index(value)
+    if not -INT32_MAX - 1 <= number <= INT32_MAX:
+        raise Untranslatable(f"the integer {number}, which needs more than 32 bits")
+    return number
+
+
+_CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    "BOOLEAN": lambda value: bool(operator.index(value)),
+    "INT": _int32,
+    "LONG": operator.index,
+    "FLOAT": lambda value: single(operator.pos(value)),
+    "STRING": lambda value: repr(value) if isinstance(value, float) else str.__str__(value),
+}
+# No schema types the first ones. The last are declared as LONGS, but Paddle takes INTS and Paddle-Lite needs them.
+_STATED_TYPES = {("assert", "summarize"): AttrType.LONG, ("fft_c2r", "last_dim_size"): AttrType.LONG}
+_STATED_TYPES |= {(f"fft_{kind}", "axes"): AttrType.LONGS for kind in ("c2c", "r2c", "c2r")}
+_STATED_TYPES |= {(f"reduce_{kind}", "dim"): AttrType.INTS for kind in ("all", "any", "amax", "amin")}
+
+
+def _typed(op_type: str, name: str, value: Any) -> tuple[AttrType, Any]:
+    if isinstance(value[0] if isinstance(value, list) and value else value, VarRef):
+        return attr_type_of(value), value
+    known = SCHEMAS[op_type].attrs.get(name) if op_type in SCHEMAS else None
+    attr_type = _STATED_TYPES.get((op_type, name), known.type if known else attr_type_of(value))
+    convert = _CONVERSIONS.get(attr_type.name.removesuffix("S"), lambda item: item)
+    return attr_type, list(map(convert, value)) if attr_type.is_list else convert(value)
 
 
 def element(value: Any, data_type: VarType | None) -> Any:
@@ -114,7 +133,7 @@ class Builder:
                 if values is not None:
                     side[slot] = [self.declare(value) for value in flattened(values)]
         for name, value in attrs.items():
-            op.attr_types[name], op.attrs[name] = value if isinstance(value, Typed) else (attr_type_of(value), value)
+            op.attr_types[name], op.attrs[name] = _typed(op_type, name, value)
         self.block.ops.append(op)
         return op
 
@@ -133,23 +152,16 @@ class Builder:
         """Arithmetic, a comparison or a logical operator. A new result is declared with the shape of `x`."""
         if not isinstance(y, Value):
             y = self.full(y, x.data_type, () if x.shape == () else (1,))
-        if op_type in ("equal", "not_equal") and x.data_type in FLOATS:
-            return self._exactly(op_type, x, y, out or like(x, VarType.BOOL))
         is_arithmetic = op_type.startswith(("elementwise_", "bitwise_"))
         out = out or like(x, None if is_arithmetic else VarType.BOOL)
         attrs = {} if op_type.startswith(("logical_", "bitwise_")) else {"axis": -1}
+        if op_type in ("equal", "not_equal") and x.data_type in FLOATS:
+            attrs["exact"] = True
         self.emit(op_type, {"X": x, "Y": y}, {"Out": out}, **attrs)
         return out
 
-    def _exactly(self, op_type: str, x: Value, y: Value, out: Value) -> Value:
-        """Paddle 2 takes floats within 1e-8 of each other for equal."""
-        at_most, at_least = (self.binary(name, x, y, like(out)) for name in ("less_equal", "greater_equal"))
-        if op_type == "equal":
-            return self.binary("logical_and", at_most, at_least, out)
-        return self.unary("logical_not", self.binary("logical_and", at_most, at_least), out)
-
     def scale(self, x: Value, factor: float, bias: float = 0, out: Value | None = None) -> Value:
-        return self.unary("scale", x, out, scale=single(factor), bias=single(bias), bias_after_scale=True)
+        return self.unary("scale", x, out, scale=factor, bias=bias, bias_after_scale=True)
 
     def where(self, condition: Value, x: Value, y: Value, out: Value | None = None) -> Value:
         out = out or like(x)
@@ -174,7 +186,7 @@ class Builder:
 
     def full(self, value: Any, data_type: VarType | None, shape: Shape = (1,), out: Value | None = None) -> Value:
         out = out or Value(data_type, shape)
-        self.emit("fill_constant", {}, {"Out": out}, shape=longs(shape), **fill_attrs(value, data_type))
+        self.emit("fill_constant", {}, {"Out": out}, shape=shape, **fill_attrs(value, data_type))
         if out.is_final and len(shape) <= 1 and 0 <= math.prod(shape) <= 16:
             out.constant = [element(value, data_type)] * math.prod(shape)
         return out

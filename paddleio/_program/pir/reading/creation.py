@@ -7,18 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...._dtypes import FLOATS, Shape, VarType
-from ...._ir.graph import AttrType
-from .builder import Builder, Typed, code, constant_of, element, fill_attrs, single
+from ...._ir.literals import LIST_OF
+from .builder import Builder, code, constant_of, element, fill_attrs, single
 from .document import Node, Value
 from .rules import by_form, take, translates
-
-VALUE_LISTS = {
-    VarType.BOOL: ("bool_values", AttrType.INTS),
-    VarType.INT32: ("int32_values", AttrType.INTS),
-    VarType.INT64: ("int64_values", AttrType.LONGS),
-    VarType.FP32: ("fp32_values", AttrType.FLOATS),
-    VarType.FP64: ("fp64_values", AttrType.FLOAT64S),
-}
 
 
 @translates("full", "fill_constant")
@@ -45,11 +37,10 @@ def _listed(b: Builder, values: Sequence[Any], shape: Shape, out: Value) -> None
     if math.prod(shape) != len(values):
         raise ValueError(f"a constant of shape {list(shape)} has {len(values)} elements")
     stored_as = out.data_type
-    if stored_as not in VALUE_LISTS:
+    if stored_as not in LIST_OF:
         stored_as = VarType.FP32 if stored_as in FLOATS else VarType.INT64
     numbers = [element(value, out.data_type) for value in values]
-    name, attr_type = VALUE_LISTS[stored_as]
-    listed = {name: Typed(attr_type, [number + 0 for number in numbers] if name == "bool_values" else numbers)}
+    listed = {LIST_OF[stored_as]: numbers}
     made = out if stored_as is out.data_type else Value(stored_as, shape)
     b.emit("assign_value", {}, {"Out": made}, shape=list(shape), dtype=code(stored_as), **listed)
     if made is not out:
@@ -138,5 +129,5 @@ def _cast(b: Builder, node: Node) -> None:
     b.cast(x.narrow or x, out.data_type, out)
     if out.is_final and out.data_type is VarType.INT64 and x.is_final:
         out.narrow = x if x.data_type is VarType.INT32 else x.narrow
-    if out.is_final and x.constant is not None and out.data_type in VALUE_LISTS:
+    if out.is_final and x.constant is not None and out.data_type in LIST_OF:
         out.constant = [element(number, out.data_type) for number in x.constant]

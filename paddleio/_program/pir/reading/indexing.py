@@ -6,17 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...._dtypes import VarType
-from ...._ir.graph import AttrType
-from .builder import Builder, Typed, Untranslatable, clamped, code, element, like, longs
+from .builder import Builder, Untranslatable, clamped, code, element, like
 from .creation import fill_like
 from .document import Node, Value
-from .rules import by_form, take, translates, typed
+from .rules import by_form, take, translates
 from .shapes import widen
 
 Bounds = list[Value | int]
 
 
-def _bound_slots(b: Builder, **bounds: Bounds) -> tuple[dict[str, list[Value]], dict[str, list[int]]]:
+def _bound_slots(b: Builder, **bounds: Bounds) -> tuple[dict[str, list[Value]], dict[str, Any]]:
     """Inputs and attributes. A list that is not all constant is given as tensors, and its attribute is ignored."""
     inputs, attrs = {}, {}
     for name, scalars in bounds.items():
@@ -28,13 +27,15 @@ def _bound_slots(b: Builder, **bounds: Bounds) -> tuple[dict[str, list[Value]], 
 
 
 def _slice(b: Builder, op_type: str, x: Value, out: Value, axes: Any, decrease: Any, **bounds: Bounds) -> None:
-    if all(isinstance(stride, int) for stride in bounds.get("strides", ())):  # Paddle 2 refuses an end before the start
+    others = {"axes": axes, "decrease_axis": decrease}
+    if not all(isinstance(stride, int) and stride > 0 for stride in bounds.get("strides", ())):
+        others["python_ends"] = True
+    else:  # Paddle 2 refuses an end before the start
         bounds["ends"] = [_not_before(*pair) for pair in zip(bounds["starts"], bounds["ends"], strict=True)]
     inputs, attrs = _bound_slots(b, **bounds)
     columns = zip(axes, *bounds.values(), strict=True)
     flags = [-1 if any(isinstance(scalar, Value) for scalar in column) else 1 for column in columns]
-    others = {"axes": typed(AttrType.INTS, axes), "infer_flags": flags, "decrease_axis": typed(AttrType.INTS, decrease)}
-    b.emit(op_type, {"Input": x, **inputs}, {"Out": out}, **attrs, **others)
+    b.emit(op_type, {"Input": x, **inputs}, {"Out": out}, **attrs, **others, infer_flags=flags)
 
 
 def _not_before(start: Value | int, end: Value | int) -> Value | int:
@@ -51,18 +52,10 @@ def _axes(x: Value, axes: Sequence[int]) -> list[int]:
 def _plain_slice(b: Builder, node: Node) -> None:
     (x, starts, ends), (out,) = node.inputs, node.outputs
     node.attrs.pop("infer_flags", None)
-    made = like(out, VarType.INT32) if x.narrow else out
     axes, decrease = _axes(x, take(node, "axes")), _axes(x, take(node, "decrease_axis"))
-    _slice(
-        b,
-        "slice",
-        x.narrow or x,
-        made,
-        axes,
-        decrease,
-        starts=b.scalars(starts, len(axes)),
-        ends=b.scalars(ends, len(axes)),
-    )
+    starts, ends = (b.scalars(bound, len(axes)) for bound in (starts, ends))
+    made = like(out, VarType.INT32) if x.narrow else out
+    _slice(b, "slice", x.narrow or x, made, axes, decrease, starts=starts, ends=ends)
     if made is not out:
         widen(b, made, out)
 
@@ -75,23 +68,9 @@ def _slice_array(b: Builder, node: Node) -> None:
 
 @translates("strided_slice")
 def _strided_slice(b: Builder, node: Node) -> None:
-    """Going backwards, Paddle 3 follows Python and Paddle 2 does not. So flip the axis, and go forwards."""
     x, axes = node.inputs[0], _axes(node.inputs[0], take(node, "axes"))
     starts, ends, strides = (b.scalars(value, len(axes)) for value in node.inputs[1:])
-    flipped = []
-    for index, (axis, stride) in enumerate(zip(axes, strides, strict=True)):
-        if isinstance(stride, Value):
-            ends[index] = _end_for_either_direction(b, x, axis, ends[index], stride)
-        elif stride < 0:
-            flipped.append(axis)
-            starts[index], ends[index], strides[index] = _mirrored(b, starts[index]), _mirrored(b, ends[index]), -stride
-    if flipped:
-        x = b.unary("flip", x, axis=flipped)
     _slice(b, "strided_slice", x, node.outputs[0], axes, [], starts=starts, ends=ends, strides=strides)
-
-
-def _mirrored(b: Builder, bound: Value | int) -> Value | int:
-    return b.scale(bound, -1, -1) if isinstance(bound, Value) else -1 - bound
 
 
 def _end_for_either_direction(b: Builder, x: Value, axis: int, end: Value | int, stride: Value) -> Value | int:
@@ -113,20 +92,12 @@ def _set_value(b: Builder, node: Node) -> None:
         end = ends[index]
         if isinstance(step, Value) or (step < 0 and (isinstance(end, Value) or end == -1)):
             ends[index] = _end_for_either_direction(b, x, axis, end, b.tensors([step])[0])
-    inputs, bounds = _bound_slots(b, starts=starts, ends=ends, steps=steps)
-    attrs = {name: longs(values) for name, values in bounds.items()}
-    attrs |= {name: longs(take(node, name)) for name in ("decrease_axes", "none_axes")}
+    inputs, attrs = _bound_slots(b, starts=starts, ends=ends, steps=steps)
+    attrs |= {name: take(node, name) for name in ("decrease_axes", "none_axes")}
     values = [] if tensor else [element(value, x.data_type) for value in take(node, "values")]
-    attrs |= {"values": Typed(AttrType.SCALARS, values), "shape": longs([] if tensor else take(node, "shape"))}
+    attrs |= {"values": values, "shape": [] if tensor else take(node, "shape")}
     inputs |= {"ValueTensor": [b.cast(value, x.data_type) for value in tensor]} if tensor else {}
-    b.emit(
-        "set_value",
-        {"Input": x, **inputs},
-        {"Out": node.outputs[0]},
-        axes=longs(axes),
-        dtype=code(x.data_type),
-        **attrs,
-    )
+    b.emit("set_value", {"Input": x, **inputs}, {"Out": node.outputs[0]}, axes=axes, dtype=code(x.data_type), **attrs)
 
 
 @translates("index_put")
@@ -152,24 +123,6 @@ def _masked_fill(b: Builder, node: Node) -> None:
     b.where(mask, filling, x, out)
 
 
-@translates("argsort")
-def _argsort(b: Builder, node: Node) -> None:
-    values, indices = node.outputs
-    if not (node.attrs.pop("stable", False) and indices.is_read and values.dims):
-        by_form(b, node)
-        return
-    # Paddle 2 has no stable sort: sort again, by the run of equal values and then by the index.
-    axis, unstable = node.attrs["axis"], like(indices)
-    node.outputs[1] = unstable
-    by_form(b, node)
-    starts_run = b.binary("not_equal", values, b.unary("roll", values, shifts=longs([1]), axis=longs([axis])))
-    run = b.unary("cumsum", b.cast(starts_run, VarType.INT64), axis=axis, flatten=False, exclusive=False, reverse=False)
-    base = b.scale(b.size(values, axis, VarType.INT64), 1, 1)  # no larger than it must be: some runtimes have 32 bits
-    keys, ordered = b.binary("elementwise_add", b.binary("elementwise_mul", run, base), unstable), like(indices)
-    b.emit("argsort", {"X": keys}, {"Out": ordered, "Indices": like(indices)}, axis=axis, descending=False)
-    b.binary("elementwise_mod", ordered, base, indices)
-
-
 @translates("max_with_index min_with_index", "reduce_max reduce_min arg_max arg_min")
 def _extreme_with_index(b: Builder, node: Node) -> None:
     (x,), (values, indices) = node.inputs, node.outputs
@@ -178,4 +131,4 @@ def _extreme_with_index(b: Builder, node: Node) -> None:
     if not x.dims:
         raise Untranslatable("a tensor with no axes")
     b.unary(f"reduce_{which}", x, values, dim=[axis], keep_dim=keep, reduce_all=flatten)
-    b.unary(f"arg_{which}", x, indices, axis=typed(AttrType.LONG, axis), keepdims=keep, flatten=flatten, dtype=3)
+    b.unary(f"arg_{which}", x, indices, axis=axis, keepdims=keep, flatten=flatten, dtype=3)

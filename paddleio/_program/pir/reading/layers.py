@@ -6,14 +6,13 @@ import math
 from dataclasses import replace
 
 from ...._dtypes import VarType
-from ...._ir.graph import AttrType
 from ..forms import FORMS
 from ..forms.layers import RESIZINGS
-from .builder import Builder, Untranslatable, code, constant_of, like, longs, single
+from .builder import Builder, Untranslatable, code, constant_of, like
 from .creation import fill_like
 from .document import Node, Value
-from .maths import matmul, nearest
-from .rules import by_form, require, take, translates, typed
+from .maths import matmul
+from .rules import by_form, require, take, translates
 
 
 @translates("thresholded_relu")
@@ -43,7 +42,7 @@ def _dropout(b: Builder, node: Node) -> None:
     if is_seeded or node.inputs[1]:
         raise Untranslatable(f"training mode and the seed {seed}")
     drawn, bounds = like(x, VarType.FP32), {"min": 0.0, "max": 1.0, "seed": 0, "dtype": code(VarType.FP32)}
-    b.emit("uniform_random", {"ShapeTensor": b.shape_of(x)}, {"Out": drawn}, shape=longs([]), **bounds)
+    b.emit("uniform_random", {"ShapeTensor": b.shape_of(x)}, {"Out": drawn}, shape=[], **bounds)
     kept = b.binary("elementwise_mul", x, b.cast(b.binary("greater_equal", drawn, share[0]), x.data_type))
     b.scale(kept, 1 / (1 - share[0]) if mode == "upscale_in_train" and share[0] < 1 else 1, out=out)
 
@@ -112,20 +111,20 @@ def _lp_pool(b: Builder, node: Node) -> None:
         node.attrs[name] = value
     if power == math.inf:  # for which Paddle takes the largest element, and not the largest magnitude
         node.attrs["pooling_type"], node.inputs = "max", [x]
-        by_form(b, node, replace(FORMS["pool2d"], operands=["X"]), ksize=typed(AttrType.INTS, window))
+        by_form(b, node, replace(FORMS["pool2d"], operands=["X"]), ksize=window)
         return
     paddings = node.attrs["paddings"]
     sides = list(paddings) if len(paddings) == 4 else [size for size in paddings for _ in range(2)]
     if node.attrs["ceil_mode"]:
         sides[1::2] = [size + stride - 1 for size, stride in zip(sides[1::2], node.attrs["strides"], strict=True)]
-    powers = b.unary("pow", x, factor=single(power))
+    powers = b.unary("pow", x, factor=power)
     if any(sides):
         sides = [0, 0, *sides, 0, 0] if node.attrs["data_format"] == "NHWC" else [0, 0, 0, 0, *sides]
         powers = b.unary("pad", powers, paddings=sides, pad_value=0.0)
     node.attrs |= {"pooling_type": "avg", "ceil_mode": False, "paddings": [0, 0]}
     node.inputs, node.outputs = [powers], [like(out)]
-    by_form(b, node, replace(FORMS["pool2d"], operands=["X"]), ksize=typed(AttrType.INTS, window))
-    b.unary("pow", b.scale(node.outputs[0], math.prod(window)), out, factor=single(1 / power))
+    by_form(b, node, replace(FORMS["pool2d"], operands=["X"]), ksize=window)
+    b.unary("pow", b.scale(node.outputs[0], math.prod(window)), out, factor=1 / power)
 
 
 @translates("interp_antialias")
@@ -147,24 +146,10 @@ def _resize(b: Builder, node: Node) -> None:
     by_form(b, node)
 
 
-@translates("grid_sample", "grid_sampler")
+@translates("grid_sample")
 def _grid_sample(b: Builder, node: Node) -> None:
-    if node.attrs["mode"] == "nearest" and b.json_version >= 3:
-        x, grid = node.inputs
-        node.inputs[1] = _on_pixels(b, x, grid, node.attrs["align_corners"], node.attrs["padding_mode"])
-    by_form(b, node)
-
-
-def _on_pixels(b: Builder, x: Value, grid: Value, is_aligned: bool, padding: str) -> Value:
-    """Halfway between two pixels, Paddle 3.2 and later take the even one. Leave Paddle 2 no such choice."""
-    sizes = b.unary("flip", b.cast(b.item(b.shape_of(x), 2, len(x.dims) - 2), grid.data_type), axis=[0])
-    half_span, offset = (b.scale(sizes, 0.5, -0.5), 0) if is_aligned else (b.scale(sizes, 0.5), 0.5)
-    places = b.binary("elementwise_mul", b.scale(grid, 1, 1), half_span)
-    if padding == "reflection" and not is_aligned:  # this mirror would turn an even pixel into an odd one
-        folded = b.binary("elementwise_mod", b.unary("abs", places), period := b.scale(sizes, 2))
-        places = b.binary("elementwise_min", folded, b.binary("elementwise_add", b.scale(folded, -1), period))
-    pixels = b.scale(nearest(b, b.scale(places, 1, -offset)), 1, offset)
-    return b.scale(b.binary("elementwise_div", pixels, b.binary("elementwise_max", half_span, 0.5)), 1, -1)
+    """Halfway between two pixels, Paddle 3.2 and later take the even one."""
+    by_form(b, node, to_even=node.attrs["mode"] == "nearest" and b.json_version >= 3)
 
 
 @translates("rnn")

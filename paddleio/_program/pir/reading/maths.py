@@ -6,12 +6,11 @@ import math
 from typing import Any
 
 from ...._dtypes import FLOATS, WIDTHS, VarType
-from ...._ir.graph import AttrType
 from ..forms.maths import COMPARISONS, REAL_FUNCTIONS
 from .builder import Builder, Untranslatable, constant_of, flattened, like, single, unwrapped
 from .creation import fill_like
 from .document import Node, Value
-from .rules import by_form, require, take, translates, typed
+from .rules import by_form, require, take, translates
 
 
 @translates(REAL_FUNCTIONS)
@@ -79,27 +78,19 @@ def _clip(b: Builder, node: Node) -> None:
     b.emit("clip", {"X": x, "Min": low, "Max": high}, {"Out": out}, min=0.0, max=0.0)
 
 
-def nearest(b: Builder, x: Value, out: Value | None = None) -> Value:
-    """Paddle 2 rounds halves away from zero, and so does 3.0. Later versions round them to even."""
-    if b.json_version < 2:
-        return b.unary("round", x, out)
-    rounded = b.unary("round", x)
-    is_tie = b.binary("equal", b.unary("abs", b.binary("elementwise_sub", rounded, x)), 0.5)
-    return b.where(is_tie, b.scale(b.unary("round", b.scale(x, 0.5)), 2), rounded, out)
-
-
 @translates("round rint", "round")
 def _round(b: Builder, node: Node) -> None:
-    (x,), (out,) = node.inputs, node.outputs
+    """Paddle 3.0 rounds halves away from zero, and later releases to even."""
+    (x,), (out,), to_even = node.inputs, node.outputs, b.json_version >= 2
     if x.data_type not in FLOATS:
         require(node, "decimals", 0)
         b.cast(x, out.data_type, out)
     elif decimals := node.attrs.pop("decimals", 0):
         there, back = ("elementwise_mul", "elementwise_div")[:: 1 if decimals > 0 else -1]
         power = 10.0 ** min(abs(decimals), 308)
-        b.binary(back, nearest(b, b.binary(there, x, power)), power, out)
+        b.binary(back, b.unary("round", b.binary(there, x, power), to_even=to_even), power, out)
     else:
-        nearest(b, x, out)
+        b.unary("round", x, out, to_even=to_even)
 
 
 @translates("floor ceil trunc")
@@ -165,12 +156,12 @@ def _reduction(b: Builder, node: Node) -> dict[str, Any]:
     """The attributes of a reduce operator. The axes are an operand or an attribute; none means all."""
     x, operand = node.inputs[0], [*map(unwrapped, node.inputs[1:])]
     axes = constant_of(operand[0]) if operand else take(node, "axis")
-    keep = typed(AttrType.BOOLEAN, take(node, "keep_dim" if "keep_dim" in node.attrs else "keepdim"))
+    keep = take(node, "keep_dim" if "keep_dim" in node.attrs else "keepdim")
     is_all = bool(node.attrs.pop("reduce_all", False))
     if axes is None:
         return {"dim": b.reference(operand[0], True), "keep_dim": keep, "reduce_all": is_all}
     is_all = is_all or len(axes) in (0, len(x.dims))
-    return {"dim": typed(AttrType.INTS, [int(axis) for axis in axes]), "keep_dim": keep, "reduce_all": is_all}
+    return {"dim": list(map(int, axes)), "keep_dim": keep, "reduce_all": is_all}
 
 
 def _reduce(b: Builder, node: Node) -> None:
@@ -229,5 +220,4 @@ def _baddbmm(b: Builder, node: Node) -> None:
 def _einsum(b: Builder, node: Node) -> None:
     operands = flattened(node.inputs[0])
     caches = {slot: [Value(operand.data_type, None) for operand in operands] for slot in ("InnerCache", "XShape")}
-    equation = typed(AttrType.STRING, take(node, "equation"))
-    b.emit("einsum", {"Operands": operands}, {"Out": node.outputs[0], **caches}, equation=equation)
+    b.emit("einsum", {"Operands": operands}, {"Out": node.outputs[0], **caches}, equation=take(node, "equation"))

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from ...._dtypes import VarType
-from ...._ir.graph import AttrType, attr_type_of
 from ...._ir.schemas import SCHEMAS
 from ..forms import FORMS
 from ..forms.form import DTYPE_ATTRIBUTES, Attr, Form, Int32, Promoted
-from .builder import INT32_MAX, Builder, Typed, Untranslatable, constant_of, pieces, shape_record, single, unwrapped
+from .builder import Builder, Untranslatable, constant_of, pieces, shape_record, unwrapped
 from .document import Node, Value, type_code
 
 Translation: TypeAlias = Callable[[Builder, Node], None]
@@ -20,31 +18,6 @@ Translation: TypeAlias = Callable[[Builder, Node], None]
 class Rule(NamedTuple):
     translate: Translation
     legacy_types: tuple[str, ...]  # the main ones, for the manual
-
-
-def _int32(value: Any) -> int:
-    number = operator.index(value)
-    if not -INT32_MAX - 1 <= number <= INT32_MAX:
-        raise Untranslatable(f"the integer {number}, which needs more than 32 bits")
-    return number
-
-
-_ITEM_TYPES = {AttrType.INTS: AttrType.INT, AttrType.LONGS: AttrType.LONG, AttrType.FLOATS: AttrType.FLOAT}
-_WIDE = {"axes": AttrType.LONGS, "last_dim_size": AttrType.LONG, "summarize": AttrType.LONG}  # if no schema types them
-_INTEGERS = (AttrType.INT, AttrType.LONG)
-_CONVERSIONS: dict[AttrType, Callable[[Any], Any]] = {
-    AttrType.BOOLEAN: lambda value: bool(operator.index(value)),
-    AttrType.INT: _int32,
-    AttrType.LONG: operator.index,
-    AttrType.FLOAT: lambda value: single(operator.pos(value)),
-    AttrType.STRING: lambda value: repr(value) if isinstance(value, float) else str.__str__(value),
-}
-
-
-def typed(attr_type: AttrType, value: Any) -> Typed:
-    if attr_type in _ITEM_TYPES:
-        return Typed(attr_type, list(map(_CONVERSIONS[_ITEM_TYPES[attr_type]], value)))
-    return Typed(attr_type, _CONVERSIONS[attr_type](value))
 
 
 def take(node: Node, name: str) -> Any:
@@ -88,8 +61,7 @@ def by_form(b: Builder, node: Node, form: Form | None = None, /, **attrs: Any) -
     for name, value in form.required.items():
         require(node, name, value)
     for json_name, name in form.shared.items():
-        value = type_code(take(node, json_name)) if name in DTYPE_ATTRIBUTES else take(node, json_name)
-        attrs[name] = typed(_type_of(form, name, value), value)
+        attrs[name] = type_code(take(node, json_name)) if name in DTYPE_ATTRIBUTES else take(node, json_name)
     outputs = {slot: node.outputs[position] for position, slot in enumerate(form.results) if slot}
     if form.spare:
         outputs[form.spare] = shape_record(node.inputs[0])
@@ -97,12 +69,6 @@ def by_form(b: Builder, node: Node, form: Form | None = None, /, **attrs: Any) -
 
 
 RULES = {f"pd_op.{name}": Rule(by_form, (form.op,)) for name, form in FORMS.items()}
-
-
-def _type_of(form: Form, name: str, value: Any) -> AttrType:
-    """A schema gives none for an attribute that does not matter."""
-    known = SCHEMAS[form.op].attrs if form.op in SCHEMAS else {}
-    return known[name].type if name in known else _WIDE.get(name, attr_type_of(value))
 
 
 def _cast_for(b: Builder, node: Node, slot: str, value: Value) -> Value:
@@ -115,21 +81,21 @@ def _operand_attribute(
     b: Builder, node: Node, form: Form, attr: Attr, value: Value | None, inputs: dict[str, Any], attrs: dict[str, Any]
 ) -> None:
     attr_type = SCHEMAS[form.op].attrs[attr.name].type
-    is_list, is_integral = attr_type in _ITEM_TYPES, _ITEM_TYPES.get(attr_type, attr_type) in _INTEGERS
+    is_list, is_integral = attr_type.is_list, attr_type.name.startswith(("INT", "LONG"))
     if value is None:
         raise Untranslatable(f"a form without the operand {attr.name}")
     value = unwrapped(value)
     if (constant := constant_of(value)) is not None:
         numbers = [int(number) for number in constant] if is_integral else constant
-        attrs[attr.name] = typed(attr_type, numbers if is_list else numbers[0])
+        attrs[attr.name] = numbers if is_list else numbers[0]
     elif attr.scalars and (pieces(value) is not None or not attr.tensor):
         scalars = b.scalars(value)
         inputs[attr.scalars] = b.tensors(scalars)
-        attrs[attr.name] = typed(attr_type, [-1 if isinstance(scalar, Value) else scalar for scalar in scalars])
+        attrs[attr.name] = [-1 if isinstance(scalar, Value) else scalar for scalar in scalars]
     elif attr.tensor:
         slot = Int32(attr.tensor) if is_integral else attr.tensor
         inputs[str(slot)] = _cast_for(b, node, slot, _one_tensor(b, value))
-        attrs.setdefault(attr.name, typed(attr_type, [] if is_list else 0 if is_integral else 0.0))
+        attrs.setdefault(attr.name, [] if is_list else 0)
     else:
         attrs[attr.name] = b.reference(value, is_list)
 

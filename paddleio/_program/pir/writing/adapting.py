@@ -81,6 +81,6 @@ def _adapted(e: Editor, op: Op) -> Replacement | None:
     try:
         return decompose(e, op, lambda op_type, data_type: op_type != faulty and _has(op_type, data_type))
     except Declined as reason:
-        if "LoD" in str(reason) or any(e.value(name).lod_level for name in (*op.reads(), *op.writes())):
+        if "LoD" in str(reason) or any(e.value(name).lod_level for name in op.reads()):
             raise Declined("LoD") from None
         raise

@@ -62,6 +62,13 @@ def _equality(e: Editor, op: Op) -> Replacement | None:
     return same if op.type == "equal" else e.add("logical_not", same)
 
 
+@respells("scale")
+def _no_scaling(e: Editor, op: Op) -> Replacement | None:
+    """Paddle 2 ends each output in one that changes nothing, and on which Paddle 3's predictor often trips."""
+    is_idle = len(op.reads()) == 1 and (op.attrs["scale"], op.attrs["bias"]) == (1, 0)
+    return op.inputs["X"][0] if is_idle else None
+
+
 @alike_if("equal_all")
 def _compares_integers(e: Editor, op: Op) -> bool:
     return e.value(op.inputs["X"][0]).data_type not in FLOATS

@@ -2,30 +2,80 @@
 
 from __future__ import annotations
 
-from ...._dtypes import VarType
+from itertools import zip_longest
+
+from ...._dtypes import Shape, VarType
 from ...._ir.editor import Editor
 from ...._ir.graph import Op
 from ...._ir.rewriting import Replacement
 from ...._ir.schemas import SCHEMAS
-from .differences import respells
+from .differences import is_fixed, respells
 
+_FUSED = ("elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div", "matmul_v2")
+_AFTERWARDS = ("activations", "elementwise", "shaping")  # the families of what they are fused with
 _LAYERS = ("convolution", "linear", "normalisation", "pooling", "control", "arrays")
 
 
 def gets_wrong(e: Editor, op: Op) -> bool:
-    """One operator with its channels last makes Paddle take those of all others to be last too."""
-    layout = op.attrs.get("data_format") or op.attrs.get("data_layout") or ""
-    return layout.endswith("C") or has_faulty_kernel(e, op)
+    """Whether it must be decomposed, which may give the same operator more plainly."""
+    attrs = op.attrs
+    # One operator with its channels last makes Paddle take those of all others to be last too.
+    if (attrs.get("data_format") or attrs.get("data_layout") or "").endswith("C"):
+        return True
+    match op.type:
+        case "transpose2":
+            return bool(min(attrs["axis"], default=0) < 0)
+        case "flatten_contiguous_range":
+            return _shape(e, op) == ()
+        case "pool2d" if not (attrs["global_pooling"] or attrs["adaptive"]):
+            return _pads_oddly(op)
+    return has_faulty_kernel(e, op)
 
 
 def has_faulty_kernel(e: Editor, op: Op) -> bool:
     """Whether no other spelling of the same operator would help."""
-    if op.type == "layer_norm":
-        last = len(e.value(op.inputs["X"][0]).shape or ()) - 1
-        return op.attrs["begin_norm_axis"] != last or len(op.inputs) < 3
-    # They disregard align_corners and align_mode, and Paddle 3.3 cannot even read their attribute `scale`.
-    is_resizing = op.type in ("nearest_interp_v2", "bilinear_interp_v2")
-    return is_resizing and e.value(op.inputs["X"][0]).data_type is VarType.FP32
+    match op.type:
+        case "layer_norm":
+            return op.attrs["begin_norm_axis"] != len(_shape(e, op) or ()) - 1 or len(op.inputs) < 3
+        case "mish":
+            return bool(op.attrs["threshold"] < 20)
+        case "pad":  # it takes any tensor for an image
+            return e.value(op.inputs["X"][0]).data_type is VarType.FP32
+        case "pad3d":
+            return is_fixed(op, "paddings") and min(op.attrs["paddings"], default=0) < 0
+        # They disregard align_corners and align_mode, and Paddle 3.3 cannot even read their attribute `scale`.
+        case "nearest_interp_v2" | "bilinear_interp_v2":
+            return e.value(op.inputs["X"][0]).data_type is VarType.FP32
+    return False
+
+
+def _shape(e: Editor, op: Op, slot: str = "X") -> Shape | None:
+    return e.value(op.inputs[slot][0]).shape
+
+
+def _pads_oddly(op: Op) -> bool:
+    """It counts all padding, even what Paddle leaves out, and takes no window that lies wholly in it."""
+    attrs, paddings = op.attrs, op.attrs["paddings"]
+    sides = paddings if len(paddings) == 4 else [size for size in paddings for _ in range(2)]
+    is_uneven = attrs["ceil_mode"] or attrs["padding_algorithm"] == "SAME" or sides[::2] != sides[1::2]
+    if is_uneven and attrs["pooling_type"] == "avg" and not attrs["exclusive"]:
+        return True
+    return is_fixed(op, "ksize") and any(
+        size >= attrs["ksize"][at // 2 % len(attrs["ksize"])] for at, size in enumerate(sides)
+    )
+
+
+def must_not_fuse(e: Editor, op: Op) -> bool:
+    """The fused kernels take few types, and swap their operands if the first is the smaller."""
+    if op.type not in _FUSED:
+        return False
+    if e.value(op.inputs["X"][0]).data_type not in (VarType.FP32, VarType.FP16, VarType.BF16):
+        return any(
+            SCHEMAS[use.type].family in _AFTERWARDS for use in e.value(op.writes()[0]).uses if use.type in SCHEMAS
+        )
+    x, y = (_shape(e, op, slot) or () for slot in ("X", "Y"))
+    may_be_smaller = any(own == 1 != other for own, other in zip_longest(x[::-1], y[::-1], fillvalue=1))
+    return op.type in ("elementwise_sub", "elementwise_div") and may_be_smaller
 
 
 @respells("matmul_v2")
@@ -45,5 +95,7 @@ def forbid_overwriting(e: Editor) -> None:
         if op.type in SCHEMAS and SCHEMAS[op.type].family not in _LAYERS:
             operands = [var.shape for var in map(e.value, op.reads()) if var.data_type is VarType.FP32 and var.producer]
             for var in map(e.value, op.writes()):
-                if var.shape and var.shape in operands and var.data_type is VarType.FP32:
-                    var.shape = (-1,) * len(var.shape)
+                # To fuse a reshape into a product, it divides by the sizes.
+                is_needed = op.type in _FUSED and any(use.type == "reshape2" for use in var.uses)
+                if var.shape and var.shape in operands and -1 not in var.shape[1:] and not is_needed:
+                    var.shape = (var.shape[0], -1, *var.shape[2:]) if len(var.shape) > 1 else (-1,)
