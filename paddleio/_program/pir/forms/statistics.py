@@ -93,8 +93,11 @@ FORMS = [
     *_GRAPHS,
     *_FACTORS,
     *_DISTRIBUTIONS,
-    Form("median", ["X"], ["Out", "MedianIndex"], "axis keepdim mode", written=False),
-    Form("nanmedian", ["X"], ["Out", "MedianIndex"], "axis keepdim mode"),
+    # Their `axis` is an IntArray, which no schema has a type for.
+    *(
+        Form(name, ["X"], ["Out", "MedianIndex"], "axis keepdim mode", written=False)
+        for name in ("median", "nanmedian")
+    ),
     *(Form(name, ["x", "y"], ["out"]) for name in ("nextafter", "gammaincc")),
     *(
         Form(name, ["x"], ["out", "mask"], "output_size kernel_size random_u", ignored={"return_mask": True})
