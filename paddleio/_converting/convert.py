@@ -200,9 +200,10 @@ def _with_program_for(
     if asked == "JSON" and (changed or floating or form != asked):
         return as_json(model, graph_to_write(model, path, edits, optimize=optimize), floating)
     misread = asked == "protobuf" and (form != asked or not suits_paddle_2(model, path))
-    if changed or floating or misread or (form == "protobuf" and keep_callstack is False):
+    is_copy = not (changed or floating or misread)
+    if not is_copy or (form == "protobuf" and keep_callstack is False):
         graph = graph_to_write(model, path, edits, optimize=optimize)
-        return as_protobuf(model, graph, floating, keep_callstack=bool(keep_callstack))
+        return as_protobuf(model, graph, floating, keep_callstack=bool(keep_callstack), is_copy=is_copy)
     return with_declared_types(model, path)
 
 

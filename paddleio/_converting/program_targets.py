@@ -144,13 +144,15 @@ def with_declared_types(model: Contents, path: str) -> Contents:
     return replace(model, index=widened)
 
 
-def as_protobuf(model: Contents, graph: Graph, floating: VarType | None = None, *, keep_callstack: bool) -> Contents:
-    """`model` with `graph` as a program that Paddle 2.6 runs, and its weights stored as `floating`."""
+def as_protobuf(
+    model: Contents, graph: Graph, floating: VarType | None = None, *, keep_callstack: bool, is_copy: bool = False
+) -> Contents:
+    """`model` with `graph` as a program that Paddle 2.6 runs, or as a copy, and its weights stored as `floating`."""
     from .._ir.passes.stored_types import with_weights_as
     from .._program.protobuf.for_paddle import for_paddle_2
     from .._program.protobuf.writer import encode_program
 
-    graph = for_paddle_2(graph)
+    graph = graph if is_copy else for_paddle_2(graph)
     if floating is not None:
         graph = with_weights_as(graph, floating)
     data = encode_program(graph, keep_callstack=keep_callstack)

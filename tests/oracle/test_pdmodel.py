@@ -16,7 +16,7 @@ import paddleio
 from paddleio._ir.graph import AttrType
 from paddleio._ir.schemas import SCHEMAS
 from paddleio._program import read_graph
-from paddleio._program.pir.reading import translations
+from paddleio._program.protobuf.for_paddle import for_paddle_2
 
 HERE = Path(__file__).parent
 EXPORTS, OWN_EXPORTS = ROOT / "build" / "differential" / "3.3", ROOT / "build" / "json_cases"
@@ -50,11 +50,6 @@ BEYOND = {
         **EMPTY,
         "1.8-control-array_to_tensor_index": "the output OutIndex",
         "1.8-detection-generate_proposals": "the output RpnRoisLod",
-        "1.8-further_maths-oldest_maths": "isfinite, cos_sim and pad_constant_like",
-        "1.8-recurrent-lstm_unit": "lstm_unit",
-        "1.8-recurrent-lstmp": "lstmp",
-        "1.8-attributes-one_hot_out_of_range": "allow_out_of_range",
-        "1.8-resizing-pad2d": "pad2d with a tensor of paddings",
     },
     "predictor": {
         **EMPTY,
@@ -148,7 +143,6 @@ def test_slots_and_attribute_types_are_those_of_paddle_2():
         }))
     """
     protos = json.loads(run_in("paddle2", script))
-    assert {legacy for types in translations().values() for legacy in types} <= protos.keys()
     for name in ("all", "any", "amax", "amin"):  # declared as LONGS, but Paddle takes INTS and Paddle-Lite needs them
         protos[f"reduce_{name}"]["attrs"]["dim"] = AttrType.INTS
     faults = set()
@@ -156,16 +150,15 @@ def test_slots_and_attribute_types_are_those_of_paddle_2():
         if (folder / "error.log").exists():  # Paddle failed to export it, which its own tests report
             continue
         with open_case(folder) as model:
-            graph = read_graph(model._contents.program, {})
+            graph = for_paddle_2(read_graph(model._contents.program, model._contents.index))
         for op in graph.main.walk():
             slots, attrs = protos[op.type]["slots"], protos[op.type]["attrs"]
             given = {*op.inputs, *op.outputs}
             required = {slot for slot, is_optional in slots.items() if not is_optional}
             faults.update(f"{op.type} slot {slot}" for slot in (given - slots.keys()) | (required - given))
-            described = SCHEMAS[op.type].attrs if op.type in SCHEMAS else {}
+            stated = SCHEMAS[op.type].attrs if op.type in SCHEMAS else {}  # some only for Paddle-Lite, as swish's beta
+            faults.update(f"{op.type} attribute {name}" for name in op.attrs.keys() - attrs.keys() - stated.keys())
             for name, attr_type in op.attr_types.items():
-                if name in described and described[name].beyond_paddle_2:  # the writer spells it out
-                    continue
-                if name not in attrs or (attrs[name] not in (None, attr_type) and "VAR" not in attr_type.name):
+                if name in op.attrs and (attrs.get(name) not in (None, attr_type) and "VAR" not in attr_type.name):
                     faults.add(f"{op.type} attribute {name} {attr_type.name}")
     assert sorted(faults) == []

@@ -203,3 +203,9 @@ def test_what_is_spelt_out_holds_for_other_sizes_than_those_declared():
     assert graph.main.vars[x].shape == (3, 4)
     graph.main.vars[x].shape = net.graph.main.vars[x].shape = (-1, -1)
     net.assert_same(graph)
+
+
+def test_index_put_starts_from_its_operand_in_every_run(tmp_path):
+    ops = graph_of(converted("3.3/indexing/index_put", tmp_path)[1]).main.ops
+    pairs = [(ops[at - 1], op) for at, op in enumerate(ops) if op.type == "index_put"]
+    assert pairs and all(copy.outputs["Out"] == op.inputs["x"] == op.outputs["out"] for copy, op in pairs)

@@ -15,14 +15,17 @@ from ..simpler.arithmetic import product_of_few
 from .raiser import MOST_AXES, Raiser, raises
 
 _UNARY = {primitive: name for name, primitive in ONE_TO_ONE.items()} | {
+    "Imag": "imag",
     "IsInf": "isinf_v2",
     "IsNaN": "isnan_v2",
     "Not": "logical_not",
+    "Real": "real",
     "Softplus": "softplus",
 }
 _BINARY = {
     **{name: f"elementwise_{name.lower()}" for name in "Add Sub Mul Div Max Min Pow".split()},
     **{name: f"logical_{name.lower()}" for name in "And Or Xor".split()},
+    "Complex": "complex",
     "Greater": "greater_than",
     "GreaterOrEqual": "greater_equal",
     "Less": "less_than",

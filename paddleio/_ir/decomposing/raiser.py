@@ -21,9 +21,8 @@ _Function = TypeVar("_Function", bound=Rule)
 MOST_AXES = 6  # that Paddle's kernels for slicing, repeating and reducing take
 _DEEPEST = 32  # rules within rules; only two primitives that stand in for each other get there
 _DATA_SLOTS = ("X", "Y", "Input", "Filter", "Grid", "Updates", "Start", "End", "Step", "Condition")
-_OF_OWN_TYPE = frozenset(
-    "equal less_than less_equal greater_than greater_equal isnan_v2 isinf_v2 shape arg_max arg_min where_index".split()
-)
+_OF_OWN_TYPE = """equal less_than less_equal greater_than greater_equal isnan_v2 isinf_v2 shape arg_max arg_min
+    where_index complex real imag""".split()
 _STRUCTURE = ("Identity", "If", "Loop")  # these stay primitives, once no rule wants them
 _RULES: dict[str, list[Rule]] = {}
 

@@ -34,17 +34,19 @@ def decompose(e: Editor, op: Op, has: Has) -> list[str]:
     It adds only those, `assign`, `cast`, `if` and `loop`, plainly spelt, or declines having added nothing.
     """
     wanted = [name for name in results_of(op) if name and e.is_used(name)]
-    declared = {name: e.value(name) for name in (*op.reads(), *op.writes())}
-    g = Builder(Graph(e.graph.name, Block([op], declared)), _OPSET, wanted)
+    ops = [*_joining(e, op), op]
+    declared = {name: e.value(name) for each in ops for name in (*each.reads(), *each.writes())}
+    g = Builder(Graph(e.graph.name, Block(ops, declared)), _OPSET, wanted)
     g.most_folded = MAX_CONSTANT_ELEMENTS
     g.can_suppress = not has("loop", VarType.FP32)  # no target has it, so one that lacks quick loops declines
     g.ranked_names.update(wanted)
     stored = [name for name in op.writes() if name in e.graph.weights]  # a quantiser may read its output
-    operands = {name: _operand(g, e.inference.read(name)) for name in (*op.reads(), *stored)}
+    reads = dict.fromkeys([*(name for each in ops for name in each.reads()), *stored])
+    operands = {name: _operand(g, e.inference.read(name)) for name in reads}
     for name, value in operands.items():
         g.assign(name, value)
     try:
-        g.lower(op)
+        g.run(g.graph.main)
         r = Raiser(g, has)
         g.main.outputs = [with_its_lod(r, g.read(name), operands.values()) for name in wanted]
         check_no_lod_is_left_over(g.main, [g.read(name) for name in wanted])
@@ -60,8 +62,14 @@ def decompose(e: Editor, op: Op, has: Has) -> list[str]:
     return [found.get(name, "") for name in results_of(op)]
 
 
+def _joining(e: Editor, op: Op) -> list[Op]:
+    """What joins its complex operands. Decomposed with it, they cancel, so that a target needs no complex type."""
+    makers = dict.fromkeys(e.value(name).producer for name in op.reads())
+    return [maker for maker in makers if maker and maker.type == "complex"]
+
+
 def _operand(g: Builder, traced: Value) -> Value:
-    x = replace(traced, name=g.fresh_name("operand"), lod=())
+    x = replace(traced, name=g.fresh_name("operand"), lod=(), parts=None)
     levels = [Value(g.fresh_name("offsets"), INT64, (None,)) for _ in traced.lod]
     g.main.nodes += [Node("Offsets", [x], [level], {"levels": len(levels)}) for level in levels]
     return x.with_lod(levels)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..._dtypes import VarType
-from ..._errors import UnsupportedError
 from ..editor import Editor
 from ..graph import Graph, Var
 from ..names import copy_of
-from .guessing import guess_input
+from .guessing import input_shape
 
 
 def with_input_ranks(graph: Graph) -> Graph:
@@ -18,11 +17,7 @@ def with_input_ranks(graph: Graph) -> Graph:
     for name in graph.inputs:
         var = graph.main.vars.setdefault(name, Var(name))
         if var.shape is None and var.kind is VarType.DENSE_TENSOR:
-            guess = guess_input(graph, name)
-            if not (guess and guess.is_sure):
-                problem = f"the program does not record the shape of input {name}; give input_shapes"
-                raise UnsupportedError(problem, graph.name)
-            var.shape, var.traced, graph.is_typed = (-1,) * len(guess.shape), None, False
+            var.shape, var.traced, graph.is_typed = input_shape(graph, name), None, False
     return graph
 
 

@@ -101,4 +101,7 @@ _MISREAD: dict[str, _Condition] = {
     **dict.fromkeys(("reduce_mean", "reduce_max", "reduce_min", "reduce_prod"), _reduces_in_another_type),
     **dict.fromkeys(("one_hot", "one_hot_v2"), lambda e, op: bool(op.notes.get("allow_out_of_range"))),
     "assign_value": _lists_as_paddle_3,
+    "nanmedian": lambda e, op: any(map(e.is_used, op.outputs.get("MedianIndex", ()))),  # it leaves half of them unset
+    # For an ignored pixel it writes beyond its result.
+    "nll_loss": lambda e, op: len(e.value(op.inputs["X"][0]).shape or ()) > 2,
 }

@@ -12,6 +12,7 @@ from ..._ir.schemas import SCHEMAS
 from .writer import HOLDER_KINDS
 
 _COMPARISONS = "equal not_equal less_than less_equal greater_than greater_equal".split()
+_DEMANDED = {"nanmedian": ("MedianIndex", VarType.INT64), "tensor_array_to_tensor": ("OutIndex", VarType.INT32)}
 
 
 def spell_in_full(graph: Graph) -> None:
@@ -22,10 +23,20 @@ def spell_in_full(graph: Graph) -> None:
                 if (schema := SCHEMAS.get(op.type)) and not op.obstacle:
                     _state_attributes(b, op, schema)
                     _name_outputs(b, op, schema)
+        block.ops = [each for op in block.ops for each in _in_place(op)]
     for op in graph.main.ops:
         if op.type in HOLDER_KINDS:
             for name in op.reads() if op.type == "feed" else op.writes():
                 b.value(name).kind, b.value(name).persistable = HOLDER_KINDS[op.type], True
+
+
+def _in_place(op: Op) -> list[Op]:
+    """`index_put` copies its operand only while its result is still empty, which it is not in a second run."""
+    if op.type != "index_put" or op.obstacle:
+        return [op]
+    copy = Op("assign", {"X": op.inputs["x"]}, {"Out": list(op.outputs["out"])})
+    op.inputs["x"] = list(op.outputs["out"])
+    return [copy, op]
 
 
 def _state_attributes(b: GraphBuilder, op: Op, schema: Schema) -> None:
@@ -50,8 +61,9 @@ def _state_attributes(b: GraphBuilder, op: Op, schema: Schema) -> None:
 
 def _name_outputs(b: GraphBuilder, op: Op, schema: Schema) -> None:
     """Those that nothing reads, but every runtime wants a place for."""
-    if op.type == "tensor_array_to_tensor" and not op.outputs.get("OutIndex"):
-        op.outputs["OutIndex"] = [b.fresh("sizes", Var("", VarType.INT32, (-1,)))]
+    slot, code = _DEMANDED.get(op.type, ("", None))
+    if slot and not op.outputs.get(slot):
+        op.outputs[slot] = [b.fresh(slot.lower(), Var("", code, (-1,)))]
     elif "XShape" in schema.outputs and "XShape" not in op.outputs and "X" in op.inputs:
         x = b.value(op.inputs["X"][0])
         op.outputs["XShape"] = [b.fresh("xshape", replace(x, shape=(0, *(x.shape or ()))))]
