@@ -32,7 +32,7 @@ LOAD = "assert len(paddleio.load(path)) == size"
 CONVERT = "paddleio.convert(path, os.path.dirname(path) + '/copy.safetensors', durable=False)"
 
 DECLARE = f"""{TENSORS}
-    from paddleio._program.schema import ProgramDesc
+    from paddleio._program.protobuf.schema import ProgramDesc
     program = ProgramDesc(version={{"version": 0}})
     declared = {{"type": 7, "dense_tensor": {{"tensor": {{"data_type": 5, "dims": [16]}}}}}}
     variables = [{{"name": name, "persistable": True, "type": declared}} for name in tensors]

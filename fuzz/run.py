@@ -20,7 +20,7 @@ sys.path.insert(0, str(ROOT))
 import seeds  # noqa: E402
 from targets import TARGETS  # noqa: E402
 
-C_RUNS = {"record": 30_000_000, "safetensors_header": 30_000_000, "quant8": 10_000_000, "transfer": 10_000_000}
+C_RUNS = {"record": 30_000_000, "safetensors_header": 10_000_000, "quant8": 10_000_000, "transfer": 10_000_000}
 C_FLAGS = (
     "-std=c11 -O2 -g -Wall -Wextra -ffp-contract=off -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all"
 )

@@ -29,7 +29,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: python -m pip install -e . pytest hypothesis
-      - run: python -m pytest -q -p windows_rules tests/test_{streams,open,save,mobile}.py
+      - run: python -m pytest -q -p windows_rules tests/*/test_{streams,open,save,mobile}.py
 
   # Platforms, Pythons and the tests run on each installed wheel are set in pyproject.toml.
   wheels:
