@@ -49,6 +49,7 @@ test-c:
 
 conform: build
 	$(BIN)/python $(SHARED)/conform.py
+	$(BIN)/python $(SHARED)/conform.py $(SHARED)/wanted/operators
 
 # The real programs, as oracles and rivals. Paddle 1.8.5 and Paddle-Lite need Python 3.7.
 PYTHON37 ?= python3.7
@@ -106,6 +107,8 @@ WITHOUT_LOOPS = $(filter-out %/slanet_plus,$(PUBLISHED))
 
 elsewhere: build
 	$(ELSEWHERE) $(addprefix --in ,onnxruntime1.15 openvino mnn opencv5 paddle2 lite2.12 lite2.14) $(ALL_MODELS)
+	$(ELSEWHERE) --in paddle3 $(ALL_MODELS)
+	$(ELSEWHERE) --in lite2.12 $(SHARED)/wanted/lite
 	$(ELSEWHERE) --in opencv4 --in ncnn $(WITHOUT_LOOPS)
 	$(ELSEWHERE) --in opencv4 --in opencv5 --in ncnn --option opset=11 $(WITHOUT_LOOPS)
 	$(ELSEWHERE) --in lite2.10 --allow rejected $(ALL_MODELS)
