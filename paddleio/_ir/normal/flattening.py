@@ -158,9 +158,9 @@ def _plain(block: Block) -> Block:
 
 
 def _zeros(var: Var) -> Op:
-    """Not every runtime copies a variable that has no value."""
+    """Not every runtime copies a variable that has no value. `merge_lod_tensor` counts its rows, so it has none."""
     code = VarType.FP32 if var.data_type is None else var.data_type
-    attrs = {"shape": [max(size, 1) for size in var.shape or (1,)], "dtype": int(code), "value": 0.0}
+    attrs = {"shape": [max(size, 0) for size in var.shape or (1,)], "dtype": int(code), "value": 0.0}
     return Op("fill_constant", {}, {"Out": [var.name]}, attrs, {"shape": AttrType.LONGS})
 
 

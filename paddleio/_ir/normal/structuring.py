@@ -89,10 +89,7 @@ def _conditional_block(b: GraphBuilder, op: Op) -> None:
 
 
 def _has_rows(b: GraphBuilder, op: Op) -> str:
-    """A side of Fluid's IfElse runs unless an operand is empty. Its results need values even so."""
-    for var in map(b.value, op.outputs.get("Out", ())):
-        code = VarType.FP32 if var.data_type is None else var.data_type
-        _store(b, b.add("fill_constant", shape=[max(size, 1) for size in var.shape or ()], dtype=int(code)), var.name)
+    """A side of Fluid's IfElse runs unless an operand is empty."""
     fewest = _number(b, 1)
     for name in op.inputs.get("Input", ()):
         fewest = b.add("elementwise_min", fewest, b.add("size", name))

@@ -108,8 +108,10 @@ def _if(w: Writer, op: Op) -> None:
 @writes("loop")
 def _loop(w: Writer, op: Op) -> None:
     (body,), results = op.blocks, op.writes()
-    types, condition = [_type_of(w, name) for name in results], _flag(w, op.inputs["Cond"][0])
-    starts = [_passed(w, *pair) for pair in zip(op.inputs.get("X", ()), results, strict=True)]
+    condition = _flag(w, op.inputs["Cond"][0])
+    starts = [_passed(w, *pair) for pair in zip(op.inputs["X"], results, strict=True)]
+    # An array must keep its type to the letter, while a tensor's sizes may become free.
+    types = [x.type if is_array(w.e.value(y)) else _type_of(w, y) for x, y in zip(starts, results, strict=True)]
     with w.block(types) as (block, arguments):
         _bind(w, body.arguments, arguments)
         w.write_ops(body)

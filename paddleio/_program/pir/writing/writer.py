@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ...._dtypes import FLOATS, Array, VarType
-from ...._errors import UnsupportedError
-from ...._errors import FormatError
+from ...._errors import FormatError, UnsupportedError
 from ...._ir.editor import Editor
 from ...._ir.graph import AttrType, Block, Op
 from ...._tensor.entry import Entry

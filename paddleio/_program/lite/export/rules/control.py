@@ -23,8 +23,9 @@ def _assert(e: LiteEditor, op: Op) -> Replacement:
 
 @rule("undefined")
 def _undefined(e: LiteEditor, op: Op) -> None:
-    """Zeros will stand for it, which Lite cannot make in every type."""
-    e.value(result(op)).data_type = FP32
+    """Zeros will stand for it, which Lite cannot make in every type and shape."""
+    var = e.value(result(op))
+    var.data_type, var.shape = FP32, (1,)
 
 
 @rule("create_array")
