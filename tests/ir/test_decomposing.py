@@ -10,6 +10,7 @@ from graphs import Net, types_of
 from packed_cases import packed, unpack
 
 from paddleio._dtypes import VarType
+from paddleio._errors import FormatError
 from paddleio._ir.decomposing import decompose
 from paddleio._ir.editor import Editor
 from paddleio._ir.normal import normalise
@@ -81,3 +82,10 @@ def test_a_trainable_weight_stays_an_operand():
     net.fetch(net.op("mul", X=net.input(5, 2), Y=weight))
     net.graph.trainable = frozenset({weight})
     assert list(rewritten(net, has_kernel).weights) == [weight]
+
+
+def test_numbers_that_only_raising_finds_absurd_are_reported_as_damage():
+    net = Net()
+    net.fetch(net.op("pixel_shuffle", X=net.input(1, 4, 2, 2), upscale_factor=2**40))
+    with pytest.raises(FormatError, match="the pixel_shuffle that makes v1 is not valid"):
+        rewritten(net, has_least)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._dtypes import VarType
-from ..._errors import UnsupportedError
+from ..._errors import FormatError, UnsupportedError
 from ..editor import Editor
 from ..graph import Block, Graph, Op, Var
 from ..inference import MAX_CONSTANT_ELEMENTS
@@ -53,6 +53,10 @@ def decompose(e: Editor, op: Op, has: Has) -> list[str]:
         r.raise_all(g.main)
     except UnsupportedError as error:
         raise Declined(error.problem.removeprefix(f"{op.type} with ")) from None
+    except (ArithmeticError, ValueError) as error:  # as in lowering: numbers that do not fit together
+        if isinstance(error, FormatError):
+            raise
+        raise FormatError(f"the {op.type} that makes {wanted[0]} is not valid: {error}", e.graph.name) from error
     except Lacking as lack:
         dtype = lack.dtype
         raise Declined(f"{dtype.name} data" if dtype else NO_EQUIVALENT) from None
