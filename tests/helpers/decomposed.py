@@ -22,11 +22,12 @@ _ON_ANY = """elementwise_add elementwise_sub elementwise_mul elementwise_div equ
     fill_constant expand_v2 shape range reshape2 squeeze2 unsqueeze2 transpose2 concat slice gather scatter_nd_add
     cumsum argsort arg_max reduce_sum reduce_max tensor_array_to_tensor lod_reset sequence_pad""".split()
 _ON_FLOATS = """elementwise_max elementwise_min elementwise_pow matmul_v2 conv2d conv2d_transpose pool2d abs exp log
-    sqrt floor sin cos relu tanh sigmoid gelu softmax uniform_random reduce_prod""".split()
+    sqrt floor sin cos relu tanh sigmoid gelu softmax uniform_random reduce_prod complex""".split()
 LEAST = {
     **dict.fromkeys((VarType.FP32, VarType.FP64), (*_ON_ANY, *_ON_FLOATS)),
     **dict.fromkeys((VarType.INT32, VarType.INT64), (*_ON_ANY, "elementwise_mod", "reduce_prod")),
     VarType.BOOL: ("logical_and", "logical_or", "logical_not", "where_index"),
+    **dict.fromkeys((VarType.COMPLEX64, VarType.COMPLEX128), ("real", "imag")),
 }
 # What has no form in basic operators.
 IRREDUCIBLE = """determinant unique unique_with_counts roi_align roi_pool nms multiclass_nms multiclass_nms2

@@ -12,6 +12,7 @@ FAULTS = {
         "NaN is lost": "functions_near_zero special_values",
         "Resize skips an axis whose size stays": "scales_that_change_little",
         "LRN of three channels": "lrn",
+        "float64 is computed in float32": "nextafter",
     },
     "mnn": {
         "integers are 32 bits wide, or pass through float32": """assign_value bitwise elementwise_div

@@ -1,5 +1,6 @@
 """Spellings from model zoos that one of the target runtimes takes differently from the Paddle that exported them."""
 
+import numpy as np
 import paddle
 from building import api, between, feed, floats, int32, integers, weight
 
@@ -69,3 +70,24 @@ def attention_by_einsum():
 def unique_along_the_last_axis():
     """Paddle swaps the axis with the first, which decides the order."""
     return paddle.unique(feed([[[0, 0], [0, 1]], [[1, 0], [0, 0]]], "int64"), True, True, True, axis=-1)
+
+
+@api()
+def first_cache_of_a_stream():
+    """It is empty, so `squeeze` leaves its axis, and the branch that would mind is not taken."""
+
+    def attend(x, cache):
+        past = cache.squeeze(0)
+        return paddle.static.nn.cond(paddle.shape(cache)[0] > 0, lambda: paddle.concat([past, x]), lambda: x * 2)
+
+    caches = [feed(np.ones(sizes), "f4", [-1, -1, -1]) for sizes in ([1, 2, 4], [0, 0, 0], [0, 2, 4])]
+    return [attend(floats(-3, 4), cache) for cache in caches]
+
+
+@api("2.6")
+def sizes_cut_from_a_vector():
+    """As R-CNNs repeat an image's scale for each of its boxes. Such a slice has no known length."""
+    counts, at, row = feed([2, 3], "i4", [-1]), int32(1), floats(1, 4)
+    count = paddle.slice(counts, [0], [at], [at + 1])
+    made = paddle.expand(row, [count, 4]), paddle.tile(row, [count, 1]), paddle.full([count, 4], 1.5)
+    return [paddle.split(each, 2, -1) for each in (*made, floats(12).reshape([count, 4]))]
