@@ -26,6 +26,12 @@ TRAINED = [
     + "paddle/v2_transformer paddle/v3_lstm_gru lite/conv_x86_v2_12 lite/fusions_arm_v2_12".split()
     for variant in VARIANTS
 ]
+# What Paddle's predictor fails on, whoever writes the model.
+BEYOND_THE_PREDICTOR = {
+    **dict.fromkeys(("maths_of_empty_tensors", "python_slices", "set_value_several_axes", "slice", "split"), "empties"),
+    "narrow_integers": "int16 inputs, in 3.0",
+    "pool2d_windows_in_the_padding": "oneDNN refuses them",
+}
 WITH_LOD = ("lod_from_attribute",)
 OPERATORS = [
     name
@@ -99,7 +105,9 @@ def test_a_step_of_training_changes_the_parameters_and_lowers_the_loss(models, n
         norms = [op for op in model.program.ops if op.type == "batch_norm"]
     statistics = {op.inputs[slot][0] for op in norms for slot in ("Mean", "Variance")}
     assert statistics.isdisjoint(names[trainable]) and trainable.any()
-    assert names[changed].tolist() == names[trainable].tolist()
+    assert not (changed & ~trainable).any()
+    # The bias of an attention's keys has no bearing on its result.
+    assert (trainable & ~changed).sum() <= (2 if "transformer" in name else 0), names[trainable & ~changed]
     assert predicted > 0 and measured == pytest.approx(predicted, rel=0.1)
 
 
@@ -112,8 +120,11 @@ def operators(request, tmp_path_factory):
     return cases, folders
 
 
-@pytest.mark.parametrize("engine", ["executor", "predictor"])
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize(
+    ("name", "engine"),
+    [(name, "executor") for name in OPERATORS]
+    + [(name, "predictor") for name in OPERATORS if name.rpartition("/")[2] not in BEYOND_THE_PREDICTOR],
+)
 def test_operators(operators, name, engine):
     cases, folders = operators
     assert_equal(outputs_of(folders[name], engine), cases[name].outputs)

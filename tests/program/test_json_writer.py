@@ -151,10 +151,19 @@ def test_operators_on_lod_are_refused_by_name(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("case", "disputed"), [("2.6/activations_and_maths/round", "1.round")])
-def test_what_releases_disagree_on_is_spelt_otherwise(tmp_path, case, disputed):
+@pytest.mark.parametrize(
+    ("case", "disputed"),
+    [
+        ("2.6/activations_and_maths/round", "1.round"),
+        ("3.3/activations_and_maths/round", "1.round"),
+        ("2.6/networks/yolo_detector", "1.nearest_interp"),
+        ("2.6/quantised/dequantize_linear", "1.dequantize_linear"),
+        ("2.6/indexing/index_put", "1.index_put"),
+    ],
+)
+def test_what_some_release_gets_wrong_is_spelt_otherwise(tmp_path, case, disputed):
     source = Runnable(unpack(case, tmp_path / "source"))
-    assert disputed not in types_in(path := source.convert(tmp_path / "m.json"))
+    assert disputed not in types_in(path := rewritten(source, tmp_path / "m.json"))
     assert source.faults(source.run(path)) == {}
 
 

@@ -106,7 +106,8 @@ GATHERS = [
     Form("scatter_nd_add", ["X", "Index", "Updates"]),
 ]
 _CHOOSING = [
-    Form("index_put", ["x", "indices", Promoted("value")], ["out"], "accumulate"),
+    # From its second run on, that of Paddle 3.0 starts from its last result.
+    Form("index_put", ["x", "indices", Promoted("value")], ["out"], "accumulate", written=False),
     Form("gather_tree", ["Ids", "Parents"]),
     Form("index_sample", ["X", "Index"]),
     Form("masked_select", ["X", "Mask"], ["Y"]),

@@ -14,7 +14,7 @@ from . import control, kept, operators  # noqa: F401  (control fills WRITINGS)
 from .adapting import adapt
 from .by_form import by_form, form_for
 from .encoding import Json, attributes
-from .onednn import forbid_overwriting, must_not_fuse
+from .onednn import forbid_overwriting, guard
 from .training import trainable_weights
 from .writer import WRITINGS, Writer, region
 
@@ -63,21 +63,16 @@ def _write(w: Writer, op: Op) -> None:
         WRITINGS[op.type](w, op)
     elif form := form_for(op):
         by_form(w, op, form)
-        if must_not_fuse(w.e, op):
-            w.define(op.writes()[0], "assign", [w.read(op.writes()[0])])
+        guard(w, op)
 
 
 def _fetch(w: Writer, given: list[str], types: list[Json]) -> None:
-    """`jit.load` gives each fetched value the output's name, so it may have no other."""
-    named = {w.read(name).number for name in given}
+    """A fetched value takes the output's name, so it may have no other, even once Paddle has merged equal operators."""
+    named = {w.read(name).origin for name in given}
     for column, name in enumerate(w.e.graph.outputs):
         value = w.read(name)
-        if value.number in named:
+        while value.origin in named:
             (value,) = w.emit("assign", [value], [value.type])
-        named.add(value.number)
-        # Or the predictor would merge two equal operators, and lose the output of one.
-        maker = next(op for op in reversed(w.ops) if {"%": value.number, "TT": value.type} in op["O"])
-        others = [each for each in maker["A"] if each["N"] != "op_namescope"]
-        maker["A"] = others + attributes({"op_namescope": f"/{column}"})
+        named.add(value.origin)
         w.emit("fetch", [value], [types[column]], name=name, col=column)
         w.ops[-1]["OA"] += attributes({"persistable": [True]})

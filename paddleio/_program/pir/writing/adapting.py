@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...._dtypes import VarType
-from ...._errors import UnsupportedError, listing
+from ...._errors import FormatError, UnsupportedError, listing
 from ...._ir.decomposing import decompose
 from ...._ir.editor import Editor
 from ...._ir.graph import Graph, Op
@@ -52,6 +52,9 @@ def adapt(graph: Graph) -> Editor:
 
 
 def _adapt(e: Editor) -> None:
+    has_sizes = any(size >= 0 for name in e.graph.inputs for size in e.value(name).shape or ())
+    if not has_sizes and (fault := next((op.fault for op in e.graph.main.ops if op.fault), None)):
+        raise FormatError(fault, e.graph.name)  # no input would mend it
     for _ in range(_ROUNDS):
         rewrite(e, _adapted)
     drop_unused(e.graph)

@@ -18,7 +18,8 @@ from .writer import Value, Writer, writes
 
 
 def _array_type(data_type: VarType, shape: Shape | None) -> Json:
-    return {"#": "1.t_dense_tensor_array", "D": tensor_type(data_type, shape)["D"][:3]}
+    """With no sizes, since a loop demands the very same type of what it takes and what it gives."""
+    return {"#": "1.t_dense_tensor_array", "D": tensor_type(data_type, shape and [-1] * len(shape))["D"][:3]}
 
 
 def _data_type(w: Writer, name: str) -> VarType:

@@ -9,7 +9,11 @@ from ...._ir.editor import Editor
 from ...._ir.graph import Op
 from ...._ir.rewriting import Replacement
 from ...._ir.schemas import SCHEMAS
+from ..forms import FORMS
+from .by_form import by_form, result_of
 from .differences import is_fixed, respells
+from .encoding import tensor_type
+from .writer import Writer, writes
 
 _FUSED = ("elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div", "matmul_v2")
 _AFTERWARDS = ("activations", "elementwise", "shaping")  # the families of what they are fused with
@@ -65,17 +69,47 @@ def _pads_oddly(op: Op) -> bool:
     )
 
 
-def must_not_fuse(e: Editor, op: Op) -> bool:
+def guard(w: Writer, op: Op) -> None:
+    """Follows the operator just written by one that changes nothing, where a pass would otherwise spoil it."""
+    name = result_of(op)
+    if _must_not_fuse(w.e, op):
+        w.define(name, "assign", [w.read(name)])
+    elif _may_overwrite_a_number(w.e, op):
+        vector = w.ops[-1]["O"][0]["TT"] = tensor_type(VarType.FP32, [-1])
+        w.bind(name, w.reshape(w.read(name)._replace(type=vector), ()))
+
+
+@writes("leaky_relu")
+def _leaky_relu(w: Writer, op: Op) -> None:
+    """Paddle 3.3 crashes when it fuses one into what comes before, over the type of its attribute."""
+    x = w.read(op.inputs["X"][0])
+    by_form(w, op, FORMS[op.type], w.emit("assign", [x], [x.type]))
+
+
+def _must_not_fuse(e: Editor, op: Op) -> bool:
     """The fused kernels take few types, and swap their operands if the first is the smaller."""
     if op.type not in _FUSED:
-        return False
+        return op.type == "softplus"  # as for leaky_relu
     if e.value(op.inputs["X"][0]).data_type not in (VarType.FP32, VarType.FP16, VarType.BF16):
         return any(
             SCHEMAS[use.type].family in _AFTERWARDS for use in e.value(op.writes()[0]).uses if use.type in SCHEMAS
         )
+    return op.type == "elementwise_sub" and _may_be_smaller(e, op)
+
+
+def _may_be_smaller(e: Editor, op: Op) -> bool:
     x, y = (_shape(e, op, slot) or () for slot in ("X", "Y"))
-    may_be_smaller = any(own == 1 != other for own, other in zip_longest(x[::-1], y[::-1], fillvalue=1))
-    return op.type in ("elementwise_sub", "elementwise_div") and may_be_smaller
+    return any(own == 1 != other for own, other in zip_longest(x[::-1], y[::-1], fillvalue=1))
+
+
+@respells("elementwise_div")
+def _with_full_dividend(e: Editor, op: Op) -> Replacement | None:
+    """In Paddle 3.0 even the plain kernel swaps them."""
+    (x,), (y,) = op.inputs["X"], op.inputs["Y"]
+    are_floats = e.value(x).data_type is e.value(y).data_type is VarType.FP32
+    if not (are_floats and op.attrs["axis"] == -1 and _may_be_smaller(e, op)):
+        return None
+    return e.again(op, X=e.add("elementwise_mul", x, e.add("fill_any_like", y, value=1.0)))
 
 
 @respells("matmul_v2")
@@ -97,5 +131,17 @@ def forbid_overwriting(e: Editor) -> None:
             for var in map(e.value, op.writes()):
                 # To fuse a reshape into a product, it divides by the sizes.
                 is_needed = op.type in _FUSED and any(use.type == "reshape2" for use in var.uses)
-                if var.shape and var.shape in operands and -1 not in var.shape[1:] and not is_needed:
+                is_known = (
+                    var.kind is VarType.DENSE_TENSOR and var.shape in operands and -1 not in (var.shape or ())[1:]
+                )
+                if var.shape and is_known and not is_needed:
                     var.shape = (var.shape[0], -1, *var.shape[2:]) if len(var.shape) > 1 else (-1,)
+
+
+def _may_overwrite_a_number(e: Editor, op: Op) -> bool:
+    """A tensor with no axes has no size to hide, so such a result is declared as a vector and then reshaped."""
+    if op.type in (*_FUSED, "scale", "cast", "reshape2"):  # these have kernels of oneDNN's
+        return False
+    operands, results = ([e.value(name) for name in names] for names in (op.reads(), op.writes()))
+    is_number = [var.shape == () and var.data_type is VarType.FP32 and var.producer for var in (*operands, *results)]
+    return len(results) == 1 and bool(is_number[-1]) and any(is_number[:-1])

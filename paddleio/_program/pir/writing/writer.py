@@ -36,6 +36,7 @@ class Value(NamedTuple):
     number: int
     type: Json
     learns: bool  # whether training needs its gradient
+    origin: int = 0  # the same for results of equal operators on equal operands
 
 
 ABSENT = Value(0, {}, False)
@@ -47,6 +48,7 @@ class Writer:
         self.ops: list[Json] = []  # of the present block
         self._write = write
         self._values: dict[str, Value] = {}
+        self._origins: dict[str, int] = {}
         self._results = self._arguments = self._blocks = 0
 
     def write_ops(self, block: Block) -> None:
@@ -69,7 +71,7 @@ class Writer:
         return self._values.get(name) or self.listed(self.e.graph.weights[name].read(name))
 
     def parameter(self, name: str, entry: Entry, learns: bool) -> None:
-        value = self._values[name] = self._result(tensor_type(entry.code, entry.shape), learns)
+        value = self._values[name] = self._result(tensor_type(entry.code, entry.shape), learns, name)
         flags = [1, int(not value.learns), int(value.learns)]  # persistable, stop_gradient, trainable
         result = {"%": value.number, "TT": value.type}
         self.ops.append({"#": "p", "A": [0, 1, 1, name], "DA": [], "O": result, "OA": flags, "QA": []})
@@ -84,9 +86,10 @@ class Writer:
     def type_of(self, name: str) -> Json:
         return tensor_type(self.data_type(name), self.e.value(name).shape)
 
-    def _result(self, value_type: Json, learns: bool) -> Value:
+    def _result(self, value_type: Json, learns: bool, recipe: str) -> Value:
         self._results += 1
-        return Value(self._results, value_type, learns and _has_gradient(value_type))
+        origin = self._origins.setdefault(recipe, self._results)
+        return Value(self._results, value_type, learns and _has_gradient(value_type), origin)
 
     def emit(
         self,
@@ -102,7 +105,8 @@ class Writer:
         """One of Paddle's operators, or with a prefix such as `2.yield`, of another dialect."""
         if learns is None:
             learns = any(operand.learns for operand in operands)
-        results = [self._result(value_type, learns) for value_type in types]
+        recipe = repr((name, [operand.origin for operand in operands], attrs))
+        results = [self._result(value_type, learns, f"{at}{recipe}") for at, value_type in enumerate(types)]
         op = {
             "#": name if "." in name else f"1.{name}",
             "A": attributes(attrs),
