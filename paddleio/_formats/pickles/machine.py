@@ -203,10 +203,8 @@ class _Machine:
                 set.update(stack.top(), map(builder.key, items))
             case "\x91":  # FROZENSET
                 stack.push(frozenset(map(builder.key, self._marked())))
-            case "\x81" | "\x92":  # NEWOBJ, NEWOBJ_EX
-                for _ in range(1 if opcode == 0x81 else 2):  # the arguments
-                    stack.pop()
-                stack.push(builder.instance(stack.pop()))
+            case "\x81" | "\x92":  # NEWOBJ, NEWOBJ_EX: a class and its arguments, and for the second its keywords
+                stack.push(builder.instance(stack.pop_from(max(len(stack) - (2 if opcode == 0x81 else 3), 0))[0]))
             case "o":  # OBJ, for the old classes of Python 2
                 stack.push(builder.instance(self._marked()[0]))
             case "0":  # POP
