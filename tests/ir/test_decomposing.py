@@ -86,6 +86,6 @@ def test_a_trainable_weight_stays_an_operand():
 
 def test_numbers_that_only_raising_finds_absurd_are_reported_as_damage():
     net = Net()
-    net.fetch(net.op("pixel_shuffle", X=net.input(1, 4, 2, 2), upscale_factor=2**40))
+    net.fetch(net.op("pixel_shuffle", X=net.given(np.ones((1, 4, 2, 2), "f4"), (-1,) * 4), upscale_factor=2**40))
     with pytest.raises(FormatError, match="the pixel_shuffle that makes v1 is not valid"):
         rewritten(net, has_least)
