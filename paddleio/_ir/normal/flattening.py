@@ -52,8 +52,15 @@ def _name_arrays_alike(graph: Graph) -> None:
                 homes[name] = homes.get(old, old)
 
     visit(graph.main)
-    fetched = {homes[name]: name for name in graph.outputs if name in homes}
-    rename_in(graph.main, {name: fetched.get(home, home) for name, home in homes.items()} | fetched)
+    final = _unnumbered_arrays(graph) | {homes.get(name, name): name for name in graph.outputs}
+    rename_in(graph.main, final | {name: final.get(home, home) for name, home in homes.items()})
+
+
+def _unnumbered_arrays(graph: Graph) -> dict[str, str]:
+    """New names. To join the items of `a1`, Paddle 2 overwrites the variables `a10`, `a11` and so on."""
+    names, arrays = Names(graph), [(block, var) for block in graph.blocks() for var in block.vars.values()]
+    arrays = [(block, var) for block, var in arrays if is_array(var) and var.name[-1:].isdigit()]
+    return {var.name: names.fresh(block, f"{var.name}.items", var) for block, var in arrays}
 
 
 def spell_flow(graph: Graph) -> None:
