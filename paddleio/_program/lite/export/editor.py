@@ -22,7 +22,7 @@ RULES: dict[str, LiteRule] = {}
 _SETTLED = "settled"  # the note on an operator that its own rule has added
 _ORIGINS = "origins"  # the note with the types whose decompositions led to an operator
 # What rules make up for where a processor or a release has no kernel.
-_BY_RULE = {"matmul_v2": (FP32,), **dict.fromkeys(("elementwise_div", "reduce_sum"), (INT32, INT64))}
+_BY_RULE = {"matmul_v2": (FP32,), **dict.fromkeys(("elementwise_div", "reduce_sum", "reduce_prod"), (INT32, INT64))}
 
 
 def rule(op_types: str) -> Callable[[LiteRule], LiteRule]:

@@ -101,9 +101,10 @@ l int64/2/1/1 {" ".join(_X86_INTEGERS.split())}
 2.11- l int64/2/1/1 sequence_expand_as
 2.12- l int64/2/1/1 transpose2
 """
+# Arm's own `exp` and `log` never give an infinity, so the host's serve.
 _ARM = f"""
 f def/4/1/1 {" ".join(_ON_BOTH.split())}
-f def/4/1/1 abs exp log floor elu swish prelu hard_sigmoid hard_swish reciprocal thresholded_relu pixel_shuffle
+f def/4/1/1 abs floor elu swish prelu hard_sigmoid hard_swish reciprocal thresholded_relu pixel_shuffle
 f def/4/1/1 matmul_v2 erf lrn
 2.11- f def/4/1/1 pad2d grid_sampler gru lstm sequence_conv sequence_pool
 f def/4/4/1 concat transpose2 lookup_table lookup_table_v2

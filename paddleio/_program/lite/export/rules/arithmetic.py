@@ -41,6 +41,12 @@ def _abs(e: LiteEditor, op: Op) -> Replacement | None:
     return e.add("scale", result(e.settled(op))) if not e.on_arm and e.dtype(operand(op)) is FP32 else None
 
 
+@rule("expm1")
+def _expm1(e: LiteEditor, op: Op) -> Replacement | None:
+    """Its decomposition counts on `tanh` near 0, which on Arm has no right digits there."""
+    return e.decomposed(op, "tanh") if e.on_arm else None
+
+
 @rule("tanh")
 def _tanh(e: LiteEditor, op: Op) -> Replacement | None:
     """On Arm, Lite divides one overflowed exponential by another."""
@@ -123,6 +129,9 @@ def _cast(e: LiteEditor, op: Op) -> Replacement | None:
     given = e.dtype(x)
     if given is wanted:
         return x
+    if (given, wanted) == (VarType.INT8, FP32) and e.on_arm:  # where Lite reads it as unsigned
+        y = result(e.settled(op))
+        return e.add("elementwise_sub", y, e.add("scale", e.cast(e.add("greater_than", y, 127), FP32), scale=256.0))
     if (given, wanted) in _CASTS:
         return None
     if (known := e.constant(result(op))) is not None:

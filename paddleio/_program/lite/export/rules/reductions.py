@@ -35,14 +35,15 @@ def _natively(e: LiteEditor, op_type: str, x: str, **how: object) -> str:
     return e.add_settled(op_type, x, **how, **({"keeps_int32": True} if op_type == "reduce_sum" else {}))
 
 
-def _is_by_running_sum(e: LiteEditor, op_type: str, x: str) -> bool:
-    return op_type == "reduce_sum" and not e.kernel(op_type, e.dtype(x))
+def _is_by_running_total(e: LiteEditor, op_type: str, x: str) -> bool:
+    """As for integers on Arm."""
+    return op_type in ("reduce_sum", "reduce_prod") and not e.kernel(op_type, e.dtype(x))
 
 
 def _is_direct(e: LiteEditor, op_type: str, x: str, axes: list[int]) -> bool:
     """Whether Lite's kernel takes these axes, not being all. With others it aborts, or is wrong in some release."""
     rank = e.rank(x)
-    if rank > 4 or _is_by_running_sum(e, op_type, x):
+    if rank > 4 or _is_by_running_total(e, op_type, x):
         return False
     if not e.on_arm:
         return True
@@ -56,8 +57,9 @@ def _is_direct(e: LiteEditor, op_type: str, x: str, axes: list[int]) -> bool:
 
 def _along_axis(e: LiteEditor, op_type: str, x: str, axis: int) -> str:
     """The axis stays, with the size 1."""
-    if _is_by_running_sum(e, op_type, x):
-        return part(e, e.add("cumsum", x, axis=axis), axis, -1)
+    if _is_by_running_total(e, op_type, x):
+        totals = e.add("cumsum", x, axis=axis) if op_type == "reduce_sum" else e.add("cumprod", x, dim=axis)
+        return part(e, totals, axis, -1)
     shape = e.shape(x)
     needs_rank = shape is None and e.on_arm and op_type not in ("reduce_sum", "reduce_mean")
     if needs_rank and (op_type == "reduce_prod" or not e.releases.count_on("2.11")):  # 2.10 is wrong for matrices
