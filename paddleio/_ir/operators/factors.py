@@ -6,7 +6,7 @@ from ..._errors import UnsupportedError
 from ..lowering.builder import Builder
 from ..lowering.flow import repeat
 from ..lowering.registry import lowers
-from ..primitives.value import INT32, INT64, Value
+from ..primitives.value import FLOAT32, INT32, INT64, Value
 from .diagonals import diagonal
 from .solving import pivot_row, swapped_rows, triangular_solve
 
@@ -47,10 +47,10 @@ def _eliminated(g: Builder, x: Value) -> tuple[Value, Value]:
 def lu(g: Builder, x: Value, *, scalar_infos: bool) -> tuple[Value, ...]:
     """Pivots count from 1. So does Infos, which is the first zero on the diagonal of U, or 0 if there is none."""
     packed, pivots = _eliminated(g, x)
-    is_zero = g.cast(g.Equal(_diagonal(g, packed), 0), INT64)
-    infos = g.Add(g.ArgMax(is_zero, axis=-1, keepdims=0), g.reduce("Max", is_zero, [-1]))
+    is_zero = g.cast(g.Equal(_diagonal(g, packed), 0), INT32)
+    infos = g.Add(g.cast(g.ArgMax(is_zero, axis=-1, keepdims=0), INT32), g.reduce("Max", is_zero, [-1]))
     infos = infos if scalar_infos or x.rank > 2 else g.flatten(infos)
-    return packed, g.cast(g.Add(pivots, 1), INT32), g.cast(infos, INT32)
+    return packed, g.cast(g.Add(pivots, 1), INT32), infos
 
 
 @lowers("lu_unpack", lod=False)
@@ -91,7 +91,8 @@ def slogdet(g: Builder, input: Value) -> tuple[Value, Value]:
     packed, pivots = _eliminated(g, input)
     factors = _diagonal(g, packed)
     signs = g.Where(g.Equal(pivots, g.arange(g.dim(input, -1))), g.Sign(factors), g.Neg(g.Sign(factors)))
-    return g.reduce("Prod", signs, [-1]), g.reduce("Sum", g.Log(g.Abs(factors)), [-1])
+    sign = g.cast(g.reduce("Prod", g.cast(signs, FLOAT32), [-1]), input.dtype)
+    return sign, g.reduce("Sum", g.Log(g.Abs(factors)), [-1])
 
 
 @lowers("slogdeterminant", lod=False)
@@ -118,7 +119,7 @@ def qr(g: Builder, x: Value, *, mode: str) -> tuple[Value | None, Value]:
 
     def reflect(k: Value, m: Value) -> list[Value]:
         vector = _mirror(g, m, k)
-        return [g.Sub(m, g.Mul(vector, g.MatMul(g.move_axis(vector, -1, -2), m))).typed(m.shape)]
+        return [g.Sub(m, g.Mul(vector, g.reduce("Sum", g.Mul(vector, m), [-2], keep=True))).typed(m.shape)]
 
     (both,) = repeat(g, inner, reflect, [x if mode == "r" else g.concat([x, _identity(g, x, height, height)], -1)])
     both = both if mode == "complete" else g.slice(both, -2, 0, inner)

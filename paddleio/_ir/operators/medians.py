@@ -8,7 +8,7 @@ import numpy as np
 
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
-from ..primitives.value import BOOL, INT64, Value
+from ..primitives.value import BOOL, INT32, INT64, Value
 from .sorting import argsort
 
 
@@ -37,7 +37,7 @@ def median(g: Builder, x: Value, *, axis: Sequence[int], keepdim: bool, mode: st
     is_gap = g.IsNaN(rows) if x.dtype.kind == "f" else g.full(g.shape(rows), False, BOOL)
     places, count = _middles(g, rows, is_gap)
     if g.op.type == "median":
-        places = g.Where(g.Less(count, length), g.ArgMax(g.cast(is_gap, INT64), axis=-1), places)
+        places = g.Where(g.Less(count, length), g.ArgMax(g.cast(is_gap, INT32), axis=-1), places)
     middles = g.GatherElements(rows, places, axis=-1)
     if g.op.type == "nanmedian":
         places = g.Where(g.Equal(count, 0), -1, places)

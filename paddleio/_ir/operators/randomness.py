@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from ..lowering.builder import Builder
 from ..lowering.flow import repeat
 from ..lowering.registry import lowers
-from ..primitives.value import FLOAT32, FLOAT64, INT64, DType, Ints, Value
+from ..primitives.value import FLOAT32, FLOAT64, INT32, INT64, DType, Ints, Value
 from .creation import with_batch_size
 from .shaping import broadcast_all
 
@@ -158,7 +158,7 @@ def gamma(g: Builder, x: Value) -> Value:
     centre = g.unsqueeze(g.Add(shape, 2 / 3), -1)
     cube = g.Pow(g.Max(g.Add(g.Div(normal, g.Sqrt(g.Mul(centre, 9))), 1), 1e-9), 3)
     bound = g.Add(g.Mul(g.Mul(normal, normal), 0.5), g.Mul(centre, g.Add(g.Sub(1, cube), g.Log(cube))))
-    first = g.ArgMax(g.cast(g.Less(g.Log(test), bound), INT64), axis=-1)
+    first = g.ArgMax(g.cast(g.Less(g.Log(test), bound), INT32), axis=-1)
     drawn = g.squeeze(g.Mul(centre, g.GatherElements(cube, first, axis=-1)), -1)
     return g.cast(g.Max(g.Mul(drawn, g.Pow(g.squeeze(boost, -1), g.Reciprocal(shape))), 1e-37), x.dtype)
 

@@ -182,15 +182,16 @@ def resize(
     return g.channels_back(y.typed([*x.dims[:2], *(sizes.after.items or ())]), data_layout)
 
 
-def _filter_matrix(g: Builder, old: Value, new: Value, ratio: Value, method: str) -> Value:
+def _filter_matrix(g: Builder, old: Value, new: Value, ratio: Value, method: str, old_axis: int) -> Value:
     """The weight of each old element in each new one. The filter widens by as much as the axis shrinks."""
     sources, targets = (g.Add(g.cast(g.arange(size), FLOAT32), 0.5) for size in (old, new))
-    distance = g.Div(g.Abs(g.Sub(g.unsqueeze(sources, 1), g.Mul(targets, ratio))), g.Max(ratio, 1))
+    offsets = g.Sub(g.unsqueeze(sources, 1 - old_axis), g.unsqueeze(g.Mul(targets, ratio), old_axis))
+    distance = g.Div(g.Abs(offsets), g.Max(ratio, 1))
     if method == "bicubic":
         weights = _cubic_weights(g, g.Min(distance, 2), _SMOOTH_CUBIC_SLOPE)
     else:
         weights = g.Max(g.Sub(1, distance), 0)
-    return g.Div(weights, g.reduce("Sum", weights, [0], keep=True))
+    return g.Div(weights, g.reduce("Sum", weights, [old_axis], keep=True))
 
 
 @lowers("interp_antialias")
@@ -220,6 +221,6 @@ def resize_smoothly(
     ratios = g.Where(_stay(g, sizes), 1, ratios)
     for axis in (1, 0):
         old, new, ratio = (g.Gather(each, axis) for each in (sizes.before, sizes.after, ratios))
-        weights = g.cast(_filter_matrix(g, old, new, ratio, interp_method), x.dtype)
-        y = g.move_axis(g.MatMul(y, weights), -1, -2)
+        weights = g.cast(_filter_matrix(g, old, new, ratio, interp_method, old_axis=1 - axis), x.dtype)
+        y = g.MatMul(y, weights) if axis else g.MatMul(weights, y)
     return g.channels_back(y.typed([*x.dims[:2], *(sizes.after.items or ())]), data_layout)

@@ -88,7 +88,7 @@ def yolo_loss(
     owners = g.Where(is_ours, g.Add(g.Mul(g.Add(g.Mul(slot, height), row), width), column), -1)
 
     fields = g.flatten(fields, 1, 3)
-    answers = g.GatherND(fields, g.unsqueeze(g.Max(owners, 0), 2), batch_dims=1)
+    answers = g.GatherElements(fields, g.Expand(g.unsqueeze(g.Max(owners, 0), 2), [class_num + 5]), axis=1)
     shifts, logs = halves(g, answers)
     misplaced = logistic_loss(g, shifts, g.Sub(g.Mul(centres, g.cast(height, x.dtype)), cell))
     misshapen = g.Abs(g.Sub(logs, g.Log(g.Div(sizes, g.Gather(shapes, anchor)))))
