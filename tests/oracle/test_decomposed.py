@@ -17,6 +17,7 @@ from paddleio._program.protobuf.kernels import has_kernel
 TARGETS = {"few": has_least, "many": has_kernel}
 EMPTY = "Paddle cannot broadcast a tensor with no elements"
 BEYOND = {
+    "control/array_to_tensor_index": "Paddle 2.6 leaves the output OutIndex unset",
     "detection/distribute_fpn_proposals": EMPTY,
     "detection/matrix_nms": EMPTY,
     "detection/matrix_nms_empty": EMPTY,

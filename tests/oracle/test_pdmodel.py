@@ -49,7 +49,6 @@ BEYOND = {
     "executor": {
         **EMPTY,
         "1.8-control-array_to_tensor_index": "the output OutIndex",
-        "1.8-detection-generate_proposals": "the output RpnRoisLod",
     },
     "predictor": {
         **EMPTY,

@@ -88,6 +88,12 @@ def _lists_as_paddle_3(e: Editor, op: Op) -> bool:
 
 
 _Condition = Callable[[Editor, Op], bool]
+
+
+def _leaves_unset(slot: str) -> _Condition:
+    return lambda e, op: any(map(e.is_used, op.outputs.get(slot, ())))
+
+
 # When it matters that an attribute is ignored, if not always.
 _MATTERS: dict[str, _Condition] = {
     "exact": lambda e, op: _operand_type(e, op) in FLOATS,
@@ -101,7 +107,8 @@ _MISREAD: dict[str, _Condition] = {
     **dict.fromkeys(("reduce_mean", "reduce_max", "reduce_min", "reduce_prod"), _reduces_in_another_type),
     **dict.fromkeys(("one_hot", "one_hot_v2"), lambda e, op: bool(op.notes.get("allow_out_of_range"))),
     "assign_value": _lists_as_paddle_3,
-    "nanmedian": lambda e, op: any(map(e.is_used, op.outputs.get("MedianIndex", ()))),  # it leaves half of them unset
+    "generate_proposals": _leaves_unset("RpnRoisLod"),
+    "nanmedian": _leaves_unset("MedianIndex"),
     # For an ignored pixel it writes beyond its result.
     "nll_loss": lambda e, op: len(e.value(op.inputs["X"][0]).shape or ()) > 2,
 }
