@@ -15,7 +15,7 @@ _LOSSES = [
         op="softmax_with_cross_entropy",
         ignored={"numeric_stable_mode": True},
     ),
-    Form("nll_loss", ["X", "Label", "Weight"], ["Out", "Total_weight"], "ignore_index reduction"),
+    Form("nll_loss", ["X", "Label", "Weight"], ["Out", "Total_weight"], "ignore_index reduction", written=False),
     Form("bce_loss", ["X", "Label"]),
     Form("log_loss", ["Predicted", "Labels"], ["Loss"], "epsilon"),
     Form(

@@ -9,7 +9,7 @@ from ...._dtypes import VarType
 from .builder import Builder, Untranslatable, clamped, code, element, like
 from .creation import fill_like
 from .document import Node, Value
-from .rules import by_form, take, translates
+from .rules import take, translates
 from .shapes import widen
 
 Bounds = list[Value | int]
@@ -98,13 +98,6 @@ def _set_value(b: Builder, node: Node) -> None:
     attrs |= {"values": values, "shape": [] if tensor else take(node, "shape")}
     inputs |= {"ValueTensor": [b.cast(value, x.data_type) for value in tensor]} if tensor else {}
     b.emit("set_value", {"Input": x, **inputs}, {"Out": node.outputs[0]}, axes=axes, dtype=code(x.data_type), **attrs)
-
-
-@translates("index_put")
-def _index_put(b: Builder, node: Node) -> None:
-    """Paddle 2 copies `x` only while the output is still empty, which it is not in a second run."""
-    node.inputs[0] = b.assign(node.inputs[0], node.outputs[0])
-    by_form(b, node)
 
 
 @translates("masked_fill", "where")
