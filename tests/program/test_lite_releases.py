@@ -215,3 +215,11 @@ def test_an_input_with_no_fixed_size_is_sliced_only_if_it_has_rows():
     graph = one_op("slice", {"Input": "x"}, shape=(-1, -1), axes=[0], starts=[1], ends=[2])
     assert ["slice"] in [[op.type for op in each.blocks[0].ops][:1] for each in ops_for(graph) if each.blocks]
     assert computed(written(graph), FLOATS[0])[0].tolist() == FLOATS[0, 1:2].tolist()
+
+
+def test_2_10_is_kept_from_an_expand_whose_sizes_may_change():
+    graph = one_op("expand_v2", {"X": "x"}, shape=(-1, 1))
+    graph.main.ops[1].attrs = {"shape": [-1, 3]}
+    assert releases_that_load(graph, "x86") == list(RELEASES[1:])
+    assert "expand_v2" not in {op.type for op in ops_for(graph, lite_version="2.10")}
+    assert computed(written(graph, lite_version="2.10"), np.float32([[1], [2]]))[0].tolist() == [[1] * 3, [2] * 3]

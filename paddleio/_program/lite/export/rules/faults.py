@@ -44,6 +44,8 @@ _WRONG: dict[str, Callable[[LiteEditor, Op], bool]] = {
     "sequence_conv": lambda e, op: not -op.attrs["contextLength"] < op.attrs["contextStart"] <= 0,
     "elu": lambda e, op: _before_2_11(e, op.attrs["alpha"] < 0),
     "top_k_v2": lambda e, op: _before_2_11(e, op.attrs["axis"] not in (-1, len(e.shape(operand(op)) or ()) - 1)),
+    # Older releases read the sizes on the first run only.
+    "uniform_random": lambda e, op: bool(operand(op, "ShapeTensor")) and not e.releases.count_on("2.12"),
     "crf_decoding": lambda e, op: _before_2_11(e, operand(op, "Length")),
     "density_prior_box": lambda e, op: _before_2_11(e, op.attrs["flatten_to_2d"]),
     "distribute_fpn_proposals": lambda e, op: _before_2_11(e, not op.attrs["pixel_offset"]),

@@ -57,6 +57,8 @@ def _rearranged(e: LiteEditor, op: Op) -> Replacement | None:
     x, shape = operand(op), e.shape(result(op))
     if () in (e.shape(x), shape) and shape is not None and set(shape) <= {1}:
         return reshaped(e, x, list(shape))
+    if op.type == "expand_v2" and _keeps_first_sizes(e, op):
+        return _expanded_by_multiplying(e, op)
     if op.type == "unsqueeze2" and not op.attrs["axes"]:
         return x
     if op.type == "unsqueeze2" and len(shape or ()) > _MOST_UNSQUEEZED:
@@ -64,6 +66,21 @@ def _rearranged(e: LiteEditor, op: Op) -> Replacement | None:
     if op.type == "transpose2":  # Lite writes out of bounds for a negative axis
         op.attrs["axis"] = [axis % len(op.attrs["axis"]) for axis in op.attrs["axis"]]
     return None
+
+
+def _keeps_first_sizes(e: LiteEditor, expand: Op) -> bool:
+    """2.10 works out the repeats on the first run only."""
+    is_fixed = all(None not in (e.free_shape(name) or [None]) for name in (operand(expand), result(expand)))
+    return not is_fixed and not e.releases.count_on("2.11")
+
+
+def _expanded_by_multiplying(e: LiteEditor, op: Op) -> Replacement:
+    x = operand(op)
+    code = INT32 if e.dtype(x) is BOOL else e.dtype(x)
+    given = op.inputs.get("Shape") or op.inputs.get("expand_shapes_tensor") or [e.const(op.attrs["shape"], INT32)]
+    sizes = e.add("concat", [e.cast(reshaped(e, name, [-1]), INT32) for name in given])
+    ones = e.add("fill_constant", ShapeTensor=e.add("elementwise_max", sizes, 1), value=1.0, dtype=int(code))
+    return e.cast(e.add("elementwise_mul", e.cast(x, code), ones), e.dtype(x))
 
 
 @rule("stack")
@@ -146,6 +163,14 @@ def _masked_assignment(e: LiteEditor, op: Op) -> Replacement | None:
         raise Declined("a mask, unless it is the only index and all its places get the same value")
     values = e.add("elementwise_add", x, values) if op.attrs["accumulate"] else e.cast(values, e.dtype(x))
     return e.add("where", values, x, reshaped(e, mask, [0] * e.rank(mask) + [1] * spared))
+
+
+@rule("masked_select")
+def _masked_select(e: LiteEditor, op: Op) -> Replacement | None:
+    """Its decomposition transposes int64, which x86 can only from 2.12 on."""
+    x, mask = operand(op), operand(op, "Mask")
+    is_alike = e.shape(x) and e.shape(x) == e.shape(mask) and not e.has("transpose2", INT64)
+    return e.add("gather_nd", x, e.add("where_index", mask)) if is_alike else None
 
 
 @rule("gather")
