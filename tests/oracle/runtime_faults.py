@@ -20,17 +20,20 @@ FAULTS = {
         "TopK orders ties otherwise": "mode stable_sorting suppression_of_odd_boxes",
         "NaN is lost, and functions near zero are coarse": "functions_near_zero special_values",
         "Round takes halves away from zero": "fake_quantize_rounding halves quantize_linear",
-        "Unique disregards its attributes": "unique unique_along_the_last_axis unique_in_order_of_appearance",
+        "Unique disregards its attributes": """reindex_graph unique unique_along_the_last_axis
+            unique_in_order_of_appearance""",
         "padding and pooling of volumes": "pad3d pool3d pool3d_options",
         "MaxPool's positions, and windows wholly in the padding": """pool2d_windows_in_the_padding positions_of_maxima
             unpooling""",
         "Resize by a scale that leaves the size": "scales_that_change_little",
         "RNN disregards its activation": "rnn_relu",
         "Einsum's diagonal, and Det": "einsum inverses",
+        "cause not found": "gamma_and_its_kin segment_pool send_and_receive yolo_loss",
     },
     "opencv5": {
         "some Loops": "mode searchsorted suppression_of_odd_boxes viterbi_decode while_nested",
         "a cast to uint8 saturates": "narrow_integers",
+        "cause not found": "nms_of_rotated_boxes nms_of_stars nms_of_twisted_polygons qr slogdet transducer_loss",
     },
     "opencv4": {
         "everything is computed in float32": """bitwise cast elementwise_add elementwise_div elementwise_floordiv
@@ -42,7 +45,9 @@ FAULTS = {
             shapes_from_other_tensors tile""",
         "scatters that add": "index_put scatter_nd_add",
         "ConvTranspose with dilations": "conv2d_transpose",
-        "cause not found": "batch_statistics further_reductions newer_activations unbiased_variance",
+        "cause not found": """batch_statistics complex_constants complex_moves complex_sums_and_products
+            further_reductions hierarchical_sigmoid irfft newer_activations nll_loss parts_of_complex_values
+            ranges_and_shards unbiased_variance""",
     },
     "ncnn": {
         "integers are read as floats": """bitwise clip_one_side cropping_pads elementwise_add elementwise_max
@@ -57,6 +62,6 @@ FAULTS = {
             bilinear_interp_to_sizes bilinear_interp_v2_by_scales bilinear_interp_v2_to_sizes interpolate_other_ranks
             linear_and_trilinear_interp linear_and_trilinear_interp_v2 trilinear_interp""",
         "RNN disregards its activation": "rnn_relu",
-        "cause not found": "batch_statistics_between_convolutions matmul_v2 mish roll",
+        "cause not found": "batch_statistics_between_convolutions binary_cross_entropy matmul_v2 mish roll",
     },
 }

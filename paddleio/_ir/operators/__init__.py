@@ -15,6 +15,7 @@
 - `g.Relu(x)` adds any ONNX node, spelt as in opset 17, with `axes=` for every reduction and a NumPy dtype for `to=`;
   Gelu and Mish work too. `g.node(..., results=n)` gives several results. Numbers, lists and arrays become constants.
   `shorthands.py` has the shorthands, and `y.typed(shape, dtype)` states what the rules in `shapes.py` cannot know.
+- Complex values go through the same nodes, and `complexes.py` splits each into nodes on their parts.
 - Sizes are usually None: a Predictor fixes only ranks. Prefer `g.dim` and `g.shape`, which fold where sizes are known.
   `x.static(axis)` and `g.known` insist, which costs a Predictor one session for each input shape.
 - Raise `UnsupportedError("a negative step")`, which is shown as "slice with a negative step", and ValueError for
