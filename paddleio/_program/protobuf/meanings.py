@@ -108,6 +108,8 @@ _MISREAD: dict[str, _Condition] = {
     **dict.fromkeys(("one_hot", "one_hot_v2"), lambda e, op: bool(op.notes.get("allow_out_of_range"))),
     "assign_value": _lists_as_paddle_3,
     "generate_proposals": _leaves_unset("RpnRoisLod"),
+    # Its predictor turns it into a `matmul`, which has no such kernel.
+    "matmul_v2": lambda e, op: _operand_type(e, op) in (VarType.COMPLEX64, VarType.COMPLEX128),
     "nanmedian": _leaves_unset("MedianIndex"),
     # For an ignored pixel it writes beyond its result.
     "nll_loss": lambda e, op: len(e.value(op.inputs["X"][0]).shape or ()) > 2,
