@@ -155,6 +155,20 @@ def test_a_vector_that_makes_the_channels_stays():
     assert optimised(net, net.conv(x, 4, 4)) == {"elementwise_mul": 1, "conv2d": 1}
 
 
+@pytest.mark.parametrize("axes", [[0], []])
+@pytest.mark.parametrize("shape", [(1, 3, 4), (2, 3, 4), (2, 1, 4)])
+def test_the_rank_after_a_squeeze_follows_the_run(axes, shape, tmp_path):
+    net = Net()
+    x = net.rng.standard_normal(shape, np.float32)
+    rows = net.op("relu", X=net.op("squeeze2", X=net.given(x, (1, 3, 4)), axes=axes))
+    weight, bias = net.weight(4, 4), net.weight(4)
+    net.fetch(net.arithmetic("add", net.op("matmul_v2", X=rows, Y=weight), bias))
+    squeezed = x.squeeze(tuple(axis for axis in axes or range(3) if shape[axis] == 1))
+    expected = np.maximum(squeezed, 0) @ net.graph.weights[weight].array + net.graph.weights[bias].array
+    (found,) = paddleio.Predictor(net.save(tmp_path)).run(x)
+    np.testing.assert_allclose(found, expected, atol=1e-5, strict=True)
+
+
 def test_declared_ranks_are_not_trusted():
     net = Net()
     x = net.op("unsqueeze2", X=net.input(3, 6), axes=[0])

@@ -11,6 +11,7 @@ from ..normal.sweeping import drop_unused
 from ..rewriting import rewrite
 from .affine import FOLDS
 from .cleaning import IDENTITIES, fold_constant
+from .layers import products_of_unsure_rank
 
 
 def optimize(graph: Graph, *, keep: Collection[str] = ()) -> Graph:
@@ -22,6 +23,7 @@ def optimize(graph: Graph, *, keep: Collection[str] = ()) -> Graph:
     rewrite(e, IDENTITIES, nested=False)
     if graph.optimised:
         rewrite(e, fold_constant, nested=False)
+        e.final.update(products_of_unsure_rank(graph))
         for rules in FOLDS:
             rewrite(e, rules, nested=False)
     if graph.outputs:  # a program for training is left whole

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,13 +10,14 @@ import numpy as np
 
 from ..._dtypes import Array, VarType
 from ..editor import Editor
-from ..graph import Op
+from ..graph import Graph, Op
 from ..names import only
 from ..normal.lite_marks import CONVS, TRANSPOSED_CONVS
 from .cleaning import is_plain
 
 _PRODUCTS = ("mul", "matmul", "matmul_v2")
 LAYERS = (*CONVS, *TRANSPOSED_CONVS, *_PRODUCTS, "fc")
+_OF_FIXED_RANK = (*CONVS, *TRANSPOSED_CONVS, "fc", "mul", "reshape2", "shape", "transpose2")
 _FLOATS = (VarType.FP32, VarType.FP64)  # folding into narrower weights would round them again
 
 
@@ -124,6 +126,18 @@ class Layer:
             sums = self._grouped().sum(3, np.float64, keepdims=True) * self._along(before.shift, True)
             total += self.alpha * sums.sum(1 if self.inputs_first else 2).ravel()
         return np.asarray(total * after.factor + after.shift, self.dtype)
+
+
+def products_of_unsure_rank(graph: Graph) -> Iterator[Op]:
+    """A squeeze skips an axis whose size is not 1, so the rank after it depends on the sizes that a run brings."""
+    unsure: set[str] = set()
+    for op in graph.main.ops:
+        follows = bool(unsure) and not unsure.isdisjoint(op.needs())
+        if follows and op.type in (*_PRODUCTS, "fc"):
+            yield op
+        squeezes = op.type == "squeeze2" or any(each.type == "squeeze2" for block in op.blocks for each in block.walk())
+        if squeezes or (follows and op.type not in _OF_FIXED_RANK):
+            unsure.update(op.writes())
 
 
 def rank_of(e: Editor, name: str) -> int | None:
