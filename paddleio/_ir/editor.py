@@ -83,7 +83,7 @@ class Editor(GraphBuilder):
 
     def sole_use(self, name: str) -> Op | None:
         uses = self.value(name).uses
-        return next(iter(uses)) if uses.total() == 1 and name not in self.pinned else None
+        return next(iter(uses)) if len(uses) == 1 and uses.total() == 1 and name not in self.pinned else None
 
     def afford(self, nbytes: int) -> bool:
         """Whether the weights may grow by this much."""

@@ -10,8 +10,6 @@ from ..lowering.registry import lowers
 from ..primitives.value import BOOL, INT64, Value
 from .shaping import broadcast_all
 
-_DISTRIBUTED_TRAINING = """is_sparse is_distributed remote_prefetch entry entry_config table_class table_names
-trainer_id slot grad_inplace epmap height_sections"""
 _REDUCTIONS = {"add": "add", "mean": "add", "mul": "mul", "multiply": "mul", "amax": "max", "amin": "min"}
 
 

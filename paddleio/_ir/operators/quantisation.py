@@ -11,8 +11,6 @@ from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import Value
 
-_TRAINING = "InAccum InState Iter moving_rate window_size"
-_ROUNDINGS = {"round_type": (0, 1)}
 _FLOAT8_TOPS = (448, 57344)
 
 

@@ -15,8 +15,6 @@ from .shaping import broadcast_all
 _DEVIATIONS, _MARGIN = 7, 12  # how far from its mean a count may lie; farther is rarer than 1 in 10 ** 11
 _GAMMA_TRIES = 10  # each is accepted 95 times in 100, or more
 
-_NO_DIAGONAL = {"diag_num": (0,)}
-
 
 def _unit(g: Builder, shape: Ints, dtype: DType = FLOAT32, seed: int = 0) -> Value:
     return g.RandomUniformLike(g.full(shape, 0, dtype), seed=float(seed) or None)

@@ -12,12 +12,11 @@ from ..._errors import FormatError, listing, printable
 from ..attributes import KERNEL_ATTRIBUTE
 from ..graph import Block, Graph, Op, Var
 from ..names import Names, assigned, copy_of, rename_in, set_attrs
+from ..normal.checking import PORTS
 from ..normal.flattening import flatten
 from ..normal.lite_marks import is_from_lite
 from ..normal.structuring import structure
 from ..normal.sweeping import drop_unnamed, drop_unused
-
-_PORTS = ("feed", "fetch")
 
 
 def _check_known(graph: Graph, option: str, names: Iterable[str], known: Collection[str], what: str) -> None:
@@ -36,7 +35,7 @@ def cut(graph: Graph, inputs: Sequence[str] | None = None, outputs: Sequence[str
     graph, old_inputs = copy_of(graph), graph.inputs
     outputs = graph.outputs if outputs is None else outputs
     _check_cut(graph, inputs or (), outputs)
-    marks = {op.type: op.attrs for op in graph.main.ops if op.type in _PORTS}
+    marks = {op.type: op.attrs for op in graph.main.ops if op.type in PORTS}
     for name in inputs or ():
         if name not in old_inputs:
             _feed_last_value(graph, name)
@@ -108,7 +107,7 @@ def with_port_names(graph: Graph, rename: Mapping[str, str]) -> Graph:
     graph = copy_of(graph)
     ports = dict.fromkeys([*graph.inputs, *graph.outputs])
     _check_known(graph, "rename", rename, ports, "input or output")
-    table, after = dict(rename), {name for name in ports if name not in rename} | set(_PORTS)
+    table, after = dict(rename), {name for name in ports if name not in rename} | set(PORTS)
     for old, new in rename.items():
         if not (isinstance(new, str) and new):
             raise ValueError(f"rename maps names to names; got {old!r}: {new!r}")
