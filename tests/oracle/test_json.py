@@ -26,9 +26,10 @@ TRAINED = [
     + "paddle/v2_transformer paddle/v3_lstm_gru lite/conv_x86_v2_12 lite/fusions_arm_v2_12".split()
     for variant in VARIANTS
 ]
-# What Paddle's predictor fails on, whoever writes the model.
+# What Paddle's predictor fails on. The executor takes them all.
 BEYOND_THE_PREDICTOR = {
     **dict.fromkeys(("maths_of_empty_tensors", "python_slices", "set_value_several_axes", "slice", "split"), "empties"),
+    "generate_proposals": "its pass that merges equal operators does not end on eight decomposed copies",
     "narrow_integers": "int16 inputs, in 3.0",
     "pool2d_windows_in_the_padding": "oneDNN refuses them",
 }

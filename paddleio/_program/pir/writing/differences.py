@@ -106,6 +106,11 @@ def _writes_forwards(e: Editor, op: Op) -> bool:
     return is_fixed(op, "steps") and min(op.attrs["steps"], default=1) > 0 and not is_indexed
 
 
+@respells("deformable_conv_v1")
+def _without_a_mask(e: Editor, op: Op) -> Replacement:
+    return e.again(op, "deformable_conv")
+
+
 @respells("multiclass_nms multiclass_nms2")
 def _newest_nms(e: Editor, op: Op) -> Replacement | None:
     """The first version reports that it found nothing as [[-1]]."""
