@@ -72,6 +72,11 @@ PYTHON37 ?= python3.7
 	$(@D)/bin/python -m pip install --quiet --no-deps paddlenlp==2.8.1
 	touch $@
 
+.envs/paddle3.0/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet paddlepaddle==3.0.0 setuptools
+	touch $@
+
 LITES := $(foreach release,2.10 2.11 2.13 2.14,.envs/lite$(release)/installed)
 
 .envs/lite%/installed:
@@ -96,7 +101,7 @@ IN_RUNTIMES := tests/oracle/test_runtimes.py tests/oracle/test_spellings.py
 	$(@D)/bin/python -m pip install --quiet paddleocr==3.7.0 rapidocr==3.10.0 onnxruntime
 	touch $@
 
-oracle: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/installed .envs/ocr/installed $(LITES)
+oracle: build $(patsubst %,.envs/%/installed,paddle1 paddle2 paddle3 paddle3.0 ocr) $(LITES)
 	SHARED=$(SHARED) $(BIN)/python -m pytest -q tests/oracle $(addprefix --ignore ,$(IN_RUNTIMES))
 
 # Published models in every runtime that pip installs. Each gets an environment in .envs on first use.

@@ -104,6 +104,7 @@ CODE_BY_NAME = {name: code for code, name, _ in _ELEMENTS}
 CODE_BY_NUMBER = {code.value: code for code in VarType}
 _NAMES = {code: name for code, name, _ in _ELEMENTS}
 FROM_ML_DTYPES = frozenset({VarType.BF16, VarType.FP8_E4M3FN, VarType.FP8_E5M2})
+HALVES = (VarType.FP16, VarType.BF16)
 FLOATS = FROM_ML_DTYPES | {VarType.FP16, VarType.FP32, VarType.FP64}
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from .._bytes.sniff import EXPORT_IT
 from .._bytes.storage import MemoryStorage
 from .._bytes.writing.staging import Stage
-from .._dtypes import VarType
+from .._dtypes import HALVES, VarType
 from .._errors import UnsupportedError
 from .._formats.contents import Contents
 from .._formats.inference.config_file import character_lines
@@ -22,8 +22,6 @@ from .._tensor.index import Index
 
 if TYPE_CHECKING:
     from .._ir.graph import Graph
-
-_HALVES = (VarType.FP16, VarType.BF16)
 
 
 @dataclass(frozen=True)
@@ -106,7 +104,7 @@ def graph_to_write(model: Contents, path: str, edits: GraphEdits, *, optimize: b
     graph = read_graph(program_of(model, path), model.index)
     for name, var in graph.variables().items():
         entry = graph.weights.get(name)
-        if entry and entry.code in _HALVES and var.data_type is VarType.FP32:
+        if entry and entry.code in HALVES and var.data_type is VarType.FP32:
             graph.weights[name] = entry.converted(VarType.FP32)
     if edits.inputs is not None or edits.outputs is not None:
         graph = ports.cut(graph, edits.inputs, edits.outputs)
@@ -136,9 +134,9 @@ def with_declared_types(model: Contents, path: str) -> Contents:
     halved = [
         each.name
         for each in program.weights
-        if each.data_type is VarType.FP32 and each.name in index and index[each.name].code in _HALVES
+        if each.data_type is VarType.FP32 and each.name in index and index[each.name].code in HALVES
     ]
-    if not halved or any(var.data_type in _HALVES for var in read_graph(program, index).variables().values()):
+    if not halved or any(var.data_type in HALVES for var in read_graph(program, index).variables().values()):
         return model
     widened = Index({**index, **{name: index[name].converted(VarType.FP32) for name in halved}})
     return replace(model, index=widened)

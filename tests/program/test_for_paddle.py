@@ -209,3 +209,9 @@ def test_index_put_starts_from_its_operand_in_every_run(tmp_path):
     ops = graph_of(converted("3.3/indexing/index_put", tmp_path)[1]).main.ops
     pairs = [(ops[at - 1], op) for at, op in enumerate(ops) if op.type == "index_put"]
     assert pairs and all(copy.outputs["Out"] == op.inputs["x"] == op.outputs["out"] for copy, op in pairs)
+
+
+def test_a_folded_product_takes_an_empty_batch():
+    net = Net()
+    y = net.op("mul", X=net.input(0, 2, 3), Y=net.weight(6, 5))
+    net.assert_same(for_paddle_2(optimize(net.fetch(net.arithmetic("add", y, net.weight(5))))))

@@ -12,7 +12,7 @@ from ... import _core
 from ..._bytes.folders import Folder, check_inside
 from ..._bytes.sniff import Kind, kind_of, wrong_file
 from ..._bytes.storage import Storage
-from ..._dtypes import CODE_BY_NUMBER, WIDTHS, Shape, VarType, describe
+from ..._dtypes import CODE_BY_NUMBER, HALVES, WIDTHS, Shape, VarType, describe
 from ..._errors import FETCH_AGAIN, FormatError, MissingPartError, TruncatedError, advised, listing, plural
 from ..._program import read_graph
 from ..._program.declarations import ProgramFile, Variable, declared_type
@@ -24,7 +24,6 @@ from .quant8.reader import Records, read_weights
 from .record_index import record_index, scan
 from .vocab import read_vocab
 
-_HALVES = (VarType.FP16, VarType.BF16)
 _LEVELS = (VarType.INT8, VarType.INT16)
 _SAME_EXPORT = "use the program and the weights of one export"
 
@@ -37,7 +36,7 @@ class Weights(NamedTuple):
 
 def fits(variable: Variable, code: int, shape: Shape) -> bool:
     # Paddle's mixed-precision converter halves the weights and leaves their declarations alone.
-    if variable.data_type not in (None, code) and not (variable.data_type is VarType.FP32 and code in _HALVES):
+    if variable.data_type not in (None, code) and not (variable.data_type is VarType.FP32 and code in HALVES):
         return False
     declared = variable.shape
     if declared is None or declared == shape or {declared, shape} == {(), (1,)}:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._dtypes import MAX_AXES, VarType
+from ..._dtypes import HALVES, MAX_AXES, VarType
 from ..._errors import UnsupportedError
 from ..._ir.attributes import KERNEL_ATTRIBUTE
 from ..._ir.decomposing import decompose
@@ -28,7 +28,6 @@ from .meanings import ignored_settings, is_misread
 from .spelling import spell_in_full
 
 _PADDLE_3 = 3_000_000
-_HALVES = (VarType.FP16, VarType.BF16)
 
 
 def suits_paddle_2(graph: Graph) -> bool:
@@ -44,7 +43,7 @@ def suits_paddle_2(graph: Graph) -> bool:
     check(e.graph)
 
     def is_for_a_gpu(op: Op) -> bool:
-        return graph.version < _PADDLE_3 and kernel_type(e, op) in _HALVES and not is_misread(e, op)
+        return graph.version < _PADDLE_3 and kernel_type(e, op) in HALVES and not is_misread(e, op)
 
     return all(_is_native(e, op) or is_for_a_gpu(op) for op in e.graph.main.walk())
 
@@ -79,7 +78,7 @@ def _is_only_lites(op: Op) -> bool:
 def _natively_or_decomposed(e: Editor, op: Op) -> Replacement | None:
     if _is_native(e, op):
         return None
-    is_half = kernel_type(e, op) in _HALVES and "dtype" not in op.attrs
+    is_half = kernel_type(e, op) in HALVES and "dtype" not in op.attrs
     if is_half and has_kernel(op.type, VarType.FP32) and not is_misread(e, op):
         return _in_float32(e, op)
     return decompose(e, op, has_kernel)
@@ -90,7 +89,7 @@ def _in_float32(e: Editor, op: Op) -> Replacement:
         return name if dtype in (None, e.value(name).data_type) else e.add("cast", name, out_dtype=int(dtype or 0))
 
     def widened(name: str) -> str:
-        return as_type(name, VarType.FP32) if e.value(name).data_type in _HALVES else name
+        return as_type(name, VarType.FP32) if e.value(name).data_type in HALVES else name
 
     wide = e.again(op, **{slot: list(map(widened, names)) for slot, names in op.inputs.items()})
     pairs = zip(results_of(op), results_of(wide), strict=True)
@@ -116,7 +115,8 @@ def _product(e: Editor, op: Op) -> Replacement | None:
     if may_have_lod or not 0 < kept < MAX_AXES:
         y = e.add("mul", x, op.inputs["W"], x_num_col_dims=kept)
     else:
-        rows = x if len(shape or ()) == kept + 1 else e.add("reshape2", x, shape=[0] * kept + [-1])
+        width = (e.value(op.inputs["W"][0]).shape or (-1,))[0]  # of an empty batch, -1 would not tell it
+        rows = x if len(shape or ()) == kept + 1 else e.add("reshape2", x, shape=[0] * kept + [width])
         y = e.add("matmul_v2", rows, op.inputs["W"])
     return e.add("elementwise_add", y, op.inputs["Bias"]) if "Bias" in op.inputs else y
 

@@ -16,7 +16,7 @@ from .by_form import by_form, form_for
 from .encoding import Json, attributes
 from .onednn import forbid_overwriting, guard
 from .training import trainable_weights
-from .writer import WRITINGS, Writer, region
+from .writer import WRITINGS, Value, Writer, region
 
 # Later releases patch a file of this version as they load it, while 3.0 would misread their attributes.
 _HEAD = {"magic": "pir", "trainable": True, "version": 1}
@@ -68,11 +68,12 @@ def _write(w: Writer, op: Op) -> None:
 
 def _fetch(w: Writer, given: list[str], types: list[Json]) -> None:
     """A fetched value takes the output's name, so it may have no other, even once Paddle has merged equal operators."""
-    named = {w.read(name).origin for name in given}
+    named, latest = {w.read(name).origin for name in given}, dict[str, Value]()
     for column, name in enumerate(w.e.graph.outputs):
-        value = w.read(name)
+        value = latest.get(name) or w.read(name)
         while value.origin in named:
             (value,) = w.emit("assign", [value], [value.type])
         named.add(value.origin)
+        latest[name] = value
         w.emit("fetch", [value], [types[column]], name=name, col=column)
         w.ops[-1]["OA"] += attributes({"persistable": [True]})
