@@ -65,7 +65,7 @@ class Trial(NamedTuple):
         """The whole of it."""
         if self.lite_version:
             return "ppocr" in stem(case)
-        return case in SWEEPS or (case in MODELS and (stem(case), self.processor) != ("v1_lod_sequence", "x86"))
+        return case in SWEEPS or case in MODELS
 
 
 # From 2.12 on, a file for one release differs from the default only in its header.

@@ -78,10 +78,12 @@ def test_all_obstacles_are_in_one_error(tmp_path):
     with pytest.raises(UnsupportedError, match="eig; exp with float64 data; relu with the attribute leak"):
         for_lite(graph)
     sequences = Runnable(DATA / "paddle/v1_lod_sequence")
-    with pytest.raises(UnsupportedError, match="x86 has no correct kernel for lstm"):
-        sequences.convert(tmp_path / "new/m.nb")
-    assert not any(tmp_path.iterdir())
-    assert not sequences.faults(sequences.run(sequences.convert(tmp_path / "m.nb", targets="arm")))
+    refused = unpacked(next(name for name in packed() if name.endswith("/ctc_align")), tmp_path)
+    with pytest.raises(UnsupportedError, match="x86 has no correct kernel for ctc_align"):
+        refused.convert(tmp_path / "new/m.nb")
+    assert not (tmp_path / "new").exists()
+    for targets in PROCESSORS:
+        assert not sequences.faults(sequences.run(sequences.convert(tmp_path / f"{targets}.nb", targets=targets)))
 
 
 @pytest.mark.parametrize("options", [{"targets": "opencl"}, {"quantize": "int4"}, {"opset": 17}, {"dtype": "float16"}])
