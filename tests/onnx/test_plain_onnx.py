@@ -206,3 +206,12 @@ def test_a_free_number_of_1x1_filters_is_a_matrix_product(stride, layer, opset, 
     filters = net.given(net.rng.standard_normal((5, 3, 1, 1), np.float32), (-1, 3, 1, 1))
     y = net.conv(net.input(2, 3, 4, 6), 3, 5, Filter=filters, strides=[stride, stride])
     assert {node.op_type for node in exported(net, tmp_path / "m.onnx", y, opset=opset)} & {"MatMul", "Conv"} == {layer}
+
+
+def test_filled_tensors_are_cast_and_added_before_they_are_expanded(tmp_path):
+    net = Net()
+    x = net.input(2, 3)
+    twos = net.op("fill_any_like", X=x, value=2.0, dtype=5)
+    ones = net.op("cast", X=net.op("fill_any_like", X=x, value=1.0, dtype=0), in_dtype=0, out_dtype=5)
+    nodes = exported(net, tmp_path / "m.onnx", net.arithmetic("mul", x, net.arithmetic("add", twos, ones)))
+    assert not {"Cast", "Add"} & {node.op_type for node in nodes}

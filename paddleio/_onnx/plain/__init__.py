@@ -24,6 +24,8 @@ __all__ = ["make_plain", "state_defaults"]
 _OPERATORS: Rules = (
     (" ".join(ELEMENTWISE), arithmetic.computed_weight),
     ("Cast", arithmetic.truth),
+    ("Cast", arithmetic.filled_flags),
+    ("Add", arithmetic.sum_of_fillings),
     ("MatMul", arithmetic.product_of_matrices),
     ("MatMul", arithmetic.product_of_two_batches),
     ("ReduceSum", arithmetic.count_of_selection),

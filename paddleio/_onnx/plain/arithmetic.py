@@ -39,6 +39,30 @@ def truth(r: Rewriter, node: Node) -> Value | None:
     return r.g.Not(r.g.Equal(x, 0)) if x and node.outputs[0].dtype == BOOL != x.dtype else None
 
 
+def filled_flags(r: Rewriter, node: Node) -> Value | None:
+    """So that `sum_of_fillings` sees them."""
+    filling = _filling(r, node.inputs[0])
+    if not filling or filling[0].dtype != BOOL:
+        return None
+    return r.g.Expand(r.g.cast(filling[0], node.outputs[0].dtype), filling[1])
+
+
+def sum_of_fillings(r: Rewriter, node: Node) -> Value | None:
+    """OpenVINO miscomputes a mask after the sum of zeros by which Paddle 2.6's `where` broadcasts its operands."""
+    g, other = r.g, node.inputs[1]
+    first, second = _filling(r, node.inputs[0]), _filling(r, other)
+    if first and second:
+        return g.Expand(g.Expand(g.Add(first[0], second[0]), first[1]), second[1])
+    return g.Expand(g.Add(first[0], other), first[1]) if first and other and other.entry and other.size == 1 else None
+
+
+def _filling(r: Rewriter, x: Value | None) -> tuple[Value, Value] | None:
+    """The constant that `x` is filled with, and the shape."""
+    expanding = r.maker(x, "Expand")
+    value, shape = expanding.inputs if expanding else (None, None)
+    return (value, shape) if value and shape and value.entry and value.size == 1 else None
+
+
 def product_of_matrices(r: Rewriter, node: Node) -> Value | None:
     """MNN crashes on a vector."""
     g, (a, b) = r.g, node.inputs
