@@ -108,12 +108,14 @@ oracle: build $(patsubst %,.envs/%/installed,paddle1 paddle2 paddle3 paddle3.0 o
 ELSEWHERE = $(BIN)/python $(SHARED)/elsewhere.py --home .envs --python37 $(PYTHON37)
 PUBLISHED = $(wildcard $(SHARED)/corpus/public/*)
 ALL_MODELS = $(PUBLISHED) $(SHARED)/wanted/onnx
+# Lite's wheel gives a boolean output the stride 0, so the checker sees only the first element of this case's.
+FOR_LITE = $(filter-out %/all_of_negative_floats,$(wildcard $(SHARED)/wanted/lite/*))
 WITHOUT_LOOPS = $(filter-out %/slanet_plus,$(PUBLISHED))
 
 elsewhere: build
 	$(ELSEWHERE) $(addprefix --in ,onnxruntime1.15 openvino mnn opencv5 paddle2 lite2.12 lite2.14) $(ALL_MODELS)
 	$(ELSEWHERE) --in paddle3 $(ALL_MODELS)
-	$(ELSEWHERE) --in lite2.12 $(SHARED)/wanted/lite
+	$(ELSEWHERE) --in lite2.12 $(FOR_LITE)
 	$(ELSEWHERE) --in opencv4 --in ncnn $(WITHOUT_LOOPS)
 	$(ELSEWHERE) --in opencv4 --in opencv5 --in ncnn --option opset=11 $(WITHOUT_LOOPS)
 	$(ELSEWHERE) --in lite2.10 --allow rejected $(ALL_MODELS)

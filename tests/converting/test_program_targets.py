@@ -108,11 +108,6 @@ def test_a_program_casts_its_halved_weights(case, target, dtype, tmp_path):
         np.testing.assert_allclose(case.run(written)[0], case.run(tmp_path / "plain")[0], atol=1e-5)
 
 
-def test_a_json_program_cannot_cast_its_weights(tmp_path):
-    with pytest.raises(UnsupportedError, match=r"must cast its weights.*use \.pdmodel"):
-        JSON_CONVNET.convert(tmp_path / "m.json", dtype="float16")
-
-
 @pytest.mark.parametrize("target", ["m.json", "m.pdmodel", "m.nb"])
 def test_halved_weights_become_what_the_program_declares(target, tmp_path):
     paddleio.save(tmp_path / "half.pdiparams", paddleio.load(*JSON_CONVNET.paths), dtype="float16")

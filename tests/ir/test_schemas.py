@@ -18,19 +18,26 @@ from paddleio._ir.rewriting import Declined, rewrite
 from paddleio._ir.schema import Family
 from paddleio._ir.schemas import SCHEMAS
 
-# The lowering finds these through `g.op`, or is right at any value.
-NOT_PARAMETERS = {"gives_lod", "stable", "values"}
+# The lowering finds these through `g.op`, as it does the lists of values.
+READ_OTHERWISE = {"multiclass_nms3": ["gives_lod"], "matrix_nms": ["gives_lod"]}
+# It is right whatever these hold, but a file has to state them.
+ONLY_WRITTEN = {
+    "argsort": ["stable"],
+    "interp_antialias": ["out_d", "align_mode"],
+    "accuracy": ["Out"],
+    "range_v2": ["dtype"],
+}
 
 
 def test_a_lowering_takes_all_that_its_schema_has():
+    left_out = {}
     for op_type, schema in SCHEMAS.items():
         lowering = lowering_of(op_type)
         slots = [name for name, slot in schema.inputs.items() if not (slot.unused or lowering.raw)]
-        attrs = [name for name in schema.attrs if name.rpartition("_")[2] != "values" and name not in NOT_PARAMETERS]
-        assert (op_type, [*slots, *attrs]) == (
-            op_type,
-            [*filter(slots.count, lowering.slots), *filter(attrs.count, lowering.attrs)],
-        )
+        attrs = [name for name in schema.attrs if not name.endswith("values")]
+        if names := [name for name in (*slots, *attrs) if name not in (*lowering.slots, *lowering.attrs)]:
+            left_out[op_type] = names
+    assert left_out == READ_OTHERWISE | ONLY_WRITTEN
     assert registry._REGISTERED.keys() == SCHEMAS.keys()
 
 

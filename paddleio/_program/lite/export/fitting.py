@@ -52,6 +52,8 @@ def _known_results(e: LiteEditor, op: Op) -> Replacement | None:
     """Few numbers are cheaper to store than to compute, and may have come by way of a dtype that Lite lacks."""
     if op.type == "assign" or op.blocks or not any(names := results_of(op)):
         return None
+    if op.type == "reshape2" and not e.graph.optimised and e.is_weight(x := operand(op)) and x not in e.made:
+        return None  # without the optimiser, a bias stays the weight that it was
     arrays = [name and _small_constant(e, name) for name in names]
     if any(array is None or not np.size(array) for array in arrays):
         return None
