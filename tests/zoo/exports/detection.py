@@ -9,6 +9,7 @@ from seeding import images, random
 architecture = architectures_of("PaddleDetection")
 
 FIXED = [(2, 128, 128), (1, 128, 128)]
+FACTORS = (0.8, 1.0, 1.25, 2.0)  # by which the original image was enlarged
 FREE = [(2, 128, 160), (1, 192, 128)]
 ONE_IMAGE = [(1, 128, 160), (1, 160, 128)]
 NMS = {"name": "MultiClassNMS", "nms_top_k": 200, "keep_top_k": 20, "score_threshold": 0.01, "nms_threshold": 0.6}
@@ -43,20 +44,20 @@ def detect(model, **inputs):
     return model({"im_shape": None, **inputs})  # some pass it on without reading it
 
 
-def inputs_named(*names):
+def inputs_named(*names, factors=FACTORS):
     def draw(count, height, width):
         inputs = {
             "image": images(count, height, width),
             "im_shape": np.tile(np.float32([height, width]), (count, 1)),
-            "scale_factor": np.tile(random.choice(np.float32([0.8, 1.0, 1.25, 2.0]), 2), (count, 1)),
+            "scale_factor": np.tile(random.choice(np.float32(factors), 2), (count, 1)),
         }
         return {name: inputs[name] for name in names}
 
     return draw
 
 
-def detector(model, sizes, inputs=("image", "im_shape", "scale_factor"), **seeding):
-    return Network(model, detect, inputs_named(*inputs), sizes, **seeding)
+def detector(model, sizes, inputs=("image", "im_shape", "scale_factor"), factors=FACTORS, **seeding):
+    return Network(model, detect, inputs_named(*inputs, factors=factors), sizes, **seeding)
 
 
 def narrow_resnet(**settings):
@@ -202,7 +203,7 @@ def centernet():
     return detector(model, ONE_IMAGE, biases={"heatmap.2": -3, "size.2": 6})
 
 
-def _rcnn(name, sizes, parts, kept, **settings):
+def _rcnn(name, sizes, parts, kept, factors=FACTORS, **settings):
     anchors = {"anchor_sizes": [[32], [64], [128], [256], [512]], "strides": [4, 8, 16, 32, 64]}
     proposals = {"min_size": 0.0, "nms_thresh": 0.7, "pre_nms_top_n": 60, "post_nms_top_n": 30}
     shared = {"backbone": "ResNet", "neck": "FPN", "rpn_head": "RPNHead", "bbox_head": "BBoxHead"}
@@ -217,7 +218,7 @@ def _rcnn(name, sizes, parts, kept, **settings):
         BBoxPostProcess={"decode": "RCNNBox", "nms": {**NMS, "keep_top_k": kept}},
         **settings,
     )
-    return detector(model, sizes, gains={"rpn_rois_delta": 0.3})
+    return detector(model, sizes, factors=factors, gains={"rpn_rois_delta": 0.3})
 
 
 @architecture("Faster R-CNN", "ResNet with FPN, reduced")
@@ -232,6 +233,7 @@ def mask_rcnn():
         FREE,
         {"mask_head": "MaskHead", "mask_post_process": "MaskPostProcess"},
         6,
+        factors=(4.0, 5.0),  # the masks have the original's size, and few pixels leave few to tie
         MaskHead={"head": "MaskFeat", "roi_extractor": {"resolution": 14, "aligned": True}, "mask_assigner": None},
         MaskFeat={"num_convs": 2, "out_channel": 16},
     )
