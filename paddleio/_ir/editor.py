@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from .._dtypes import Array
 from .builder import GraphBuilder
-from .graph import Graph, Op
+from .graph import Graph, Op, no_uses
 from .inference import Inference
 from .names import assigned, rename_reads
 
@@ -32,7 +31,7 @@ class Editor(GraphBuilder):
         self._room = _GROWTH_BYTES
         self._written_back = {op.inputs["Target"][0] for op in graph.main.ops if op.type == "write_back"}
         for var in self.values.values():
-            var.producer, var.uses = None, Counter()
+            var.producer, var.uses = None, no_uses()
         for op in graph.main.walk():
             self._link(op)
 
@@ -111,7 +110,7 @@ class Editor(GraphBuilder):
         self.value(old).producer, self.value(new).producer = None, op
 
     def _redirect(self, old: str, new: str) -> None:
-        uses, self.value(old).uses = self.value(old).uses, Counter()
+        uses, self.value(old).uses = self.value(old).uses, no_uses()
         self.value(new).uses.update(uses)
         for op in uses:
             rename_reads(op, {old: new})

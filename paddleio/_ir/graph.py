@@ -51,6 +51,13 @@ class AttrType(IntEnum):
         return self.name.endswith("S")
 
 
+_BLOCKS = AttrType.BLOCKS
+
+
+def no_uses() -> Counter[Op]:
+    return Counter.__new__(Counter)  # its __init__ would take a twentieth of the time to make a Predictor
+
+
 class VarRef(str):
     """The value of a VAR attribute: the name of the variable that supplies it at run time."""
 
@@ -71,7 +78,7 @@ class Var:
     declared_shape: Shape | None = None  # in the normal form, what the file said; a hint at most
     traced: Value | None = field(default=None, repr=False)  # all that inference knows, which may include the elements
     producer: Op | None = field(default=None, repr=False)  # an `Editor` keeps this and `uses`
-    uses: Counter[Op] = field(default_factory=Counter, repr=False)
+    uses: Counter[Op] = field(default_factory=no_uses, repr=False)
 
     def copy(self) -> Var:
         fields = (self.data_type, self.shape, self.kind, self.persistable, self.lod_level, self.stored)
@@ -84,7 +91,7 @@ class Op:
     inputs: dict[str, list[str]] = field(default_factory=dict)
     outputs: dict[str, list[str]] = field(default_factory=dict)
     attrs: dict[str, Any] = field(default_factory=dict)  # numbers, strings, VarRefs, Blocks, and lists of them
-    attr_types: dict[str, AttrType] = field(default_factory=dict)  # a writer infers those that are left out
+    attr_types: dict[str, AttrType] = field(default_factory=dict)  # a writer infers those left out, but for BLOCKS
     is_target: bool | None = None
     obstacle: str = ""  # what is not understood about an operator of a known type, as "ceil_mode=True"
     notes: dict[str, Any] = field(default_factory=dict)  # in the normal form, the attributes that do not matter
@@ -92,10 +99,11 @@ class Op:
 
     @property
     def blocks(self) -> list[Block]:
-        return self._attrs_of_type(Block)
+        """Every walk asks this of every operator, so the usual answer is found without a loop in Python."""
+        has_any = Block in map(type, self.attrs.values()) or _BLOCKS in self.attr_types.values()
+        return self._attrs_of_type(Block) if has_any else []
 
     def _attrs_of_type(self, kind: Any) -> list[Any]:
-        """Every walk asks this of every operator, so it is a plain loop."""
         found = []
         for value in self.attrs.values():
             if type(value) is kind:

@@ -11,8 +11,8 @@ from .._ir.lowering.assertions import ZERO, after_asserts, chain_asserts
 from .._ir.lowering.builder import Builder
 from .._ir.names import copy_of
 from .._ir.normal import untyped_editor
-from .._ir.normal.checking import objection
-from .._ir.normal.sweeping import drop_unused
+from .._ir.normal.checking import PORTS, objection
+from .._ir.normal.sweeping import drop_unused, has_effect
 from .._ir.primitives.value import FLOAT32, INT64, Body, Dims, DType, LodNeededError, ShapeNeededError, Value
 from .opsets import check_expressible, compose, respell
 from .tuning import tune
@@ -39,6 +39,9 @@ def lod_name(name: str, level: int) -> str:
 
 
 def _needed_part(graph: Graph, outputs: Sequence[str]) -> Graph:
+    is_whole = graph.optimised and graph.is_normal and list(outputs) == graph.outputs
+    if is_whole and not any(has_effect(op) for op in graph.main.walk() if op.type not in PORTS):
+        return graph
     graph = copy_of(graph) if graph.is_normal else untyped_editor(graph, outputs).graph
     if outputs:
         drop_unused(graph, outputs, matters=lambda op: op.type == "assert")
@@ -103,7 +106,7 @@ def lower(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str],
         )
     if last_zero:
         g.assign(ZERO, g.const(0, INT64))
-    _lower_ops(g, [op for op in graph.main.ops if op.type != "feed"])
+    _lower_ops(g, [op for op in graph.main.ops if op.type not in PORTS])
     used = set(inputs)
     for name in outputs:
         value = g.lookup(name)

@@ -29,7 +29,6 @@ from .._program import read_graph
 from .._tensor.values import DenseTensor, dense_as_stored
 from .failures import UnexplainedError
 from .owning import owned_copies
-from .parallel_branches import has_parallel_branches
 from .runtime import import_runtime
 from .session import Session, providers_for
 
@@ -72,7 +71,11 @@ class Predictor:
         self._outputs = tuple(self._source_graph.outputs)
         check_outputs(self._source_graph, self._outputs)
         self._graph = self._optimised(self._source_graph)
-        self._parallel = parallel_branches and device == "cpu" and has_parallel_branches(self._graph)
+        self._parallel = False
+        if parallel_branches and device == "cpu":
+            from .parallel_branches import has_parallel_branches
+
+            self._parallel = has_parallel_branches(self._graph)
         self._lock = threading.Lock()
         self._sessions: dict[_Key, Session] = {}
         self._need_sizes: set[_Key] = set()

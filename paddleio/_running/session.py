@@ -17,7 +17,6 @@ from .._onnx.messages import OnnxModel, element_type
 from .._tensor.threads import get_num_threads
 from .._tensor.values import DenseTensor, dense_as_stored
 from .failures import failed_run
-from .parallel_branches import start_in_parallel
 from .runtime import FATAL_ONLY, import_runtime, run_session
 
 _OPSET = 18  # later ones have slower pooling kernels, and fewer for CUDA
@@ -73,7 +72,12 @@ class Session:
             return runtime.InferenceSession(message, options, providers, enable_fallback=False)
 
         try:
-            self._session = start_in_parallel(runtime, options, message, start) if parallel else start()
+            if parallel:
+                from .parallel_branches import start_in_parallel
+
+                self._session = start_in_parallel(runtime, options, message, start)
+            else:
+                self._session = start()
         except OSError:
             raise
         except Exception as error:  # the runtime's errors share no other base
