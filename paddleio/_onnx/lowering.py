@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from .._errors import FormatError, UnsupportedError, listing
+from .._errors import FormatError, PaddleIOError, UnsupportedError, listing
 from .._ir.graph import Graph, Op
 from .._ir.lowering.assertions import ZERO, after_asserts, chain_asserts
-from .._ir.lowering.builder import Builder
+from .._ir.lowering.builder import OUT_OF_RANGE, Builder
 from .._ir.names import copy_of
 from .._ir.normal import untyped_editor
 from .._ir.normal.checking import PORTS, objection
@@ -122,7 +122,12 @@ def lower(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str],
         used.add(name)
     if running:
         g.main.outputs += [g.named(level, g.fresh_name("lod")) for value in g.main.outputs for level in value.lod]
-    _finish(g, running=running)
+    try:
+        _finish(g, running=running)
+    except PaddleIOError:
+        raise
+    except OUT_OF_RANGE as error:
+        raise FormatError(f"a {g.origin} of the program is not valid: {error}", graph.name) from error
     return g.main
 
 

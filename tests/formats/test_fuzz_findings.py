@@ -126,3 +126,18 @@ def test_an_output_padding_that_is_no_list(tmp_path):
     net.fetch(net.conv(net.input(1, 2, 4, 4), 2, 2, op_type="conv2d_transpose", output_padding=1.5))
     with pytest.raises(paddleio.PaddleIOError, match="conv2d_transpose"):
         to_nb(net, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "shape", "attrs", "target"),
+    [
+        ("log_softmax", (2, 3, 4), {"axis": 2**31 - 1}, "m.onnx"),
+        ("pixel_unshuffle", (2, 4, 4), {"downscale_factor": 2}, "m.onnx"),
+        ("pad", (2, 3), {"paddings": []}, "m.nb"),
+    ],
+)
+def test_numbers_that_only_a_later_step_finds_absurd(op_type, shape, attrs, target, tmp_path):
+    net = Net()
+    net.fetch(net.op(op_type, X=net.arithmetic("mul", net.input(*shape), net.weight(1)), **attrs))
+    with pytest.raises(FormatError, match=f"{op_type} .* is not valid"):
+        paddleio.convert(net.save(tmp_path), tmp_path / target)

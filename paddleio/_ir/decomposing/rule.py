@@ -14,7 +14,7 @@ from ..editor import Editor
 from ..graph import Block, Graph, Op, Var
 from ..inference import MAX_CONSTANT_ELEMENTS
 from ..literals import literal
-from ..lowering.builder import Builder
+from ..lowering.builder import OUT_OF_RANGE, Builder
 from ..normal.structuring import if_op, loop_op
 from ..primitives.pruning import drop_unused
 from ..primitives.value import INT64, MAX_TRACKED, Body, Node, Value
@@ -53,7 +53,7 @@ def decompose(e: Editor, op: Op, has: Has) -> list[str]:
         r.raise_all(g.main)
     except UnsupportedError as error:
         raise Declined(error.problem.removeprefix(f"{op.type} with ")) from None
-    except (ArithmeticError, ValueError) as error:  # as in lowering: numbers that do not fit together
+    except OUT_OF_RANGE as error:
         if isinstance(error, FormatError):
             raise
         raise FormatError(f"the {op.type} that makes {wanted[0]} is not valid: {error}", e.graph.name) from error

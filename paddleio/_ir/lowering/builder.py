@@ -20,7 +20,7 @@ from ..schema import Attribute
 from .registry import Lowering, lowering_of
 
 # Slots and types have been checked against the schema. These are left for numbers and shapes that do not fit together.
-_OUT_OF_RANGE = (ArithmeticError, IndexError, MemoryError, ValueError)
+OUT_OF_RANGE = (ArithmeticError, IndexError, MemoryError, ValueError)
 _UNDEFINED = "a variable that has no value yet"
 
 
@@ -129,7 +129,7 @@ class Builder(ComplexOps):
             raise type(error)(f"{op.type} with {error.problem}") from None
         except PaddleIOError:
             raise
-        except _OUT_OF_RANGE as error:
+        except OUT_OF_RANGE as error:
             result = next(iter(op.writes()), "nothing")
             raise FormatError(f"the {op.type} that makes {result} is not valid: {error}", self.graph.name) from error
         finally:

@@ -61,6 +61,8 @@ def prelu(g: Builder, x: Value, alpha: Value, *, mode: str, data_format: str) ->
 @lowers("softmax", "log_softmax")
 def softmax(g: Builder, x: Value, *, axis: int) -> Value:
     normalise = g.LogSoftmax if g.op.type == "log_softmax" else g.Softmax
+    if x.shape:
+        x.axis(axis)  # which has to exist
     return normalise(x, axis=axis) if x.shape != () else g.scalar(normalise(g.reshape(x, [1])))
 
 

@@ -112,6 +112,8 @@ class ComplexOps(TensorOps):
         if op_type in ("Shape", "Size"):
             return super().node(op_type, self.real(first), **attrs)
         if op_type in _PARTWISE and attrs.get("reduction") in (None, "none", "add"):
+            if sum(map(is_complex, operands[_PARTWISE[op_type]])) < sum(map(is_complex, operands)):
+                raise ValueError("it has complex values for sizes or indices")
             return self._partwise(op_type, operands, first.dtype, results, attrs)
         if op_type not in _PRODUCTS and op_type not in _FUNCTIONS:
             raise UnsupportedError("complex values")

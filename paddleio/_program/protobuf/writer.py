@@ -159,7 +159,7 @@ def _write_var(desc: Any, var: Var, is_input: bool) -> None:
             tensor = desc.type.selected_rows if var.kind is VarType.SELECTED_ROWS else _lod_desc(desc).tensor
             tensor.data_type = VarType.FP32 if var.data_type is None else var.data_type
             tensor.dims.extend(var.shape or ())
-    if var.kind is not VarType.LOD_RANK_TABLE and _lod_desc(desc).lod_level != var.lod_level:
+    if var.kind in (VarType.DENSE_TENSOR, VarType.DENSE_TENSOR_ARRAY) and _lod_desc(desc).lod_level != var.lod_level:
         _lod_desc(desc).lod_level = var.lod_level
 
 

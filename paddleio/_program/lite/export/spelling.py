@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ...._dtypes import VarType
+from ...._dtypes import VarType, type_name
+from ...._errors import UnsupportedError
 from ...._ir.attributes import KERNEL_ATTRIBUTE
 from ...._ir.graph import AttrType, Graph, Op, Var
 from ...._ir.normal.lite_marks import LITE_SEMANTICS
@@ -49,7 +50,8 @@ def _spell(e: LiteEditor, op: Op) -> None:
         op.inputs.setdefault(slot, [])
     is_array_copy = op.type == "assign" and e.value(operand(op)).kind is VarType.DENSE_TENSOR_ARRAY
     kernel = e.kernel(op.type, VarType.DENSE_TENSOR_ARRAY if is_array_copy else code)
-    assert kernel, op.type
+    if kernel is None:
+        raise UnsupportedError(f"Paddle-Lite has no kernel for {op.type} with {type_name(code)} data", e.graph.name)
     op.attrs[KERNEL_ATTRIBUTE] = kernel.name
     e.releases.count_on(kernel.since)
 

@@ -53,7 +53,7 @@ def adapt(graph: Graph) -> Editor:
 
 def _adapt(e: Editor) -> None:
     has_sizes = any(size >= 0 for name in e.graph.inputs for size in e.value(name).shape or ())
-    if not has_sizes and (fault := next((op.fault for op in e.graph.main.ops if op.fault), None)):
+    if not has_sizes and (fault := next((op.fault for op in e.graph.main.walk() if op.fault), None)):
         raise FormatError(fault, e.graph.name)  # no input would mend it
     for _ in range(_ROUNDS):
         rewrite(e, _adapted)
