@@ -64,7 +64,7 @@ def export_alone(name, folder, fingerprint):
 
 def main(target, *patterns):
     sys.path.insert(0, str(HERE / "families"))
-    root = Path(target) / building.VERSION
+    root = Path(target).absolute() / building.VERSION  # each export changes directory
     failed = False
     for pattern in patterns or FAMILIES:
         family, _, wanted = pattern.partition("/")
