@@ -141,3 +141,11 @@ def test_numbers_that_only_a_later_step_finds_absurd(op_type, shape, attrs, targ
     net.fetch(net.op(op_type, X=net.arithmetic("mul", net.input(*shape), net.weight(1)), **attrs))
     with pytest.raises(FormatError, match=f"{op_type} .* is not valid"):
         paddleio.convert(net.save(tmp_path), tmp_path / target)
+
+
+def test_complex_values_as_indices(tmp_path):
+    net = Net()
+    pairs = net.op("as_complex", X=net.arithmetic("mul", net.input(3, 2), net.weight(1)))
+    net.fetch(net.op("real", X=net.op("index_sample", X=pairs, Index=pairs)))
+    with pytest.raises(FormatError, match="complex values for sizes or indices"):
+        paddleio.convert(net.save(tmp_path), tmp_path / "m.onnx")
