@@ -74,11 +74,7 @@ def test_all_weights_are_trainable_but_the_statistics(tmp_path, name):
     assert statistics and trainable_in(rewritten(case, tmp_path / "m.json")) == expected
 
 
-def test_a_weight_that_the_source_does_not_train_stays_so(tmp_path):
-    document = json.loads(JSON_CONVNET.paths[0].read_bytes())
-    for op in document["program"]["regions"][0]["blocks"][0]["ops"]:
-        if op["#"] == "p" and op["A"][3] == "conv2d_0.w_0":
-            op["OA"] = [1, 1, 0]
+def with_input_renamed(document, tmp_path):
     (tmp_path / "source.json").write_text(json.dumps(document))
     weights = JSON_CONVNET.paths[0].with_suffix(".pdiparams")
     paddleio.convert(
@@ -87,7 +83,15 @@ def test_a_weight_that_the_source_does_not_train_stays_so(tmp_path):
         params=weights,
         rename={next(iter(JSON_CONVNET.inputs)): "picture"},
     )
-    flags = trainable_in(tmp_path / "m.json")
+    return tmp_path / "m.json"
+
+
+def test_a_weight_that_the_source_does_not_train_stays_so(tmp_path):
+    document = json.loads(JSON_CONVNET.paths[0].read_bytes())
+    for op in document["program"]["regions"][0]["blocks"][0]["ops"]:
+        if op["#"] == "p" and op["A"][3] == "conv2d_0.w_0":
+            op["OA"] = [1, 1, 0]
+    flags = trainable_in(with_input_renamed(document, tmp_path))
     assert (flags["conv2d_0.w_0"], flags["conv2d_1.w_0"]) == (False, True)
 
 
@@ -131,15 +135,7 @@ def test_an_operator_that_only_paddle_3_has_survives_an_edit(tmp_path):
     novel = next(op for op in document["program"]["regions"][0]["blocks"][0]["ops"] if op["#"] == "1.relu")
     novel["#"], novel["A"] = "1.novelty", [{"AT": {"#": "0.a_i64", "D": 3}, "N": "depth"}]
     novel["I"].append({"%": 0})
-    (tmp_path / "source.json").write_text(json.dumps(document))
-    weights = JSON_CONVNET.paths[0].with_suffix(".pdiparams")
-    paddleio.convert(
-        tmp_path / "source.json",
-        tmp_path / "m.json",
-        params=weights,
-        rename={next(iter(JSON_CONVNET.inputs)): "picture"},
-    )
-    ops = ops_of(tmp_path / "m.json")
+    ops = ops_of(with_input_renamed(document, tmp_path))
     (kept,) = (op for op in ops if op["#"] == "1.novelty")
     assert (kept["A"], kept["I"][1:], kept["O"][0]["TT"]) == (novel["A"], [{"%": 0}], novel["O"][0]["TT"])
     assert any({"%": kept["O"][0]["%"]} in op.get("I", ()) for op in ops)
