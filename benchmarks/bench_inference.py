@@ -3,7 +3,6 @@
 Arguments choose among the parts: start, export, latency, lowering and branches. The models are in $SHARED.
 """
 
-import contextlib
 import os
 import subprocess
 import sys
@@ -12,6 +11,19 @@ import time
 from pathlib import Path
 
 import numpy as np
+from contests import (
+    CLS,
+    DET,
+    OURS,
+    PADDLE2,
+    PADDLE3,
+    REC,
+    engine_command,
+    latencies,
+    paddle2onnx,
+    program_of,
+    run_quietly,
+)
 from harness import Report, compile_package, race
 
 import paddleio
@@ -23,10 +35,6 @@ from paddleio._onnx.exporting import export
 from paddleio._program.protobuf.writer import encode_program
 from paddleio._tensor.entry import ArrayEntry
 
-ROOT = Path(__file__).parent.parent
-MODELS = Path(os.environ.get("SHARED", ROOT.parent / "shared")) / "corpus" / "public"
-OURS, PADDLE2, PADDLE3 = (ROOT / folder / "bin" / "python" for folder in (".venv", ".envs/paddle2", ".envs/paddle3"))
-DET, REC, CLS = "1x3x640x640", "1x3x48x320", "1x3x48x192"
 # The shape, then the targets against Paddle, paddle2onnx and OpenVINO. The last two cannot read a JSON program.
 LATENCY = {
     "ppocr_v4_det": (DET, 1.3, 1.3, 1.0),
@@ -36,51 +44,6 @@ LATENCY = {
     "ppocr_v5_rec": (REC, None, None, None),
 }
 RIVALS = ("Paddle with oneDNN", "paddle2onnx", "OpenVINO", "OpenVINO, fixed shape")
-ROUNDS, TURN_SECONDS = 8, 0.4
-REST_SECONDS = 0.25  # for the last engine's threads to stop spinning
-
-
-def program_of(model):
-    return next(path for path in (MODELS / model).glob("inference.*") if path.suffix in (".pdmodel", ".json"))
-
-
-def run_quietly(*command):
-    subprocess.run(command, check=True, stdin=subprocess.DEVNULL, capture_output=True)
-
-
-def engine_command(python, engine, model, shape, result):
-    return [python, Path(__file__).with_name("engines.py"), engine, model, shape, result]
-
-
-def paddle2onnx(program, target):
-    options = {"model_dir": program.parent, "model_filename": program.name, "params_filename": "inference.pdiparams"}
-    arguments = [f"--{name}={value}" for name, value in {**options, "save_file": target}.items()]
-    run_quietly(PADDLE2.with_name("paddle2onnx"), *arguments, "--opset_version=17")
-
-
-def latencies(engines, shape, scratch):
-    """The best time of each (python, engine, model). They take turns, and their outputs have to agree."""
-    with contextlib.ExitStack() as stack:
-        workers, outputs = {}, []
-        for name, engine in engines.items():
-            command = engine_command(*engine, shape, scratch / "result.npy")
-            log = stack.enter_context(tempfile.TemporaryFile("w+"))
-            worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
-            stack.enter_context(worker)
-            if not worker.stdout.readline():
-                log.seek(0)
-                print(f"{name} cannot run {engine[2]}: {' '.join(log.read().split())[-300:]}", flush=True)
-                continue
-            workers[name] = worker
-            outputs.append(np.load(scratch / "result.npy"))
-            np.testing.assert_allclose(outputs[-1], outputs[0], atol=2e-3, err_msg=name)
-        best = dict.fromkeys(workers, float("inf"))
-        for _ in range(ROUNDS):
-            for name, worker in workers.items():
-                time.sleep(REST_SECONDS)
-                print(TURN_SECONDS, file=worker.stdin, flush=True)
-                best[name] = min(best[name], float(worker.stdout.readline()))
-    return best
 
 
 def start(report, scratch):

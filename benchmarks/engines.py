@@ -78,9 +78,15 @@ def openvino_fixed(file, shape):
     return openvino_model(file, shape, fixed=True)
 
 
+def sample(shape, seed=0):
+    """Token numbers if there are two axes, and otherwise floats."""
+    rng = np.random.default_rng(seed)
+    return rng.integers(1, 1000, shape) if len(shape) == 2 else rng.uniform(-1, 1, shape).astype(np.float32)
+
+
 def main(engine, model, shape, result):
     shape = [int(size) for size in shape.split("x")]
-    x = np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32)
+    x = sample(shape)
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # the engines' own messages
     run = globals()[engine](model, shape)
