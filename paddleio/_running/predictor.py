@@ -40,8 +40,9 @@ _Key: TypeAlias = tuple[tuple[InputType, ...], tuple[str, ...]]
 class Predictor:
     """Runs a model. `source`, `params` and further options are those of `open`; `source` may also be a `Model`.
 
-    `threads` limits the threads of one run, and `device` is "cpu", "cuda" or "cuda:N". With `parallel_branches`, those
-    threads take independent branches of the program at the same time. Several threads may call `run` at once.
+    `outputs` names any variables of the program to give in place of its own outputs. `threads` limits the threads of
+    one run, and `device` is "cpu", "cuda" or "cuda:N". With `parallel_branches`, those threads take independent
+    branches of the program at the same time. Several threads may call `run` at once.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Predictor:
         source: Openable,
         params: Source | None = None,
         *,
+        outputs: Sequence[str] | str | None = None,
         threads: int | None = None,
         device: str = "cpu",
         optimize: bool = True,
@@ -67,6 +69,10 @@ class Predictor:
             raise TypeError("params and the options of open do not apply to a Model that is already open")
         with opened(source, params, **open_options) as contents:
             self._source_graph = _detached_graph(contents)
+        if outputs is not None:
+            from .._ir.passes.ports import with_outputs
+
+            self._source_graph = with_outputs(self._source_graph, [outputs] if isinstance(outputs, str) else [*outputs])
         self._declared = declared_inputs(self._source_graph)
         self._outputs = tuple(self._source_graph.outputs)
         check_outputs(self._source_graph, self._outputs)

@@ -55,6 +55,15 @@ def cut(graph: Graph, inputs: Sequence[str] | None = None, outputs: Sequence[str
     return flatten(graph)
 
 
+def with_outputs(graph: Graph, outputs: Sequence[str]) -> Graph:
+    """The whole program, with all its inputs, fetching the last values of these variables."""
+    _check_cut(graph, (), outputs)
+    graph = copy_of(graph)
+    marks = {op.type: op.attrs for op in graph.main.ops if op.type in PORTS}
+    graph.main.ops = [op for op in graph.main.ops if op.type != "fetch"] + _ports("fetch", outputs, marks)
+    return graph
+
+
 def _check_cut(graph: Graph, inputs: Sequence[str], outputs: Sequence[str]) -> None:
     if not outputs:
         raise FormatError("the program has no outputs; name some with outputs", graph.name)
