@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._bytes.sniff import EXPORT_IT
 from .._bytes.storage import MemoryStorage
@@ -43,6 +43,7 @@ class ProgramOptions:
     targets: str | None = None
     quantize: str | None = None
     lite_version: str | None = None
+    calibration: Iterable[Any] | None = None
 
 
 class ProgramTarget(NamedTuple):
