@@ -57,7 +57,8 @@ def latencies(engines, shape, scratch):
                 continue
             workers[name] = worker
             outputs.append(np.load(scratch / "result.npy"))
-            np.testing.assert_allclose(outputs[-1], outputs[0], atol=2e-3, err_msg=name)
+            rounding = 1e-5 * np.abs(outputs[0]).max()  # seeded networks give thousands
+            np.testing.assert_allclose(outputs[-1], outputs[0], atol=max(2e-3, rounding), err_msg=name)
         best = dict.fromkeys(workers, float("inf"))
         for _ in range(ROUNDS):
             for name, worker in workers.items():
