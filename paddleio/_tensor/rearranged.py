@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
+import operator
 
 import numpy as np
 
@@ -34,27 +35,29 @@ class RecastEntry(DecodedEntry):
             target.view(f"u{target.itemsize // (2 if target.dtype.kind == 'c' else 1)}").byteswap(inplace=True)
 
 
-class PermutedEntry(Entry):
-    """Another entry with its axes in a new order. Fortran order is their reverse."""
+class StridedEntry(Entry):
+    """The elements of another entry that lie `strides` apart along each axis. They may repeat."""
 
-    def __init__(self, source: Entry, axes: Shape) -> None:
-        super().__init__(source.code, tuple(source.shape[axis] for axis in axes))
+    def __init__(self, source: Entry, shape: Shape, strides: Shape) -> None:
+        super().__init__(source.code, shape)
         self._source = source
-        self._axes = axes
+        self._strides = strides
 
     def view(self) -> Array | None:
-        stored = self._source.view()
-        return None if stored is None else stored.transpose(self._axes)
+        if (stored := self._source.view()) is None:
+            return None
+        steps = [stride * stored.itemsize for stride in self._strides]
+        return np.ndarray(self.shape, stored.dtype, stored.reshape(-1).view(np.uint8), 0, steps)
 
     def queue(self, batch: Batch, target: Array, first: int) -> None:
         if (view := self.view()) is not None:
             batch.copy(view, first, target)
             return
-        strides = strides_of(self._source.shape)
-        back = np.argsort(self._axes).tolist()
+        order = sorted(range(len(self.shape)), key=lambda axis: -self._strides[axis])
+        strides = tuple(self._strides[axis] for axis in order)
         for start, extent, done in tiles_of_run(self.shape, first, target.size):
-            part = target[done : done + math.prod(extent)].reshape(extent).transpose(back)
-            self._gather(batch, part, sum(start[back[axis]] * stride for axis, stride in enumerate(strides)), strides)
+            part = target[done : done + math.prod(extent)].reshape(extent).transpose(order)
+            self._gather(batch, part, sum(map(operator.mul, start, self._strides)), strides)
 
     def _gather(self, batch: Batch, part: Array, begin: int, strides: Shape) -> None:
         """Fill a box of the stored array, whose first element is `begin`, through a small buffer."""
@@ -74,6 +77,14 @@ class PermutedEntry(Entry):
         batch.run()
         steps = [(row if sparse and each == axis else step) * width for each, step in enumerate(strides)]
         part[...] = np.ndarray(part.shape, part.dtype, buffer.view(np.uint8), 0, steps)
+
+
+class PermutedEntry(StridedEntry):
+    """Another entry with its axes in a new order. Fortran order is their reverse."""
+
+    def __init__(self, source: Entry, axes: Shape) -> None:
+        shape, strides = source.shape, strides_of(source.shape)
+        super().__init__(source, tuple(shape[axis] for axis in axes), tuple(strides[axis] for axis in axes))
 
 
 class JoinedEntry(Entry):

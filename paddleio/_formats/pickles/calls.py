@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from ..._bytes.storage import Storage
@@ -24,6 +25,7 @@ class Builder:
     RECONSTRUCT = Global("numpy.core.multiarray._reconstruct")
     FROM_BUFFER = Global("numpy.core.numeric._frombuffer")
     DTYPE = Global("numpy.dtype")
+    persistent: Callable[[Any], Any] | None = None  # what a reference to data outside the pickle stands for
 
     def __init__(self, storage: Storage, raw_bits: bool) -> None:
         self.unknown: dict[str, None] = {}  # the names that were called in vain

@@ -45,8 +45,8 @@ def damaged(error: Exception, file: str, tensor: str | None = None, offset: int 
     return FormatError(f"the pickle is damaged ({cause}); {FETCH_AGAIN}", file, tensor, offset)
 
 
-def unpickle(storage: Storage, *, raw_bits: bool = False) -> Pickle:
-    return _Machine(storage, raw_bits).run()
+def unpickle(storage: Storage, *, raw_bits: bool = False, builder: Builder | None = None) -> Pickle:
+    return _Machine(storage, builder or Builder(storage, raw_bits)).run()
 
 
 def _step_size(window: bytes, at: int) -> int:
@@ -58,9 +58,9 @@ def _step_size(window: bytes, at: int) -> int:
 class _Machine:
     """The core takes the steps that every tensor repeats, and stops before any other."""
 
-    def __init__(self, storage: Storage, raw_bits: bool) -> None:
+    def __init__(self, storage: Storage, builder: Builder) -> None:
         self._storage = storage
-        self._builder = Builder(storage, raw_bits)
+        self._builder = builder
         table = _core.RecordTable()
         self._stack = _core.PickleStack(storage, self._builder, table, functools.partial(entry_in, storage, table))
         self._protocol = 0
@@ -215,6 +215,8 @@ class _Machine:
                 stack.duplicate()
             case "\x98":  # READONLY_BUFFER
                 pass
+            case "Q" if builder.persistent:  # BINPERSID
+                stack.push(builder.persistent(stack.pop()))
             case "P" | "Q" | "\x97":  # PERSID, BINPERSID, NEXT_BUFFER
                 problem = "the pickle refers to data outside itself, which paddle.save never does"
                 raise UnsupportedError(f"{problem}; use the program that wrote it", self._storage.name, None, position)
