@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+from pathlib import Path
 from typing import Any
 
 from .._addresses import address_of, shown
@@ -35,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = tensors.add_argument
     add("--include", action="append", metavar="PATTERN", help="keep only these")
     add("--exclude", action="append", metavar="PATTERN", help="leave these out")
-    add("--rename", action="append", metavar="OLD=NEW", help="a new name, or a JSON file that maps old names to new")
+    add("--rename", action="append", metavar="OLD=NEW", help="as in a=b or 'llama.*=model.*'; or a JSON file of such")
     add("--layout", choices=LAYOUTS, help="transpose Linear weights and rename batch-norm statistics for it")
     add("--transpose", action="append", metavar="PATTERN", help="Linear weights that no file tells of; !PATTERN: not")
     add("--dtype", help="convert the floating tensors, for example to float16 or bfloat16")
@@ -51,7 +52,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--opset", type=int, metavar="N", help=".onnx: the version of the operator set")
     add("--targets", choices=("x86", "arm"), help=".nb: the processor to run it (default: the source's, or x86)")
     add("--lite-version", metavar="RELEASE", help=".nb: write for this release of Paddle-Lite alone, such as 2.10")
-    add("--quantize", choices=("int8", "int16"), help=".nb: store the weights as integers")
+    add("--quantize", choices=("int8", "int16"), help=".onnx, .nb: store the weights as integers")
+    add(
+        "--calibration",
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help="inputs to quantise activations by: .npy, .npz, or a folder of them",
+    )
     stacks: dict[str, Any] = {"dest": "keep_callstack", "action": "store_const"}
     add("--keep-callstack", **stacks, const=True, help=".pdmodel: keep the exporter's stacks in a rewritten program")
     add("--drop-callstack", **stacks, const=False, help=".pdmodel: omit them even where the program would be copied")
@@ -80,6 +88,20 @@ def _rename_pairs(text: str) -> list[tuple[str, str]]:
     return list(pairs)
 
 
+def _samples(paths: list[str]) -> list[Any]:
+    """An array for each .npy file, and a mapping for each other one."""
+    from .._running.samples import read_inputs
+
+    files: list[str] = []
+    for path in paths:
+        found = sorted(map(str, Path(path).glob("*.np[yz]"))) if os.path.isdir(path) else [path]
+        if not found:
+            raise ValueError(f"--calibration: {path} holds no .npy or .npz file")
+        files += found
+    samples = (read_inputs([file], [""] if file.lower().endswith(".npy") else []) for file in files)
+    return [sample[""].data if "" in sample else sample for sample in samples]
+
+
 def _say_platform(path: str) -> None:
     """Lite does not check this, and a file for another processor gives nonsense."""
     from .._program.lite.platform import lite_platform
@@ -95,13 +117,16 @@ def run(arguments: argparse.Namespace) -> int:
     rename = mapping_of([pair for text in arguments.rename or () for pair in _rename_pairs(text)], "--rename")
     options = {
         "rename": rename,
+        "calibration": arguments.calibration and _samples(arguments.calibration),
         "input_shapes": mapping_of(arguments.input_shape or [], "--input-shape"),
         **{option: getattr(arguments, option) for option in _PASSED_ON},
         **open_options(arguments),
     }
     source = verified_source(arguments, options)
     with progress_callback() as progress:
-        convert(source, arguments.target, progress=progress, **options)
+        report = convert(source, arguments.target, progress=progress, **options)
+    if report is not None:
+        print(report)
     if choose_program_target(arguments.target, arguments.format) is PROGRAM_TARGETS["nb"]:
         _say_platform(arguments.target)
     return 0

@@ -17,7 +17,7 @@ from .._model import Model
 from .._opening import Openable, opened
 from .._saving.in_place import format_in_place, guard_of, lost_by_rewriting
 from .._saving.save import left_behind, refuse_options, target_path
-from .._tensor.names import Patterns
+from .._tensor.names import Patterns, renames
 from .json_program import as_json
 from .model_files import form_asked, keeps_program, plan_files
 from .program_targets import (
@@ -34,7 +34,7 @@ from .program_targets import (
     suits_paddle_2,
     with_declared_types,
 )
-from .selecting import Edits, edited
+from .selecting import Edits, edited, split_rules
 
 FORMATS = (*TARGETS, *PROGRAM_TARGETS)
 _CAST_TYPES = (VarType.FP16, VarType.BF16, VarType.FP32)  # in which a program can store its weights
@@ -54,6 +54,7 @@ def convert(
     outputs: Iterable[str] | None = None,
     targets: Literal["x86", "arm"] | None = None,
     quantize: Literal["int8", "int16"] | None = None,
+    calibration: Iterable[Any] | None = None,
     lite_version: str | None = None,
     keep_callstack: bool | None = None,
     names: Literal["training"] | None = None,
@@ -69,7 +70,7 @@ def convert(
     max_shard_size: int | str | None = None,
     progress: Callable[[int, int], object] | None = None,
     **open_options: Any,
-) -> None:
+) -> Any:
     """Write a file, a folder or an open `Model` in another format, atomically and through a fixed buffer.
 
     The format follows the suffix, as in `save`. Paddle's own layouts keep the program: `x.pdiparams`, `x.pdmodel` and
@@ -77,9 +78,11 @@ def convert(
 
     A program is cut at the variables `inputs` and `outputs`, then takes `input_shapes`, and then `rename` gives its
     inputs and outputs new names. `optimize` defaults to on for ONNX and `.nb`. `x.onnx` takes `opset` and
-    `dtype="float16"`; `x.nb` takes `targets` (by default that of a `.nb` source, or else "x86"), `lite_version` and
-    `quantize`. A program that is rewritten drops the exporter's call stacks, unless `keep_callstack` is true; with
-    `False`, so does one that would be copied. A model's `inference.yml` is written beside it.
+    `dtype="float16"`; `x.nb` takes `targets` (by default that of a `.nb` source, or else "x86") and `lite_version`.
+    Both take `quantize="int8"`; with `calibration`, inputs as `Predictor.run` takes them, activations are quantised
+    too, and a report of that is returned. A program that is rewritten drops the exporter's call stacks, unless
+    `keep_callstack` is true; with `False`, so does one that would be copied. A model's `inference.yml` is written
+    beside it.
 
     The target may be the source, if the format stays and nothing but precision is lost.
 
@@ -87,7 +90,7 @@ def convert(
 
     1. `names="training"` gives them their training names, from `.info` or from the checkpoint `names_from`.
     2. `include` and `exclude` choose among them by glob pattern.
-    3. `rename` maps old names to new.
+    3. `rename` maps old names to new. Each `*` or `?` of a pattern carries over, as in `{"llama.*": "model.*"}`.
     4. `layout="torch"` or `"paddle"` transposes Linear weights and renames batch-norm statistics. `transpose` names
        by pattern the matrices that no file tells about; a pattern that starts with `!` names those to leave.
 
@@ -104,7 +107,7 @@ def convert(
     graph_edits = GraphEdits(name_list(inputs), name_list(outputs), input_shapes, rename)
     options = (
         WriteOptions(align, quantize_fold, max_shard_size),
-        ProgramOptions(opset, floating, targets, quantize, lite_version),
+        ProgramOptions(opset, floating, targets, quantize, lite_version, calibration),
     )
     meter = _Meter(progress)
 
@@ -114,11 +117,11 @@ def convert(
         format = format_in_place(model, path, format)
         conversion = _Conversion(stage, meter, path, edits, graph_edits, *options, optimize, keep_callstack)
         if program_target := choose_program_target(path, format):
-            conversion.write_program(model, program_target)
-        else:
-            conversion.write_files(
-                model, format, lambda: None if names_from is None else sources.enter_context(opened(names_from))
-            )
+            return conversion.write_program(model, program_target)
+        conversion.write_files(
+            model, format, lambda: None if names_from is None else sources.enter_context(opened(names_from))
+        )
+    return None
 
 
 @dataclasses.dataclass
@@ -137,14 +140,15 @@ class _Conversion:
     def _is_cut(self) -> bool:
         return self.graph_edits.inputs is not None or self.graph_edits.outputs is not None
 
-    def write_program(self, model: Contents, target: ProgramTarget) -> None:
+    def write_program(self, model: Contents, target: ProgramTarget) -> Any:
         given = {**vars(self.edits), "rename": None, **vars(self.write_options), **vars(self.program_options)}
         refuse_options(given, target.options, target.name)
+        self._rename_ports(model, self.edits.rename or {})
         graph = graph_to_write(model, self.path, self.graph_edits, optimize=self.optimize is None or self.optimize)
         self.meter.total = sum(entry.nbytes for entry in graph.weights.values())
         is_partial = self._is_cut or self.graph_edits.input_shapes
         self.stage.guard = guard_of(model, lambda: "parts of its program" if is_partial else None)
-        target.writer(self.stage, self.path, model, graph, self.program_options)
+        return target.writer(self.stage, self.path, model, graph, self.program_options)
 
     def write_files(self, source: Contents, format: str | None, open_reference: Callable[[], Contents | None]) -> None:
         has_program = keeps_program(self.path, format) and source.program
@@ -167,10 +171,9 @@ class _Conversion:
     def _with_program(self, model: Contents) -> tuple[Contents, VarType | None]:
         """Also gives the type that the weights have yet to take. A new name is either a tensor's or a port's."""
         rename, floating = self.edits.rename or {}, self.program_options.dtype
-        stored = {old: new for old, new in rename.items() if self.edits.names or _is_stored(model, old)}
-        ports = {old: new for old, new in rename.items() if old not in stored}
+        stored, ports = (rename, {}) if self.edits.names else split_rules(rename, {*model.index, *model.extras})
         self.edits = dataclasses.replace(self.edits, rename=stored or None)
-        self.graph_edits = dataclasses.replace(self.graph_edits, rename=ports or None)
+        self._rename_ports(model, ports)
         # Edited tensors leave their program behind, so it need not learn of their types.
         casts = floating in _CAST_TYPES and not any(vars(self.edits).values()) and is_retyped(model, floating)
         now, later = (floating, None) if casts else (None, floating)
@@ -178,16 +181,21 @@ class _Conversion:
             self.path, model, self.graph_edits, bool(self.optimize), now, self.keep_callstack
         ), later
 
+    def _rename_ports(self, model: Contents, rules: Mapping[str, str]) -> None:
+        """A rule that matches no port is left for the graph to refuse."""
+        program, edits = program_of(model, self.path), self.graph_edits
+        inputs = [port.name for port in program.inputs] if edits.inputs is None else edits.inputs
+        outputs = [port.name for port in program.outputs] if edits.outputs is None else edits.outputs
+        ports = [*inputs, *outputs]
+        rename = renames(rules, ports) | split_rules(rules, ports)[1]
+        self.graph_edits = dataclasses.replace(edits, rename=rename or None)
+
     def _loss(self, source: Contents, model: Contents, chosen: Contents, target: Target, count: int) -> str | None:
         if self._is_cut or (self.graph_edits.input_shapes and self.optimize):
             return "parts of its program"
         if self.edits.include is not None or self.edits.exclude is not None or count < len(model.index):
             return "the tensors that are left out"
         return lost_by_rewriting(source, model, target) or left_behind(chosen, target, self.write_options)
-
-
-def _is_stored(model: Contents, name: str) -> bool:
-    return name in model.index or name in model.extras
 
 
 def _with_program_for(

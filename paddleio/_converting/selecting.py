@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from .._errors import listing, printable, warn
 from .._formats.contents import Contents
 from .._formats.convention import Convention
 from .._tensor.entry import Entry
-from .._tensor.names import Origins, Patterns, matching, similar_names, unique
+from .._tensor.names import Origins, Patterns, matching, renames, similar_names, unique
 from .._tensor.nesting import Leaf
 from .._tensor.transposed import TransposedEntry
 from .torch_layout import change_layout
@@ -44,9 +44,10 @@ def edited(model: Contents, edits: Edits, reference: Contents | None, path: str)
     if all(value is None for value in vars(edits).values()):
         return model, []
     origins, internal = _in_training(model, reference) if edits.names else (_as_stored(model), [])
-    origins, rename = _chosen(origins, edits), edits.rename or {}
+    origins = _chosen(origins, edits)
+    rename = _checked_renames(edits.rename or {}, origins)
     internal = [name for name in internal if name in origins and name not in rename]
-    origins = _renamed(origins, rename)
+    origins = {new: origins[old] for new, old in unique((rename.get(name, name), name) for name in origins).items()}
 
     replaced = {}
     if edits.layout:
@@ -97,14 +98,19 @@ def _chosen(origins: Origins, edits: Edits) -> Origins:
     return {name: origin for name, origin in origins.items() if name in wanted}
 
 
-def _renamed(origins: Origins, rename: Mapping[str, str]) -> Origins:
-    for old, new in rename.items():
-        if not (isinstance(old, str) and isinstance(new, str) and new):
-            raise ValueError(f"rename maps names to names; got {old!r}: {new!r}")
-        if old not in origins:
-            raise ValueError(printable(f"rename: nothing is called {old}; {similar_names(old, origins)}"))
-    current = unique((rename.get(name, name), name) for name in origins)
-    return {new: origins[name] for new, name in current.items()}
+def _checked_renames(rename: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    found = renames(rename, names)
+    for old in split_rules(rename, names)[1]:
+        raise ValueError(printable(f"rename: nothing is called {old}; {similar_names(old, names)}"))
+    if emptied := [old for old, new in found.items() if not new]:
+        raise ValueError(printable(f"rename leaves nothing of the name {emptied[0]}"))
+    return found
+
+
+def split_rules(rename: Mapping[str, str], names: Collection[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The rules that some of these names match, and the others."""
+    others = {old: new for old, new in rename.items() if not renames({old: new}, names)}
+    return {old: new for old, new in rename.items() if old not in others}, others
 
 
 def _edited_tree(tree: Any, origins: Origins) -> Any:

@@ -23,6 +23,7 @@ from .._ir.passes.ports import cut
 from .._program import read_graph
 from .._running.predictor import Predictor, graph_of
 from .._running.samples import read_inputs
+from .._tensor.names import renames
 from .judging import EXACT, LOSSY, Outcome, Tolerance, judge
 from .probing import Trial, choose_trials
 from .real_programs import Interpreter, UnavailableError, find_interpreter
@@ -68,7 +69,7 @@ def verify(model: Contents, source: Source, target: str, options: Mapping[str, A
                 raise cannot_serve(python, "the source", reason) from None
             expected = Side(f"the source program, unoptimised ({reason}), in paddleio", [t.outputs for t in trials])
 
-        rename = options.get("rename") or {}
+        rename = renames(options.get("rename") or {}, predictor.input_names)
         with _reported_as(target, python):
             found = run_written([{rename.get(name, name): x for name, x in trial.inputs.items()} for trial in trials])
         del run_written  # Windows cannot remove a mapped file

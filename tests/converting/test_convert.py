@@ -198,6 +198,33 @@ def test_choosing_and_renaming_keep_the_nesting(checkpoint):
     assert load_file(checkpoint.with_suffix(".safetensors")).keys() == {"model.fc.weight", "model.fc.bias"}
 
 
+@pytest.mark.parametrize(
+    ("rename", "expected"),
+    [
+        ({"llama.*": "model.*"}, "model.0.q model.10.q model.{n} lm[0]"),
+        ({"*.*.q": "*.layers.*.query"}, "llama.layers.0.query llama.layers.10.query llama.{n} lm[0]"),
+        ({"llama.?.*": "{l}?.*", "llama.*": "*", "llama.{n}": "norm"}, "{l}0.q 10.q norm lm[0]"),
+        ({"*": "net.*", "lm[0]": "*"}, "net.llama.0.q net.llama.10.q net.llama.{n} *"),
+        ({"llama.[1-9]*.q": "last"}, "llama.0.q last llama.{n} lm[0]"),
+    ],
+)
+def test_patterns_rename(tmp_path, rename, expected):
+    names = ["llama.0.q", "llama.10.q", "llama.{n}", "lm[0]"]
+    paddleio.save(tmp_path / "a.npz", {name: np.array(number) for number, name in enumerate(names)})
+    assert (
+        run("convert", tmp_path / "a.npz", tmp_path / "b.npz", *(f"--rename={a}={b}" for a, b in rename.items())) == 0
+    )
+    assert paddleio.load(tmp_path / "b.npz") == {name: number for number, name in enumerate(expected.split())}
+
+
+@pytest.mark.parametrize("target", ["m.onnx", "m.pdmodel"])
+def test_patterns_rename_inputs_and_outputs(tmp_path, capsys, target):
+    rules = ("--rename", "fetch_name_*=out_*", "--rename", "im*=x")
+    assert run("convert", JSON_CONVNET.folder, tmp_path / target, *rules, "--verify") == 0
+    written = (tmp_path / target).read_bytes()
+    assert b"out_0" in written and b"fetch_name_0" not in written
+
+
 def test_names_can_be_swapped_and_may_hold_brackets(tmp_path):
     paddleio.save(tmp_path / "a.npz", {"w[0]": np.zeros(1), "b": np.ones(1), "w0": np.ones(2)})
     convert(tmp_path / "a.npz", tmp_path / "b.npz", include=["w[0]", "b"], rename={"w[0]": "b", "b": "w[0]"})
@@ -211,6 +238,10 @@ def test_names_can_be_swapped_and_may_hold_brackets(tmp_path):
     ("options", "message"),
     [
         ({"include": ["model.*", "modle.*"]}, "include: no name matches 'modle"),
+        ({"rename": {"modle.*": "net.*"}}, "nothing is called modle"),
+        ({"rename": {"model.*": "*.*"}}, "must have the wildcards of"),
+        ({"rename": {"model.*": "net"}}, "would both be called net"),
+        ({"rename": {"epoch*": "*"}}, "leaves nothing of the name epoch"),
         ({"exclude": "nothing"}, "exclude: no name matches"),
         ({"exclude": "*"}, "leave nothing"),
         ({"rename": {"model.fc.wieght": "w"}}, "nothing is called .*model.fc.weight"),

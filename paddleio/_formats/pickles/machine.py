@@ -175,6 +175,8 @@ class _Machine:
                 stack.push(builder.named(module, name))
             case "\x82" | "\x83" | "\x84":  # EXT1, EXT2, EXT4
                 stack.push(Global(f"copyreg extension {operand}"))
+            case "Q" if builder.persistent:  # BINPERSID
+                stack.push(builder.persistent(stack.pop()))
             case "\x80":  # PROTO
                 if operand > 5:
                     raise UnsupportedError(f"pickle protocol {operand} is not known; save with 4", self._storage.name)
@@ -215,8 +217,6 @@ class _Machine:
                 stack.duplicate()
             case "\x98":  # READONLY_BUFFER
                 pass
-            case "Q" if builder.persistent:  # BINPERSID
-                stack.push(builder.persistent(stack.pop()))
             case "P" | "Q" | "\x97":  # PERSID, BINPERSID, NEXT_BUFFER
                 problem = "the pickle refers to data outside itself, which paddle.save never does"
                 raise UnsupportedError(f"{problem}; use the program that wrote it", self._storage.name, None, position)
