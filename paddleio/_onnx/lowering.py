@@ -14,6 +14,7 @@ from .._ir.normal import untyped_editor
 from .._ir.normal.checking import PORTS, objection
 from .._ir.normal.sweeping import drop_unused, has_effect
 from .._ir.primitives.value import FLOAT32, INT64, Body, Dims, DType, LodNeededError, ShapeNeededError, Value
+from .naming import name_after_variables
 from .opsets import check_expressible, compose, respell
 from .tuning import tune
 
@@ -90,8 +91,19 @@ def _lower_ops(g: Builder, ops: Sequence[Op]) -> None:
         raise refusal(g.graph, sorted(kinds), kind)
 
 
-def lower(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], opset: int, *, running: bool) -> Body:
-    """Each level of an input's LoD is a further input. When `running`, those of the outputs follow the last one."""
+def lower(
+    graph: Graph,
+    inputs: Mapping[str, InputType],
+    outputs: Sequence[str],
+    opset: int,
+    *,
+    running: bool,
+    named: bool = False,
+) -> Body:
+    """Each level of an input's LoD is a further input. When `running`, those of the outputs follow the last one.
+
+    Values are called by the program's variables in a file, and when `running` only if they are to be `named`.
+    """
     check_outputs(graph, outputs)
     graph = _needed_part(graph, outputs)
     last_zero = chain_asserts(graph)
@@ -128,6 +140,8 @@ def lower(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str],
         raise
     except OUT_OF_RANGE as error:
         raise FormatError(f"a {g.origin} of the program is not valid: {error}", graph.name) from error
+    if named or not running:
+        name_after_variables(g)
     return g.main
 
 

@@ -71,6 +71,10 @@ class Builder(ComplexOps):
                 raise ValueError(f"{size!r} is no size")
         self._scope[name] = value or _UNDEFINED
 
+    def results(self) -> dict[str, Value]:
+        """The variables that have been given a value, in that order."""
+        return {name: value for name, value in self._scope.items() if isinstance(value, Value)}
+
     def wants(self, slot: str) -> bool:
         """Whether anything reads this output of the present operator."""
         return not self._read_names.isdisjoint(self.op.outputs.get(slot, ()))

@@ -25,6 +25,7 @@ class Emitter:
     def __init__(self, opset: int, reserved: Iterable[str]) -> None:
         self.opset = opset  # what `opsets` will turn the finished graph into
         self.origin = ""  # of the nodes that are added now
+        self.successors: dict[str, str] = {}  # the name of what has taken a value's place
         self.most_folded = MAX_FOLDED
         self.main = self._body = Body()
         self._taken = set(reserved)

@@ -92,6 +92,6 @@ class Rewriter:
         if found is None:
             return False
         for old, new in zip(node.outputs, [found] if isinstance(found, Value) else found, strict=True):
-            self._replaced[old.name] = new
+            self._replaced[old.name], self.g.successors[old.name] = new, new.name
             self.uses[new.name] += self.uses[old.name]
         return True
