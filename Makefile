@@ -68,7 +68,7 @@ PYTHON37 ?= python3.7
 .envs/paddle3/installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet paddlepaddle==3.3.1 safetensors torch==2.13.0 flatbuffers tqdm \
-	    ml_dtypes onnxruntime 'dask[array,distributed]' matplotlib pyyaml transformers==4.46.3
+	    ml_dtypes onnxruntime xxhash 'dask[array,distributed]' matplotlib pyyaml transformers==4.46.3
 	$(@D)/bin/python -m pip install --quiet --no-deps paddlenlp==2.8.1
 	touch $@
 
