@@ -15,6 +15,9 @@ if _typing.TYPE_CHECKING:
     from . import dask as dask
     from . import lite as lite
     from ._converting.convert import convert
+    from ._examining.checking import CheckResult, check
+    from ._examining.contents_diff import DiffResult
+    from ._examining.diffing import diff
     from ._model import Model
     from ._opening import load, open
     from ._program import Program, Variable
@@ -25,7 +28,9 @@ if _typing.TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "CheckResult",
     "DenseTensor",
+    "DiffResult",
     "FormatError",
     "Model",
     "PaddleIOError",
@@ -40,7 +45,9 @@ __all__ = [
     "VarType",
     "Variable",
     "cast",
+    "check",
     "convert",
+    "diff",
     "dumps",
     "get_num_threads",
     "get_simd_level",
@@ -61,9 +68,12 @@ __all__ = [
 _SUBMODULES = ("cuv", "dask", "lite")
 _HOMES = {
     "convert": "_converting.convert",
+    "diff": "_examining.diffing",
+    "DiffResult": "_examining.contents_diff",
     "Model": "_model",
     "Predictor": "_running.predictor",
     "save": "_saving.save",
+    **dict.fromkeys(("check", "CheckResult"), "_examining.checking"),
     **dict.fromkeys(("load", "open"), "_opening"),
     **dict.fromkeys(("Program", "Variable"), "_program"),
     **dict.fromkeys(

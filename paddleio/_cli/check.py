@@ -3,64 +3,26 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from .. import _core
 from .._addresses import shown
-from .._bytes.sniff import Kind, kind_of
-from .._dtypes import FLOATS, VarType
-from .._errors import FormatError, PaddleIOError, listing, plural, printable
-from .._formats.contents import Contents
-from .._tensor.entry import Entry
-from .common import add_source_arguments, describe_error, human_size, open_source, print_json, print_table, progress_bar
-
-_COMPLEX_PARTS = {VarType.COMPLEX64: VarType.FP32, VarType.COMPLEX128: VarType.FP64}
+from .._errors import FormatError, listing, plural, printable
+from .._examining.checking import check
+from .common import (
+    add_source_arguments,
+    describe_error,
+    human_size,
+    open_options,
+    print_json,
+    print_table,
+    progress_callback,
+    source_of,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
     parser.add_argument("--allow-nonfinite", action="store_true", help="report NaN and infinity, but still succeed")
-
-
-def _count_nonfinite(name: str, entry: Entry, advance: Callable[[int], object]) -> tuple[int, int]:
-    """Reads every tensor, floating or not, so that a fault in any stored value shows."""
-    code = _COMPLEX_PARTS.get(entry.code, entry.code)
-    nans = infinities = 0
-    for piece in entry.pieces(name):
-        if code in FLOATS and _core.count_nonfinite(piece.view(code.dtype), code):
-            with np.errstate(invalid="ignore"):
-                nans += int(np.isnan(piece).sum())
-                infinities += int(np.isinf(piece).sum())
-        advance(piece.nbytes)
-    return nans, infinities
-
-
-def _verify_checksums(model: Contents) -> None:
-    for storage in model.files.storages:
-        if kind_of(storage) is Kind.ZIP:
-            from .._bytes.archives.members import verify_stored_members
-
-            verify_stored_members(storage)
-
-
-def _report(model: Contents) -> dict[str, Any]:
-    _verify_checksums(model)
-    index = model.index
-    nbytes = sum(entry.nbytes for entry in index.values())
-    with progress_bar(nbytes) as advance:
-        counts = {name: _count_nonfinite(name, entry, advance) for name, entry in index.items()}
-    return {
-        "source": model.name,
-        "whole": True,
-        "format": model.format,
-        "tensors": len(index),
-        "nbytes": nbytes,
-        "nonfinite": [{"name": name, "nan": nan, "inf": inf} for name, (nan, inf) in counts.items() if nan or inf],
-        "notes": [*model.notes, *filter(None, [model.unpaired])],
-    }
 
 
 def _print(report: dict[str, Any]) -> None:
@@ -77,33 +39,22 @@ def _print(report: dict[str, Any]) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    try:
-        if arguments.params is not None:
-            from .check_pair import refuse_two_models
-
-            refuse_two_models(arguments.source, arguments.params)
-        with open_source(arguments) as model:
-            report = _report(model)
-        if arguments.params is not None:
-            report["params"] = shown(arguments.params)
-    except (PaddleIOError, OSError) as error:
+    options = {"allow_nonfinite": arguments.allow_nonfinite, **open_options(arguments)}
+    with progress_callback() as progress:
+        result = check(source_of(arguments.source), arguments.params, progress=progress, **options)
+    if error := result.error:
         if arguments.json:
             where = {key: getattr(error, key, None) for key in ("file", "tensor", "offset")}
-            print_json(
-                {
-                    "ok": False,
-                    "source": shown(arguments.source),
-                    "whole": False,
-                    "error": describe_error(error),
-                    **where,
-                }
-            )
-        raise
-    ok = arguments.allow_nonfinite or not report["nonfinite"]
-    (print_json if arguments.json else _print)({"ok": ok, **report})
-    if not ok:
-        names = listing([found["name"] for found in report["nonfinite"]])
+            source = shown(arguments.source)
+            print_json({"ok": False, "source": source, "whole": False, "error": describe_error(error), **where})
+        raise error
+    report = {key: value for key, value in vars(result).items() if key != "error"}
+    if arguments.params is not None:
+        report["params"] = shown(arguments.params)
+    (print_json if arguments.json else _print)(report)
+    if not result.ok:
+        names = listing([found["name"] for found in result.nonfinite])
         raise FormatError(
-            f"there are NaN or infinite values in {names}; if they are meant, pass --allow-nonfinite", report["source"]
+            f"there are NaN or infinite values in {names}; if they are meant, pass --allow-nonfinite", result.source
         )
     return 0

@@ -14,7 +14,15 @@ from .._formats.archives import open_archive
 from .._opening import open as open_model
 
 
-def refuse_two_models(source: str, params: str) -> None:
+def path_of(given: object) -> str:
+    """The path or URL, or "" for a source that has none."""
+    return address_of(given) if isinstance(given, str | os.PathLike) else ""
+
+
+def refuse_two_models(first: object, second: object) -> None:
+    if second is None:
+        return
+    source, params = path_of(first), path_of(second)
     with contextlib.closing(OpenFiles(mmap=False)) as opened:
         two = _is_a_model(source, opened) and _has_weights(source)
         two = two or (_is_a_model(params, opened) and not _lies_in(source, params))
@@ -25,12 +33,11 @@ def refuse_two_models(source: str, params: str) -> None:
         )
 
 
-def _is_a_model(given: str, opened: OpenFiles) -> bool:
+def _is_a_model(path: str, opened: OpenFiles) -> bool:
     """Whether it is a folder, an archive or a prefix that holds a program, as opposed to one file of a model."""
-    path = address_of(given)
-    if given == "-" or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)):
+    if not path or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)):
         return False  # a pipe can be read only once
-    found: object = resolve(given, opened)
+    found: object = resolve(path, opened)
     if isinstance(found, File) and not is_url(path) and not os.path.exists(path):
         return kind_of(found.storage) in PROGRAMS
     while isinstance(found, File) and (kind := kind_of(found.storage)) in (Kind.ZIP, Kind.TAR, Kind.COMPRESSED):
@@ -47,4 +54,4 @@ def _has_weights(source: str) -> bool:
 
 
 def _lies_in(file: str, folder: str) -> bool:
-    return os.path.dirname(os.path.abspath(address_of(file))) == os.path.abspath(address_of(folder))
+    return os.path.dirname(os.path.abspath(file)) == os.path.abspath(folder)

@@ -1,0 +1,1 @@
+"""`check` and `diff`: what is wrong with a file, and what differs between two."""
