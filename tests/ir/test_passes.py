@@ -257,13 +257,6 @@ def test_unknown_operators_and_attributes_stay(last):
     assert types_of(optimize(net.fetch(y))) == {"conv2d": 1, last[0]: 1}
 
 
-def test_fake_quantised_arithmetic_stays():
-    net = Net()
-    y = net.batch_norm(net.conv(net.input(1, 4, 5, 5), 4, 4), 4)
-    graph = net.fetch(net.op("fake_quantize_dequantize_abs_max", X=y))
-    assert types_of(optimize(graph)) == types_of(graph)
-
-
 def test_half_precision_weights_are_not_rounded_again():
     net = Net()
     y = net.conv(net.input(1, 4, 5, 5), 4, 4, Filter=net.weight(values=np.ones((4, 4, 3, 3), np.float16)))

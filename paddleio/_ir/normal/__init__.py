@@ -18,6 +18,7 @@ from ..schemas import SCHEMAS
 from .checking import check, objection
 from .lite_marks import UNFUSING, settle_lite_marks
 from .narrowing import cast_early
+from .onednn import settle_onednn
 from .quantised import settle_quantisation
 from .structuring import SPELLINGS, structure
 from .sweeping import drop_unused
@@ -56,6 +57,7 @@ def untyped_editor(graph: Graph, keep: Collection[str] = ()) -> Editor:
 def _settled(graph: Graph, keep: Collection[str] = ()) -> Editor:
     e = Editor(graph, keep)
     settle_quantisation(e)
+    settle_onednn(e)
     settle_lite_marks(e)
     settle_versions(e)
     check(graph)

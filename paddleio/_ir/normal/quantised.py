@@ -10,6 +10,7 @@ from ..._dtypes import VarType
 from ..attributes import KERNEL_ATTRIBUTE
 from ..editor import Editor
 from ..graph import Graph, Op
+from ..levels import QUANTISED_LAYERS
 from ..names import only
 from ..rewriting import Declined, Replacement, results_of, rewrite
 
@@ -17,13 +18,6 @@ _SCALES_OF_WEIGHT = "_quant_scale"  # follows the weight's name
 _BITS = {VarType.INT8: 8, VarType.INT16: 16}
 _HALF_AWAY = 1  # the `round_type` of Lite's kernels, which also stop at -127
 _LITE_INT8 = "2"  # the precision in a kernel's name
-# For each layer, the slots of its input, its weight and its result, and the weight's axis of output channels.
-_LAYERS = {
-    **dict.fromkeys(("conv2d", "depthwise_conv2d"), ("Input", "Filter", "Output", 0)),
-    **dict.fromkeys(("conv2d_transpose", "depthwise_conv2d_transpose"), ("Input", "Filter", "Output", 1)),
-    **dict.fromkeys(("mul", "matmul", "matmul_v2"), ("X", "Y", "Out", 1)),
-    "fc": ("Input", "W", "Out", 1),
-}
 
 
 def settle_quantisation(e: Editor) -> None:
@@ -46,7 +40,7 @@ def _plain(e: Editor, op: Op) -> Replacement | None:
     _, alias, _, precision, *_ = [*kernel.split("/"), "", "", ""] if isinstance(kernel, str) else [""] * 4
     if op.type.startswith("calib") and "int8" in alias:
         return _calib(e, op, alias)
-    if op.type in _LAYERS and precision == _LITE_INT8:
+    if op.type in QUANTISED_LAYERS and precision == _LITE_INT8:
         return _lite_layer(e, op, gives_int8=alias.replace("_", "") == "int8out")
     if op.attrs.get("enable_int8") or "int8" in alias:
         raise Declined("int8 arithmetic")
@@ -87,7 +81,7 @@ def _calib(e: Editor, op: Op, alias: str) -> Replacement:
 
 def _lite_layer(e: Editor, op: Op, *, gives_int8: bool) -> Replacement:
     """Its fused activation comes before the result is quantised, and is taken apart later."""
-    source, weight, result, axis = _LAYERS[op.type]
+    source, weight, result, axis = QUANTISED_LAYERS[op.type]
     if op.attrs.get("transpose_Y") or op.attrs.get("trans_y"):
         axis = 0
     operands = {
@@ -108,7 +102,7 @@ def scaled_weights(graph: Graph, op: Op) -> dict[str, str]:
 
 def _with_float_weights(e: Editor, op: Op) -> Replacement | None:
     """Only the weights were quantised, to make the file smaller."""
-    axis = _LAYERS[op.type][3] if op.type in _LAYERS else 1
+    axis = QUANTISED_LAYERS[op.type][3] if op.type in QUANTISED_LAYERS else 1
     if not (scaled := scaled_weights(e.graph, op)):
         return None
     floats = {slot: _dequantised(e, name, _steps(op, name + _SCALES_OF_WEIGHT), axis) for slot, name in scaled.items()}

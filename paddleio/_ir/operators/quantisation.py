@@ -32,12 +32,12 @@ def _spread(g: Builder, scale: Value, x: Value, axis: int) -> Value:
     return g.Gather(scale, 0) if axis < 0 else g.along(scale, x.axis(axis), x.rank)
 
 
-def _levels(g: Builder, x: Value, scale: Value, top: int, round_type: int) -> Value:
-    """Type 0 rounds halves to even and then saturates, down to -top - 1. Type 1 clips first."""
+def _levels(g: Builder, x: Value, scale: Value, top: int, round_type: int, shift: int = 0) -> Value:
+    """Type 0 rounds halves to even and then saturates, down to -top - 1 but for a `shift`. Type 1 clips first."""
     scale = g.cast(scale, x.dtype)
     factor = g.Mul(g.Div(1, g.Where(g.Greater(scale, 1e-30), scale, g.Add(scale, 1e-6))), top)
     if round_type == 0:
-        return g.Clip(g.Round(g.Mul(x, factor)), -top - 1, top)
+        return g.Clip(g.Round(g.Mul(x, factor)), shift - top - 1, shift + top)
     clipped = g.Clip(x, g.Neg(scale), scale) if scale.shape == () else g.Min(g.Max(x, g.Neg(scale)), scale)
     return round_half_away(g, g.Mul(clipped, factor))
 
@@ -109,6 +109,7 @@ def linear(
     bit_length: int,
     round_type: int,
     only_observer: bool,
+    lowest: int,
     qmax: int | None = None,
 ) -> Value:
     if only_observer:
@@ -116,4 +117,6 @@ def linear(
     if qmax in _FLOAT8_TOPS:
         raise UnsupportedError("8-bit floats")
     scale, top = _spread(g, scale, x, quant_axis), qmax or _top_level(bit_length)
-    return _levels(g, x, scale, top, round_type) if g.op.type == "quantize_linear" else _values(g, x, scale, top)
+    if g.op.type == "quantize_linear":
+        return _levels(g, x, scale, top, round_type, lowest + 128)
+    return _values(g, x, scale, top)

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ..graph import Graph
+from ..levels import has_quantisers
 from ..normal import normalise, untyped_editor
 from ..normal.sweeping import drop_unused
 from ..rewriting import rewrite
@@ -18,14 +19,17 @@ def optimize(graph: Graph, *, keep: Collection[str] = ()) -> Graph:
     """A normal copy with the same outputs. The variables in `keep` retain their names and last values."""
     e = untyped_editor(graph, keep)
     graph = e.graph
-    # A quantiser turns a change in the last bit into a whole step.
-    graph.optimised = not any("quantize" in op.type for op in graph.main.walk())
+    graph.optimised = True
     rewrite(e, IDENTITIES, nested=False)
-    if graph.optimised:
-        rewrite(e, fold_constant, nested=False)
-        e.final.update(products_of_unsure_rank(graph))
-        for rules in FOLDS:
-            rewrite(e, rules, nested=False)
+    if has_quantisers(graph):
+        from .unifying import UNIFYING
+
+        rewrite(e, UNIFYING)
+        e.final.update(op for op in graph.main.ops if "quantize" in op.type)  # or weights would become floats
+    rewrite(e, fold_constant, nested=False)
+    e.final.update(products_of_unsure_rank(graph))
+    for rules in FOLDS:
+        rewrite(e, rules, nested=False)
     if graph.outputs:  # a program for training is left whole
         drop_unused(graph, keep)
     return graph

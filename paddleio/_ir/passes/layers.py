@@ -11,6 +11,7 @@ import numpy as np
 from ..._dtypes import Array, VarType
 from ..editor import Editor
 from ..graph import Graph, Op
+from ..levels import ONE_STEP, Levels, dequantise, levels_of, store_levels, top_level
 from ..names import only
 from ..normal.lite_marks import CONVS, TRANSPOSED_CONVS
 from .cleaning import is_plain
@@ -47,6 +48,7 @@ class Layer:
     groups: int = 1
     inputs_first: bool = True  # whether the weight's first axis runs over input channels
     alpha: float = 1.0
+    levels: Levels | None = None  # if the weight is stored as integers
 
     @property
     def is_conv(self) -> bool:
@@ -58,7 +60,12 @@ class Layer:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.e.graph.weights[self.weight].code.dtype
+        return np.dtype(np.float32) if self.levels else self.e.graph.weights[self.weight].code.dtype
+
+    @property
+    def weight_axis(self) -> int:
+        """That of the output channels."""
+        return int(self.inputs_first)
 
     @property
     def channels(self) -> tuple[int, int]:
@@ -79,6 +86,8 @@ class Layer:
         is_flipped = not (self.is_conv or self.inputs_first)
         rescales = is_flipped or self.alpha != 1 or np.any(before.factor != 1) or np.any(after.factor != 1)
         is_shared = self.e.sole_use(self.weight) is not self.op
+        if self.levels:
+            return self._folded_into_steps(self.levels, source, after) if before is IDENTITY else None
         if rescales and is_shared and not self.e.afford(self.e.graph.weights[self.weight].nbytes):
             return None
         with np.errstate(all="ignore"):
@@ -86,9 +95,34 @@ class Layer:
             bias = self._shifted_bias(before, after)
         if not np.isfinite(bias).all() or (weight is not None and not np.isfinite(weight).all()):
             return None
-        weight_name, bias_name = self.weight, only(self.op.inputs, "Bias")
+        weight_name = self.weight
         if weight is not None:
             weight_name = self._in_place_of(self.weight, weight.T if is_flipped else weight, self.weight)
+        return self._again(source, weight_name, bias)
+
+    def _folded_into_steps(self, levels: Levels, source: str, after: Affine) -> str | None:
+        """The levels stay, but for their signs."""
+        e, stored, axis = self.e, np.asarray(self.e.constant(self.weight)), self.weight_axis
+        factors, bias = np.ravel(self.alpha * after.factor), self._shifted_bias(IDENTITY, after)
+        if not np.isfinite([*factors, *bias]).all() or levels.axis not in (-1, axis):
+            return None
+        if factors.size not in (1, stored.shape[axis]) or (
+            factors.min() < 0 and stored.min() < -top_level(levels.bits)
+        ):
+            return None
+        name, is_flipped = self.weight, not (self.is_conv or self.inputs_first)
+        dequantiser = e.value(operand := only(self.op.inputs, _slots(self.op)[1])).producer
+        if dequantiser and (is_flipped or factors.min() < 0):
+            stored = stored * np.sign(Levels("", factors, axis).spread(stored.ndim)).astype(stored.dtype)
+            reader = dequantiser if e.sole_use(operand) else self.op
+            name = store_levels(e, name, stored.T if is_flipped else stored, reader, levels.bits)
+        weight = dequantise(e, name, levels.steps * np.abs(factors), axis=axis + is_flipped, bits=levels.bits)
+        if levels.axis < 0 and (folded := e.value(weight).producer):
+            folded.notes[ONE_STEP] = "abs_max"
+        return self._again(source, weight, bias)
+
+    def _again(self, source: str, weight_name: str, bias: Array) -> str:
+        bias_name = only(self.op.inputs, "Bias")
         if bias_name or bias.any():
             bias_name = self._in_place_of(bias_name, bias, f"{self.weight}.bias")
         if not self.is_conv:
@@ -146,13 +180,21 @@ def rank_of(e: Editor, name: str) -> int | None:
     return None if shape is None else len(shape)
 
 
+def _slots(op: Op) -> tuple[str, str]:
+    return ("X", "Y") if op.type in _PRODUCTS else ("Input", "W" if op.type == "fc" else "Filter")
+
+
 def layer_of(e: Editor, op: Op) -> Layer | None:
-    slots = ("X", "Y") if op.type in _PRODUCTS else ("Input", "W" if op.type == "fc" else "Filter")
+    slots = _slots(op)
     source, weight = (only(op.inputs, slot) for slot in slots)
+    if levels := levels_of(e, weight):
+        weight = levels.name
     entry = e.graph.weights[weight] if e.is_weight(weight) else None
-    if not (entry and entry.code in _FLOATS and entry.size and is_plain(e, op, *slots, "Bias")):
+    if not (entry and (levels or entry.code in _FLOATS) and entry.size and is_plain(e, op, *slots, "Bias")):
         return None
     layer = (_convolution if "Filter" in slots else _product)(e, op, source, weight)
+    if layer:
+        layer.levels = levels
     return layer if layer and layer.result and _has_plain_bias(layer) else None
 
 

@@ -111,4 +111,4 @@ quantisation("fake_dequantize_max_abs dequantize_abs_max", "X Scale", max_range=
 quantisation("fake_channel_wise_dequantize_max_abs", "X Scales*", quant_bits=[8], quant_axis=0, x_num_col_dims=1)
 quantisation("quantize_linear dequantize_linear", "X Scale -InAccum -InState -ZeroPoint", "Y", quant_axis=0,
     bit_length=8, round_type=one_of(0, 1), only_observer=False, qmax=beyond(typed(T.INT)), qmin=Unused.UNREAD,
-    moving_rate=Unused.TRAINING)
+    lowest=beyond(-128), moving_rate=Unused.TRAINING)
