@@ -145,6 +145,15 @@ def npz():
     return [written("m.npz", {"a": SMALL["a"]}), deflated.getvalue()]
 
 
+def pytorch():
+    starts = real("pytorch/*.pth", most=9999)
+    for data in real("pytorch/*.pt", most=9999):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            members = {name.partition("/")[2].replace("/", "|"): archive.read(name) for name in archive.namelist()}
+        starts.append(packed(members))
+    return starts
+
+
 def shard_index():
     starts = [saved("m.safetensors", max_shard_size=24), saved("m.pdparams", SMALL | {"n": 1}, max_shard_size=24)]
     return list(map(packed, starts))

@@ -27,7 +27,8 @@ class Kind(Enum):
     SAFETENSORS = "a safetensors file"
     SHARD_INDEX = "the index of a sharded checkpoint"
     LITE = "a Paddle-Lite model"
-    ZIP = "a zip archive or an .npz file"
+    ZIP = "a zip archive, an .npz file or a PyTorch checkpoint"
+    OLD_PYTORCH = "a PyTorch checkpoint"
     TAR = "a tar archive"
     COMPRESSED = "a compressed archive"
     CUV = "a Boost archive, which does not record its element type; read it with paddleio.cuv.load(path, dtype)"
@@ -37,7 +38,6 @@ class Kind(Enum):
     HTML = "an HTML or XML page, probably a server's error page; download the file again from its direct (raw) link"
     APPLE_DOUBLE = "macOS metadata (an AppleDouble file); open the file of the same name without the leading ._"
     ONNX = "an ONNX model, not a Paddle one; open it with onnx or onnxruntime"
-    PYTORCH = "a PyTorch file, not a Paddle one; open it with torch.load"
     NPY = "a NumPy .npy array; open it with numpy.load"
     HDF5 = "an HDF5 (Keras) file, not a Paddle one; open it with h5py"
     GGUF = "a GGUF file, not a Paddle one; open it with gguf"
@@ -52,7 +52,7 @@ class Kind(Enum):
 
 PROGRAMS = frozenset({Kind.PROTOBUF_PROGRAM, Kind.JSON_PROGRAM})
 _READABLE = PROGRAMS | {Kind.RECORDS, Kind.PICKLE, Kind.SAFETENSORS, Kind.SHARD_INDEX, Kind.LITE}
-_READABLE |= {Kind.ZIP, Kind.TAR, Kind.COMPRESSED}
+_READABLE |= {Kind.ZIP, Kind.OLD_PYTORCH, Kind.TAR, Kind.COMPRESSED}
 
 _VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
 _SIGNATURES = (
@@ -62,7 +62,7 @@ _SIGNATURES = (
     # A tar file of the oldest kind, or one that ends in its first header: a name, then numbers in octal.
     (Kind.TAR, rb"(?=[^\0-\x1f]+\x00).{99}\x00([0-7 ]{6}[0-7 ]\x00){3}|[\w./@-]{2,99}\x00{8}[0-7 \0]{0,140}\Z"),
     (Kind.SAFETENSORS, rb'.{4}\x00{4}\{\s*("|\}|\Z)'),
-    (Kind.PYTORCH, rb"\x80[\x02-\x05](\x95.{8})?\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19|PK\x03\x04.{26}[^\0]*/data\.pkl"),
+    (Kind.OLD_PYTORCH, rb"\x80[\x02-\x05](\x95.{8})?\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19"),
     (Kind.ZIP, rb"PK(\x03\x04|\x05\x06)"),
     (Kind.COMPRESSED, rb"\x1f\x8b\x08|BZh[1-9]|\xfd7zXZ"),
     (Kind.CUV, rb"(\x16\x00{3}(\x00{4})?|\s*22 )serialization::archive"),

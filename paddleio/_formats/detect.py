@@ -23,7 +23,9 @@ _FILE_READERS = {
     Kind.SAFETENSORS: "safetensors.read_safetensors",
     Kind.SHARD_INDEX: "checkpoints.shards.read_shards",
     Kind.LITE: "lite.reader.read_lite",
+    Kind.OLD_PYTORCH: "pytorch.reader.read_unzipped",
 }
+_FOUND_IN_FOLDERS = _FILE_READERS.keys() - {Kind.OLD_PYTORCH}  # PyTorch's files come last, with the archives
 
 # Tried in order on a folder with neither a program nor records:
 # (Folder, kind of each file in it, ReadOptions) -> Contents, or None if the folder is not of that format.
@@ -130,7 +132,7 @@ def _read_other_formats(folder: Folder, kinds: dict[str, Kind], options: ReadOpt
         contents: Contents | None = function_named(reader)(folder, kinds, options)
         if contents:
             return with_config(contents, folder, "__model__.nb")  # of these only Lite's folder has a program
-    readable = [name for name, kind in kinds.items() if kind in _FILE_READERS]
+    readable = [name for name, kind in kinds.items() if kind in _FOUND_IN_FOLDERS]
     return read(_only(readable, "models or checkpoints", folder), None, options) if readable else None
 
 
@@ -146,7 +148,7 @@ def _read_tree(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> 
         return read_model(_only(programs, "programs", folder), None, options)
     if Kind.RECORDS not in kinds.values():
         # The files of Lite's old folder form have no signature.
-        readable = [name for name, kind in deeper.items() if kind in _FILE_READERS or name.endswith(".nb")]
+        readable = [name for name, kind in deeper.items() if kind in _FOUND_IN_FOLDERS or name.endswith(".nb")]
         if readable and Kind.RECORDS not in deeper.values():
             holders = sorted({name.partition("/")[0] for name in readable})
             return _read_folder(folder.subfolder(_one_of(holders, "folders of weights", folder)), None, options)
@@ -163,7 +165,7 @@ def _read_loose_files(folder: Folder, kinds: dict[str, Kind], options: ReadOptio
         if kind in _STAND_INS:
             raise wrong_file(kind, folder.path(name))
     # Last, since the sample data or the download of a model often lies beside it.
-    if archives := [name for name, kind in kinds.items() if kind in _ARCHIVES]:
-        return read(_only(archives, "archives", folder), None, options)
+    if archives := [name for name, kind in kinds.items() if kind in (*_ARCHIVES, Kind.OLD_PYTORCH)]:
+        return read(_only(archives, "archives or checkpoints", folder), None, options)
     found = f"holds only {listing(list(kinds))}" if kinds else "is empty"
     raise FormatError(f"there is no program and no weights in this folder, which {found}; check the path", folder.name)

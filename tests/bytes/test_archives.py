@@ -184,8 +184,8 @@ def test_expansion_is_limited(pack, monkeypatch):
 
 
 def test_other_contents_are_told_what_they_are():
-    with pytest.raises(FormatError, match="PyTorch"):
-        paddleio.open(zipped({"m/version": b"3\n", "m/data.pkl": b"\x80\x02}."}))
+    with pytest.raises(UnsupportedError, match="tar format of PyTorch"):
+        paddleio.open(tar(dict.fromkeys(("sys_info", "pickle", "tensors", "storages"), b"\x80\x02}.")))
     with pytest.raises(FormatError, match=r"holds only notes\.txt"):
         paddleio.open(tar({"notes.txt": b"nothing of interest"}))
 

@@ -1,9 +1,7 @@
 import contextlib
-import io
 import pickle
 import random
 import shutil
-import zipfile
 
 import pytest
 from cases import Case
@@ -15,13 +13,6 @@ CONVNET, JSON = Case("paddle/v2_convnet"), Case("paddle/v3_names")
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 4692937\n"
 
 
-def torch_zip():
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w") as archive:
-        archive.writestr("model/data.pkl", b"\x80\x02}.")
-    return data.getvalue()
-
-
 WRONG_FILES = {
     "empty": b"",
     "git lfs pull": LFS,
@@ -30,8 +21,6 @@ WRONG_FILES = {
     "JSON config": b'\xef\xbb\xbf{"architectures": ["Ernie"]}',
     "plain text": b"Entry not found",
     "ONNX": b"\x08\x08\x12\x07pytorch\x1a\x052.1.0:\x10" + bytes(16),
-    "PyTorch file": torch_zip(),
-    "torch.load": pickle.dumps(0x1950A86A20F9469CFC6C, 2),
     "AppleDouble": b"\x00\x05\x16\x07\x00\x02\x00\x00Mac OS X" + bytes(100),
     "zero bytes": bytes(5000),
     "no format that Paddle writes|damaged": random.Random(0).randbytes(5000),

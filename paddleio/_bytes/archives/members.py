@@ -146,8 +146,10 @@ def zip_members(archive: Storage, allowance: Allowance) -> Iterator[Member]:
 
 def verify_stored_members(archive: Storage) -> None:
     """Those of a zip file are mapped or read in any order, so reading them never comes to their checksums."""
-    for info, end in _zip_directory(archive):
-        if info.compress_type == zipfile.ZIP_STORED:
+    directory = _zip_directory(archive)
+    has_checksums = any(info.CRC for info, _ in directory)  # torch.save can be told to write none
+    for info, end in directory:
+        if has_checksums and info.compress_type == zipfile.ZIP_STORED:
             payload, crc = _zip_payload(archive, info, end), 0
             for piece in payload.pieces():
                 crc = zlib.crc32(piece, crc)

@@ -28,6 +28,15 @@ def read_part(folder: Folder, name: str, options: ReadOptions) -> Contents:
     kind = kind_of(file.storage)
     if kind is Kind.PICKLE:
         return checkpoint_contents(unpickle(file.storage, raw_bits=options.raw_bits), file.storage)
+    if kind is Kind.OLD_PYTORCH:
+        from ..pytorch.reader import read_unzipped
+
+        return read_unzipped(file, options)
+    if kind is Kind.ZIP:
+        from ..archives import open_archive
+
+        if isinstance(inside := open_archive(file, kind), Contents):
+            return inside
     # A safetensors file that ends within its first eight bytes looks like nothing.
     if kind is Kind.SAFETENSORS or (kind is not Kind.EMPTY and file.storage.size <= 8):
         from ..safetensors import read_safetensors

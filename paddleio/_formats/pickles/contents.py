@@ -37,7 +37,8 @@ _REMARK_END = 32  # it is the first value, and is popped at once
 class _Settler:
     """Replaces stand-ins by values. A shared container is settled once, so a bomb is measured and never unfolded."""
 
-    def __init__(self, storage: Storage, unknown: list[str]) -> None:
+    def __init__(self, storage: Storage, unknown: list[str], is_paddles: bool) -> None:
+        self._is_paddles = is_paddles  # to Paddle, a name and an array in a tuple are one tensor
         self.unknown = dict.fromkeys(unknown)
         self.internal_names: dict[Entry, str] = {}
         self.reached: set[Entry] = set()
@@ -48,7 +49,7 @@ class _Settler:
 
     def settle(self, value: Any, depth: int = 0) -> tuple[Any, int, int]:
         """The value, how many values it unfolds to, and the total length of their flat names."""
-        if type(value) is tuple and len(value) == 2 and type(value[1]) is NdArray:
+        if type(value) is tuple and len(value) == 2 and type(value[1]) is NdArray and self._is_paddles:
             name, entry = self._leaf(value[0]), value[1].value
             if isinstance(name, str) and isinstance(entry, Entry):
                 self.internal_names[entry], value = name, value[1]
@@ -141,8 +142,10 @@ def _join_slices(root: dict[Any, Any], file: str) -> None:
 class _Reading:
     """The values of a pickle, or those `beside` so many plain tensors, whose names have this `length` in all."""
 
-    def __init__(self, pickle: Pickle, storage: Storage, root: Any, beside: int = 0, length: int = 0) -> None:
-        self.settler = settler = _Settler(storage, pickle.unknown)
+    def __init__(
+        self, pickle: Pickle, storage: Storage, root: Any, beside: int = 0, length: int = 0, *, is_paddles: bool = True
+    ) -> None:
+        self.settler = settler = _Settler(storage, pickle.unknown, is_paddles)
         self.recorded: dict[Any, Any] = {}  # the name table
         try:
             root, values, characters = settler.settle(root)
@@ -194,20 +197,34 @@ def _read_state_dict(pickle: Pickle, storage: Storage) -> _Reading | None:
 
 def checkpoint_contents(pickle: Pickle, storage: Storage) -> Contents:
     reading = _read_state_dict(pickle, storage) or _Reading(pickle, storage, pickle.root)
-    if reading.nbytes > _ALWAYS_ALLOWED + MAX_REPETITION * storage.size:
-        raise FormatError(f"its arrays repeat to more than {MAX_REPETITION} times the size of the file", storage.name)
-    contents = Contents(f"checkpoint (pickle protocol {pickle.protocol})", reading.index)
-    contents.extras, contents.tree, contents.name_table = reading.extras, reading.tree, reading.name_table()
+    contents = _contents(f"checkpoint (pickle protocol {pickle.protocol})", reading, pickle, storage)
+    contents.name_table = reading.name_table()
     contents.structured_names = functools.partial(_structured_names, contents.name_table)
     implied = Convention.of_layout("paddle") if contents.name_table else PADDLES_OWN
     contents.convention = Convention.of_remark(storage.head(_REMARK_END)) or implied
-    _note_the_unread(
-        contents,
-        list(reading.settler.unknown),
-        pickle.tensor_count - reading.reached,
-        storage.size - pickle.end,
-        storage.name,
-    )
+    if spare_bytes := storage.size - pickle.end:
+        contents.notes.append(f"after the end of the pickle, not read: {plural(spare_bytes, 'byte')}")
+        contents.unread.append(f"{plural(spare_bytes, 'byte')} after the end of the pickle")
+        warn(f"{storage.name}: {contents.notes[-1]}")
+    return contents
+
+
+def foreign_contents(format: str, pickle: Pickle, storage: Storage, file: Storage) -> Contents:
+    """Of a pickle that is one part of another framework's `file`."""
+    return _contents(format, _Reading(pickle, storage, pickle.root, is_paddles=False), pickle, file)
+
+
+def _contents(format: str, reading: _Reading, pickle: Pickle, file: Storage) -> Contents:
+    if reading.nbytes > _ALWAYS_ALLOWED + MAX_REPETITION * file.size:
+        raise FormatError(f"its arrays repeat to more than {MAX_REPETITION} times the size of the file", file.name)
+    contents = Contents(format, reading.index, extras=reading.extras, tree=reading.tree)
+    unknown = list(reading.settler.unknown)
+    contents.notes = [f"{name} is not imported or called; it is read as inert data" for name in unknown]
+    contents.unread = [f"objects of {name}" for name in unknown]
+    if unknown and (hidden := pickle.tensor_count - reading.reached):
+        contents.notes.append(f"inside objects of {listing(unknown)}, not listed: {plural(hidden, 'array')}")
+        if not contents.index:
+            warn(f"{file.name}: {contents.notes[-1]}")
     return contents
 
 
@@ -216,16 +233,3 @@ def _structured_names(name_table: dict[str, str]) -> dict[str, str]:
     for name, internal in name_table.items():
         names.setdefault(internal, name)  # a tied weight goes by its first key
     return names
-
-
-def _note_the_unread(contents: Contents, unknown: list[str], hidden: int, spare_bytes: int, file: str) -> None:
-    contents.notes = [f"{name} is not imported or called; it is read as inert data" for name in unknown]
-    contents.unread = [f"objects of {name}" for name in unknown]
-    if unknown and hidden:
-        contents.notes.append(f"inside objects of {listing(unknown)}, not listed: {plural(hidden, 'array')}")
-        if not contents.index:
-            warn(f"{file}: {contents.notes[-1]}")
-    if spare_bytes:
-        contents.notes.append(f"after the end of the pickle, not read: {plural(spare_bytes, 'byte')}")
-        contents.unread.append(f"{plural(spare_bytes, 'byte')} after the end of the pickle")
-        warn(f"{file}: {contents.notes[-1]}")

@@ -1,0 +1,1 @@
+"""What `torch.save` writes: a pickle whose tensors are views of storages that lie outside it."""

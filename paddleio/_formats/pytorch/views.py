@@ -1,0 +1,76 @@
+"""A PyTorch tensor as an entry: an offset and strides into a storage."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._bytes.storage import Storage
+from ..._dtypes import WIDTHS, Array, Shape, VarType, describe
+from ..._tensor.batch import Batch
+from ..._tensor.entry import DecodedEntry, Entry, StoredEntry
+from ..._tensor.rearranged import RecastEntry, StridedEntry
+
+
+class Place(NamedTuple):
+    """Where the bytes of a storage lie."""
+
+    file: Storage
+    offset: int
+    nbytes: int
+
+
+class View(NamedTuple):
+    key: str  # of its storage
+    code: VarType
+    first: int
+    shape: Shape
+    strides: Shape
+    conjugate: bool
+    negative: bool
+
+    def entry(self, place: Place, big_endian: bool) -> Entry:
+        code, width = self.code, WIDTHS[self.code]
+        if 0 in self.shape:
+            return StoredEntry(code, self.shape, place.file, place.offset)
+        reach, is_dense = self._reach()
+        if self.first < 0 or min(self.strides, default=0) < 0 or (self.first + reach) * width > place.nbytes:
+            raise ValueError(f"{describe(code, self.shape)} reaches outside its storage of {place.nbytes} bytes")
+        kind = StoredEntry if reach * width == place.nbytes else _PartOfStorage
+        entry: Entry = kind(code, self.shape if is_dense else (reach,), place.file, place.offset + self.first * width)
+        if big_endian and width > 1:
+            entry = RecastEntry(entry, code, swap=True)
+        if not is_dense:
+            strides = tuple(stride if dim > 1 else 0 for dim, stride in zip(self.shape, self.strides, strict=True))
+            entry = StridedEntry(entry, self.shape, strides)
+        if self.conjugate and code.dtype.kind == "c":
+            entry = _MappedEntry(entry, np.conjugate)
+        return _MappedEntry(entry, np.negative) if self.negative and code is not VarType.BOOL else entry
+
+    def _reach(self) -> tuple[int, bool]:
+        """The count of elements from its first to its last, and whether it is those in C order."""
+        reach, is_dense = 1, True
+        for dim, stride in zip(self.shape[::-1], self.strides[::-1], strict=True):
+            is_dense &= dim == 1 or stride == reach
+            reach += (dim - 1) * stride
+        return reach, is_dense
+
+
+class _PartOfStorage(StoredEntry):
+    """Other tensors may overlap it, so `load(copy=False)`, which maps the base class alone, copies it."""
+
+
+class _MappedEntry(DecodedEntry):
+    """PyTorch only marks a tensor as conjugated or negated, and saves the mark."""
+
+    def __init__(self, source: Entry, function: np.ufunc) -> None:
+        super().__init__(source.code, source.shape)
+        self._source = source
+        self._function = function
+
+    def decode(self, target: Array, first: int) -> None:
+        batch = Batch()
+        self._source.queue(batch, target, first)
+        batch.run()
+        self._function(target, out=target)
