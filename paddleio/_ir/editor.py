@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from .._dtypes import Array
 from .builder import GraphBuilder
@@ -14,10 +14,8 @@ from .names import assigned, rename_reads
 _GROWTH_BYTES = 64 << 20
 
 
-def _used_by(op: Op) -> Iterator[str]:
-    yield from op.reads()
-    for block in op.blocks:
-        yield from block.results
+def _used_by(op: Op) -> list[str]:
+    return op.reads() + [name for block in op.blocks for name in block.results] if op.blocks else op.reads()
 
 
 class Editor(GraphBuilder):
@@ -41,7 +39,8 @@ class Editor(GraphBuilder):
 
     def _link(self, op: Op) -> None:
         for name in _used_by(op):
-            self.value(name).uses[op] += 1
+            uses = self.value(name).uses
+            uses[op] = uses.get(op, 0) + 1
         for name in assigned(op):
             self.value(name).producer = op
 

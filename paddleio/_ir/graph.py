@@ -51,9 +51,6 @@ class AttrType(IntEnum):
         return self.name.endswith("S")
 
 
-_BLOCKS = AttrType.BLOCKS
-
-
 def no_uses() -> Counter[Op]:
     return Counter.__new__(Counter)  # its __init__ would take a twentieth of the time to make a Predictor
 
@@ -91,24 +88,22 @@ class Op:
     inputs: dict[str, list[str]] = field(default_factory=dict)
     outputs: dict[str, list[str]] = field(default_factory=dict)
     attrs: dict[str, Any] = field(default_factory=dict)  # numbers, strings, VarRefs, Blocks, and lists of them
-    attr_types: dict[str, AttrType] = field(default_factory=dict)  # a writer infers those left out, but for BLOCKS
+    attr_types: dict[str, AttrType] = field(default_factory=dict)  # a writer infers those left out
     is_target: bool | None = None
     obstacle: str = ""  # what is not understood about an operator of a known type, as "ceil_mode=True"
     notes: dict[str, Any] = field(default_factory=dict)  # in the normal form, the attributes that do not matter
     fault: str = ""  # in the normal form, why its operands do not fit it at the inputs' declared sizes
+    blocks: list[Block] = field(init=False, repr=False)  # those among the `attrs` that it was made with
 
-    @property
-    def blocks(self) -> list[Block]:
-        """Every walk asks this of every operator, so the usual answer is found without a loop in Python."""
-        has_any = Block in map(type, self.attrs.values()) or _BLOCKS in self.attr_types.values()
-        return self._attrs_of_type(Block) if has_any else []
+    def __post_init__(self) -> None:
+        self.blocks = self._attrs_of_type(Block)
 
     def _attrs_of_type(self, kind: Any) -> list[Any]:
         found = []
         for value in self.attrs.values():
-            if type(value) is kind:
+            if (own := type(value)) is kind:
                 found.append(value)
-            elif type(value) is list and value and type(value[0]) is kind:
+            elif own is list and value and type(value[0]) is kind:
                 found += value
         return found
 
@@ -117,11 +112,15 @@ class Op:
         found = []
         for names in self.inputs.values():
             found += names
-        found += map(str, self._attrs_of_type(VarRef))
+        if references := self._attrs_of_type(VarRef):
+            found += map(str, references)
         return found
 
     def writes(self) -> list[str]:
-        return [name for names in self.outputs.values() for name in names]
+        found = []
+        for names in self.outputs.values():
+            found += names
+        return found
 
     def walk(self) -> Iterator[Op]:
         """Itself and the operators of its blocks."""

@@ -7,7 +7,8 @@ from typing import Any
 
 from .graph import Block, Graph, Op, Var, VarRef
 
-_STATISTICS = frozenset({"MeanOut", "VarianceOut", "OutState", "OutAccum", "OutScales"})  # written only in training
+# Written only in training, though some operators compute the last.
+_STATISTICS = frozenset({"MeanOut", "VarianceOut", "OutState", "OutAccum", "OutScales", "OutScale"})
 
 
 def copy_of(graph: Graph) -> Graph:
@@ -18,24 +19,17 @@ def copy_of(graph: Graph) -> Graph:
             return list(map(block, value) if value and isinstance(value[0], Block) else value)
         return block(value) if isinstance(value, Block) else value
 
+    def table(items: dict[str, Any]) -> dict[str, Any]:
+        return {name: value[:] if type(value) is list else value for name, value in items.items()}
+
+    def operator(op: Op) -> Op:
+        attrs = {name: attr(value) for name, value in op.attrs.items()} if op.blocks else table(op.attrs)
+        remarks = op.is_target, op.obstacle, op.notes.copy(), op.fault
+        return Op(op.type, table(op.inputs), table(op.outputs), attrs, op.attr_types.copy(), *remarks)
+
     def block(source: Block) -> Block:
-        ops = [
-            Op(
-                op.type,
-                {slot: list(names) for slot, names in op.inputs.items()},
-                {slot: list(names) for slot, names in op.outputs.items()},
-                {name: attr(value) for name, value in op.attrs.items()},
-                dict(op.attr_types),
-                op.is_target,
-                op.obstacle,
-                dict(op.notes),
-                op.fault,
-            )
-            for op in source.ops
-        ]
-        arguments, results = list(source.arguments), list(source.results)
         variables = {name: var.copy() for name, var in source.vars.items()}
-        return replace(source, ops=ops, vars=variables, arguments=arguments, results=results)
+        return Block(list(map(operator, source.ops)), variables, source.stored, source.arguments[:], source.results[:])
 
     return replace(graph, main=block(graph.main), weights=dict(graph.weights))
 
@@ -74,6 +68,8 @@ def rename_in(block: Block, names: dict[str, str]) -> None:
 
 def assigned(op: Op) -> list[str]:
     """The names that get a new value at inference."""
+    if _STATISTICS.isdisjoint(op.outputs):
+        return op.writes()
     return [name for slot, names in op.outputs.items() if not _is_statistic(op, slot) for name in names]
 
 
@@ -89,7 +85,7 @@ class Names:
     """Makes and declares variables that no block has."""
 
     def __init__(self, graph: Graph) -> None:
-        self._taken = {*graph.weights, *graph.variables()}
+        self._taken = set(graph.weights).union(*(block.vars for block in graph.blocks()))
         for op in graph.main.walk():
             self._taken.update(*op.inputs.values(), *op.outputs.values())
 
@@ -98,5 +94,6 @@ class Names:
         while name in self._taken:
             name, number = f"{stem}.{number}", number + 1
         self._taken.add(name)
-        block.vars[name] = replace(like.copy(), name=name, persistable=False, stored=b"") if like else Var(name)
+        var = block.vars[name] = like.copy() if like else Var(name)
+        var.name, var.persistable, var.stored = name, False, b""
         return name

@@ -21,6 +21,7 @@ from .registry import Lowering, lowering_of
 
 # Slots and types have been checked against the schema. These are left for numbers and shapes that do not fit together.
 OUT_OF_RANGE = (ArithmeticError, IndexError, MemoryError, ValueError)
+_INTEGERS = (int, np.integer)
 _UNDEFINED = "a variable that has no value yet"
 
 
@@ -52,7 +53,7 @@ class Builder(ComplexOps):
         value, var = self.weight(name, entry), self.variables.get(name)
         if var and var.data_type in FLOATS and entry.code in FLOATS:  # weights may be stored with less precision
             value = self.cast(value, var.data_type)
-        return value.with_lod([self.const(level, INT64) for level in entry.lod])
+        return value.with_lod([self.const(level, INT64) for level in entry.lod]) if entry.lod else value
 
     def read(self, name: str) -> Value:
         if value := self.lookup(name):
@@ -67,7 +68,7 @@ class Builder(ComplexOps):
 
     def assign(self, name: str, value: Value | None) -> None:
         for size in (value and value.shape) or ():  # a damaged attribute may have become one
-            if size is not None and not (isinstance(size, int | np.integer) and abs(size) <= END):
+            if size is not None and not (isinstance(size, _INTEGERS) and abs(size) <= END):
                 raise ValueError(f"{size!r} is no size")
         self._scope[name] = value or _UNDEFINED
 
@@ -155,9 +156,8 @@ class Builder(ComplexOps):
             return
         returned = lowering.function(self, **slots, **attrs)
         computed = returned if isinstance(returned, tuple) else (returned,)
-        results = dict(zip(lowering.schema.results, computed, strict=False))
-        firsts = (x[0] if isinstance(x, list) else x for x in slots.values() if lowering.keeps_lod)
-        source = next((x for x in firsts if x.lod and not x.sequence), None)
+        results = dict(zip(lowering.results, computed, strict=False))
+        source = _lod_source(slots.values()) if lowering.keeps_lod else None
         for slot, names in op.outputs.items():
             result = results.get(slot)
             if result is None:  # statistics that are updated in place keep their values
@@ -178,6 +178,14 @@ class Builder(ComplexOps):
             return operand
         items = self.known(operand, name)
         return items if attribute.type.is_list else items[0]
+
+
+def _lod_source(operands: Iterable[Value | list[Value]]) -> Value | None:
+    for operand in operands:
+        first = operand[0] if isinstance(operand, list) else operand
+        if first.lod and not first.sequence:
+            return first
+    return None
 
 
 def _with_lod_of(source: Value, result: Value) -> Value:

@@ -20,6 +20,7 @@ class Lowering(NamedTuple):
     raw: bool
     slots: dict[str, str]  # each input slot's parameter
     attrs: dict[str, str]  # each attribute's parameter
+    results: list[str]
 
 
 _REGISTERED: dict[str, tuple[Callable[..., Any], bool, bool]] = {}
@@ -55,4 +56,4 @@ def lowering_of(op_type: str) -> Lowering:
     positional = code.co_varnames[1 : code.co_argcount]
     keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
     slots = {} if raw else _paired(schema.inputs, positional)
-    return Lowering(function, schema, keeps_lod, raw, slots, _paired(schema.attrs, keywords))
+    return Lowering(function, schema, keeps_lod, raw, slots, _paired(schema.attrs, keywords), schema.results)

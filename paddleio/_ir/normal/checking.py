@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._errors import FETCH_AGAIN, FormatError
-from ..attributes import is_harmless
+from ..attributes import UNUSED, is_harmless
 from ..graph import AttrType, Block, Graph, Op, VarRef
 from ..schema import Attribute, Only, Schema
 from ..schemas import SCHEMAS
@@ -77,11 +77,11 @@ def _obstacles(op: Op, schema: Schema, attrs: dict[str, Any], notes: dict[str, A
         if (choices and value not in choices) or _is_complex(value):
             yield f"{name}={value!r:.40}"
     for name, value in notes.items():
-        unused = schema.unused.get(name)
-        if isinstance(unused, Only) and value not in unused.values:
+        if (unused := schema.unused.get(name)) is None:
+            if name not in UNUSED and not is_harmless(op, name):
+                yield f"the attribute {name}"
+        elif isinstance(unused, Only) and value not in unused.values:
             yield f"{name}={value!r:.40}"
-        elif unused is None and not is_harmless(op, name):
-            yield f"the attribute {name}"
 
 
 def _is_complex(value: Any) -> bool:

@@ -28,7 +28,7 @@ def drop_unnamed(graph: Graph, keep: Iterable[str] = ()) -> None:
     """Remove the weights and declarations that nothing names."""
     blocks, named = graph.blocks(), set(keep)
     for block in blocks:
-        named.update(block.arguments, block.results, *(op.reads() + op.writes() for op in block.ops))
+        named.update(block.arguments, block.results, *map(Op.reads, block.ops), *map(Op.writes, block.ops))
     graph.weights = {name: entry for name, entry in graph.weights.items() if name in named}
     for block in blocks:
         block.vars = {name: var for name, var in block.vars.items() if name in named}

@@ -45,7 +45,7 @@ IDENTITIES: dict[str, Rule] = {"assign": _assign, "scale": _scale, "dropout": _d
 
 def fold_constant(e: Editor, op: Op) -> None:
     """An operator on weights alone becomes weights, if inference has worked out its results."""
-    if op.type == "feed" or not all(map(e.is_weight, op.reads())) or op.blocks:
+    if op.type == "feed" or op.blocks or not all(map(e.is_weight, op.reads())):
         return
     results = {name: e.inference.type_of(name) for name in assigned(op) if e.is_used(name)}
     known = {name: value.entry for name, value in results.items() if value.entry and not value.lod}

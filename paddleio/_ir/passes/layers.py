@@ -157,7 +157,9 @@ class Layer:
         bias = self.e.constant(only(self.op.inputs, "Bias"))
         total = np.zeros(self.channels[1]) if bias is None else bias.ravel().astype(np.float64)
         if np.any(before.shift):
-            sums = self._grouped().sum(3, np.float64, keepdims=True) * self._along(before.shift, True)
+            grouped = self._grouped()  # NumPy is slow to sum along an axis of one element
+            sums = grouped.astype(np.float64) if grouped.shape[3] == 1 else grouped.sum(3, np.float64, keepdims=True)
+            sums *= self._along(before.shift, True)
             total += self.alpha * sums.sum(1 if self.inputs_first else 2).ravel()
         return np.asarray(total * after.factor + after.shift, self.dtype)
 

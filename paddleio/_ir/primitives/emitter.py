@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
@@ -34,10 +33,7 @@ class Emitter:
     def __getattr__(self, op_type: str) -> Operator:
         if not op_type[0].isupper():
             raise AttributeError(op_type)
-        return functools.partial(self._first_result, op_type)
-
-    def _first_result(self, op_type: str, *inputs: Operand | None, **attrs: Any) -> Value:
-        return self.node(op_type, *inputs, **attrs)[0]
+        return lambda *inputs, **attrs: self.node(op_type, *inputs, **attrs)[0]
 
     def fresh_name(self, stem: str) -> str:
         name, number = stem, len(self._taken)
@@ -56,9 +52,9 @@ class Emitter:
         array = np.asarray(data)
         if dtype is None and not isinstance(data, np.ndarray | np.generic):
             dtype = INT64 if not array.size or array.dtype.kind == "i" else FLOAT32 if array.dtype.kind == "f" else None
-        if dtype is not None:
+        if dtype is not None and array.dtype != dtype:
             with np.errstate(all="ignore"):
-                array = array.astype(dtype, copy=False)
+                array = array.astype(dtype)
         if array.size > MAX_TRACKED:
             return self.weight("const", ArrayEntry(array))
         key = (array.dtype, array.shape, array.tobytes())

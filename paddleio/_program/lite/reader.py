@@ -7,6 +7,7 @@ old folder form. Operators are kept as the optimiser left them, with their fused
 from __future__ import annotations
 
 from collections.abc import Container
+from dataclasses import replace
 
 from ..._bytes.storage import MemoryStorage
 from ..._dtypes import VarType
@@ -74,14 +75,14 @@ def read_graph(file: ProgramFile) -> Graph:
         if depth >= MAX_BLOCK_DEPTH:
             raise FormatError(f"blocks may be nested {MAX_BLOCK_DEPTH} deep, and these go deeper", file.name)
         block = unused.pop(number)
+        block.ops = [with_blocks(op, depth + 1) for op in block.ops]
         for op in block.ops:
-            link(op, depth + 1)
             if op.type.endswith("conv2d") and op.attrs.get("dilations") == GENERAL_CONV_DILATIONS:
                 op.attrs["dilations"] = [1, 1]
         _restore_asserts(block)
         return block
 
-    def link(op: Op, depth: int) -> None:
+    def with_blocks(op: Op, depth: int) -> Op:
         if op.attr_types.get("sub_block") is AttrType.INT:  # the optimiser forgets that this number is a block
             op.attr_types["sub_block"] = AttrType.BLOCK
         for name, attr_type in op.attr_types.items():
@@ -89,5 +90,6 @@ def read_graph(file: ProgramFile) -> Graph:
                 op.attrs[name] = linked(op.attrs[name], depth)
             elif attr_type is AttrType.BLOCKS:
                 op.attrs[name] = [linked(number, depth) for number in op.attrs[name]]
+        return replace(op)  # which finds them
 
     return Graph(file.name, linked(0, 0), version=version)

@@ -6,7 +6,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from ..._dtypes import CODE_BY_NUMBER, VarType
+from ..._dtypes import CODE_BY_NUMBER, Shape, VarType
 from ..._errors import FETCH_AGAIN, FormatError, TruncatedError
 from ..declarations import STORED_KINDS, ProgramFile, Variable
 from .schema import ProgramDesc
@@ -44,16 +44,19 @@ def _missing_bytes(data: bytes) -> int:
     return max(position - len(data), 0)
 
 
-def variable_of(var: Any) -> Variable:
+def type_of(var: Any) -> tuple[VarType | None, Shape | None, VarType, int]:
+    """Its element type, shape, kind and number of LoD levels."""
     var_type = var.type
     kind = CODE_BY_NUMBER.get(var_type.type, VarType.RAW)
-    if kind is VarType.SELECTED_ROWS:
-        desc = var_type.selected_rows
-    else:
-        desc = (var_type.tensor_array if kind is VarType.DENSE_TENSOR_ARRAY else var_type.dense_tensor).tensor
+    holder = var_type.tensor_array if kind is VarType.DENSE_TENSOR_ARRAY else var_type.dense_tensor
+    desc = var_type.selected_rows if kind is VarType.SELECTED_ROWS else holder.tensor
     if not desc.HasField("data_type"):
-        return Variable(var.name, None, None, kind)
-    return Variable(var.name, CODE_BY_NUMBER.get(desc.data_type), tuple(desc.dims), kind)
+        return None, None, kind, holder.lod_level
+    return CODE_BY_NUMBER.get(desc.data_type), tuple(desc.dims[:]), kind, holder.lod_level
+
+
+def variable_of(var: Any) -> Variable:
+    return Variable(var.name, *type_of(var)[:3])
 
 
 def _column(op: Any) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 from ..._errors import FETCH_AGAIN, FormatError, UnsupportedError
 from ..._ir.graph import MAX_BLOCK_DEPTH, AttrType, Block, Graph, Op, Var, VarRef
 from ..declarations import ProgramFile
-from .declarations import parse, variable_of
+from .declarations import parse, type_of
 
 VALUE_FIELDS = {
     AttrType.INT: "i",
@@ -29,8 +29,6 @@ VALUE_FIELDS = {
     AttrType.SCALAR: "scalar",
     AttrType.SCALARS: "scalars",
 }
-LIST_TYPES = frozenset(attr_type for attr_type in AttrType if attr_type.name.endswith("S"))
-_TYPE_BY_NUMBER = {attr_type.value: attr_type for attr_type in AttrType}
 
 
 def _text(data: bytes) -> str:
@@ -47,12 +45,13 @@ class _Reader:
         self._name = name
         self._seen: set[int] = set()
         self._depth = 0
-        self._decoders: dict[AttrType, Any] = {
+        decoders: dict[AttrType, Any] = {
             **dict.fromkeys((AttrType.STRING, AttrType.STRINGS), _text),
             **dict.fromkeys((AttrType.BLOCK, AttrType.BLOCKS), self.block),
             **dict.fromkeys((AttrType.VAR, AttrType.VARS), VarRef),
             **dict.fromkeys((AttrType.SCALAR, AttrType.SCALARS), _scalar),
         }
+        self._fields = {int(each): (each, VALUE_FIELDS[each], decoders.get(each), each.is_list) for each in AttrType}
 
     def block(self, index: int) -> Block:
         if index in self._seen or not 0 <= index < len(self._program.blocks):
@@ -70,42 +69,27 @@ class _Reader:
         names = [*block.vars]
         for op in block.ops:
             names += (op.type, *op.attrs, *op.inputs, *op.outputs, *op.reads(), *op.writes())
-        if not all(isinstance(name, str) for name in names):
+        if bytes in map(type, names):
             raise FormatError(f"a name is not UTF-8, so the program is damaged; {FETCH_AGAIN}", self._name)
         return block
 
     def _op(self, desc: Any) -> Op:
-        inputs, outputs = (
-            {slot.parameter: list(slot.arguments) for slot in side} for side in (desc.inputs, desc.outputs)
-        )
-        op = Op(desc.type, inputs, outputs, is_target=desc.is_target if desc.HasField("is_target") else None)
-        for attr in desc.attrs:
-            attr_type = _TYPE_BY_NUMBER.get(attr.type)
-            if attr_type is None:
-                raise UnsupportedError(
-                    f"attribute {attr.name} of {op.type} has the unknown type {attr.type}", self._name
-                )
-            value, decode = getattr(attr, VALUE_FIELDS[attr_type]), self._decoders.get(attr_type)
-            if attr_type in LIST_TYPES:
-                value = list(map(decode, value) if decode else value)
-            elif decode:
-                value = decode(value)
-            op.attrs[attr.name], op.attr_types[attr.name] = value, attr_type
-        return op
+        attrs, types = {}, {}
+        for attr in desc.attrs[:]:  # slicing is several times as fast as protobuf's iterator
+            name, found = attr.name, self._fields.get(attr.type)
+            if found is None:
+                raise UnsupportedError(f"attribute {name} of {desc.type} has the unknown type {attr.type}", self._name)
+            types[name], field, decode, is_list = found
+            value = getattr(attr, field)[:] if is_list else getattr(attr, field)
+            attrs[name] = value if decode is None else list(map(decode, value)) if is_list else decode(value)
+        inputs = {slot.parameter: slot.arguments[:] for slot in desc.inputs[:]}
+        outputs = {slot.parameter: slot.arguments[:] for slot in desc.outputs[:]}
+        return Op(desc.type, inputs, outputs, attrs, types, desc.is_target if desc.HasField("is_target") else None)
 
 
 def _var(desc: Any) -> Var:
-    declared = variable_of(desc)
-    lod_level = desc.type.dense_tensor.lod_level or desc.type.tensor_array.lod_level
-    return Var(
-        desc.name,
-        declared.data_type,
-        declared.shape,
-        declared.kind,
-        desc.persistable,
-        lod_level,
-        desc.SerializeToString(),
-    )
+    data_type, shape, kind, lod_level = type_of(desc)
+    return Var(desc.name, data_type, shape, kind, desc.persistable, lod_level, desc.SerializeToString())
 
 
 def read_graph(file: ProgramFile) -> Graph:

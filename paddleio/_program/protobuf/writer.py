@@ -8,8 +8,8 @@ from typing import Any
 from ..._dtypes import VarType
 from ..._errors import UnsupportedError, listing
 from ..._ir.graph import AttrType, Block, Graph, Op, Var, attr_type_of
-from .declarations import variable_of
-from .reader import LIST_TYPES, VALUE_FIELDS
+from .declarations import type_of
+from .reader import VALUE_FIELDS
 from .schema import ProgramDesc
 
 HOLDER_KINDS = {"feed": VarType.FEED_MINIBATCH, "fetch": VarType.FETCH_LIST}
@@ -125,7 +125,7 @@ class _Writer:
         elif attr_type is AttrType.SCALARS:
             for item in value:
                 _set_scalar(desc.scalars.add(), item)
-        elif attr_type in LIST_TYPES:
+        elif attr_type.is_list:
             getattr(desc, field).extend(map(self._encoders[field], value))
         else:
             setattr(desc, field, self._encoders[field](value))
@@ -151,8 +151,7 @@ def _write_var(desc: Any, var: Var, is_input: bool) -> None:
         desc.persistable = var.persistable
     if not var.stored and is_input:
         desc.need_check_feed = True
-    before = variable_of(desc)
-    if not var.stored or (before.kind, before.data_type, before.shape) != (var.kind, var.data_type, var.shape):
+    if not var.stored or type_of(desc)[:3] != (var.data_type, var.shape, var.kind):
         desc.ClearField("type")
         desc.type.type = var.kind
         if var.kind in (VarType.DENSE_TENSOR, VarType.DENSE_TENSOR_ARRAY, VarType.SELECTED_ROWS):

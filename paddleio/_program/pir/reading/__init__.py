@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from ...._dtypes import VarType
@@ -81,7 +82,7 @@ def _keep(b: Builder, node: Node, reason: str) -> None:
                 b.declare(argument)
             b.translate(body.nodes)
     op = b.emit(node.type, inputs, outputs)
-    op.attrs, op.obstacle, op.notes = attrs, reason, {"node": node}
+    b.block.ops[-1] = replace(op, attrs=attrs, obstacle=reason, notes={"node": node})
 
 
 def _plain(value: Any) -> Any:
