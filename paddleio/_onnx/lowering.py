@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from .._errors import FormatError, PaddleIOError, UnsupportedError, listing
 from .._ir.graph import Graph, Op
@@ -13,17 +12,12 @@ from .._ir.names import copy_of
 from .._ir.normal import untyped_editor
 from .._ir.normal.checking import PORTS, objection
 from .._ir.normal.sweeping import drop_unused, has_effect
-from .._ir.primitives.value import FLOAT32, INT64, Body, Dims, DType, LodNeededError, ShapeNeededError, Value
+from .._ir.primitives.value import FLOAT32, INT64, Body, LodNeededError, ShapeNeededError, Value
+from .inputs import InputType as InputType
+from .inputs import lod_name as lod_name
 from .naming import name_after_variables
 from .opsets import check_expressible, compose, respell
 from .tuning import tune
-
-
-@dataclass(frozen=True)
-class InputType:
-    dtype: DType | None
-    shape: Dims | None
-    lod_level: int = 0
 
 
 def declared_inputs(graph: Graph) -> dict[str, InputType]:
@@ -33,10 +27,6 @@ def declared_inputs(graph: Graph) -> dict[str, InputType]:
             shape = None if var.shape is None else tuple(None if dim < 0 else dim for dim in var.shape)
             types[name] = InputType(None if var.data_type is None else var.data_type.dtype, shape, var.lod_level)
     return types
-
-
-def lod_name(name: str, level: int) -> str:
-    return f"{name}.lod{level}"
 
 
 def _needed_part(graph: Graph, outputs: Sequence[str]) -> Graph:

@@ -9,19 +9,16 @@ from .._errors import FormatError, UnsupportedError
 from .._ir.graph import Graph
 from .._ir.lowering.assertions import FAILURE_MARK
 from .._onnx.lowering import InputType, declared_inputs, lower
+from .owning import WeightsLostError
+from .planning import OPSET
+from .session import UnexplainedError
 
 # What ONNX Runtime puts before its reason: a code, its own node, and the place and condition in its C++ source.
 _PREAMBLE = re.compile(r"(?s).*Status Message: (?:.* was false\. (?=\S))?")
 _BAD_INDEX = re.compile(r"out of (data )?(bounds|range)|invalid ind(ex|ice)", re.IGNORECASE)
 
 
-class UnexplainedError(FormatError):
-    """The sizes fit. A session for just these sizes may succeed, as where Paddle leaves a free axis unsqueezed."""
-
-
-def failed_run(
-    graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], opset: int, report: str
-) -> FormatError:
+def failed_run(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], report: str) -> FormatError:
     """`inputs` have the sizes that were given, and `report` is ONNX Runtime's."""
     kind, reason = FormatError, _PREAMBLE.sub("", report).strip().rstrip(".")
     if FAILURE_MARK in report:
@@ -29,20 +26,20 @@ def failed_run(
     elif _BAD_INDEX.search(report):  # a matter of values; a misfit might lie in a branch that was not taken
         causes = [reason, *_departures(graph, inputs)]
     else:
-        misfit = _misfit(graph, inputs, outputs, opset)
+        misfit = _misfit(graph, inputs, outputs)
         kind, causes = kind if misfit else UnexplainedError, [misfit or reason, *_departures(graph, inputs)]
     given = ", ".join(f"{name} {list(each.shape or ())}" for name, each in inputs.items()) or "no input"
     return kind(f"the program failed on {given}: {'; '.join(causes)}", graph.name)
 
 
-def _misfit(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], opset: int) -> str | None:
+def _misfit(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str]) -> str | None:
     """The first operator that cannot take what these sizes make of its operands."""
     try:
-        lower(graph, inputs, outputs, opset, running=True)
+        lower(graph, inputs, outputs, OPSET, running=True)
+    except (UnsupportedError, WeightsLostError):
+        pass
     except FormatError as error:
         return error.problem
-    except UnsupportedError:
-        pass
     return None
 
 

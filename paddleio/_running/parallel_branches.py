@@ -1,116 +1,75 @@
-"""Dealing a graph's branches to the streams of ONNX Runtime's parallel executor.
+"""Cutting a lowered program into parts that can run side by side.
 
-Left to itself, that executor puts every CPU node in one stream and runs them in order.
+ONNX Runtime shares a convolution or a product among its threads, so the only branches worth a session of their own are
+those that take one small step after another: recurrent layers and loops.
 """
 
 from __future__ import annotations
 
-import contextlib
-import json
-import os
-import re
-import tempfile
-import threading
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
 
-from .._ir.graph import Graph
-from .._ir.normal.lite_marks import CONVS, TRANSPOSED_CONVS
-from .._onnx.messages import parse_model
+from .._ir.primitives.rewriting import bodies, inner_bodies
+from .._ir.primitives.value import Body, Node
 
-_HEAVY_OPS = frozenset((*CONVS, *TRANSPOSED_CONVS, *"fc mul matmul matmul_v2 bmm rnn gru lstm loop".split()))
-_HEAVY_NODES = ("Conv", "Gemm", "MatMul", "Einsum", "LSTM", "GRU", "RNN", "Loop")  # also as parts of fused names
-_PLANNING_NOTE = re.compile(rb"^.* reused by .* as input\r?\n", re.MULTILINE)
-_STANDARD_OUTPUT: dict[int, threading.Lock] = {}  # by process, since a fork may copy a held one
+_STEPWISE = ("GRU", "LSTM", "RNN", "Loop", "Scan")
+_MOST_STEPWISE = 64  # sessions cost time to make and to call
+_Place = tuple[int, int]  # a stage, and a branch of it
 
 
-def has_parallel_branches(graph: Graph) -> bool:
-    """Whether two heavy operators are independent, which is so unless one path leads through all of them."""
-    depths: dict[str, int] = {}  # the most heavy operators on a path to each variable
-    count = 0
-    for op in graph.main.ops:
-        depth = max((depths.get(name, 0) for name in op.needs()), default=0)
-        if any(each.type in _HEAVY_OPS for each in op.walk()):
-            if depth < count:
-                return True
-            depth = count = count + 1
-        depths.update((name, depth) for name in op.writes())
-    return False
+def in_stages(main: Body) -> list[list[Body]]:
+    """The parts of each stage, which need only earlier stages. There are none if nothing would run side by side."""
+    made = {value.name: value for node in main.nodes for value in node.outputs}
+    count = sum(node.type in _STEPWISE for node in main.nodes)
+    if not 1 < count <= _MOST_STEPWISE or any(value.name not in made for value in main.outputs):
+        return []
+    reads = {node: _reads(node) for node in main.nodes}
+    places = _places(reads)
+    values = made | {value.name: value for given in main.inputs for value in (given, *given.lod)}
+    stages: dict[int, list[Body]] = {}
+    for place in sorted(set(places.values())):
+        nodes = [node for node in main.nodes if places[node] == place]
+        own = {value.name for node in nodes for value in node.outputs}
+        needed = {name for node in nodes for name in reads[node]} - own
+        wanted = {value.name for value in main.outputs}.union(*(reads[n] for n in reads if places[n] != place)) & own
+        inputs, outputs = ([replace(values[n], lod=()) for n in values if n in side] for side in (needed, wanted))
+        if any(value.sequence or value.dtype.kind not in "biuf" for value in inputs + outputs):
+            return []
+        stages.setdefault(place[0], []).append(replace(main, inputs=inputs, outputs=outputs, nodes=nodes))
+    return list(stages.values()) if any(len(parts) > 1 for parts in stages.values()) else []
 
 
-def _is_heavy(node: Any) -> bool:
-    return any(kind in node.op_type for kind in _HEAVY_NODES)
+def _reads(node: Node) -> set[str]:
+    inner = [body for each in inner_bodies(node) for body in bodies(each)]
+    operands = [value for each in (node, *(each for body in inner for each in body.nodes)) for value in each.inputs]
+    return {value.name for value in (*operands, *(value for body in inner for value in body.outputs)) if value}
 
 
-def deal(nodes: Sequence[Any], most: int) -> list[list[str]]:
-    """The names of the nodes in each stream. A branch goes where it can start first, if heavy nodes take equal time."""
-    makers = {name: at for at, node in enumerate(nodes) for name in node.output if name}
-    parents = [sorted({makers[name] for name in node.input if name in makers}) for node in nodes]
-    children = Counter(parent for each in parents for parent in each)
-    # A light node may move only as the head of a branch with real work, since crossing streams costs a wake-up.
-    movable = list(map(_is_heavy, nodes))
-    for at in reversed(range(len(nodes))):
-        if movable[at] and len(parents[at]) == 1 and children[parents[at][0]] == 1:
-            movable[parents[at][0]] = True
-    streams: list[list[str]] = [[] for _ in range(most)]
-    free = [0] * most
-    placed: list[tuple[int, int]] = []  # when each node ends, and its stream
-    for at, node in enumerate(nodes):
-        ready, stream = max((placed[parent] for parent in parents[at]), default=(0, 0))
-        if movable[at] and free[stream] > max(ready, min(free)):
-            stream = free.index(min(free))
-        free[stream] = max(ready, free[stream]) + _is_heavy(node)
-        placed.append((free[stream], stream))
-        streams[stream].append(node.name)
-    return [names for names in streams if names]
+def _places(reads: dict[Node, set[str]]) -> dict[Node, _Place]:
+    """Odd stages hold branches. A node joins the last branch that it depends on, or follows all if there are two."""
+    sources: dict[Node, set[Node]] = {}  # the stepwise nodes that each depends on, itself included
+    makers = {value.name: node for node in reads for value in node.outputs}
+    for node, names in reads.items():
+        earlier = (sources[makers[name]] for name in names if name in makers)
+        sources[node] = ({node} if node.type in _STEPWISE else set()).union(*earlier)
+
+    def are_ordered(one: Node, other: Node) -> bool:
+        return one in sources[other] or other in sources[one]
+
+    levels = _groups([node for node in reads if node.type in _STEPWISE], lambda *pair: not are_ordered(*pair))
+    forks = [branches for level in levels if len(branches := _groups(level, are_ordered)) > 1]
+    homes = {node: (2 * at + 1, n) for at, fork in enumerate(forks) for n, branch in enumerate(fork) for node in branch}
+    places = {}
+    for node, stepwise in sources.items():
+        last, *others = sorted({homes[each] for each in stepwise if each in homes}, reverse=True) or [(0, 0)]
+        places[node] = (last[0] + 1, 0) if others and others[0][0] == last[0] else last
+    return places
 
 
-def _fused_nodes(runtime: Any, options: Any, message: bytes) -> Sequence[Any]:
-    """The nodes after the runtime's own fusions, which it only tells by saving the graph. That stays in memory."""
-    compiler = runtime.ModelCompiler(
-        options,
-        message,
-        graph_optimization_level=options.graph_optimization_level,
-        get_initializer_location_func=lambda *_: runtime.OrtExternalInitializerInfo("nowhere", 0, 0),
-    )
-    nodes: Sequence[Any] = parse_model(compiler.compile_to_bytes()).graph.node
-    unnamed: Counter[str] = Counter()
+def _groups(nodes: list[Node], are_linked: Callable[[Node, Node], bool]) -> list[list[Node]]:
+    """The connected ones, in the order of their last nodes."""
+    groups: list[list[Node]] = []
     for node in nodes:
-        if not node.name:
-            node.name = f"{node.op_type}{unnamed[node.op_type]}"  # as the runtime calls it
-            unnamed[node.op_type] += 1
-    return nodes
-
-
-@contextlib.contextmanager
-def _without_planning_notes() -> Iterator[None]:
-    """The runtime prints these whatever its log level. What other threads write meanwhile is passed on."""
-    turn = _STANDARD_OUTPUT.setdefault(os.getpid(), threading.Lock())
-    with turn, tempfile.TemporaryFile() as caught, open(os.dup(1), "wb") as real:
-        os.dup2(caught.fileno(), 1)
-        try:
-            yield
-        finally:
-            os.dup2(real.fileno(), 1)
-            caught.seek(0)
-            real.write(_PLANNING_NOTE.sub(b"", caught.read()))
-
-
-def start_in_parallel(runtime: Any, options: Any, message: bytes, start: Callable[[], Any]) -> Any:
-    """A session whose threads run branches at once. `start` makes one of the model `message` with `options`."""
-    threads = options.intra_op_num_threads
-    streams = deal(_fused_nodes(runtime, options, message), threads)
-    if len(streams) < 2:
-        return start()
-    with tempfile.TemporaryDirectory() as folder:  # the runtime takes the plan, a list of nodes, only from a file
-        plan = Path(folder, "streams.json")
-        partition = {"type": "DeviceBasedPartitioner", "streams": streams, "devices": ["0"] * len(streams)}
-        plan.write_text(json.dumps(partition))
-        options.add_session_config_entry("session.node_partition_config_file", str(plan))
-        options.execution_mode = runtime.ExecutionMode.ORT_PARALLEL
-        options.inter_op_num_threads = len(streams) + 1  # the caller counts as one, but only waits
-        options.intra_op_num_threads = threads // len(streams)
-        with _without_planning_notes():
-            return start()
+        joined = [group for group in groups if any(are_linked(node, other) for other in group)]
+        groups = [group for group in groups if group not in joined] + [[*(n for group in joined for n in group), node]]
+    return [sorted(group, key=nodes.index) for group in groups]

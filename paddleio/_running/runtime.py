@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 from .._dtypes import Array
 from .._errors import require_extra
 from .interrupts import SignalWatch
 
 FATAL_ONLY = 4  # failures reach the caller as exceptions
+SAVE_GRAPH_AS = "session.optimized_model_filepath"
+# Makes a session in its own way, from the runtime, the options, the model, and what would make one of those.
+Starter: TypeAlias = Callable[[Any, Any, bytes, Callable[[], Any]], Any]
 _TELEMETRY_SWITCH = "ORT_DISABLE_TELEMETRY"
 
 
@@ -22,6 +25,23 @@ def import_runtime() -> Any:
     if choice.lower() not in ("0", "false", "no", "off"):
         runtime.disable_telemetry_events()  # it may have been imported before, and some Windows builds heed only this
     return runtime
+
+
+def session_options(threads: int, settings: Mapping[str, str]) -> tuple[Any, Any]:
+    """With the runtime itself."""
+    runtime = import_runtime()
+    options = runtime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = FATAL_ONLY, threads
+    for key, value in settings.items():
+        options.add_session_config_entry(key, value)
+    options.optimized_model_filepath = settings.get(SAVE_GRAPH_AS, "")
+    return runtime, options
+
+
+def new_session(message: bytes, options: Any, providers: list[Any]) -> Any:
+    return import_runtime().InferenceSession(
+        message, options, providers, enable_fallback=False, read_config_from_model=0
+    )
 
 
 class _MainThreadRuns:

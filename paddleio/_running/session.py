@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._dtypes import FROM_ML_DTYPES, Array
-from .._errors import UnsupportedError
-from .._ir.graph import Graph
-from .._onnx.lowering import InputType, lod_name, lower
-from .._onnx.messages import OnnxModel, element_type
-from .._tensor.threads import get_num_threads
+from .._dtypes import Array, Shape
+from .._errors import FormatError, UnsupportedError
+from .._onnx.inputs import lod_name
 from .._tensor.values import DenseTensor, dense_as_stored
-from .failures import failed_run
-from .runtime import FATAL_ONLY, import_runtime, run_session
+from .plan import Plan
+from .runtime import import_runtime, run_session
 
-_OPSET = 18  # later ones have slower pooling kernels, and fewer for CUDA
+Explainer: TypeAlias = Callable[[Mapping[str, Shape], str], Exception]  # of the inputs' shapes and the runtime's report
+
+
+class UnexplainedError(FormatError):
+    """The sizes fit. A session for just these sizes may succeed, as where Paddle leaves a free axis unsqueezed."""
 
 
 def providers_for(device: str) -> list[Any]:
@@ -34,92 +34,65 @@ def providers_for(device: str) -> list[Any]:
 
 
 class Session:
-    def __init__(
-        self,
-        graph: Graph,
-        inputs: Mapping[str, InputType],
-        outputs: Sequence[str],
-        providers: list[Any],
-        threads: int | None,
-        parallel: bool = False,
-    ) -> None:
-        runtime = import_runtime()
-        main = lower(graph, inputs, outputs, _OPSET, running=True)
-        model = OnnxModel(main, _OPSET)
-        self._graph, self._inputs, self._outputs = graph, inputs, outputs
-        self._input_names = model.input_names
-        self._lod_levels = [len(value.lod) for value in main.outputs[: len(outputs)]]
-        self._complex_inputs = [name for name, given in inputs.items() if given.dtype and given.dtype.kind == "c"]
-        self._complex_outputs = [at for at, value in enumerate(main.outputs) if value.parts]
-        options = runtime.SessionOptions()
-        options.log_severity_level = FATAL_ONLY
-        options.intra_op_num_threads = threads = threads or get_num_threads()  # the runtime's own count ignores limits
+    def __init__(self, plan: Plan, providers: list[Any], threads: int, name: str, explain: Explainer) -> None:
+        self._ports, self._explain = plan.ports, explain
         self._has_threads = threads > 1 or len(providers) > 1
         self._runs_under_way: list[None] = []
-        self._weights = []  # the runtime borrows them
-        for name, entry in model.large.items():
-            view = entry.view()
-            array = np.ascontiguousarray(entry.read(name) if view is None else view)
-            bits = array.view(f"u{array.itemsize}") if entry.code in FROM_ML_DTYPES else array
-            self._weights.append(runtime.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, element_type(array.dtype)))
-            model.add_external(name, "memory", 0)
-        if model.large:
-            options.add_external_initializers(list(model.large), self._weights)
-
-        message = model.message.SerializeToString()
-
-        def start() -> Any:
-            return runtime.InferenceSession(message, options, providers, enable_fallback=False)
-
+        self._borrowed = [model for model in plan.models if model.is_needed_by_sessions]
+        self.plan = plan if len(self._borrowed) == len(plan.models) else None  # if keeping it costs nothing
         try:
-            if parallel:
-                from .parallel_branches import start_in_parallel
+            self._session = whole = plan.models[0].load(providers, threads, {})
+            if plan.stages:
+                from .side_by_side import FasterOfTwo, SideBySide
 
-                self._session = start_in_parallel(runtime, options, message, start)
-            else:
-                self._session = start()
+                self._session = FasterOfTwo(whole, SideBySide(plan, whole, providers, threads))
         except OSError:
             raise
         except Exception as error:  # the runtime's errors share no other base
-            raise UnsupportedError(f"ONNX Runtime cannot load the program: {error}", graph.name) from error
-        if len(providers) > len(self._session.get_providers()):
-            raise UnsupportedError("ONNX Runtime could not start CUDA; check the driver, CUDA and cuDNN", graph.name)
+            raise UnsupportedError(f"ONNX Runtime cannot load the program: {error}", name) from error
+        if len(providers) > len(whole.get_providers()):
+            raise UnsupportedError("ONNX Runtime could not start CUDA; check the driver, CUDA and cuDNN", name)
+        self._whole, self._on_cpu = whole, len(providers) == 1
 
     def outlive_fork(self) -> bool:
-        """In a forked process: whether it still works, though other threads are gone and their locks stay held."""
+        """In a forked process: whether it works as before, though other threads are gone and their locks stay held."""
         if self._has_threads or self._runs_under_way:
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))  # freeing it would wait for those threads
             return False
         return True
 
+    def go_on_alone(self) -> bool:
+        """In a forked process: whether it still runs at all. The calling thread does the share of the lost ones."""
+        self._session = self._whole
+        return self._on_cpu and not self._runs_under_way
+
     def _run(self, feeds: Mapping[str, Array], shown: Mapping[str, Any], brief: bool = False) -> list[Array]:
-        for name in self._complex_inputs:
+        for name in self._ports.complex_inputs:
             feeds = {**feeds, name: np.stack([feeds[name].real, feeds[name].imag], -1)}
         self._runs_under_way.append(None)
         try:
             results: list[Array] = self._session.run(None, feeds) if brief else run_session(self._session, feeds)
         except Exception as error:
-            given = {name: replace(each, shape=shown[name].shape) for name, each in self._inputs.items()}
-            raise failed_run(self._graph, given, self._outputs, _OPSET, str(error)) from error
+            raise self._explain({name: each.shape for name, each in shown.items()}, str(error)) from error
         finally:
             self._runs_under_way.pop()
-        for at in self._complex_outputs:
+        for at in self._ports.complex_outputs:
             results[at] = results[at].view(np.result_type(results[at], np.complex64))[..., 0]
         return results
 
     def run_arrays(self, arrays: Sequence[Array], brief: bool) -> list[Array]:
         """For inputs in order, with no LoD in or out. Ctrl-C waits for the end of a `brief` run."""
-        feeds = dict(zip(self._input_names, arrays, strict=True))
-        return self._run(feeds, feeds, brief)[: len(self._lod_levels)]
+        feeds = dict(zip(self._ports.inputs, arrays, strict=True))
+        return self._run(feeds, feeds, brief)[: len(self._ports.lod_levels)]
 
     def run(self, tensors: Mapping[str, DenseTensor]) -> list[DenseTensor]:
         feeds: dict[str, Array] = {}
         for name, tensor in tensors.items():
             feeds[name] = tensor.data
             feeds.update((lod_name(name, at), np.array(level, np.int64)) for at, level in enumerate(tensor.lod))
-        results = self._run({name: feeds[name] for name in self._input_names}, tensors)
-        offsets, outputs = iter(results[len(self._lod_levels) :]), []
-        for data, count in zip(results, self._lod_levels, strict=False):
+        results = self._run({name: feeds[name] for name in self._ports.inputs}, tensors)
+        offsets, outputs = iter(results[len(self._ports.lod_levels) :]), []
+        for data, count in zip(results, self._ports.lod_levels, strict=False):
             lod = tuple(tuple(next(offsets).tolist()) for _ in range(count))
             # An operator may have changed the first axis. One row of -1 stands for sequences that are all empty.
             fits = lod and lod[-1][-1:] in (np.shape(data)[:1], (0,))

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from graphs import session_of
+
 import paddleio
 from paddleio._dtypes import VarType
 from paddleio._ir.decomposing import decompose
@@ -15,7 +17,6 @@ from paddleio._onnx.lowering import declared_inputs
 from paddleio._program import read_graph
 from paddleio._program.protobuf.for_paddle import for_paddle_2
 from paddleio._program.protobuf.writer import encode_program
-from paddleio._running.session import Session
 from paddleio._tensor.entry import entry_for
 
 _ON_ANY = """elementwise_add elementwise_sub elementwise_mul elementwise_div equal less_than less_equal where
@@ -66,7 +67,7 @@ def check_in_onnx_runtime(export, graph):
     lods = export.run.get("input_lod", {})
     feeds = {name: paddleio.DenseTensor(x, lods.get(name, ())) for name, x in export.inputs.items()}
     types = {name: replace(given, shape=feeds[name].shape) for name, given in declared_inputs(graph).items()}
-    found = Session(graph, types, graph.outputs, ["CPUExecutionProvider"], 1).run(feeds)
+    found = session_of(graph, types, graph.outputs).run(feeds)
     export.compare("decomposed", [y.data for y in found])
     export.compare_lod("decomposed", found)
 

@@ -1,6 +1,7 @@
 """Building small programs with seeded weights, and running them."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from paddleio._dtypes import VarType
 from paddleio._ir.graph import Block, Graph, Op, Var
 from paddleio._onnx.lowering import InputType
 from paddleio._program.protobuf.writer import encode_program
+from paddleio._running.failures import failed_run
+from paddleio._running.planning import plan_for
 from paddleio._running.session import Session
 from paddleio._tensor.entry import ArrayEntry
 from paddleio._tensor.values import DenseTensor
@@ -94,7 +97,7 @@ class Net:
             name: InputType(x.dtype, graph.main.vars[name].shape and _open(graph.main.vars[name].shape), len(x.lod))
             for name, x in self.feeds.items()
         }
-        return Session(graph, types, outputs or graph.outputs, ["CPUExecutionProvider"], 1).run(self.feeds)
+        return session_of(graph, types, outputs or graph.outputs).run(self.feeds)
 
     def assert_same(self, graph, outputs=None):
         """Checks `graph` against the program as it was built."""
@@ -102,6 +105,15 @@ class Net:
             assert (found.dtype, found.shape, found.lod) == (expected.dtype, expected.shape, expected.lod)
             scale = np.abs(expected.data[np.isfinite(expected.data)]).max(initial=1)
             np.testing.assert_allclose(found.data, expected.data, rtol=0, atol=2e-5 * scale)
+
+
+def session_of(graph, types, outputs):
+    """For `graph` as it is, and for just these types of input."""
+
+    def explain(shapes, report):
+        return failed_run(graph, {name: replace(types[name], shape=shapes[name]) for name in types}, outputs, report)
+
+    return Session(plan_for(graph, types, outputs), ["CPUExecutionProvider"], 1, graph.name, explain)
 
 
 def _open(shape):

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from graphs import session_of
 
 import paddleio
 from paddleio._ir.graph import Block, Graph, Op, Var
 from paddleio._onnx.lowering import InputType
-from paddleio._running.session import Session
 from paddleio._tensor.entry import ArrayEntry
 
 VarType = paddleio.VarType
@@ -17,7 +17,7 @@ def run(ops, inputs, weights=None, variables=()):
     block = Block(ops, {var.name: var for var in variables})
     graph = Graph("model", block, {name: ArrayEntry(array) for name, array in (weights or {}).items()}, 2006002)
     types = {name: InputType(array.dtype, (None,) * array.ndim) for name, array in inputs.items()}
-    session = Session(graph, types, ["out"], ["CPUExecutionProvider"], 1)
+    session = session_of(graph, types, ["out"])
     return session.run({name: paddleio.DenseTensor(array) for name, array in inputs.items()})[0].data
 
 

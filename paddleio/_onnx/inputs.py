@@ -1,0 +1,19 @@
+"""What a lowered program is told of its inputs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class InputType:
+    dtype: np.dtype[Any] | None
+    shape: tuple[int | None, ...] | None  # None stands for an unknown rank or size
+    lod_level: int = 0
+
+
+def lod_name(name: str, level: int) -> str:
+    return f"{name}.lod{level}"
