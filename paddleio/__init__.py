@@ -13,6 +13,7 @@ from ._tensor.values import DenseTensor, SelectedRows, TensorInfo
 if _typing.TYPE_CHECKING:
     from . import cuv as cuv
     from . import dask as dask
+    from . import inference as inference
     from . import lite as lite
     from ._converting.convert import convert
     from ._examining.checking import CheckResult, check
@@ -65,7 +66,7 @@ __all__ = [
 
 
 # A program pays for the parts that it uses: each of these is imported when it is first named.
-_SUBMODULES = ("cuv", "dask", "lite")
+_SUBMODULES = ("cuv", "dask", "inference", "lite")
 _HOMES = {
     "convert": "_converting.convert",
     "diff": "_examining.diffing",

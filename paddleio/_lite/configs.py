@@ -15,7 +15,7 @@ def _ignore(self: object, *_: object, **__: object) -> None:
     """Tunes a part of Paddle-Lite that is not used here, so it has no effect."""
 
 
-def _buffer(data: bytes, size: int | None = None) -> bytes:
+def buffer_of(data: bytes, size: int | None = None) -> bytes:
     if isinstance(data, str):
         raise TypeError("a model's buffer must be bytes; read the file in binary mode")
     view = memoryview(data).cast("B")
@@ -50,7 +50,7 @@ class _Config:
         return self._folder
 
     def set_model_buffer(self, model: bytes, model_size: int, params: bytes, params_size: int) -> None:
-        self._buffers = _buffer(model, model_size), _buffer(params, params_size) or None
+        self._buffers = buffer_of(model, model_size), buffer_of(params, params_size) or None
 
     def is_model_from_memory(self) -> bool:
         return self._buffers is not None
@@ -88,7 +88,7 @@ class MobileConfig(_Config):
         self._folder, self._program, self._buffers = "", os.fsdecode(path), None
 
     def set_model_from_buffer(self, model: bytes) -> None:
-        self._buffers = _buffer(model), None
+        self._buffers = buffer_of(model), None
 
     set_nnadapter_dynamic_shape_info = set_nnadapter_model_cache_buffers = _ignore
 

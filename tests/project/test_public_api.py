@@ -32,7 +32,7 @@ def describe_class(name, value):
 
 
 def describe_modules():
-    for module in (paddleio, paddleio.cuv, paddleio.dask, paddleio.lite):
+    for module in (paddleio, paddleio.cuv, paddleio.dask, paddleio.inference, paddleio.lite):
         for key in sorted(module.__all__):
             name, value = f"{module.__name__}.{key}", getattr(module, key)
             if inspect.isclass(value):
