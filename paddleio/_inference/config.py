@@ -82,6 +82,9 @@ class Config:
             raise FormatError("the Config names no model; give it the program and its weights, or call set_model")
         return buffers or (self.model_dir() or self.prog_file(), self.params_file() or None)
 
+    def _cache_folder(self) -> str | None:
+        return self._settings.get("optim_cache_dir") or None
+
     def set_model(self, model: PathLike, params: PathLike | None = None, /) -> None:
         if params is None:
             self._settings["model_dir"] = os.fsdecode(model)

@@ -26,7 +26,9 @@ class Predictor:
         # PaddleOCR asks for 10 threads on any machine, and those beyond its cores would only wait for each other.
         threads = max(1, min(config.cpu_math_library_num_threads(), get_num_threads()))
         device = f"cuda:{config.gpu_device_id()}" if config.use_gpu() else "cpu"
-        self._runner = Runner(*config._sources(), threads=threads, device=device, optimize=config.ir_optim())
+        self._runner = Runner(
+            *config._sources(), threads=threads, device=device, optimize=config.ir_optim(), cache=config._cache_folder()
+        )
         self._make_handles()
 
     def _make_handles(self) -> None:

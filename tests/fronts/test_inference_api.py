@@ -49,6 +49,14 @@ def test_each_way_to_name_a_model(case, suffix):
         assert_close(run(create_predictor(config), inputs), answers)
 
 
+def test_the_prepared_model_is_kept_in_the_cache_folder(tmp_path):
+    config = Config(NEW.folder)
+    config.set_optim_cache_dir(str(tmp_path / "cache"))
+    for _ in range(2):
+        assert_close(run(create_predictor(config), [IMAGE]), ANSWERS)
+        assert any((tmp_path / "cache").iterdir())
+
+
 def test_a_list_of_inputs(predictor):
     outputs = predictor.run([IMAGE])
     assert_close([each.numpy() for each in outputs], ANSWERS)
