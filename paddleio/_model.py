@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from ._dtypes import FLOATS, Array, TypeLike, VarType
-from ._errors import plural
+from ._errors import plural, printable
 from ._formats.contents import Contents
 from ._program import Program
 from ._tensor.entry import Entry, window
 from ._tensor.nesting import rebuild
 from ._tensor.overflow import checked_cast
 from ._tensor.values import DenseTensor, SelectedRows, TensorInfo
+
+_NOTEBOOK_ROWS = 60
+_NOTEBOOK_WIDTH = 200
 
 
 class Model(Mapping[str, Array]):
@@ -121,6 +125,30 @@ class Model(Mapping[str, Array]):
 
     def __repr__(self) -> str:
         return f"<paddleio.Model {self._contents.name!r}: {self.format}, {plural(len(self), 'tensor')}>"
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
+    def _repr_html_(self) -> str:
+        """A table of the first tensors, for notebooks. No values are read."""
+        shown = [self.info(name) for name in itertools.islice(self, _NOTEBOOK_ROWS)]
+        rows = [_row("th", "name", "dtype", "shape", "bytes")]
+        rows += [_row("td", each.name, each.dtype.name, str(list(each.shape)), f"{each.nbytes:,}") for each in shown]
+        if len(self) > len(shown):
+            rows.append(_row("td", f"and {len(self) - len(shown):,} more", "", "", ""))
+        title = f"{_as_html(self._contents.name)}: {_as_html(self.format)}, {plural(len(self), 'tensor')}"
+        # The classes keep MathJax from typesetting what lies between two dollar signs.
+        return f'<table class="tex2jax_ignore mathjax_ignore"><caption>{title}</caption>{"".join(rows)}</table>'
+
+
+def _row(tag: str, *cells: str) -> str:
+    return "".join(("<tr>", *(f'<{tag} style="text-align: left">{_as_html(cell)}</{tag}>' for cell in cells), "</tr>"))
+
+
+def _as_html(text: str) -> str:
+    import html
+
+    return html.escape(printable(text if len(text) <= _NOTEBOOK_WIDTH else f"{text[:_NOTEBOOK_WIDTH]}…"))
 
 
 def contents_of(model: Model) -> Contents:

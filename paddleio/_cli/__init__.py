@@ -15,6 +15,7 @@ from .._addresses import shown, without_secrets
 from .._errors import PaddleIOError, printable
 from . import check, convert, diff, inspect, run
 from .common import describe_error
+from .completion import SHELLS, PrintCompletion
 
 _COMMANDS = {"inspect": inspect, "check": check, "diff": diff, "convert": convert, "run": run}
 _INTERRUPTED = 130
@@ -29,6 +30,9 @@ class _Parser(argparse.ArgumentParser):
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="paddleio", description="Work with PaddlePaddle files without PaddlePaddle.")
     parser.add_argument("--version", action="version", version=f"paddleio {__version__}")
+    parser.add_argument(
+        "--completion", action=PrintCompletion, choices=SHELLS, help="print a shell's completion script"
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
         module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))

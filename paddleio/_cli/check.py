@@ -40,7 +40,7 @@ def _print(report: dict[str, Any]) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     options = {"allow_nonfinite": arguments.allow_nonfinite, **open_options(arguments)}
-    with progress_callback() as progress:
+    with progress_callback("checked") as progress:
         result = check(source_of(arguments.source), arguments.params, progress=progress, **options)
     if error := result.error:
         if arguments.json:

@@ -115,27 +115,18 @@ def print_table(rows: Sequence[Sequence[str]], right_aligned: Container[int] = (
         print("  ".join(padded).rstrip())
 
 
-def _bar(total_bytes: int | None) -> Any:
-    """Shown on a terminal once the work has lasted half a second."""
-    from tqdm import tqdm
-
-    return tqdm(total=total_bytes, unit="B", unit_scale=True, unit_divisor=1024, delay=0.5, disable=None, leave=False)
-
-
 @contextlib.contextmanager
-def progress_bar(total_bytes: int) -> Iterator[Callable[[int], object]]:
-    """Gives a function that takes the bytes of each step."""
-    with _bar(total_bytes) as bar:
-        yield bar.update
+def progress_callback(verb: str) -> Iterator[Callable[[int, int], object] | None]:
+    """Gives a function that takes the bytes done and the total, or None where there is no terminal.
 
-
-@contextlib.contextmanager
-def progress_callback() -> Iterator[Callable[[int, int], object] | None]:
-    """Gives a function that takes the bytes done and the total, or None where there is no terminal."""
+    The bar shows once the work has lasted half a second, and says what is done to the bytes, as in "written".
+    """
     if not sys.stderr.isatty():
         yield None
         return
-    with _bar(None) as bar:
+    from tqdm import tqdm
+
+    with tqdm(desc=f"bytes {verb}", unit="B", unit_scale=True, unit_divisor=1024, delay=0.5, leave=False) as bar:
 
         def show(done: int, total: int) -> None:
             bar.total = total

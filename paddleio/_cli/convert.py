@@ -123,7 +123,7 @@ def run(arguments: argparse.Namespace) -> int:
         **open_options(arguments),
     }
     source = verified_source(arguments, options)
-    with progress_callback() as progress:
+    with progress_callback("written") as progress:
         report = convert(source, arguments.target, progress=progress, **options)
     if report is not None:
         print(report)

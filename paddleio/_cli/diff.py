@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.a == arguments.b == "-":
         raise ValueError("only one of the two can come from standard input")
     options = {option: getattr(arguments, option) for option in _PASSED_ON} | open_options(arguments)
-    with progress_callback() as progress:
+    with progress_callback("compared") as progress:
         result = diff(source_of(arguments.a), source_of(arguments.b), progress=progress, **options)
     (print_json if arguments.json else _print)({**vars(result), "equal": result.ok})
     if result.only_in_a and result.only_in_b and not (result.tensors or arguments.names or arguments.json):
