@@ -26,11 +26,13 @@ from .._errors import warn
 from .._tensor.threads import get_num_threads
 from .background import shared_out
 from .plan import Loadable, Plan, Ports
-from .runtime import SAVE_GRAPH_AS, import_runtime, new_session, session_options
+from .runtime import AS_IT_IS, SAVE_GRAPH_AS, import_runtime, new_session, session_options
 
 _LAYOUT = 1
+_PLACES = 4
 _PIECE_BYTES = 8 << 20
 _LENGTH_BYTES, _CHECKSUM_BYTES = 8, 16
+_OPTIMISED = b"optimised"
 _CPU = ["CPUExecutionProvider"]
 
 
@@ -39,7 +41,7 @@ class _OvertakenError(Exception):
 
 
 class _MappedOnnx(NamedTuple):
-    """A model that the runtime has optimised, whose weights it maps."""
+    """A model whose weights the runtime maps."""
 
     message: bytes
     path: str
@@ -48,9 +50,9 @@ class _MappedOnnx(NamedTuple):
 
     def load(self, providers: list[Any], threads: int, settings: Mapping[str, str]) -> Any:
         folder = {"session.model_external_initializers_file_folder_path": os.path.dirname(self.path)}
-        runtime, options = session_options(threads, {**settings, **folder})
-        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        session = new_session(self.message, options, providers)
+        level = AS_IT_IS if self.message.startswith(_OPTIMISED) else {}
+        options = session_options(threads, {**settings, **folder, **level})
+        session = new_session(self.message.removeprefix(_OPTIMISED), options, providers)
         if self.checked and local_identities(self.path) != self.checked.identities():
             raise OSError(f"{self.path} was replaced while it was being loaded")
         return session
@@ -76,6 +78,15 @@ class Cache:
     def record(self, subject: object, value: Any) -> None:
         self._write(self._path(subject, "json"), lambda _: json.dumps(value).encode())
 
+    def has_room_for(self, subject: object) -> bool:
+        """The first few that ask get a place, for good."""
+        for place in range(_PLACES):
+            if not self.recall(place):
+                self.record(place, _hash(subject))
+            if self.recall(place) == _hash(subject):
+                return True
+        return False
+
     def plan(self, subject: object) -> Plan | None:
         if not (note := self.recall(subject)):
             return None
@@ -86,7 +97,7 @@ class Cache:
         """The plan as the folder now has it, which may be by the work of another process."""
         parts = [_hash((subject, model.message)) for model in plan.models]
         for part, model in zip(parts, plan.models, strict=True):
-            self._write(self._path(part, "onnx"), functools.partial(_optimised_into, model))
+            self._write(self._path(part, "onnx"), functools.partial(_prepared_into, model))
         self.record(subject, {"ports": plan.ports, "models": parts, "stages": plan.stages})
         return self.plan(subject)
 
@@ -156,15 +167,22 @@ def _finish(path: str, note: bytes) -> None:
         file.write(_checksum(os.path.basename(path), np.memmap(path, mode="r")))
 
 
-def _optimised_into(model: Loadable, path: str) -> bytes:
+def _prepared_into(model: Loadable, path: str) -> bytes:
     """Has the runtime write the weights to `path` in the layouts of its kernels. Returns the graph that reads them."""
+    try:
+        return _saved(model, path, _OPTIMISED, {})
+    except Exception:  # some of its fusions give a name twice to values of sub-graphs, which it refuses on loading
+        return _saved(model, path, b"", AS_IT_IS)
+
+
+def _saved(model: Loadable, path: str, mark: bytes, level: Mapping[str, str]) -> bytes:
     settings = {
         SAVE_GRAPH_AS: f"{path}.graph",
         "session.optimized_model_external_initializers_file_name": os.path.basename(path),
         "session.optimized_model_external_initializers_min_size_in_bytes": "1025",
         "session.save_external_prepacked_constant_initializers": "1",
     }
-    model.load(_CPU, 1, settings)
-    message = Path(f"{path}.graph").read_bytes()
+    model.load(_CPU, 1, settings | dict(level))
+    message = mark + Path(f"{path}.graph").read_bytes()
     _MappedOnnx(message, path).load(_CPU, 1, {})  # the runtime does not notice every write that fails
     return message

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 from .._dtypes import Array
-from .runtime import Starter, new_session, session_options
+from .runtime import Starter, import_runtime, new_session, session_options
 
 
 class Loadable(Protocol):
@@ -28,7 +28,7 @@ class OnnxInMemory(NamedTuple):
     def load(self, providers: list[Any], threads: int, settings: Mapping[str, str]) -> Any:
         if self.is_needed_by_sessions:
             settings = {**settings, "session.use_external_initializer_file_buffers_directly": "1"}
-        runtime, options = session_options(threads, settings)
+        runtime, options = import_runtime(), session_options(threads, settings)
         values = [runtime.OrtValue.ortvalue_from_numpy_with_onnx_type(*each) for each in self.weights.values()]
         if values:
             options.add_external_initializers(list(self.weights), values)

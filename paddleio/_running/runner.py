@@ -149,17 +149,13 @@ class Runner:
     def _new_session(self, key: _Key) -> Session:
         parallel = self._parallel and len(self._providers) == 1 and (self._threads or get_num_threads()) > 1
         plan = functools.cache(lambda: self._plan(key, parallel=parallel))
-        if (cache := self._cache) and self._is_usual(key):
+        takes_any_size = all(given == _any_size(given) for given in key[0])  # one for each size would fill the disk
+        if (cache := self._cache) and (takes_any_size or cache.has_room_for(key)):
             for find in (cache.plan, lambda subject: cache.store(subject, plan())):
                 if found := find((key, parallel)):
                     with contextlib.suppress(UnsupportedError, OSError):
                         return self._session_of(found, key)
         return self._session_of(plan(), key)
-
-    def _is_usual(self, key: _Key) -> bool:
-        """A session for each size that ever comes would fill a cache."""
-        shapes = zip(key[0], self._declared.values(), strict=True)
-        return key[1] == self._outputs and all(one == _any_size(one) or one.shape == its.shape for one, its in shapes)
 
     def _renewed(self, key: _Key) -> Session:
         """In a forked process, a session like its parent's."""

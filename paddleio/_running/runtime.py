@@ -12,6 +12,7 @@ from .._errors import require_extra
 from .interrupts import SignalWatch
 
 FATAL_ONLY = 4  # failures reach the caller as exceptions
+AS_IT_IS = {"session.graph_optimization_level": "0"}
 SAVE_GRAPH_AS = "session.optimized_model_filepath"
 # Makes a session in its own way, from the runtime, the options, the model, and what would make one of those.
 Starter: TypeAlias = Callable[[Any, Any, bytes, Callable[[], Any]], Any]
@@ -27,15 +28,16 @@ def import_runtime() -> Any:
     return runtime
 
 
-def session_options(threads: int, settings: Mapping[str, str]) -> tuple[Any, Any]:
-    """With the runtime itself."""
+def session_options(threads: int, settings: Mapping[str, str]) -> Any:
     runtime = import_runtime()
     options = runtime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = FATAL_ONLY, threads
     for key, value in settings.items():
         options.add_session_config_entry(key, value)
     options.optimized_model_filepath = settings.get(SAVE_GRAPH_AS, "")
-    return runtime, options
+    if AS_IT_IS.items() <= settings.items():
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return options
 
 
 def new_session(message: bytes, options: Any, providers: list[Any]) -> Any:

@@ -1,9 +1,12 @@
 """A Predictor that lives on while its file is overwritten, its process forks, or its user presses Ctrl-C."""
 
+import gc
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -46,6 +49,71 @@ def test_overwritten_files_change_nothing(tmp_path, name, opened):
     assert_close(
         [each.data for each in predictor._fetch([weight, *predictor.output_names], *inputs)], [values, *outputs]
     )
+
+
+@pytest.fixture
+def large(tmp_path):
+    """x @ w, with a weight that a Predictor keeps no copy of."""
+    net = Net()
+    x, w = net.input(2, 1100), net.weight(1100, 1100)
+    net.fetch(net.op("matmul_v2", X=x, Y=w))
+    (tmp_path / "m").mkdir()
+    net.path, net.x = net.save(tmp_path / "m"), net.feeds[x].data
+    net.expected, net.with_lod = [net.x @ net.graph.weights[w].array], paddleio.DenseTensor(net.x, [[0, 2]])
+    return net
+
+
+@posix_only
+@pytest.mark.parametrize("cached", [False, True])
+@pytest.mark.parametrize("fate", ["removed", "replaced", "touched", "overwritten", "cut"])
+def test_large_weights_are_read_again_for_another_session_and_have_to_be_the_same(large, tmp_path, fate, cached):
+    options, weights = {"cache": tmp_path / "cache"} if cached else {}, large.path.with_suffix(".pdiparams")
+    predictor = [paddleio.Predictor(large.path, **options) for _ in range(2)][1]
+    before = weights.stat()
+    if fate == "removed":
+        shutil.rmtree(weights.parent)
+    elif fate == "replaced":
+        paddleio.save(weights, {"v1": np.zeros((1100, 1100), "f4")})
+    elif fate == "touched":
+        os.utime(weights, (0, 0))
+    else:
+        weights.write_bytes(bytes(before.st_size if fate == "overwritten" else 9))
+        os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert_close(predictor.run(large.x[:1]), [large.expected[0][:1]])
+    with pytest.raises(paddleio.FormatError, match=r"failed on v0 \[2, 3\]: (?!.*overwritten)"):
+        predictor.run(np.ones((2, 3), "f4"))
+    if fate in ("overwritten", "cut"):
+        with pytest.raises(paddleio.FormatError, match=r"net.pdiparams: the file has been overwritten"):
+            predictor.run(large.with_lod)
+    else:
+        assert_close(predictor.run(large.with_lod), large.expected)
+
+
+def test_no_copy_of_large_weights_stays_beside_those_of_the_runtime(large):
+    paddleio.Predictor(CONVNET.folder)  # for the imports
+    tracemalloc.start()
+    predictor = paddleio.Predictor(large.path)
+    held, most = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert_close(predictor.run(large.x), large.expected)
+    assert most > 4 << 20 and (held < 1 << 20 or os.name == "nt") and gc.isenabled()
+
+
+@posix_only
+def test_a_forked_process_runs_a_large_model_whose_file_is_overwritten(large):
+    code = """
+    import os, signal, sys, numpy as np, paddleio
+    x, predictor = np.ones((50, 1100), "f4"), paddleio.Predictor(sys.argv[1], threads=3)
+    expected = predictor.run(x)[0]
+    for _ in range(2):
+        if not (child := os.fork()):
+            signal.alarm(100)
+            print(np.allclose(predictor.run(x)[0], expected, atol=1e-5), flush=True)
+            sys.exit(0)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+        open(sys.argv[1].replace("pdmodel", "pdiparams"), "wb").close()
+    """
+    assert python(code, large.path) == ["True", "0"] * 2
 
 
 def test_an_overwritten_buffer_changes_nothing():
