@@ -12,6 +12,7 @@ from .folders import Folder, is_url
 from .storage import Storage
 
 EXPORT_IT = "export an inference model with paddle.jit.save"
+WITH_WEIGHTS = "convert the model with it as weights (--weights)"
 HEAD_SIZE = 1024
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 CACHED_METADATA = ".auto_generated.metadata"  # what Paddle leaves beside safetensors files that it has loaded
@@ -142,8 +143,9 @@ def wrong_file(kind: Kind, name: str, expected: str | None = None) -> FormatErro
     problem = f"expected {expected}, but this file is {kind.value}" if expected else f"this file is {kind.value}"
     if expected and (kind is Kind.RECORDS or kind in PROGRAMS):
         problem += "; give the program first and the weights second"
-    elif expected and kind in (Kind.PICKLE, Kind.SAFETENSORS):
-        problem += f"; a training checkpoint is no part of an inference model, so open it by itself or {EXPORT_IT}"
+    elif expected and kind in (Kind.PICKLE, Kind.SAFETENSORS, Kind.OLD_PYTORCH):
+        advice = f"open it by itself, {WITH_WEIGHTS}, or {EXPORT_IT}"
+        problem += f"; a training checkpoint is no part of an inference model, so {advice}"
     elif kind in _READABLE:
         problem += "; open it by itself" if expected else ", which this version of paddleio does not read"
     return (TruncatedError if kind is Kind.EMPTY else FormatError)(problem, name)

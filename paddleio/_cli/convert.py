@@ -18,8 +18,8 @@ from .common import add_name_arguments, add_open_arguments, input_shape, mapping
 from .verifying import add_verify_arguments, verified_source
 
 _PASSED_ON = (
-    "params format dtype optimize opset outputs names names_from include exclude layout transpose align durable "
-    "quantize_fold max_shard_size inputs targets quantize lite_version keep_callstack"
+    "params weights format dtype optimize opset outputs names names_from include exclude layout transpose align "
+    "durable quantize_fold max_shard_size inputs targets quantize lite_version keep_callstack"
 ).split()
 
 
@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("source", help="a model's folder, program or weights, or any file of tensors; - for stdin")
     add("target", help="x.safetensors, x.pdparams, x.npz, x.pdiparams, x.pdmodel, x.json, x.onnx, x.nb or folder/")
     add("--params", metavar="PATH", help="the source's weights, if they do not lie beside its program")
+    add("--weights", metavar="CHECKPOINT", help="take the weights from this checkpoint of the same network")
     add("--format", choices=FORMATS, help="the target's format, if its name does not tell")
     add("--no-fsync", dest="durable", action="store_false", help="do not wait for the disk")
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from .._bytes.folders import is_url
 from .._bytes.sources import Source
+from .._converting.sources import with_weights_applied
 from .._errors import FormatError, listing, printable
-from .._opening import opened
 from .common import open_options, print_table, source_of, tolerance
 
 if TYPE_CHECKING:
@@ -46,8 +46,8 @@ def verified_source(arguments: argparse.Namespace, options: dict[str, Any]) -> S
     source, options["params"] = _read_once(arguments.source), arguments.params and _read_once(arguments.params)
     reading = open_options(arguments)
     writing = {name: value for name, value in options.items() if name != "params" and name not in reading}
-    with opened(source, options["params"], **reading) as model:
-        verdict = verify(model, source, arguments.target, writing, Request(*asked))
+    with with_weights_applied(source, options["params"], arguments.target, writing, **reading) as (model, rest):
+        verdict = verify(model, source, arguments.target, rest, Request(*asked))
     _report(verdict)
     if wrong := [each.name for each in verdict.outcomes if each.fault]:
         raise FormatError(f"{FAILED}: there is a difference in {listing(wrong)}", arguments.target)

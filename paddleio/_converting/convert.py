@@ -11,6 +11,7 @@ from typing import Any, Literal
 from .._bytes.sources import PathLike, Source
 from .._bytes.writing.staging import Stage
 from .._dtypes import TypeLike, VarType, floating_code
+from .._errors import FormatError
 from .._formats.contents import Contents, WriteOptions
 from .._formats.targets import TARGETS, Target
 from .._model import Model
@@ -35,6 +36,7 @@ from .program_targets import (
     with_declared_types,
 )
 from .selecting import Edits, edited, split_rules
+from .sources import opened_source
 
 FORMATS = (*TARGETS, *PROGRAM_TARGETS)
 _CAST_TYPES = (VarType.FP16, VarType.BF16, VarType.FP32)  # in which a program can store its weights
@@ -45,6 +47,7 @@ def convert(
     target: PathLike,
     *,
     params: Source | None = None,
+    weights: Source | Model | None = None,
     format: str | None = None,
     dtype: TypeLike | None = None,
     optimize: bool | None = None,
@@ -84,6 +87,10 @@ def convert(
     `keep_callstack` is true; with `False`, so does one that would be copied. A model's `inference.yml` is written
     beside it.
 
+    `weights` is a checkpoint of the same network, whose values replace the source's. They are matched by training
+    name, from `.info` or `names_from`, or else by internal name. `include`, `exclude`, `rename`, `transpose` and
+    `layout="paddle"` then act on the checkpoint.
+
     The target may be the source, if the format stays and nothing but precision is lost.
 
     Tensors go through these steps, each of which sees the names that the one before left:
@@ -102,9 +109,11 @@ def convert(
         raise ValueError(f"format must be one of {', '.join(FORMATS)}; got {format!r}")
     floating = floating_code(dtype)
     edits = Edits(names, include, exclude, rename, layout, transpose)
-    if names_from is not None and names is None and layout is None:
-        raise ValueError("names_from serves names='training' or a layout; give one of them")
-    graph_edits = GraphEdits(name_list(inputs), name_list(outputs), input_shapes, rename)
+    if transpose is not None and layout is None and weights is None:
+        raise ValueError("transpose is part of a change of layout; give the layout too")
+    if names_from is not None and names is None and layout is None and weights is None:
+        raise ValueError("names_from serves names='training', a layout or weights; give one of them")
+    graph_edits = GraphEdits(name_list(inputs), name_list(outputs), input_shapes)
     options = (
         WriteOptions(align, quantize_fold, max_shard_size),
         ProgramOptions(opset, floating, targets, quantize, lite_version, calibration),
@@ -113,14 +122,14 @@ def convert(
 
     # The sources close before the files are renamed, since Windows cannot replace an open file.
     with Stage(durable=durable, on_write=meter.advance) as stage, contextlib.ExitStack() as sources:
-        model = sources.enter_context(opened(source, params, **open_options))
+        model = sources.enter_context(opened_source(source, params, weights, **open_options))
+        checkpoint, reference = (None if x is None else sources.enter_context(opened(x)) for x in (weights, names_from))
         format = format_in_place(model, path, format)
-        conversion = _Conversion(stage, meter, path, edits, graph_edits, *options, optimize, keep_callstack)
+        conversion = _Conversion(stage, meter, path, edits, graph_edits, *options, optimize, keep_callstack, checkpoint)
+        model = conversion.with_new_weights(model, reference)
         if program_target := choose_program_target(path, format):
             return conversion.write_program(model, program_target)
-        conversion.write_files(
-            model, format, lambda: None if names_from is None else sources.enter_context(opened(names_from))
-        )
+        conversion.write_files(model, format, reference)
     return None
 
 
@@ -135,22 +144,39 @@ class _Conversion:
     program_options: ProgramOptions
     optimize: bool | None
     keep_callstack: bool | None
+    checkpoint: Contents | None
 
     @property
     def _is_cut(self) -> bool:
         return self.graph_edits.inputs is not None or self.graph_edits.outputs is not None
 
+    def with_new_weights(self, model: Contents, reference: Contents | None) -> Contents:
+        if self.checkpoint is None:
+            return model
+        from .new_weights import with_weights
+
+        its_own, self.edits = self.edits.split(self.checkpoint)
+        return with_weights(model, self.checkpoint, reference, its_own, self.graph_edits, self.path)
+
+    def _guard(self, model: Contents, loss: Callable[[], str | None]) -> None:
+        def guard(path: str) -> None:
+            guard_of(model, loss)(path)
+            if self.checkpoint is not None:
+                guard_of(self.checkpoint, lambda: "the checkpoint")(path)
+
+        self.stage.guard = guard
+
     def write_program(self, model: Contents, target: ProgramTarget) -> Any:
         given = {**vars(self.edits), "rename": None, **vars(self.write_options), **vars(self.program_options)}
         refuse_options(given, target.options, target.name)
-        self._rename_ports(model, self.edits.rename or {})
+        self._name_ports(model, self.edits.rename or {})
         graph = graph_to_write(model, self.path, self.graph_edits, optimize=self.optimize is None or self.optimize)
         self.meter.total = sum(entry.nbytes for entry in graph.weights.values())
         is_partial = self._is_cut or self.graph_edits.input_shapes
-        self.stage.guard = guard_of(model, lambda: "parts of its program" if is_partial else None)
+        self._guard(model, lambda: "parts of its program" if is_partial else None)
         return target.writer(self.stage, self.path, model, graph, self.program_options)
 
-    def write_files(self, source: Contents, format: str | None, open_reference: Callable[[], Contents | None]) -> None:
+    def write_files(self, source: Contents, format: str | None, reference: Contents | None) -> None:
         has_program = keeps_program(self.path, format) and source.program
         model, floating = self._with_program(source) if has_program else (source, self.program_options.dtype)
         files = plan_files(self.path, format, model)
@@ -160,12 +186,12 @@ class _Conversion:
                 program_of(model, self.path)
             refuse_options(given, (), files.target.name)
         refuse_options(vars(self.program_options), ("dtype",), files.target.name)
-        chosen, transposed = edited(model, self.edits, open_reference(), self.path)
+        chosen, transposed = edited(model, self.edits, reference, self.path)
         tensors = {name: entry.converted(floating) for name, entry in chosen.tensors()}
         is_8_bit = self.write_options.quantize_fold
         self.meter.total = sum(entry.size if is_8_bit else entry.nbytes for entry in tensors.values())
         loss = functools.partial(self._loss, source, model, chosen, files.target, len(tensors))
-        self.stage.guard = guard_of(source, functools.cache(loss))
+        self._guard(source, functools.cache(loss))
         files.write(self.stage, chosen.with_tensors(tensors), self.write_options, transposed)
 
     def _with_program(self, model: Contents) -> tuple[Contents, VarType | None]:
@@ -173,7 +199,7 @@ class _Conversion:
         rename, floating = self.edits.rename or {}, self.program_options.dtype
         stored, ports = (rename, {}) if self.edits.names else split_rules(rename, {*model.index, *model.extras})
         self.edits = dataclasses.replace(self.edits, rename=stored or None)
-        self._rename_ports(model, ports)
+        self._name_ports(model, ports)
         # Edited tensors leave their program behind, so it need not learn of their types.
         casts = floating in _CAST_TYPES and not any(vars(self.edits).values()) and is_retyped(model, floating)
         now, later = (floating, None) if casts else (None, floating)
@@ -181,9 +207,12 @@ class _Conversion:
             self.path, model, self.graph_edits, bool(self.optimize), now, self.keep_callstack
         ), later
 
-    def _rename_ports(self, model: Contents, rules: Mapping[str, str]) -> None:
+    def _name_ports(self, model: Contents, rules: Mapping[str, str]) -> None:
         """A rule that matches no port is left for the graph to refuse."""
         program, edits = program_of(model, self.path), self.graph_edits
+        if not (program.outputs or edits.outputs) and model.stored_as in ("training", None):
+            advice = "name them with outputs (--output); `paddleio inspect --program` lists its variables"
+            raise FormatError(f"a training program has no outputs of its own; {advice}", model.name)
         inputs = [port.name for port in program.inputs] if edits.inputs is None else edits.inputs
         outputs = [port.name for port in program.outputs] if edits.outputs is None else edits.outputs
         ports = [*inputs, *outputs]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._bytes.sniff import EXPORT_IT
+from .._bytes.sniff import EXPORT_IT, WITH_WEIGHTS
 from .._bytes.storage import MemoryStorage
 from .._bytes.writing.staging import Stage
 from .._dtypes import HALVES, VarType
@@ -92,7 +92,8 @@ def name_list(names: str | Iterable[str] | None) -> list[str] | None:
 
 def program_of(model: Contents, target: str) -> ProgramFile:
     if (program := model.program) is None:
-        problem = f"has no program, only tensors, so it cannot become {os.path.basename(target)}; {EXPORT_IT}"
+        problem = f"has no program, only tensors, so it cannot become {os.path.basename(target)}"
+        problem += f"; {EXPORT_IT}, or if you have one of this network, {WITH_WEIGHTS}"
         raise UnsupportedError(model.unpaired or problem, model.name)
     return program
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._errors import listing, printable, warn
@@ -35,8 +35,14 @@ class Edits:
             raise ValueError(f"names can only be 'training', not {self.names!r}; to choose tensors, use include")
         if self.layout not in (None, *LAYOUTS):
             raise ValueError(f"layout must be one of {', '.join(LAYOUTS)}; got {self.layout!r}")
-        if self.transpose is not None and self.layout is None:
-            raise ValueError("transpose is part of a change of layout; give the layout too")
+
+    def split(self, checkpoint: Contents) -> tuple[Edits, Edits]:
+        """Those that fit a checkpoint to a model, and those that are left for the result."""
+        its_own, others = split_rules(self.rename or {}, _as_stored(checkpoint))
+        if self.layout == "torch":
+            rest = Edits(self.names, None, None, others or None, self.layout, self.transpose)
+            return Edits(None, self.include, self.exclude, its_own), rest
+        return replace(self, names=None, rename=its_own), Edits(self.names, rename=others or None)
 
 
 def edited(model: Contents, edits: Edits, reference: Contents | None, path: str) -> tuple[Contents, list[str]]:
@@ -47,7 +53,7 @@ def edited(model: Contents, edits: Edits, reference: Contents | None, path: str)
     origins = _chosen(origins, edits)
     rename = _checked_renames(edits.rename or {}, origins)
     internal = [name for name in internal if name in origins and name not in rename]
-    origins = {new: origins[old] for new, old in unique((rename.get(name, name), name) for name in origins).items()}
+    origins = _renamed(origins, rename)
 
     replaced = {}
     if edits.layout:
@@ -58,6 +64,12 @@ def edited(model: Contents, edits: Edits, reference: Contents | None, path: str)
     result = _under_new_names(model, origins, replaced, were_internal=bool(edits.names or model.program))
     result.convention = Convention.of_layout(edits.layout) if edits.layout else model.convention
     return result, list(replaced)
+
+
+def chosen_names(model: Contents, edits: Edits) -> Origins:
+    """After `include`, `exclude` and `rename`."""
+    origins = _chosen(_as_stored(model), edits)
+    return _renamed(origins, _checked_renames(edits.rename or {}, origins))
 
 
 def _as_stored(model: Contents) -> Origins:
@@ -96,6 +108,10 @@ def _chosen(origins: Origins, edits: Edits) -> Origins:
     if origins and not wanted:
         raise ValueError("include and exclude leave nothing to convert")
     return {name: origin for name, origin in origins.items() if name in wanted}
+
+
+def _renamed(origins: Origins, rename: Mapping[str, str]) -> Origins:
+    return {new: origins[old] for new, old in unique((rename.get(name, name), name) for name in origins).items()}
 
 
 def _checked_renames(rename: Mapping[str, str], names: Collection[str]) -> dict[str, str]:

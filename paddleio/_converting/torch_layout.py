@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import collections
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from .._dtypes import FLOATS, Shape, VarType
@@ -48,10 +48,10 @@ def change_layout(
     """The new names, and those among them whose tensors are to be transposed."""
     if layout == "paddle" and model.program:
         raise _already(model, layout, "it has a program")
-    own = _Evidence(model)
-    linear = _linear_weights(model, origins, [own] if reference is None else [own, _Evidence(reference)])
+    own = Evidence(model)
+    linear = _linear_weights(model, origins, [own] if reference is None else [own, Evidence(reference)])
     if transpose is not None:
-        linear |= _said_by_patterns(transpose, list(linear))
+        linear |= said_by_patterns(transpose, list(linear))
     _refuse_a_repeat(model, layout, {name: origins[name] for name in linear if linear[name]}, reference)
     if transpose is None and (unknown := [name for name, verdict in linear.items() if verdict is None]):
         raise UnsupportedError(
@@ -60,11 +60,11 @@ def change_layout(
             "network as names_from (--names-from)",
             model.name,
         )
-    current = unique(_torch_names(origins, own) if layout == "torch" else _paddle_names(origins))
+    current = unique(_torch_names(origins, own) if layout == "torch" else paddle_names(origins))
     return {new: origins[name] for new, name in current.items()}, [new for new in current if linear.get(current[new])]
 
 
-def _linear_weights(model: Contents, origins: Origins, evidence: list[_Evidence]) -> dict[str, bool | None]:
+def _linear_weights(model: Contents, origins: Origins, evidence: list[Evidence]) -> dict[str, bool | None]:
     """Whether each matrix is one, or None if no file tells."""
     linear: dict[str, bool | None] = {}
     for name, old in origins.items():
@@ -75,7 +75,7 @@ def _linear_weights(model: Contents, origins: Origins, evidence: list[_Evidence]
     return linear
 
 
-def _said_by_patterns(transpose: Patterns, matrices: list[str]) -> dict[str, bool]:
+def said_by_patterns(transpose: Patterns, matrices: list[str]) -> dict[str, bool]:
     patterns = [pattern for pattern in pattern_list(transpose) if pattern]
     wanted = matching([each for each in patterns if each[0] != "!"], matrices, "transpose", "matrix")
     unwanted = matching([each[1:] for each in patterns if each[0] == "!"], matrices, "transpose", "matrix")
@@ -102,6 +102,12 @@ def _refuse_a_repeat(model: Contents, layout: str, linear: Origins, reference: C
     named = next((name for name in model.index if name.rpartition(".")[2] in statistics), None)
     if not shown and stated is None and named:
         raise _already(model, layout, f"it has {named}")
+
+
+def layout_by_names(names: Iterable[str]) -> str | None:
+    """What the statistics of batch norms show."""
+    last = {name.rpartition(".")[2] for name in names}
+    return "paddle" if last & _TORCH_STATISTICS.keys() else "torch" if last & _PADDLE_STATISTICS.keys() else None
 
 
 def _layout_by_shape(model: Contents, name: str, new_name: str, reference: Contents | None) -> str | None:
@@ -133,7 +139,7 @@ def _with_last_part(name: str, replacements: dict[str, str]) -> str:
     return layer + dot + replacements.get(last, last)
 
 
-def _torch_names(origins: Origins, evidence: _Evidence) -> Iterator[tuple[str, str]]:
+def _torch_names(origins: Origins, evidence: Evidence) -> Iterator[tuple[str, str]]:
     for name in origins:
         if cell := _CELL_NAME.fullmatch(name):
             prefix, number, direction, role = cell.groups()
@@ -144,7 +150,7 @@ def _torch_names(origins: Origins, evidence: _Evidence) -> Iterator[tuple[str, s
             yield _with_last_part(name, _TORCH_STATISTICS), name
 
 
-def _paddle_names(origins: Origins) -> Iterator[tuple[str, str]]:
+def paddle_names(origins: Origins) -> Iterator[tuple[str, str]]:
     for name in origins:
         if name.rpartition(".")[2] != "num_batches_tracked":  # Paddle has no such counter
             yield _with_last_part(name, _PADDLE_STATISTICS), name
@@ -155,7 +161,7 @@ def _paddle_names(origins: Origins) -> Iterator[tuple[str, str]]:
                 yield cell, name
 
 
-class _Evidence:
+class Evidence:
     """What one file knows about the layers that its matrices belong to."""
 
     def __init__(self, model: Contents) -> None:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection, Iterable, Mapping
+
 from .._errors import FormatError, listing
 from .._formats.contents import Contents
+from .._formats.inference.training import AbsentEntry
 from .._tensor.entry import Entry
 
 _SAMPLE_VALUES = 256
+_LAST_COPY = re.compile(r"_deepcopy_\d+$")
 
 
 def name_table(model: Contents) -> dict[str, str]:
@@ -14,10 +19,31 @@ def name_table(model: Contents) -> dict[str, str]:
     return model.name_table or {training: internal for internal, training in model.structured_names().items()}
 
 
+def spelt_as(weights: Collection[str], table: Mapping[str, str]) -> dict[str, str]:
+    """`copy.deepcopy` adds to an internal name, and toolkits copy a network to export it or to average its weights."""
+    ours, theirs = set(weights) - set(table.values()), set(table.values()) - set(weights)
+    spelling: dict[str, str] = {}
+    for our_copies, their_copies in ((1, 0), (0, 1), (1, 1)):
+        originals = _originals(ours, our_copies)
+        for original, internal in _originals(theirs, their_copies).items():
+            if original in originals:
+                spelling[internal] = originals[original]
+        ours, theirs = ours - set(spelling.values()), theirs - set(spelling)
+    return {training: spelling.get(internal, internal) for training, internal in table.items()}
+
+
+def _originals(names: Iterable[str], copies: int) -> dict[str, str]:
+    """What each was called before the last copy, or is called now, but for those that several come from."""
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(_LAST_COPY.sub("", name) if copies else name, []).append(name)
+    return {original: several[0] for original, several in found.items() if len(several) == 1}
+
+
 def training_names(model: Contents, reference: Contents | None) -> dict[str, list[str]]:
     """The training names of each tensor: several if it is tied, and none if no table knows it."""
     own = name_table(model)
-    table = own if reference is None else name_table(reference)
+    table = own if reference is None else spelt_as(model.index, name_table(reference))
     found: dict[str, list[str]] = {name: [name] if name in own or name in table else [] for name in model.index}
     for training, internal in table.items():
         if internal in found and training not in model.index:
@@ -29,8 +55,10 @@ def training_names(model: Contents, reference: Contents | None) -> dict[str, lis
     return found
 
 
-def _first_values(name: str, entry: Entry) -> tuple[object, ...] | None:
+def first_values(name: str, entry: Entry) -> tuple[object, ...] | None:
     """What tells a weight from the others, or None if it is as flat as an untrained bias."""
+    if isinstance(entry, AbsentEntry):
+        return None
     sample = entry.read(name, None, 0, (min(entry.size, _SAMPLE_VALUES),))
     return (entry.code, entry.shape, sample.tobytes()) if (sample != sample[:1]).any() else None
 
@@ -41,10 +69,10 @@ def _check_not_shuffled(
     """Equal shapes prove nothing. A weight that is there under another name shows that the counters differ."""
     holders: dict[object, list[str]] = {}
     for name, entry in reference.index.items():
-        holders.setdefault(_first_values(name, entry), []).append(name)
+        holders.setdefault(first_values(name, entry), []).append(name)
     holders.pop(None, None)
     for internal, names in found.items():
-        same = holders.get(_first_values(internal, model.index[internal]))
+        same = holders.get(first_values(internal, model.index[internal]))
         if names and same and not {internal, table.get(internal), *names}.intersection(same):
             raise FormatError(
                 f"{reference.name} calls this {names[0]}, but has its values under {same[0]}; "

@@ -12,7 +12,7 @@ from .._tensor.entry import Entry
 from .._tensor.index import Index
 from .convention import PADDLES_OWN, Convention
 
-StoredAs: TypeAlias = Literal["combined", "separate", "npz", "distributed"] | None  # where the first bytes do not tell
+StoredAs: TypeAlias = Literal["combined", "separate", "npz", "distributed", "training"] | None
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Contents:
     name: str = ""  # for messages
     files: OpenFiles = field(default_factory=lambda: OpenFiles(mmap=False))
     writer: str | None = None  # the program and version that wrote the file, if it says
-    stored_as: StoredAs = None
+    stored_as: StoredAs = None  # where the first bytes do not tell
     is_8_bit: bool = False  # paddle-mobile's weights
     shards: list[list[str]] = field(default_factory=list)  # the tensors of each, if there are shards
     notes: list[str] = field(default_factory=list)  # what `check` should mention
@@ -59,6 +59,10 @@ class ReadOptions:
     quantization_fold: int | Literal["auto"] | None = None
     dequantize: bool = True
     raw_bits: bool = False
+
+
+class ProgramAlone(ReadOptions):
+    """For a program whose weights are missing, and are about to be replaced."""
 
 
 @dataclass(frozen=True)

@@ -48,15 +48,17 @@ def test_files_in_the_wrong_roles(tmp_path):
     with pytest.raises(FormatError, match="give the program first"):
         paddleio.open(*reversed(CONVNET.paths))
     checkpoint = Case("paddle/v1_static_checkpoint").folder
-    for source in ([checkpoint / "ckpt.pdmodel"], [CONVNET.paths[0], checkpoint / "ckpt.pdparams"]):
-        with pytest.raises(FormatError, match=r"training checkpoint.*paddle.jit.save"):
-            paddleio.open(*source)
+    with pytest.raises(FormatError, match=r"training checkpoint.*--weights.*paddle.jit.save"):
+        paddleio.open(CONVNET.paths[0], checkpoint / "ckpt.pdparams")
     with pytest.raises(FormatError, match="needs 15 weights; give them as the second argument"):
         paddleio.open(CONVNET.paths[0].read_bytes())
     with pytest.raises(FormatError, match="which is empty"):
         paddleio.open(tmp_path)
     shutil.copy(CONVNET.paths[0], tmp_path)
     with pytest.raises(FormatError, match=r"weights of this program are missing.*put inference.pdiparams there"):
+        paddleio.open(tmp_path)
+    shutil.copy(checkpoint / "ckpt.pdparams", tmp_path / "inference.pdparams")
+    with pytest.raises(FormatError, match=r"beside it is a training checkpoint.*--weights"):
         paddleio.open(tmp_path)
 
 

@@ -45,6 +45,11 @@ def make_stand_ins():
     paddleio.convert(old, "quantised_folder/", quantize_fold=4)
     for name, source in {"model": old, "trained": old, "net": encoder, "untrained": encoder}.items():
         paddleio.convert(source, f"{name}.pdparams", names="training")
+    for name in ("v2/published", "v2/static", "v2/tuned.pdparams", "v2/distilled.pdparams"):
+        (shutil.copy if "." in name else shutil.copytree)(DATA / "finetuned" / name, Path(name).name)
+    shutil.copytree(DATA / "finetuned/v3/published", "published_v3")
+    shutil.copy(DATA / "finetuned/v3/pretrained.pdparams", ".")
+    shutil.copy(DATA / "finetuned/v3/torch.pt", "pytorch_model.bin")
     weight = np.ones((2, 3), "float32")
     paddleio.save("ckpt.pdparams", {"backbone.weight": weight, "backbone.bias": weight[0], "head.weight": weight})
     with open("epoch_3.pdparams", "wb") as file:

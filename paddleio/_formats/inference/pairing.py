@@ -7,13 +7,13 @@ from collections.abc import Container
 
 from ..._bytes.allowance import charge
 from ..._bytes.folders import Folder
-from ..._bytes.sniff import EXPORT_IT, PROGRAMS, Kind, kind_in, kind_of, wrong_file
+from ..._bytes.sniff import EXPORT_IT, PROGRAMS, WITH_WEIGHTS, Kind, kind_in, kind_of, wrong_file
 from ..._bytes.sources import File
 from ..._dtypes import VarType
 from ..._errors import FormatError, MissingPartError, TruncatedError, listing, plural
 from ..._program import ProgramFile, read_program
 from ..._tensor.index import Index
-from ..contents import Contents, ReadOptions, StoredAs
+from ..contents import Contents, ProgramAlone, ReadOptions, StoredAs
 from ..convention import Convention
 from .config_file import with_config
 from .declared import Weights, read_combined, read_separate
@@ -72,8 +72,10 @@ def _read_model(file: File, params: File | Folder | None, options: ReadOptions) 
             return contents
         raise wrong_file(kind, file.storage.name, "a program")
     program = read_program(file.storage)
+    if isinstance(options, ProgramAlone):
+        return _without_weights(program, file)
     if isinstance(params, File):
-        return with_combined(program, params, options)
+        return _with_checkpoint(program, params, options) or with_combined(program, params, options)
     if not program.weights:
         return _contents(program, Weights(Index({}), {}), None)
     folder = params or file.folder
@@ -81,6 +83,23 @@ def _read_model(file: File, params: File | Folder | None, options: ReadOptions) 
         problem = f"this program needs {plural(len(program.weights), 'weight')}; give them as the second argument"
         raise MissingPartError(problem, program.name)
     return find_weights(program, folder, file.name, options, folder_was_given=params is not None)
+
+
+def _without_weights(program: ProgramFile, file: File) -> Contents:
+    from ..._program.forward import forward_part
+    from .training import AbsentEntry
+
+    program = program if program.outputs else forward_part(program, {variable.name for variable in program.weights})
+    absent = Index({variable.name: AbsentEntry(variable, program.name) for variable in program.weights})
+    return _contents(program, Weights(absent, {}), None, file.folder, usual_weight_names(file.name)[0] + ".info")
+
+
+def _with_checkpoint(program: ProgramFile, file: File, options: ReadOptions) -> Contents | None:
+    if kind_of(file.storage) is not Kind.PICKLE:
+        return None
+    from .training import read_training_files
+
+    return read_training_files(program, file, options)
 
 
 def find_weights(
@@ -95,6 +114,9 @@ def find_weights(
     if present == len(declared):
         return _separate(program, folder, options)
     if not usual and (contents := _compressed_weights(program, folder, program_name, options)):
+        return contents
+    saved = stem_of(program_name) + ".pdparams"
+    if folder.has(saved) and (contents := _with_checkpoint(program, File.inside(folder, saved), options)):
         return contents
 
     kinds = {name: kind_in(folder, name) for name in neighbours(folder, program_name)}
@@ -199,7 +221,9 @@ def _no_weights(program: ProgramFile, folder: Folder, kinds: dict[str, Kind], pr
             return wrong_file(kind, folder.path(name), "weights")
     problem = f"the weights of this program are missing: it declares {len(program.weights):,}, and "
     if checkpoints := [name for name, kind in kinds.items() if kind is Kind.PICKLE and name.endswith(".pdparams")]:
-        problem += f"{checkpoints[0]} beside it is a training checkpoint; open that by itself, or {EXPORT_IT}"
+        problem += (
+            f"{checkpoints[0]} beside it is a training checkpoint; open that by itself, {WITH_WEIGHTS}, or {EXPORT_IT}"
+        )
     else:
         usual = usual_weight_names(program_name or "model")[-1]
         problem += f"no file beside it holds them; put {usual} there, or give the weights as the second argument"

@@ -1,0 +1,154 @@
+"""`convert(weights=)`: a model's program with the weights of a checkpoint."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..._dtypes import FLOATS, Shape, describe
+from ..._errors import FormatError, UnsupportedError, listing, warn
+from ..._formats.contents import Contents
+from ..._formats.inference.training import AbsentEntry
+from ..._ir.graph import Graph
+from ..._ir.passes.ports import cut
+from ..._program import read_graph
+from ..._tensor.comparing import compare_entries
+from ..._tensor.entry import Entry
+from ..._tensor.index import Index
+from ..._tensor.rearranged import JoinedEntry
+from ..._tensor.transposed import TransposedEntry
+from ..program_targets import GraphEdits, program_of
+from ..selecting import Edits
+from .layout import to_transpose
+from .likeness import strayed
+from .matching import Match, is_buffer, match
+
+_LISTED = 20
+_MEAN = re.compile(r"(\._mean|\.running_mean|bn\w*_mean|batch_norm\w*\.w_1)$")
+_FROM_THE_EXPORT = "give a checkpoint saved by the process that exported the model as names_from (--names-from)"
+
+
+def with_weights(
+    model: Contents, checkpoint: Contents, reference: Contents | None, edits: Edits, ends: GraphEdits, target: str
+) -> Contents:
+    """`edits` act on the checkpoint. Weights that lie outside the `ends` of a cut need no match."""
+    graph = _plain_graph(model, target)
+    if ends.inputs is not None or ends.outputs is not None:
+        graph = cut(graph, ends.inputs, ends.outputs)
+    needed = {name for op in graph.main.walk() for name in op.reads()}
+    found = match(model, checkpoint, reference, edits)
+    transposed = to_transpose(model, checkpoint, found, edits)
+    taken: dict[str, Entry] = {}
+    misshapen = []
+    for name, key in found.keys.items():
+        ours, theirs = model.index[name], found.offered[key]
+        entry = TransposedEntry(theirs, key, target) if name in transposed else theirs
+        if _fits(ours, entry):
+            entry = entry if entry.shape == ours.shape else JoinedEntry([entry], ours.shape)
+            taken[name] = entry.converted(ours.code if ours.code in FLOATS else None)
+        elif name in needed:
+            misshapen.append(f"{key} is {describe(entry.code, entry.shape)}, not {describe(ours.code, ours.shape)}")
+    unmatched = [name for name in model.index if name in needed and name not in found.keys]
+    missing = [name for name in unmatched if not _may_stay(name, model.index[name], found)]
+    if problems := _problems(model, found, missing, misshapen):
+        raise FormatError(f"does not fit {model.name}: {'; '.join(problems)}", checkpoint.name)
+    if not found.is_by_training_name:
+        _refuse_another_order(model, checkpoint, found, {n: taken[n] for n in taken if n not in transposed})
+    if found.extra:
+        warn(f"{checkpoint.name}: {model.name} has no place for the extra {listing(list(found.extra), _LISTED)}")
+    if buffers := [found.expected[name] for name in unmatched if found.expected[name] != name]:
+        warn(f"{checkpoint.name} lacks the buffers {listing(buffers, _LISTED)}, which keep the model's values")
+    replaced = [] if all(isinstance(model.index[name], AbsentEntry) for name in taken) else ["its own weights"]
+    return replace(model, index=Index({**model.index, **taken}), unread=[*model.unread, *replaced])
+
+
+def _plain_graph(model: Contents, target: str) -> Graph:
+    """Optimisers and quantisers change the values of weights and leave their names."""
+    program = program_of(model, target)
+    if program.is_from_lite or program.form in ("Lite", "rewritten"):
+        problem = "an optimiser has fused its layers, so no checkpoint matches it; give the model that it was made from"
+        raise UnsupportedError(problem, model.name)
+    graph = read_graph(program, model.index)
+    if any("quantize" in op.type or "quantize_weight_bits" in op.attrs for op in graph.main.walk()):
+        problem = "it is quantised, and its scales would not fit other weights; give the float model, with quantize"
+        raise UnsupportedError(problem, model.name)
+    return graph
+
+
+def _fits(ours: Entry, theirs: Entry) -> bool:
+    is_same_shape = ours.shape == theirs.shape or {ours.shape, theirs.shape} == {(), (1,)}
+    return is_same_shape and (ours.code is theirs.code or {ours.code, theirs.code} <= FLOATS)
+
+
+def _may_stay(name: str, ours: Entry, found: Match) -> bool:
+    """Constants and some buffers are in no state dict. But a buffer's internal name shifts with any tensor made."""
+    if not is_buffer(name) or isinstance(ours, AbsentEntry):
+        return False
+    rivals = (found.offered[key] for key, internal in found.extra.items() if is_buffer(internal))
+    changed = (compare_entries(name, ours, theirs, 0).differs for theirs in rivals if _fits(ours, theirs))
+    return found.is_by_training_name or not any(changed)
+
+
+def _problems(model: Contents, found: Match, missing: list[str], misshapen: list[str]) -> list[str]:
+    fused = _signs_of_fusion(found)
+    if not (missing or misshapen or fused):
+        return []
+    lists = {"missing": [found.expected[name] for name in missing], "misshapen": misshapen, "extra": list(found.extra)}
+    problems = [f"{len(names):,} {kind} ({listing(names, _LISTED)})" for kind, names in lists.items() if names]
+    if not found.offered:
+        return [*problems, "it holds no weights, only the state of an optimiser or other values"]
+    if found.keys and (fused or _are_merged([model.index[name] for name in missing], found)):
+        problems.append(
+            "the export seems to have fused branches or batch norms, so that no match exists and only the training "
+            "code can export this checkpoint; if it did not, mend the names with rename and exclude"
+        )
+    elif missing and not found.is_by_training_name:
+        problems.append(f"no training names are known to match by; {_FROM_THE_EXPORT}, or use rename")
+    elif missing:
+        problems.append("if the checkpoint has them under other names, use rename")
+    shapes = ((model.index[name].shape, found.offered[key].shape) for name, key in found.keys.items())
+    if misshapen and any(ours != theirs == ours[::-1] for ours, theirs in shapes):
+        problems.append("for PyTorch's layout give layout='paddle', or name the matrices with transpose")
+    elif misshapen:
+        problems.append("a network of other sizes has to be exported anew")
+    return problems
+
+
+def _are_merged(missing: list[Entry], found: Match) -> bool:
+    """More weights are left over than are missing, and they are not just the same layers under other names."""
+    wanted, left = Counter(entry.shape for entry in missing), Counter(found.offered[key].shape for key in found.extra)
+    is_renamed = wanted <= left and all(len(shape) < 3 for shape in left - wanted)
+    return 0 < wanted.total() < left.total() and not is_renamed
+
+
+def _signs_of_fusion(found: Match) -> bool:
+    """Extra weights that are no head of their own. A layer that took them in may have kept its name and shape."""
+    shapes = {key: found.offered[key].shape for key in found.extra}
+    if any("lora" in key.lower() for key in shapes):
+        return True
+    used = set(found.keys.values())
+    if any(key.endswith("bias") and key.removesuffix("bias") + "weight" in used for key in shapes):
+        return True
+    beside = {_place(key, found.offered[key].shape) for key in used}
+    if any(len(shape) > 2 and _place(key, shape) in beside for key, shape in shapes.items()):
+        return True
+    norms = Counter(size for key, shape in shapes.items() if _MEAN.search(key) for size in shape)
+    layers = Counter(size for shape in shapes.values() if len(shape) > 1 for size in set(shape[:2]))
+    return bool(norms - layers)  # a batch norm without a layer of its own to follow
+
+
+def _place(key: str, shape: Shape) -> tuple[object, ...]:
+    """Parallel convolutions have the same parent and the same channels."""
+    return *key.split(".")[:-2], len(shape), *shape[:2]
+
+
+def _refuse_another_order(model: Contents, checkpoint: Contents, found: Match, taken: Mapping[str, Entry]) -> None:
+    if pair := strayed(model.index, taken):
+        name, other = pair
+        problem = (
+            f"this has the internal name {name}, but its values come from the model's {other}, so the network was "
+            f"built in another order; {_FROM_THE_EXPORT}, or rename the weights to the model's internal names"
+        )
+        raise FormatError(problem, checkpoint.name, found.keys[name])
