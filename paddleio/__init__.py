@@ -19,6 +19,7 @@ if _typing.TYPE_CHECKING:
     from ._examining.checking import CheckResult, check
     from ._examining.contents_diff import DiffResult
     from ._examining.diffing import diff
+    from ._examining.runs_diff import RunDiffResult
     from ._model import Model
     from ._opening import load, open
     from ._program import Program, Variable
@@ -38,6 +39,7 @@ __all__ = [
     "PaddleIOWarning",
     "Predictor",
     "Program",
+    "RunDiffResult",
     "SelectedRows",
     "TensorDesc",
     "TensorInfo",
@@ -73,6 +75,7 @@ _HOMES = {
     "DiffResult": "_examining.contents_diff",
     "Model": "_model",
     "Predictor": "_running.predictor",
+    "RunDiffResult": "_examining.runs_diff",
     "save": "_saving.save",
     **dict.fromkeys(("check", "CheckResult"), "_examining.checking"),
     **dict.fromkeys(("load", "open"), "_opening"),

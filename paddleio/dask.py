@@ -127,7 +127,7 @@ def convert(
         stage.guard = guard_of(whole, lambda: save.left_behind(whole, chosen, WriteOptions()))
         tensors = {name: entry.converted(floating) for name, entry in whole.tensors()}
         if max_shard_size is None and whole.shards:
-            groups = [{name: tensors[name] for name in names} for names in whole.shards]
+            groups = [{name: tensors[name] for name in names} for names in whole.shards.values()]
         else:
             limit = writer.byte_count(max_shard_size or _DEFAULT_SHARD_BYTES)
             groups = [dict(group) for group in writer.in_shards(tensors.items(), limit)]

@@ -4,75 +4,44 @@ from __future__ import annotations
 
 import argparse
 import collections
+import dataclasses
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from .._dtypes import type_name
+import numpy as np
+
 from .._errors import PaddleIOError, listing, plural, printable
+from .._examining.describing import describe
 from .._formats.contents import Contents
-from .._program import Variable, read_graph
-from .._tensor.entry import Entry
-from .common import add_source_arguments, human_size, open_source, print_json, print_table
+from .._program import read_graph
+from .common import add_source_arguments, human_size, input_shape, open_source, print_json, print_table
+from .inputs import input_shapes_of
 
 if TYPE_CHECKING:
-    from .._ir.graph import Block, Graph
+    from .._ir.graph import Graph
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
-    parser.add_argument("--optimize", action="store_true", help="show the operators before and after optimising")
-    parser.add_argument("--program", action="store_true", help="list every operator, in running order")
+    add = parser.add_argument
+    add("--include", action="append", metavar="PATTERN", help="list only these tensors; a glob, which may be repeated")
+    add("--optimize", action="store_true", help="show the operators before and after optimising")
+    add("--program", action="store_true", help="list every operator, with its shapes, attributes and cost")
+    add("--input-shape", action="append", type=input_shape, metavar="NAME=1,3,48,320", help="--program for these dims")
 
 
-def _port(variable: Variable) -> dict[str, Any]:
-    return {
-        "name": variable.name,
-        "dtype": None if variable.data_type is None else type_name(variable.data_type),
-        "shape": None if variable.shape is None else list(variable.shape),
-    }
-
-
-def _tensor(name: str, entry: Entry, training_name: str) -> dict[str, Any]:
-    row = {"name": name, "dtype": type_name(entry.code), "shape": list(entry.shape), "nbytes": entry.nbytes}
-    if entry.lod:
-        row["lod"] = entry.lod
-    if entry.rows is not None:
-        row |= {"rows": entry.rows.tolist(), "height": entry.height}
-    if training_name != name:
-        row["structured_name"] = training_name
-    return row
-
-
-def _report(model: Contents) -> dict[str, Any]:
-    entries, training_names = dict(model.index), model.structured_names()
-    return {
-        "source": model.name,
-        "format": model.format,
-        "writer": model.writer,
-        "inputs": [_port(variable) for variable in model.program.inputs] if model.program else [],
-        "outputs": [_port(variable) for variable in model.program.outputs] if model.program else [],
-        "tensors": [_tensor(name, entry, training_names.get(name, name)) for name, entry in entries.items()],
-        "extras": list(model.extras),
-        "totals": {
-            "tensors": len(entries),
-            "values": sum(entry.size for entry in entries.values()),
-            "nbytes": sum(entry.nbytes for entry in entries.values()),
-            "dtypes": collections.Counter(type_name(entry.code) for entry in entries.values()),
-        },
-    }
-
-
-def _steps(block: Block) -> list[dict[str, Any]]:
-    return [
-        {"type": op.type, "inputs": op.reads(), "outputs": op.writes(), "blocks": list(map(_steps, op.blocks))}
-        for op in block.ops
-        if op.type not in ("feed", "fetch")
-    ]
-
-
-def _operators(graph: Graph, listed: bool) -> dict[str, Any]:
+def _operators(graph: Graph, arguments: argparse.Namespace) -> dict[str, Any]:
     counts = collections.Counter(op.type for op in graph.main.walk() if op.type not in ("feed", "fetch"))
-    return {"operators": dict(counts.most_common()), **({"program": _steps(graph.main)} if listed else {})}
+    report: dict[str, Any] = {"operators": dict(counts.most_common())}
+    if arguments.program or arguments.input_shape:
+        from .._measuring.steps import Listing
+
+        found = Listing(graph, input_shapes_of(arguments))
+        report["program"] = list(map(dataclasses.asdict, found.steps))
+        report["cost"] = {
+            key: getattr(found, key) for key in ("input_shapes", "parameters", "multiply_adds", "uncounted", "misfit")
+        }
+    return report
 
 
 def _program_report(model: Contents, arguments: argparse.Namespace) -> dict[str, Any]:
@@ -80,40 +49,71 @@ def _program_report(model: Contents, arguments: argparse.Namespace) -> dict[str,
     if not arguments.optimize and model.program is None:
         return {}
     from .._converting.program_targets import program_of
+    from .._ir.quantising import scales_of
     from .._onnx.lowering import unsupported
     from .._program.lite.platform import lite_platform
 
     try:
         program = program_of(model, "an optimised program")
         graph = read_graph(program, model.index)
-        report = {**_operators(graph, arguments.program), "unsupported": unsupported(graph)}
+        report = {**_operators(graph, arguments), "unsupported": unsupported(graph)}
+        if scales := scales_of(graph):
+            report["quantised"] = {
+                name: {
+                    "weight": name in graph.weights,
+                    "bits": each.bits,
+                    "axis": each.axis,
+                    "scales": each.steps.tolist(),
+                }
+                for name, each in scales.items()
+                if np.isfinite(each.steps).all()
+            }
         if platform := lite_platform(program):
             report["lite"] = {**platform._asdict(), "summary": str(platform)}
     except PaddleIOError as error:
-        if arguments.optimize:
+        if arguments.optimize or arguments.input_shape:
             raise
         return {"program_error": str(error)}
     if arguments.optimize:
         from .._ir.passes import as_stored, optimize
 
-        report["optimized"] = _operators(as_stored(optimize(graph)), arguments.program)
+        report["optimized"] = _operators(as_stored(optimize(graph)), arguments)
     return report
 
 
-def _lines(steps: list[dict[str, Any]], indent: str = "  ") -> Iterator[str]:
+def _count(count: int | None) -> str:
+    return "?" if count is None else f"{count:,}" if count else ""
+
+
+def _rows(steps: list[dict[str, Any]], indent: str = "") -> Iterator[tuple[str, str, str]]:
+    from .._measuring.steps import attribute_text, operand_text, typed_text
+
     for step in steps:
-        yield f"{indent}{', '.join(step['outputs'])} = {step['type']}({', '.join(step['inputs'])})"
+        results = ", ".join(f"{each['name']} {typed_text(each)}".rstrip() for each in step["results"])
+        operands = map(operand_text, step["operands"])
+        call = f"{step['type']}({', '.join([*operands, *attribute_text(step['attributes'])])})"
+        yield _count(step["parameters"]), _count(step["multiply_adds"]), f"{indent}{results} = {call}"
         for block in step["blocks"]:
-            yield from _lines(block, indent + "    ")
+            yield from _rows(block, indent + "    ")
+
+
+def _print_program(form: dict[str, Any], title: str) -> None:
+    cost = form["cost"]
+    shapes = ", ".join(f"{name} {list(shape)}" for name, shape in cost["input_shapes"].items())
+    head = ("parameters", "multiply-adds", f"{title}, for {shapes}" if shapes else title)
+    lacking = f", less the {cost['uncounted']:,} marked ?" if cost["uncounted"] else ""
+    total = (f"{cost['parameters']:,}", f"{cost['multiply_adds']:,}", f"in all{lacking}")
+    print()
+    print_table([head, *_rows(form["program"]), total], right_aligned={0, 1})
+    if cost["misfit"]:
+        print(printable(f"these shapes do not fit: {cost['misfit']}; give others with --input-shape"))
 
 
 def _print_operators(report: dict[str, Any]) -> None:
     forms = {"before": report, "after": report["optimized"]} if "optimized" in report else {"count": report}
     for label, form in forms.items():
         if "program" in form:
-            print("\nprogram" if len(forms) == 1 else f"\nprogram {label} optimising")
-            for line in _lines(form["program"]):
-                print(printable(line))
+            _print_program(form, "program" if len(forms) == 1 else f"program {label} optimising")
     counts = [form["operators"] for form in forms.values()]
     types = dict.fromkeys(name for each in counts for name in each)
     rows = [(name, *(f"{each.get(name, 0):,}" for each in counts)) for name in types]
@@ -126,12 +126,24 @@ def _print_operators(report: dict[str, Any]) -> None:
         print("all operators are supported")
 
 
-def _remarks(tensor: dict[str, Any]) -> str:
+def _levels(levels: dict[str, Any]) -> str:
+    scales = levels["scales"]
+    if len(scales) == 1:
+        return f"{levels['bits']} bits with the scale {scales[0]:.3g}"
+    spread = f"from {min(scales, default=0):.3g} to {max(scales, default=0):.3g}"
+    return f"{levels['bits']} bits with {len(scales):,} scales on axis {levels['axis']}, {spread}"
+
+
+def _remarks(tensor: dict[str, Any], quantised: dict[str, Any]) -> str:
     remarks = [tensor.get("structured_name")]
     if "lod" in tensor:
         remarks.append(plural(len(tensor["lod"]), "LoD level"))
     if "rows" in tensor:
         remarks.append(f"SelectedRows of height {tensor['height']}")
+    if tensor["name"] in quantised:
+        remarks.append(_levels(quantised[tensor["name"]]))
+    if "shard" in tensor:
+        remarks.append(f"in {tensor['shard']}")
     return ", ".join(filter(None, remarks))
 
 
@@ -146,16 +158,21 @@ def _print(report: dict[str, Any]) -> None:
     if report["extras"]:
         facts.append(("extras", listing(report["extras"])))
     print_table(facts)
+    quantised = report.get("quantised", {})
     if report["tensors"]:
         print()
         rows = [
-            (t["name"], t["dtype"], str(t["shape"]), human_size(t["nbytes"]), _remarks(t)) for t in report["tensors"]
+            (t["name"], t["dtype"], str(t["shape"]), human_size(t["nbytes"]), _remarks(t, quantised))
+            for t in report["tensors"]
         ]
         print_table([("name", "dtype", "shape", "size", ""), *rows], right_aligned={3})
     totals = report["totals"]
     dtypes = ", ".join(f"{count:,} {name}" for name, count in totals["dtypes"].most_common())
     tensors = plural(totals["tensors"], "tensor") + (f" ({dtypes})" if dtypes else "")
     print(f"\n{tensors}, {plural(totals['values'], 'value')}, {human_size(totals['nbytes'])}")
+    if quantised:
+        weights = sum(each["weight"] for each in quantised.values())
+        print(f"{plural(weights, 'weight')} and {plural(len(quantised) - weights, 'activation')} are quantised")
     if "operators" in report:
         _print_operators(report)
     elif "program_error" in report:
@@ -164,5 +181,7 @@ def _print(report: dict[str, Any]) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with open_source(arguments) as model:
-        (print_json if arguments.json else _print)(_report(model) | _program_report(model, arguments))
+        (print_json if arguments.json else _print)(
+            describe(model, arguments.include) | _program_report(model, arguments)
+        )
     return 0

@@ -13,7 +13,9 @@ from .._bytes.writing.staging import Stage
 from .._errors import plural
 from .._saving.save import save
 from .._tensor.values import DenseTensor
-from .common import add_open_arguments, input_shape, mapping_of, open_options, print_json, print_table, source_of
+from .common import add_open_arguments, open_options, print_json, print_table, source_of
+from .inputs import add_input_arguments, at_least, input_shapes_of, refuse_images
+from .profile import print_profile, profile
 
 _DEFAULT_RUNS, _DEFAULT_SECONDS = 20, 2.0
 _VALUES_SHOWN = 10
@@ -24,26 +26,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("source", help="a model's folder, program or weights; - for stdin")
     add("inputs", nargs="*", metavar="INPUT", help="x.npy in order, NAME=x.npy, or x.npz by name (default: random)")
     add("--params", metavar="PATH", help="the weights, if they do not lie beside the program")
-    add("--input-shape", action="append", type=input_shape, metavar="NAME=1,3,48,320", help="a random input's dims")
-    add("--seed", type=_at_least(0), default=0, metavar="N", help="of the random inputs")
+    add_input_arguments(parser)
+    add("--output", dest="outputs", action="append", metavar="NAME", help="give this variable; may be repeated")
+    add("--profile", action="store_true", help="also report the time of each of the model's operators")
     add("-o", "--save", metavar="PATH", help="write the outputs: x.npz, x.safetensors, or x.npy for a single one")
-    add("--repeat", type=_at_least(0), metavar="N", help="timed runs after the first (default: 20, or 2 seconds)")
+    add("--repeat", type=at_least(0), metavar="N", help="timed runs after the first (default: 20, or 2 seconds)")
     add("--json", action="store_true", help="print the report as JSON")
     add = parser.add_argument_group("running").add_argument
-    add("--threads", type=_at_least(1), metavar="N", help="default: one for each core")
+    add("--threads", type=at_least(1), metavar="N", help="default: one for each core")
     add("--device", default="cpu", help="cpu, cuda or cuda:N")
     add("--no-optimize", dest="optimized", action="store_false", help="run the operators as they are stored")
     add("--parallel-branches", action="store_true", help="run independent branches at the same time")
+    add("--cache", metavar="FOLDER", help="keep the prepared model there, for later starts")
     add_open_arguments(parser)
-
-
-def _at_least(least: int) -> Callable[[str], int]:
-    def count(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f"expected a whole number from {least} up; got {text!r}")
-        return int(text)
-
-    return count
 
 
 def _described(name: str, tensor: DenseTensor) -> dict[str, Any]:
@@ -109,19 +104,23 @@ def _print(report: dict[str, Any]) -> None:
     if times := report["latency"]:
         spread = f"from {times['min_ms']:.2f} to {times['max_ms']:.2f}"
         print(f"latency {times['median_ms']:.2f} ms (median of {plural(times['runs'], 'run')}, {spread})")
+    if "profile" in report:
+        print_profile(report["profile"])
 
 
 def run(arguments: argparse.Namespace) -> int:
     from .._running.predictor import Predictor, graph_of
     from .._running.samples import first_run, read_inputs
 
-    shapes = mapping_of(arguments.input_shape or [], "--input-shape") or {}
+    shapes = input_shapes_of(arguments)
     if not arguments.params and arguments.inputs and arguments.inputs[0].endswith((".pdiparams", "__params__")):
         arguments.params = arguments.inputs.pop(0)  # as `inspect` and `check` take it
     start = time.perf_counter()
     predictor = Predictor(
         source_of(arguments.source),
         arguments.params,
+        outputs=arguments.outputs,
+        cache=arguments.cache,
         threads=arguments.threads,
         device=arguments.device,
         optimize=arguments.optimized,
@@ -129,6 +128,7 @@ def run(arguments: argparse.Namespace) -> int:
         **open_options(arguments),
     )
     loaded = time.perf_counter()
+    refuse_images(arguments.inputs, predictor)
     given = read_inputs(arguments.inputs, predictor.input_names)
     if both := shapes.keys() & given.keys():
         raise ValueError(f"--input-shape is for random inputs, but {min(both)} comes from a file")
@@ -146,5 +146,7 @@ def run(arguments: argparse.Namespace) -> int:
         "first_run_ms": 1000 * (finished - fed),
         "latency": _latency(lambda: predictor.run(inputs), arguments.repeat),
     }
+    if arguments.profile:
+        report["profile"] = profile(predictor, inputs, arguments.repeat)
     (print_json if arguments.json else _print)(report)
     return 0

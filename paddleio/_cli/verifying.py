@@ -50,7 +50,8 @@ def verified_source(arguments: argparse.Namespace, options: dict[str, Any]) -> S
         verdict = verify(model, source, arguments.target, rest, Request(*asked))
     _report(verdict)
     if wrong := [each.name for each in verdict.outcomes if each.fault]:
-        raise FormatError(f"{FAILED}: there is a difference in {listing(wrong)}", arguments.target)
+        where = f"; {verdict.parting}" if verdict.parting else ""
+        raise FormatError(f"{FAILED}: there is a difference in {listing(wrong)}{where}", arguments.target)
     if all(each.silence for each in verdict.outcomes):
         state = " or ".join(dict.fromkeys(str(each.silence) for each in verdict.outcomes))
         tried, advice = ("the given input", "another") if arguments.verify_input else ("every input tried", "a real")

@@ -39,7 +39,7 @@ class Contents:
     writer: str | None = None  # the program and version that wrote the file, if it says
     stored_as: StoredAs = None  # where the first bytes do not tell
     is_8_bit: bool = False  # paddle-mobile's weights
-    shards: list[list[str]] = field(default_factory=list)  # the tensors of each, if there are shards
+    shards: dict[str, list[str]] = field(default_factory=dict)  # the tensors of each shard, by its file's name
     notes: list[str] = field(default_factory=list)  # what `check` should mention
     unread: list[str] = field(default_factory=list)  # what the file holds beyond all this, and a rewrite would lose
     unpaired: str | None = None  # why a program that named these tensors is not taken for theirs, and what to do

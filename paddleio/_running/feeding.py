@@ -27,7 +27,7 @@ def _by_name(inputs: tuple[Any, ...], declared: Mapping[str, InputType], file: s
         return dict(zip(declared, inputs, strict=True))
     else:
         found = str(len(inputs))
-    expected = listing([f"{name} {_describe(given)}" for name, given in declared.items()], 32)
+    expected = listing([f"{name} {describe_input(given)}" for name, given in declared.items()], 32)
     raise FormatError(f"the model takes {plural(len(declared), 'input')} ({expected}), but got {found}", file)
 
 
@@ -38,8 +38,8 @@ def _checked(name: str, given: Any, declared: InputType, file: str) -> DenseTens
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     wrong_dtype = array.dtype.kind in "OSUMm" or (declared.dtype is not None and array.dtype != declared.dtype)
     if wrong_dtype or (declared.shape is not None and array.ndim != len(declared.shape)):
-        found = _describe(InputType(array.dtype, array.shape))
-        raise FormatError(f"input {name} must be {_describe(declared)}, but is {found}", file)
+        found = describe_input(InputType(array.dtype, array.shape))
+        raise FormatError(f"input {name} must be {describe_input(declared)}, but is {found}", file)
     return dense_as_stored(array, given.lod if isinstance(given, DenseTensor) else ())
 
 
@@ -55,6 +55,6 @@ def _converted(name: str, array: Array, dtype: np.dtype[Any], file: str) -> Arra
     return converted
 
 
-def _describe(given: InputType) -> str:
+def describe_input(given: InputType) -> str:
     dims = "" if given.shape is None else [-1 if dim is None else dim for dim in given.shape]
     return f"{'numbers' if given.dtype is None else given.dtype.name}{dims}"

@@ -58,7 +58,7 @@ class Predictor(Runner):
         names = None if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
         with collection_paused():
             with opened(source, params, **open_options) as contents:
-                program = _program_of(contents)
+                program = runnable_program(contents)
                 recipe = _recipe(program, contents, names, optimize)
                 stored = None
                 if cache is not None and device == "cpu":
@@ -85,7 +85,7 @@ def graph_of(predictor: Predictor) -> Graph:
     return predictor._recipe.source()
 
 
-def _program_of(contents: Contents) -> ProgramFile:
+def runnable_program(contents: Contents) -> ProgramFile:
     if contents.unpaired:
         raise FormatError(contents.unpaired, contents.name)
     if contents.program is None:

@@ -136,6 +136,13 @@ def first_run(
         return _search(predictor, given, with_lod, seed, style, free_sizes)
 
 
+def likely_shapes(graph: Graph) -> list[dict[str, Shape]]:
+    """The shapes that random inputs are tried with, in turn. An input whose rank is unknown is left out."""
+    types = {name: _completed(graph, name, declared) for name, declared in declared_inputs(graph).items()}
+    tries = [{name: _sized(each, s) for name, each in types.items() if each.shape is not None} for s in FREE_SIZES]
+    return [shapes for at, shapes in enumerate(tries) if shapes not in tries[:at]]
+
+
 def _search(
     predictor: Predictor,
     given: Inputs,

@@ -20,6 +20,7 @@ from .._errors import FormatError, PaddleIOError, plural
 from .._formats.contents import Contents
 from .._formats.targets import names_a_folder
 from .._ir.passes.ports import cut
+from .._opening import opened
 from .._program import read_graph
 from .._running.predictor import Predictor, graph_of
 from .._running.samples import read_inputs
@@ -46,6 +47,7 @@ class Verdict:
     written_program: str
     trials: list[Trial]
     outcomes: list[Outcome]
+    parting: str | None = None
 
 
 def verify(model: Contents, source: Source, target: str, options: Mapping[str, Any], request: Request) -> Verdict:
@@ -73,15 +75,40 @@ def verify(model: Contents, source: Source, target: str, options: Mapping[str, A
         with _reported_as(target, python):
             found = run_written([{rename.get(name, name): x for name, x in trial.inputs.items()} for trial in trials])
         del run_written  # Windows cannot remove a mapped file
-    if (count := len(found.outputs[0])) != len(expected.outputs[0]):
-        raise FormatError(f"{FAILED}: it has {plural(count, 'output')}, not {len(expected.outputs[0])}", target)
-    tolerance = _default_tolerance(predictor, options) if request.tolerance is None else Tolerance(request.tolerance)
-    by_output = (zip(*side.outputs, strict=True) for side in (found, expected))
-    outcomes = [
-        judge(name, list(map(_with_rank_of, ours, theirs)), theirs, tolerance)
-        for name, ours, theirs in zip(predictor.output_names, *by_output, strict=True)
-    ]
-    return Verdict(expected.program, found.program, trials, outcomes)
+        if (count := len(found.outputs[0])) != len(expected.outputs[0]):
+            raise FormatError(f"{FAILED}: it has {plural(count, 'output')}, not {len(expected.outputs[0])}", target)
+        tolerance = (
+            _default_tolerance(predictor, options) if request.tolerance is None else Tolerance(request.tolerance)
+        )
+        by_output = (zip(*side.outputs, strict=True) for side in (found, expected))
+        outcomes = [
+            judge(name, list(map(_with_rank_of, ours, theirs)), theirs, tolerance)
+            for name, ours, theirs in zip(predictor.output_names, *by_output, strict=True)
+        ]
+        verdict = Verdict(expected.program, found.program, trials, outcomes)
+        if any(each.fault for each in outcomes):
+            verdict.parting = _parting(part, path, is_onnx, options, trials, tolerance)
+    return verdict
+
+
+def _parting(
+    source: Contents, path: str, is_onnx: bool, options: Mapping[str, Any], trials: list[Trial], tolerance: Tolerance
+) -> str | None:
+    """Where the two part, in words. The real programs give only outputs, so paddleio runs what they ran."""
+    from .parting import Allowance, gaps_between
+    from .tracing import OnnxTracer, PaddleTracer
+
+    with contextlib.suppress(PaddleIOError, MemoryError), contextlib.ExitStack() as stack:  # the verdict stands anyway
+        written = None if is_onnx else stack.enter_context(opened(path, quantization_fold=options.get("quantize_fold")))
+        ours, theirs = PaddleTracer(source), OnnxTracer(path) if written is None else PaddleTracer(written)
+        rename = renames(options.get("rename") or {}, ours.input_names)
+        for trial in trials:
+            found = theirs.run({rename.get(name, name): x for name, x in trial.inputs.items()})
+            gaps = gaps_between(ours.run(trial.inputs), found, Allowance(tolerance.of_scale))
+            if first := next((gap for gap in gaps if gap.difference), None):
+                return f"they first part at {first}"
+        return f"as paddleio runs the two, no variable is off by more than {tolerance.of_scale:g} of its scale"
+    return None
 
 
 def _written(model: Contents, target: str, options: Mapping[str, Any], scratch: str) -> str:

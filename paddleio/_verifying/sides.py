@@ -86,12 +86,16 @@ def cannot_serve(python: Interpreter, what: str, reason: UnavailableError) -> Un
     return UnsupportedError(f"this interpreter cannot run {what}: {reason}", python.path)
 
 
-def onnx_runner(path: str) -> Runner:
+def onnx_runner(path: str, changed: bytes | None = None) -> Runner:
+    """`changed` is a message to run in the file's place."""
     runtime = import_runtime()
     settings = runtime.SessionOptions()
     settings.log_severity_level = FATAL_ONLY
+    if changed:
+        folder = os.path.dirname(os.path.abspath(path))
+        settings.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
     try:
-        session = runtime.InferenceSession(path, settings, ["CPUExecutionProvider"], enable_fallback=False)
+        session = runtime.InferenceSession(changed or path, settings, ["CPUExecutionProvider"], enable_fallback=False)
     except Exception as error:  # the runtime's errors share no other base
         raise FormatError(f"ONNX Runtime cannot load it: {error}") from error
     names = {each.name for each in session.get_inputs()}

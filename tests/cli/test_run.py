@@ -2,6 +2,7 @@
 
 import json
 import sys
+import tempfile
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from cases import Case
 
 import paddleio
 from paddleio._cli import main
+from paddleio._ir.normal.checking import PORTS
 
 CONVNET, TWO_INPUTS, SEQUENCES = Case("paddle/v2_convnet"), Case("paddle/v1_no_params"), Case("paddle/v1_lod_sequence")
 
@@ -129,3 +131,45 @@ def test_without_onnx_runtime(capsys, monkeypatch):
     err = capsys.readouterr().err
     assert "pip install 'paddleio[run]'" in err and err.count("\n") == 1
     assert main(["inspect", "--optimize", str(CONVNET.folder)]) == 0
+
+
+def test_any_variable_as_an_output(capsys):
+    np.save("x.npy", stored(CONVNET)["in_0"])
+    report = report_of(capsys, CONVNET, "x.npy", "--output", "linear_0.tmp_1", "--output", "image", "-o", "out.npz")
+    assert [each["name"] for each in report["outputs"]] == ["linear_0.tmp_1", "image"]
+    powers = np.exp(paddleio.load("out.npz")["linear_0.tmp_1"])
+    np.testing.assert_allclose(powers / powers.sum(1, keepdims=True), stored(CONVNET)["out_0"], atol=1e-5)
+
+
+def test_a_cache_is_filled_and_used(tmp_path, capsys):
+    first, second = (report_of(capsys, CONVNET, "--cache", "kept", "--profile", "--repeat", "1") for _ in range(2))
+    assert first["outputs"] == second["outputs"] and any((tmp_path / "kept").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "timed", "untimed"),
+    [
+        ("paddle/v2_convnet", "conv2d depthwise_conv2d matmul_v2 pool2d softmax", "batch_norm dropout scale"),
+        ("lite/conv_x86_v2_12", "conv2d depthwise_conv2d pool2d softmax", ""),
+        ("paddle/v3_control_flow", "while conditional_block", ""),
+    ],
+)
+def test_the_profile_is_of_the_models_own_operators(tmp_path, monkeypatch, capsys, name, timed, untimed):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    case = Case(name)
+    operators = report_of(capsys, case, "--profile", "--repeat", "2")["profile"]
+    with paddleio.open(case.folder) as model:
+        assert [each["type"] for each in operators] == [op.type for op in model.program.ops if op.type not in PORTS]
+    with_time = {each["type"] for each in operators if each["ms"] is not None}
+    assert with_time >= set(timed.split()) and with_time.isdisjoint(untimed.split())
+    assert all(each["ms"] is not None for each in operators if each["multiply_adds"])
+    assert main(["run", str(case.folder), "--profile", "--repeat", "0"]) == 0
+    assert "slowest" in capsys.readouterr().out and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("argument", "head"), [("page", b"\x89PNG\r\n\x1a\n"), ("image=page.bmp", b"BM")])
+def test_an_image_is_told_what_the_model_takes(tmp_path, capsys, argument, head):
+    (tmp_path / argument.removeprefix("image=")).write_bytes(head + bytes(100))
+    assert main(["run", str(CONVNET.folder), argument]) == 1
+    error = capsys.readouterr().err
+    assert all(words in error for words in ("is an image", "image float32[-1, 3, -1, -1]", "docs/inference.md"))

@@ -84,7 +84,7 @@ def test_a_right_conversion_passes_and_is_written(tmp_path, capsys, source, targ
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (weight_change(lambda weight: weight * 1.05), "there is a difference in"),
+        (weight_change(lambda weight: weight * 1.05), "; they first part at "),
         (weight_change(lambda weight: weight * np.nan), "there is a difference in"),
         (onnx_change(lambda graph: graph.output.pop()), "1 output, not 2"),
         (onnx_change(lambda graph: graph.output.reverse()), "there is a difference in"),
@@ -100,10 +100,11 @@ def test_a_wrong_file_fails_and_replaces_nothing(tmp_path, capsys, monkeypatch, 
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
-def test_wrong_weights_beside_a_program_fail(tmp_path, monkeypatch):
+def test_wrong_weights_beside_a_program_fail(tmp_path, monkeypatch, capsys):
     spoil(monkeypatch, lambda path: paddleio.save(path, {name: -each for name, each in paddleio.load(path).items()}))
     assert verify(CONVNET.folder, tmp_path / "m.pdiparams") == 1
     assert not list(tmp_path.iterdir())
+    assert "they first part at conv2d_0.tmp_0 (conv2d)" in capsys.readouterr().err
 
 
 def test_the_tolerance_can_be_given(tmp_path):

@@ -110,7 +110,7 @@ def _describe_shards(contents: Contents, shards: dict[str, Contents], weight_map
     notes = [note for shard in shards.values() for note in shard.notes]
     shadowed = []
     for file, shard in shards.items():
-        contents.shards.append([name for name in shard.index if weight_map.get(name, file) == file])
+        contents.shards[file] = [name for name in shard.index if weight_map.get(name, file) == file]
         if unlisted := [name for name in shard.index if weight_map.get(name) != file]:
             notes.append(f"{file} holds {listing(unlisted)}, which the index does not put there")
             shadowed += [f"the {name} in {file}" for name in unlisted if name in weight_map]
