@@ -26,6 +26,10 @@ def paddleio_parallel(program, shape):
     return paddleio_predictor(program, shape, parallel_branches=True)
 
 
+def paddleio_cached(program, shape):
+    return paddleio_predictor(program, shape, cache=os.environ["MODEL_CACHE"])
+
+
 def onnx_runtime(file, shape):
     import onnxruntime
 

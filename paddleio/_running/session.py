@@ -15,6 +15,7 @@ from .._tensor.values import DenseTensor, dense_as_stored
 from .plan import Plan
 from .runtime import import_runtime, run_session
 
+_SPIN_BRIEFLY = {"session.intra_op.spin_duration_us": "1000"}  # or idle threads would hold the branches' cores
 Explainer: TypeAlias = Callable[[Mapping[str, Shape], str], Exception]  # of the inputs' shapes and the runtime's report
 
 
@@ -41,7 +42,7 @@ class Session:
         self._borrowed = [model for model in plan.models if model.is_needed_by_sessions]
         self.plan = plan if len(self._borrowed) == len(plan.models) else None  # if keeping it costs nothing
         try:
-            self._session = whole = plan.models[0].load(providers, threads, {})
+            self._session = whole = plan.models[0].load(providers, threads, _SPIN_BRIEFLY if plan.stages else {})
             if plan.stages:
                 from .side_by_side import FasterOfTwo, SideBySide
 
