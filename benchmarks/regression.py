@@ -10,6 +10,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+from bench_starting import guards as starting
 from harness import Report, race
 from workloads import bare_read, open_and_list, plain_write, unpickled, weights, write_state_dict
 
@@ -100,6 +101,7 @@ def main() -> None:
         large_file(report, Path(folder, "large.pdiparams"))
         small_tensors(report, Path(folder, "small.pdiparams"))
         small_checkpoints(report, Path(folder))
+        starting(report, Path(folder))
     report.finish()
 
 
