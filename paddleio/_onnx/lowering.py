@@ -89,10 +89,12 @@ def lower(
     *,
     running: bool,
     named: bool = False,
+    block: int = 0,
 ) -> Body:
     """Each level of an input's LoD is a further input. When `running`, those of the outputs follow the last one.
 
     Values are called by the program's variables in a file, and when `running` only if they are to be `named`.
+    `block` is the number of channels that the runtime keeps together, if it has such a layout.
     """
     check_outputs(graph, outputs)
     graph = _needed_part(graph, outputs)
@@ -125,7 +127,7 @@ def lower(
     if running:
         g.main.outputs += [g.named(level, g.fresh_name("lod")) for value in g.main.outputs for level in value.lod]
     try:
-        _finish(g, running=running)
+        _finish(g, block, running=running)
     except PaddleIOError:
         raise
     except OUT_OF_RANGE as error:
@@ -135,11 +137,11 @@ def lower(
     return g.main
 
 
-def _finish(g: Builder, *, running: bool) -> None:
+def _finish(g: Builder, block: int, *, running: bool) -> None:
     if running:
         compose(g)
         if g.graph.optimised:
-            tune(g)
+            tune(g, block)
     else:
         from .plain import make_plain, state_defaults  # a Predictor starts sooner without them
 

@@ -18,8 +18,10 @@ from .._tensor.entry import Entry
 _MESSAGES = {
     "Model": "1 ir_version int64, 2 producer_name string, 7 graph Graph, 8 opset_import Opset*,14 metadata_props Pair*",
     "Opset": "1 domain string, 2 version int64",
-    "Graph": "1 node Node*, 2 name string, 5 initializer Tensor*, 11 input ValueInfo*, 12 output ValueInfo*",
-    "Node": "1 input string*, 2 output string*, 3 name string, 4 op_type string, 5 attribute Attribute*",
+    "Graph": "1 node Node*, 2 name string, 5 initializer Tensor*, 11 input ValueInfo*, 12 output ValueInfo*,"
+    "13 value_info ValueInfo*",
+    "Node": "1 input string*, 2 output string*, 3 name string, 4 op_type string, 5 attribute Attribute*,"
+    "7 domain string",
     "Attribute": "1 name string, 2 f float, 3 i int64, 4 s bytes, 5 t Tensor, 6 g Graph, 7 floats float*,"
     "8 ints int64*, 9 strings bytes*, 20 type int32",
     "Tensor": "1 dims int64*, 2 data_type int32, 8 name string, 9 raw_data bytes, 13 external_data Pair*,"
@@ -67,6 +69,12 @@ def _describe(info: Any, value: Value, *, shaped: bool, symbols: bool = False) -
             tensor.shape.dim.add(dim_value=dim, dim_param=f"{value.name}_{axis}" if symbols and dim is None else None)
 
 
+def _describe_symbols(info: Any, shape: Sequence[int | str]) -> None:
+    info.type.tensor_type.elem_type = element_type(np.float32)
+    for dim in shape:
+        info.type.tensor_type.shape.dim.add(**{"dim_param" if isinstance(dim, str) else "dim_value": dim})
+
+
 class OnnxModel:
     """A graph, which is pruned. `message` holds the small constants; the `large` ones are the caller's to place."""
 
@@ -82,7 +90,11 @@ class OnnxModel:
         for side, values in ((graph.input, inputs), (graph.output, main.outputs)):
             for value in values:
                 _describe(side.add(), value, shaped=True, symbols=True)
+        for domain in sorted({node.domain for node in graph.node} - {""}):
+            self.message.opset_import.add(domain=domain, version=1)
         for name, value in live.items():
+            if name in main.symbolic_shapes:
+                _describe_symbols(graph.value_info.add(name=name), main.symbolic_shapes[name])
             if value.entry and value.entry.nbytes > INLINE_BYTES:
                 self.large[name] = value.entry
             elif (array := value.const) is not None:
@@ -106,7 +118,10 @@ class OnnxModel:
         graph.name = name
         for node in body.nodes:
             inputs, outputs = ([x.name if x else "" for x in side] for side in (node.inputs, node.outputs))
-            message = graph.node.add(op_type=node.type, name=outputs[0], input=inputs, output=outputs)
+            domain, _, op_type = node.type.rpartition(":")
+            message = graph.node.add(
+                op_type=op_type, domain=domain or None, name=outputs[0], input=inputs, output=outputs
+            )
             for key, value in node.attrs.items():
                 self._fill_attribute(message.attribute.add(name=key), value, message.name)
 

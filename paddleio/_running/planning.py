@@ -15,6 +15,7 @@ from .._ir.primitives.value import Body
 from .._onnx.inputs import InputType
 from .._onnx.lowering import lower
 from .._onnx.messages import OnnxModel, element_type, parse_model
+from .channel_block import channel_block
 from .plan import OnnxInMemory, Plan, Ports
 
 OPSET = 18  # later ones have slower pooling kernels, and fewer for CUDA
@@ -31,7 +32,7 @@ def plan_for(
     parallel: bool = False,
     named: bool = False,
 ) -> Plan:
-    main = lower(graph, inputs, outputs, OPSET, running=True, named=named)
+    main = lower(graph, inputs, outputs, OPSET, running=True, named=named, block=channel_block() if on_cpu else 0)
     whole, arrays = OnnxModel(main, OPSET), dict[str, tuple[Array, int]]()
     ports = Ports(
         whole.input_names,

@@ -2,18 +2,20 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 from graphs import Net
 
+import paddleio
 from paddleio._ir.passes import optimize
 from paddleio._onnx.lowering import declared_inputs, lower
 from paddleio._onnx.messages import OnnxModel
 
 
-def tuned(net, *outputs):
+def tuned(net, *outputs, block=0):
     graph = optimize(net.fetch(*outputs))
     net.assert_same(graph)
-    main = lower(graph, declared_inputs(graph), graph.outputs, 17, running=True)
+    main = lower(graph, declared_inputs(graph), graph.outputs, 17, running=True, block=block)
     return Counter(node.op_type for node in OnnxModel(main, 17).message.graph.node)
 
 
@@ -98,3 +100,99 @@ def test_wide_classifier(batch, classes, gemms):
     steps = net.op("transpose2", X=net.input(batch, 16, 5), axis=[0, 2, 1])
     scores = net.arithmetic("add", net.op("matmul_v2", X=steps, Y=net.weight(16, classes)), net.weight(classes))
     assert tuned(net, net.op("softmax", X=scores, axis=2))["Gemm"] == gemms
+
+
+def linear(net, x, inputs, outputs):
+    return net.arithmetic("add", net.op("matmul_v2", X=x, Y=net.weight(inputs, outputs)), net.weight(outputs))
+
+
+def attention(net, x, mask=None, keys=None):
+    def heads(source):
+        split = net.op("reshape2", X=linear(net, source, 12, 8), shape=[0, 0, 2, 4])
+        return net.op("transpose2", X=split, axis=[0, 2, 1, 3])
+
+    scores = net.op("matmul_v2", X=net.op("scale", X=heads(x), scale=0.25), Y=heads(keys or x), trans_y=True)
+    shares = net.op("softmax", X=net.arithmetic("add", scores, mask) if mask else scores, axis=-1)
+    mixed = net.op("transpose2", X=net.op("matmul_v2", X=shares, Y=heads(keys or x)), axis=[0, 2, 1, 3])
+    return linear(net, net.op("reshape2", X=mixed, shape=[0, 0, 8]), 8, 12)
+
+
+def tokens(net, *shape):
+    return net.given(net.rng.standard_normal((*shape, 12), np.float32), (-1, -1, 12))
+
+
+@pytest.mark.parametrize("mask", [None, (3, 1, 1, 5), (1, 2, 5, 5), (5, 5), (3, 2, 5, 1)])
+def test_self_attention(mask):
+    net = Net()
+    x, mask = tokens(net, 3, 5), mask and net.given(net.rng.standard_normal(mask, np.float32), (-1,) * len(mask))
+    found = tuned(net, attention(net, x, mask), block=16)
+    assert (found["Attention"], found["Softmax"]) == (1, 0)
+
+
+def test_attention_to_other_keys_stays():
+    net = Net()
+    assert not tuned(net, attention(net, tokens(net, 2, 5), keys=tokens(net, 2, 7)), block=16)["Attention"]
+
+
+@pytest.mark.parametrize(("steps", "masks"), [((0, 5), 1), ((2, 0), 1), ((1, 5), 3)])
+def test_attention_to_nothing_or_with_a_wider_mask(tmp_path, steps, masks):
+    net = Net()
+    x, mask = tokens(net, *steps), net.given(np.zeros((masks, 1, 1, steps[1]), np.float32), (-1, 1, 1, -1))
+    expected = net.run(net.fetch(attention(net, x, mask)))[0].data
+    found = paddleio.Predictor(net.save(tmp_path)).run(*(each.data for each in net.feeds.values()))[0]
+    np.testing.assert_allclose(found, expected, atol=2e-5, strict=True)
+
+
+def encoded(net, steps=5):
+    x = tokens(net, 2, steps)
+    x = net.arithmetic("add", x, attention(net, x, net.given(np.float32([[0, -3, 1, 0, 2][:steps]]), (-1, -1))))
+    x = net.op("layer_norm", slot="Y", X=x, Scale=net.weight(12), Bias=net.weight(12), begin_norm_axis=2)
+    return net.arithmetic("add", x, linear(net, net.op("gelu", X=linear(net, x, 12, 20)), 20, 12))
+
+
+def products_of_one_row(net, *outputs):
+    graph = optimize(net.fetch(*outputs))
+    net.assert_same(graph)
+    main = lower(graph, declared_inputs(graph), graph.outputs, 18, running=True)
+    OnnxModel(main, 18)
+    sliced = set()
+    for node in main.nodes:
+        if node.type == "Slice" or sliced & {x.name for x in node.inputs}:
+            sliced.add(node.outputs[0].name)
+    return sum(node.type == "MatMul" and node.outputs[0].name in sliced for node in main.nodes)
+
+
+@pytest.mark.parametrize("steps", [1, 5])
+@pytest.mark.parametrize(("start", "end", "narrowed"), [(0, 1, 6), (-1, 2**31 - 1, 6), (0, 2, 0)])
+def test_only_keys_and_values_are_computed_for_rows_that_are_dropped(steps, start, end, narrowed):
+    net = Net()
+    row = net.op("slice", Input=encoded(net, steps), axes=[1], starts=[start], ends=[end])
+    assert products_of_one_row(net, row) == narrowed
+
+
+def test_rows_that_another_reader_needs_stay():
+    net = Net()
+    x = encoded(net)
+    rows = [net.op("slice", Input=x, axes=[1], starts=[start], ends=[end]) for start, end in ((0, 1), (-1, 2**31 - 1))]
+    assert not products_of_one_row(net, *rows)
+
+
+@pytest.mark.parametrize(("axis", "narrowed"), [(0, 8), (2, 0)])
+def test_a_row_of_another_axis(axis, narrowed):
+    net = Net()
+    row = net.op("slice", Input=encoded(net), axes=[axis], starts=[0], ends=[1])
+    assert products_of_one_row(net, row) == narrowed
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 9, 8), (0, 3, 9, 8)])
+def test_softmax_of_channels(shape):
+    net = Net()
+    x = net.input(*shape)
+    net.feeds[x].data[:, 0, 0, :3] = [-np.inf, 1e4, np.nan]
+    assert not tuned(net, net.op("softmax", X=x, axis=1))["Softmax"]
+
+
+def test_adaptive_pool_transposes_no_image():
+    net = Net()
+    pooled = net.op("pool2d", X=net.input(2, 3, 7, 9), pooling_type="avg", adaptive=True, ksize=[3, 2])
+    assert tuned(net, pooled)["Transpose"] == 1

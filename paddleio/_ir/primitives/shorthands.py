@@ -23,10 +23,10 @@ class TensorOps(Emitter):
         finally:
             self._body = outer
 
-    def unfolded(self, op_type: str, *inputs: Value, like: Value) -> Value:
-        """A node that stays, though its result is known."""
+    def unfolded(self, op_type: str, *inputs: Value | None, like: Value, **attrs: Any) -> Value:
+        """A node that stays as it is given, with a result of the type of `like`."""
         result = Value(self.fresh_name(op_type), like.dtype, like.shape)
-        self._body.nodes.append(Node(op_type, list(inputs), [result], {}, self.origin))
+        self._body.nodes.append(Node(op_type, list(inputs), [result], attrs, self.origin))
         return result
 
     def cast(self, x: Operand, dtype: Any) -> Value:

@@ -121,6 +121,7 @@ class Body:
     inputs: list[Value] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
+    symbolic_shapes: dict[str, tuple[int | str, ...]] = field(default_factory=dict)  # of some float32 values
 
 
 def product(dims: Sequence[int | None]) -> int | None:

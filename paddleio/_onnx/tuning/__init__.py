@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from ..._ir.primitives.pruning import drop_unused
 from ..._ir.primitives.rewriting import Rules
 from ..._ir.primitives.shorthands import TensorOps
+from .attention import self_attention
+from .blocked import keep_blocked
 from .channels import gated_residual, merged_pointwise, pool_before_widening, shift_as_batch_norm
 from .matching import Tuner
 from .products import classifier_as_gemm
+from .rows import narrow_to_rows
+from .transposes import product_from_the_left, softmax_of_channels
 from .upsampling import (
     POINTWISE,
     activation_first,
@@ -27,9 +32,13 @@ _RULES: Rules = (
     ("ConvTranspose", transposed_conv),
     ("GlobalAveragePool", pool_before_widening),
     (POINTWISE, activation_first),
+    ("Softmax", softmax_of_channels),
+    ("Transpose", product_from_the_left),
 )
 # These take apart what the others look for.
-_LAST_RULES: Rules = (("Conv", conv_of_pixel), ("DepthToSpace", depth_to_space), (POINTWISE, activation_of_rows))
+_LAST_RULES: Rules = (("DepthToSpace", depth_to_space),)
+_X86_RULES: Rules = (("Reshape", self_attention),)
+_UNBLOCKED_RULES: Rules = (("Conv", conv_of_pixel), (POINTWISE, activation_of_rows))
 
 
 def merge_convolutions(g: TensorOps) -> None:
@@ -37,7 +46,11 @@ def merge_convolutions(g: TensorOps) -> None:
     Tuner(g).rewrite([("Conv", merged_pointwise)], main_only=True)
 
 
-def tune(g: TensorOps) -> None:
+def tune(g: TensorOps, block: int) -> None:
+    drop_unused(g.main)
     tuner = Tuner(g)
+    narrow_to_rows(tuner)
     tuner.rewrite(_RULES, main_only=True)
-    tuner.rewrite(_LAST_RULES, main_only=True)
+    tuner.rewrite([*_LAST_RULES, *(_X86_RULES if block else _UNBLOCKED_RULES)], main_only=True)
+    if block:
+        keep_blocked(g, block)

@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from ..._ir.primitives.value import FLOAT32, Node, Value
-from .matching import Conv, Tuner, conv_of, either_order, is_image
+from .matching import Conv, Tuner, conv_of, either_order, is_image, number_in
 
 _EPSILON = 2.0**-16  # so that 1 - epsilon is exact
 
 
 def _with_number(node: Node | None) -> tuple[Value, float] | None:
-    for x, number in either_order(node) if node else ():
-        if is_image(x) and number.entry and number.size == 1 and number.rank <= 4:
-            return x, np.asarray(number.const).item()
+    for x, other in either_order(node) if node else ():
+        if is_image(x) and (number := number_in(other)) is not None:
+            return x, number
     return None
 
 

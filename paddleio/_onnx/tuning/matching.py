@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,10 @@ import numpy as np
 from ..._dtypes import Array
 from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.shorthands import TensorOps
-from ..._ir.primitives.value import FLOAT32, Node, Value
+from ..._ir.primitives.value import FLOAT32, Dims, Node, Operand, Value
 
 BLOCK = 16  # channels that CPU runtimes keep together, at most
+NEAREST = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
 _MAX_WEIGHT = 1 << 22  # elements of a weight that is worth rearranging
 
 
@@ -65,9 +66,20 @@ class Tuner(Rewriter):
     def sole_maker(self, value: Value | None, *types: str) -> Node | None:
         return self.maker(value, *types, alone=True)
 
+    def own(self, op_type: str, inputs: Sequence[Operand | None], shape: Dims, **attrs: Any) -> Value:
+        """The float32 result of one of ONNX Runtime's own operators, called "domain:type"."""
+        operands = [None if each is None else self.g.const(each) for each in inputs]
+        return self.g.unfolded(op_type, *operands, like=Value("", FLOAT32, shape), **attrs)
+
     def conv(self, x: Value, weight: Any, bias: Any = None, **attrs: Any) -> Value:
         operands = [np.ascontiguousarray(array, FLOAT32) for array in (weight, bias) if array is not None]
         return self.g.Conv(x, *operands, **attrs)
+
+
+def number_in(value: Value | None) -> float | None:
+    """A constant of one element, which leaves an image's shape as it is."""
+    is_number = value and value.entry and value.size == 1 and value.rank <= 4
+    return np.asarray(value.const).item() if value and is_number else None
 
 
 def either_order(node: Node) -> Iterator[tuple[Value, Value]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._dtypes import Array
 from ..._ir.primitives.value import END, FLOAT32, Node, Value
-from .matching import Conv, Tuner, blocked, conv_of, either_order, is_image
+from .matching import NEAREST, Conv, Tuner, blocked, conv_of, either_order, is_image
 
 POINTWISE = "Relu Sigmoid Tanh LeakyRelu HardSigmoid"
 _MIN_CHANNELS = 48  # of an enlarged image; fewer do not pay for rearranging the result
@@ -48,8 +48,7 @@ def activation_first(m: Tuner, node: Node) -> Value | None:
 def _halved(m: Tuner, value: Value | None) -> Value | None:
     """What `value` would be at half its size, if it comes from repeating each pixel an even number of times."""
     node = m.sole_maker(value, "Resize")
-    nearest = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
-    if not node or node.attrs != nearest or len(node.inputs) != 3 or not node.inputs[2]:
+    if not node or node.attrs != NEAREST or len(node.inputs) != 3 or not node.inputs[2]:
         return None
     factors = node.inputs[2].items or []
     if factors[:2] != [1, 1] or not all(factor in (2, 4, 8, 16) for factor in factors[2:]):

@@ -1,0 +1,101 @@
+"""Self-attention as one operator of ONNX Runtime's own, which needs no transposed copies."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._dtypes import VarType
+from ..._ir.primitives.value import FLOAT32, Dims, Node, Value
+from ..._tensor.merged import MergedEntry, Region
+from .matching import Tuner, either_order, number_in
+
+_SWAP_HEADS, _SWAP_LAST = [0, 2, 1, 3], [0, 1, 3, 2]
+
+
+class _Heads(NamedTuple):
+    x: Value
+    weight: Value
+    bias: Value | None
+    heads: int
+
+
+def _transposed(m: Tuner, value: Value | None, perm: list[int]) -> Value | None:
+    node = m.sole_maker(value, "Transpose")
+    return node.inputs[0] if node and list(node.attrs["perm"]) == perm else None
+
+
+def _reshaped(node: Node | None, rank: int) -> Value | None:
+    """The operand, if the first two axes stay."""
+    items = node and node.inputs[1] and not node.attrs.get("allowzero") and node.inputs[1].items
+    return node.inputs[0] if node and items and len(items) == rank and items[:2] == [0, 0] else None
+
+
+def _unscaled(m: Tuner, value: Value | None) -> tuple[Value | None, float]:
+    node = m.sole_maker(value, "Mul")
+    for x, factor in either_order(node) if node else ():
+        if number := number_in(factor):
+            return x, number
+    return value, 1.0
+
+
+def _heads(m: Tuner, value: Value | None) -> _Heads | None:
+    """[batch, heads, steps, size], as a linear layer with constant weights makes it."""
+    split = _transposed(m, value, _SWAP_HEADS)
+    y, bias = _reshaped(m.sole_maker(split, "Reshape"), 4), None
+    if add := m.sole_maker(y, "Add"):
+        y, bias = add.inputs
+    x, weight = product.inputs if (product := m.sole_maker(y, "MatMul")) else (None, None)
+    if not split or not x or len(x.shape or ()) != 3 or not weight or not weight.entry or weight.rank != 2:
+        return None
+    if not weight.size or not split.dims[2] or (bias and (not bias.entry or bias.shape != weight.dims[1:])):
+        return None
+    return _Heads(x, weight, bias, split.static(2))
+
+
+def _unmasked(m: Tuner, scores: Value | None) -> tuple[Value | None, Value | None]:
+    if not (add := m.sole_maker(scores, "Add")):
+        return scores, None
+    a, b = add.inputs
+    return (a, b) if m.sole_maker(_unscaled(m, a)[0], "MatMul") else (b, a)
+
+
+def _fits(mask: Value, scores: Dims) -> bool:
+    """Whether nothing shows that the mask would widen the scores."""
+    pairs = zip(reversed(mask.shape or ()), reversed(scores), strict=False)
+    return mask.shape is not None and mask.rank <= len(scores) and all(own in (None, 1, dim) for own, dim in pairs)
+
+
+def _side_by_side(m: Tuner, parts: list[_Heads]) -> tuple[Value, Value]:
+    entries = [part.weight.entry for part in parts if part.weight.entry]
+    inputs, width = entries[0].shape
+    regions = [Region((0, at * width), entry.shape, entry, 0) for at, entry in enumerate(entries)]
+    weight = m.g.weight("attention", MergedEntry(VarType.FP32, (inputs, len(parts) * width), regions))
+    biases = [np.asarray(part.bias.const) if part.bias else np.zeros(width, FLOAT32) for part in parts]
+    return weight, m.g.const(np.concatenate(biases))
+
+
+def self_attention(m: Tuner, node: Node) -> Value | None:
+    g, y = m.g, node.outputs[0]
+    mixing = m.sole_maker(_transposed(m, _reshaped(node, 3), _SWAP_HEADS), "MatMul")
+    softmax = mixing and m.sole_maker(mixing.inputs[0], "Softmax")
+    if not mixing or not softmax or softmax.attrs.get("axis", -1) not in (-1, 3) or y.dtype != FLOAT32:
+        return None
+    scores, mask = _unmasked(m, softmax.inputs[0])
+    scores, scale = _unscaled(m, scores)
+    if not (matching := m.sole_maker(scores, "MatMul")):
+        return None
+    queries, query_scale = _unscaled(m, matching.inputs[0])
+    found = [_heads(m, each) for each in (queries, _transposed(m, matching.inputs[1], _SWAP_LAST), mixing.inputs[1])]
+    parts = [part for part in found if part]
+    if len(parts) < len(found) or len({(part.x.name, part.weight.shape, part.heads) for part in parts}) > 1:
+        return None
+    x, count = parts[0].x, parts[0].heads
+    if x.size == 0 or (mask and not _fits(mask, (x.dims[0], count, x.dims[1], x.dims[1]))):
+        return None
+    operands: list[Value | None] = [x, *_side_by_side(m, parts)]
+    if mask:
+        steps = g.Shape(x, start=1, end=2)
+        operands += [None, None, g.Expand(mask, g.ints([1, 1, steps, steps]))]
+    return m.own("com.microsoft:Attention", operands, y.dims, num_heads=count, scale=scale * query_scale)
