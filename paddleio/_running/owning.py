@@ -15,7 +15,7 @@ from .._tensor.batch import Batch
 from .._tensor.entry import ArrayEntry, Entry, StoredEntry
 from .._tensor.index import Index
 from .._tensor.threads import get_num_threads
-from .background import Job, shared_out
+from .background import shared_out
 
 _SMALL_TENSOR = 64 << 10
 _SMALL_MODEL = 4 << 20
@@ -101,42 +101,33 @@ def _described(entry: Entry) -> tuple[object, ...]:
 class Weights:
     """ONNX Runtime keeps the weights in its own layouts, so a copy for later sessions would double a model's memory.
 
-    `entries` therefore hold only the small ones. `read_ahead` or `description` is to be called while the model is open.
+    `entries` therefore hold only the small ones. `copies` or `description` is to be called while the model is open.
     """
 
     def __init__(self, stored: Mapping[str, Entry]) -> None:
         stored = dict(stored.items())
         self.in_files = _left_in_files(stored)
         self._unseen = {name: stored[name] for name in self.in_files}
-        self._reading: Job[dict[str, Entry]] | None = None
         small = owned_copies({name: entry for name, entry in stored.items() if name not in self.in_files})
         self.entries = stored | small | self.in_files
 
-    def read_ahead(self) -> None:
-        """Begins the first `copies` on another thread."""
-        if self._unseen:
-            self._reading = Job(self._read_first).start()
-
-    def _read_first(self) -> dict[str, Entry]:
-        copies = owned_copies(self._unseen)
-        for name, entry in copies.items():
-            self.in_files[name].digest = digest_of(entry)
+    def _note_digests(self, entries: Mapping[str, Entry]) -> None:
+        names = sorted(entries, key=lambda name: -entries[name].nbytes)
+        digests = shared_out(digest_of, [entries[name] for name in names], get_num_threads())
+        for name, digest in zip(names, digests, strict=True):
+            self.in_files[name].digest = digest
         self._unseen = {}
-        return copies
 
     def description(self) -> list[object]:
         """It differs for any other weights."""
-        names = sorted(self._unseen, key=lambda name: -self._unseen[name].nbytes)
-        found = shared_out(digest_of, [self._unseen.pop(name) for name in names], get_num_threads())
-        for name, digest in zip(names, found, strict=True):
-            self.in_files[name].digest = digest
+        self._note_digests(self._unseen)
         return [(name, *_described(entry)) for name, entry in self.entries.items()]
 
     def copies(self) -> dict[Entry, Entry]:
         """One in memory for each of the `entries` that is not."""
-        reading, self._reading = self._reading, None
-        if reading:
-            return {self.in_files[name]: copy for name, copy in reading.result().items()}
+        if self._unseen:
+            self._note_digests(copies := owned_copies(self._unseen))
+            return {self.in_files[name]: copy for name, copy in copies.items()}
         arrays = shared_out(_EntryInFile.view, entries := list(self.in_files.values()), get_num_threads())
         return {entry: _owned(array, entry) for entry, array in zip(entries, arrays, strict=True)}
 

@@ -50,6 +50,7 @@ class Predictor(Runner):
     ) -> None:
         if threads is not None and operator.index(threads) < 1:
             raise ValueError(f"threads must be at least 1; got {threads}")
+        import_runtime()
         providers_for(device)
         if not isinstance(source, Model | Contents):
             open_options["mmap"] = False
@@ -63,8 +64,6 @@ class Predictor(Runner):
                 stored = None
                 if cache is not None and device == "cpu":
                     stored = _cache(cache, program, recipe.weights, (names, bool(optimize)))
-                recipe.weights.read_ahead()
-                import_runtime()
                 recalled = stored and stored.recall("facts")
                 facts = Facts.from_note(recalled) if recalled else recipe.facts()
             super().__init__(recipe, facts, threads, device, parallel_branches, stored)

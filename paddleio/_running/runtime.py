@@ -32,7 +32,7 @@ def session_options(threads: int, settings: Mapping[str, str]) -> Any:
     runtime = import_runtime()
     options = runtime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = FATAL_ONLY, threads
-    for key, value in settings.items():
+    for key, value in {"session.prepack.enable_parallel": "1", **settings}.items():
         options.add_session_config_entry(key, value)
     options.optimized_model_filepath = settings.get(SAVE_GRAPH_AS, "")
     if AS_IT_IS.items() <= settings.items():
