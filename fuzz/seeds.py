@@ -146,12 +146,7 @@ def npz():
 
 
 def pytorch():
-    starts = real("pytorch/*.pth", most=9999)
-    for data in real("pytorch/*.pt", most=9999):
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = {name.partition("/")[2].replace("/", "|"): archive.read(name) for name in archive.namelist()}
-        starts.append(packed(members))
-    return starts
+    return real("pytorch/*.pt*", most=6000)
 
 
 def shard_index():

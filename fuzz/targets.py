@@ -22,7 +22,6 @@ from paddleio._bytes.sources import File
 from paddleio._bytes.storage import MemoryStorage
 from paddleio._formats import detect
 from paddleio._formats.contents import ReadOptions
-from paddleio._formats.pytorch.reader import read_zipped
 from paddleio._program import Program, read_program
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # whatever the shell says: these models are nobody's real ones
@@ -50,14 +49,6 @@ def opened(data, **options):
 
 def files(data):
     use(opened(data))
-
-
-def pytorch(data):
-    """One file is the old format. Several are the members of a zip file, which has a target of its own."""
-    members = {name.replace("|", "/"): MemoryStorage(content, name) for name, content in unpacked(data).items()}
-    if "data.pkl" not in members:
-        return files(data)
-    return use(paddleio.Model(read_zipped(members, members["data.pkl"])))
 
 
 def records(data):
@@ -129,7 +120,7 @@ TARGETS = {
     "pickles": Target(files, "_tensor.nesting _formats.pickles"),
     "safetensors": Target(files, "_formats.safetensors _tensor.table_index"),
     "npz": Target(files, "_formats.npz _bytes.archives.members"),
-    "pytorch": Target(pytorch, "_formats.pytorch", memory=1 << 30),  # a stride of 0 may repeat a value to 256 MiB
+    "pytorch": Target(files, "_formats.pytorch", memory=1 << 30),  # a stride of 0 may repeat a value to 256 MiB
     "shard_index": Target(files, _within("_formats.checkpoints", "shards parts")),
     "distcp": Target(files, "_formats.checkpoints.distcp _tensor.merged _tensor.tiles"),
     "lite": Target(files, _within("_formats.lite", "params scales") + " " + _within("_program.lite", "reader flat")),

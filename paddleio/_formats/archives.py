@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._bytes.allowance import Allowance
 from .._bytes.archives.decompression import UnpackedStream
 from .._bytes.archives.folder import ArchiveFolder, UnpackedView, nesting_of, tree_of, unpacked_name
-from .._bytes.archives.members import Member, tar_members, zip_members
+from .._bytes.archives.members import tar_members, zip_members
 from .._bytes.folders import Folder
 from .._bytes.sniff import Kind, kind_of
 from .._bytes.sources import File
@@ -13,17 +13,11 @@ from .._bytes.storage import Storage
 from .._errors import FormatError, UnsupportedError
 from .contents import Contents
 from .npz import is_npz, read_npz
+from .pytorch.directory import aligned_members
+from .pytorch.reader import read_zipped
+from .pytorch.views import Place
 
 MAX_NESTING = 3
-
-
-def _pytorch_parts(members: list[Member]) -> dict[str, Storage] | None:
-    """The files in the folder that `torch.save` makes, if there is just one such."""
-    files = {name: content for name, content in members if isinstance(content, Storage)}
-    folders = [name.removesuffix("data.pkl") for name in files if name.endswith("/data.pkl")]
-    if len(folders) != 1 or files.keys().isdisjoint([folders[0] + "version", folders[0] + ".data/version"]):
-        return None
-    return {name.removeprefix(folders[0]): file for name, file in files.items() if name.startswith(folders[0])}
 
 
 def open_archive(file: File, kind: Kind) -> File | Folder | Contents:
@@ -39,11 +33,12 @@ def open_archive(file: File, kind: Kind) -> File | Folder | Contents:
             folder = file.folder or ArchiveFolder(storage.name, {}, nesting, allowance)
             return File(storage, UnpackedView(folder, nesting, allowance), unpacked_name(file.name))
     if kind is Kind.ZIP:
+        if (aligned := aligned_members(storage)) and (contents := read_zipped(aligned, storage)):
+            return contents
         members = list(zip_members(storage, allowance))
-        if parts := _pytorch_parts(members):
-            from .pytorch.reader import read_zipped
-
-            return read_zipped(parts, storage)
+        places = {name: Place(file, 0, file.size) for name, file in members if isinstance(file, Storage)}
+        if contents := read_zipped(places, storage):
+            return contents
         files = [member for member in members if member.content is not None and not member.name.startswith("__MACOSX/")]
         if is_npz(files):
             return read_npz(files, storage)

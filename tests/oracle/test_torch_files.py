@@ -1,6 +1,8 @@
 """Checkpoints from the installed PyTorch."""
 
 import json
+import struct
+import zipfile
 
 import pytest
 from cases import digests
@@ -40,6 +42,24 @@ def test_the_fixtures_made_anew(tmp_path):
     run("import make_pytorch, pathlib; make_pytorch.main(pathlib.Path())", tmp_path)
     for name, expected in json.loads((tmp_path / "expected.json").read_text()).items():
         assert as_json(paddleio.load(tmp_path / name)) == expected
+
+
+def test_past_4_gib_and_from_afar(tmp_path, server):
+    """Without its values the file is a hole, and takes no room."""
+    script = """import torch
+sizes = [5 << 30, *[1 << 20] * 50]
+with torch.serialization.skip_data():
+    torch.save({str(n): torch.empty(size, dtype=torch.uint8) for n, size in enumerate(sizes)}, "big.pt")
+"""
+    run(script, tmp_path)
+    with open(tmp_path / "big.pt", "r+b") as file, zipfile.ZipFile(file) as archive:
+        for key in (0, 50):
+            file.seek(archive.getinfo(f"big/data/{key}").header_offset + 26)
+            file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
+            file.write(bytes([key + 1]))
+    with paddleio.open(f"{server.url}/big.pt") as model:
+        assert [model.read(key, shape=[2]).tolist() for key in ("0", "50")] == [[1, 0], [51, 0]]
+    assert server.requests < 15
 
 
 def test_random_views_and_torchscript(tmp_path):

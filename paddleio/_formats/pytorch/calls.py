@@ -51,7 +51,7 @@ class TorchBuilder(Builder):
 
     def __init__(self, storage: Storage) -> None:
         super().__init__(storage, raw_bits=True)
-        self.views: list[tuple[NdArray, View]] = []
+        self.views: dict[NdArray, View] = {}
         self.storages: dict[str, tuple[int, int]] = {}  # the count and the width of their elements
         self.persistent = self._referred_to
 
@@ -97,7 +97,7 @@ class TorchBuilder(Builder):
             raise ValueError("the offset or the strides of a tensor do not fit its shape")
         flags = bool(marks.get("conj")), bool(marks.get("neg"))
         view = View(storage.key, CODE_BY_NAME[dtype], storage.first + first, shape, tuple(steps), *flags)
-        self.views.append((array := NdArray(None), view))
+        self.views[array := NdArray(None)] = view
         self.tensor_count += 1
         return array
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ... import _core
 from ..._bytes.allowance import slice_of
 from ..._bytes.cursor import Cursor
 from ..._bytes.sources import File
 from ..._bytes.storage import Storage
 from ..._errors import FETCH_AGAIN, FormatError, PaddleIOError, UnsupportedError, listing, warn
+from ..._tensor.table_index import TableIndex
 from ..contents import Contents, ReadOptions
 from ..convention import Convention
 from ..pickles.contents import foreign_contents
@@ -19,26 +21,32 @@ from .calls import TorchBuilder
 from .views import Place
 
 _OLD_VERSION = 1001
+_MOST_REPEATS, _LONGEST_KEY = 4, 255  # past these a file is read the slow way, which has the limits
 _UNREAD_TENSORS = ("torch.Tensor", "torch._utils._rebuild_")
 
 
-def read_zipped(members: Mapping[str, Storage], file: Storage) -> Contents:
-    """`members` are those of the one folder in the zip file."""
-    if "constants.pkl" in members:
+def read_zipped(members: Mapping[str, Place], file: Storage) -> Contents | None:
+    """None unless the zip file has just one folder such as `torch.save` makes."""
+    folders = [name.removesuffix("data.pkl") for name in members if name.endswith("/data.pkl")]
+    if len(folders) != 1 or members.keys().isdisjoint([folders[0] + "version", folders[0] + ".data/version"]):
+        return None
+    folder = folders[0]
+    if folder + "constants.pkl" in members:
         problem = "this is a TorchScript program, not a checkpoint; save torch.jit.load(path).state_dict() instead"
         raise UnsupportedError(problem, file.name)
-    order = members["byteorder"].head(8) if "byteorder" in members else b"little"
+    mark = members.get(folder + "byteorder")
+    order = slice_of(*mark, file.name).head(8) if mark else b"little"
     if order not in (b"little", b"big"):
         raise _damaged(f"its byte order is {order!r}", file)
-    builder = TorchBuilder(members["data.pkl"])
-    pickle = unpickle(members["data.pkl"], builder=builder)
+    pickled = slice_of(*members[folder + "data.pkl"], f"{file.name}/{folder}data.pkl")
+    pickle = unpickle(pickled, builder=(builder := TorchBuilder(pickled)))
     places = {}
     for key, (count, width) in builder.storages.items():
-        if (member := members.get(f"data/{key}")) is None or member.size != count * width:
-            found = "is missing" if member is None else f"has {member.size}"
+        if (place := members.get(f"{folder}data/{key}")) is None or place.nbytes != count * width:
+            found = "is missing" if place is None else f"has {place.nbytes}"
             raise _damaged(f"the storage {key} needs {count * width} bytes and {found}", file)
-        places[key] = Place(member, 0, member.size)
-    return _contents("zip", pickle, members["data.pkl"], builder, places, file, big_endian=order == b"big")
+        places[key] = place
+    return _contents("zip", pickle, pickled, builder, places, file, big_endian=order == b"big")
 
 
 def read_unzipped(source: File, options: ReadOptions) -> Contents:
@@ -74,10 +82,10 @@ def _places(cursor: Cursor, keys: Any, storages: Mapping[str, tuple[int, int]]) 
         raise _damaged("its list of storages is not that of its tensors", file)
     for key in keys:
         count, width = storages[key]
-        start = cursor.skip(8 + count * width, f"the storage {key}")
-        if (stored := int.from_bytes(file.read(start, 8), "little")) != count:
+        what = f"the storage {key}"
+        if (stored := cursor.integer(8, what)) != count:
             raise _damaged(f"the storage {key} needs {count} elements and has {stored}", file)
-        places[key] = Place(file, start + 8, count * width)
+        places[key] = Place(file, cursor.skip(count * width, what), count * width)
     return places
 
 
@@ -91,13 +99,16 @@ def _contents(
     *,
     big_endian: bool,
 ) -> Contents:
-    for array, view in builder.views:
+    format, convention = f"PyTorch checkpoint ({layout})", Convention.of_layout("torch")
+    if not big_endian and (index := _plain_state_dict(pickle, builder, places, file)):
+        return Contents(format, index, convention=convention)
+    for array, view in builder.views.items():
         try:
             array.value = view.entry(places[view.key], big_endian)
         except ValueError as fault:
             array.value = fault  # it has no name yet
-    contents = foreign_contents(f"PyTorch checkpoint ({layout})", pickle, pickled, file)
-    contents.convention = Convention.of_layout("torch")
+    contents = foreign_contents(format, pickle, pickled, file)
+    contents.convention = convention
     unread = []
     for name, value in contents.extras.items():
         if isinstance(value, ValueError):
@@ -107,6 +118,25 @@ def _contents(
     if unread:
         warn(f"{file.name}: only dense tensors of a type that Paddle has are read, which leaves out {listing(unread)}")
     return contents
+
+
+def _plain_state_dict(
+    pickle: Pickle, builder: TorchBuilder, places: Mapping[str, Place], file: Storage
+) -> TableIndex | None:
+    """As rows of the core's table, if it holds nothing but tensors, each of which is a whole storage of the file."""
+    root, table, nbytes = pickle.root, _core.RecordTable(), 0
+    if type(root) is not dict or pickle.unknown or len(root) > _MOST_REPEATS * len(builder.views):
+        return None
+    for key, array in root.items():
+        view = builder.views.get(array) if type(array) is _core.NdArray else None
+        if view is None or type(key) is not str or not key.isascii() or len(key) > _LONGEST_KEY:
+            return None
+        place = places[view.key]
+        if place.file is not file or not view.is_all_of(place) or len(view.shape) > _core.MAX_RANK:
+            return None
+        table.append(place.offset, 0, view.code, view.shape)
+        nbytes += place.nbytes
+    return TableIndex(file, table, list(root)) if nbytes <= _MOST_REPEATS * file.size else None
 
 
 def _damaged(cause: str, file: Storage, tensor: str | None = None) -> FormatError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ class View(NamedTuple):
         code, width = self.code, WIDTHS[self.code]
         if 0 in self.shape:
             return StoredEntry(code, self.shape, place.file, place.offset)
-        reach, is_dense = self._reach()
+        reach, is_dense = _reach(self.shape, self.strides)
         if self.first < 0 or min(self.strides, default=0) < 0 or (self.first + reach) * width > place.nbytes:
             raise ValueError(f"{describe(code, self.shape)} reaches outside its storage of {place.nbytes} bytes")
         kind = StoredEntry if reach * width == place.nbytes else _PartOfStorage
@@ -48,13 +49,23 @@ class View(NamedTuple):
             entry = _MappedEntry(entry, np.conjugate)
         return _MappedEntry(entry, np.negative) if self.negative and code is not VarType.BOOL else entry
 
-    def _reach(self) -> tuple[int, bool]:
-        """The count of elements from its first to its last, and whether it is those in C order."""
-        reach, is_dense = 1, True
-        for dim, stride in zip(self.shape[::-1], self.strides[::-1], strict=True):
-            is_dense &= dim == 1 or stride == reach
-            reach += (dim - 1) * stride
-        return reach, is_dense
+    def is_all_of(self, place: Place) -> bool:
+        reach, is_dense = _reach(self.shape, self.strides)
+        return (
+            is_dense
+            and not (self.first or self.conjugate or self.negative)
+            and reach * WIDTHS[self.code] == place.nbytes
+        )
+
+
+@functools.lru_cache(maxsize=1024)
+def _reach(shape: Shape, strides: Shape) -> tuple[int, bool]:
+    """The count of elements from a view's first to its last, and whether it is those in C order."""
+    reach, is_dense = 1, True
+    for dim, stride in zip(shape[::-1], strides[::-1], strict=True):
+        is_dense &= dim == 1 or stride == reach
+        reach += (dim - 1) * stride
+    return reach, is_dense
 
 
 class _PartOfStorage(StoredEntry):
