@@ -13,11 +13,11 @@ from typing import NoReturn
 from .. import __version__
 from .._addresses import shown, without_secrets
 from .._errors import PaddleIOError, printable
-from . import check, convert, diff, inspect, run
+from . import check, convert, diff, inspect, report, run
 from .common import describe_error
 from .completion import SHELLS, PrintCompletion
 
-_COMMANDS = {"inspect": inspect, "check": check, "diff": diff, "convert": convert, "run": run}
+_COMMANDS = {"inspect": inspect, "check": check, "diff": diff, "convert": convert, "run": run, "report": report}
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 

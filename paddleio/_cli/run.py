@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--threads", type=at_least(1), metavar="N", help="default: one for each core")
     add("--device", default="cpu", help="cpu, cuda or cuda:N")
     add("--no-optimize", dest="optimized", action="store_false", help="run the operators as they are stored")
-    add("--parallel-branches", action="store_true", help="run independent branches at the same time")
+    add("--parallel-branches", action="store_true", help="run independent recurrent layers and loops at the same time")
     add("--cache", metavar="FOLDER", help="keep the prepared model there, for later starts")
     add_open_arguments(parser)
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from .._ir.passes.cleaning import IDENTITIES
 from .._onnx.messages import parse_model
+from .._running.planning import fused_nodes
 from .._running.predictor import Predictor
 from .._running.runner import fresh_session
 from .._running.samples import Inputs
@@ -30,13 +31,7 @@ class _Profiler:
         self._prefix = os.path.join(folder, "profile")
 
     def __call__(self, runtime: Any, options: Any, message: bytes, start: Callable[[], Any]) -> Any:
-        compiler = runtime.ModelCompiler(  # the runtime tells of its own fusions only by saving the graph
-            options,
-            message,
-            graph_optimization_level=options.graph_optimization_level,
-            get_initializer_location_func=lambda *_: runtime.OrtExternalInitializerInfo("nowhere", 0, 0),
-        )
-        self.given, self.fused = (parse_model(each).graph.node for each in (message, compiler.compile_to_bytes()))
+        self.given, self.fused = parse_model(message).graph.node, fused_nodes(runtime, options, message)
         options.enable_profiling, options.profile_file_prefix = True, self._prefix
         self.session = start()
         return self.session

@@ -1,0 +1,1 @@
+"""One page about a model. Python gathers the figures, and `page.js` lays them out."""
