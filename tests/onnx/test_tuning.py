@@ -170,6 +170,13 @@ def test_only_keys_and_values_are_computed_for_rows_that_are_dropped(steps, star
     assert products_of_one_row(net, row) == narrowed
 
 
+def test_a_row_of_what_has_no_operands():
+    net = Net()
+    noise = net.op("uniform_random", shape=[3, 4], min=2.0, max=3.0, dtype=5)
+    row = net.op("slice", Input=net.op("floor", X=noise), axes=[0], starts=[0], ends=[1])
+    assert tuned(net, net.arithmetic("add", net.input(1, 4), row))["Floor"] == 1
+
+
 def test_rows_that_another_reader_needs_stay():
     net = Net()
     x = encoded(net)

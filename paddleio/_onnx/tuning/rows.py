@@ -22,7 +22,7 @@ class _Row(NamedTuple):
 
 
 def _picked(node: Node) -> _Row | None:
-    x, *rest = node.inputs
+    x, *rest = node.inputs or [None]
     if node.type not in ("Slice", "Gather") or not x or x.dtype.kind != "f" or len(x.shape or ()) < 2:
         return None
     numbers: list[Any] = [number_in(each) for each in rest]
@@ -37,7 +37,7 @@ def _picked(node: Node) -> _Row | None:
 
 def _operand_axes(node: Node, axis: int) -> list[int | None] | None:
     """For each operand, the axis of which one row gives a row of the result, or None if all of it is needed."""
-    y, (x, *others) = node.outputs[0], node.inputs
+    y, (x, *others) = node.outputs[0], node.inputs or [None]
     if not x or len(node.outputs) > 1 or any(each and each.shape is None for each in (y, *node.inputs)):
         return None
     whole: list[int | None] = [None] * len(others)
@@ -85,7 +85,7 @@ def narrow_to_rows(m: Tuner) -> None:
         return made.get(x.name) or m.g.slice(x, axis, at, 1 if at == 0 else END)
 
     def narrow(_: Tuner, node: Node) -> Value | None:
-        x, *others = node.inputs
+        x, *others = node.inputs or [None]
         if row := wanted.get(node.outputs[0].name):
             axes = _operand_axes(node, row.axis) or ()
             operands = [row_of(each, axis, row.at) for each, axis in zip(node.inputs, axes, strict=True)]
