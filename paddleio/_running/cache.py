@@ -59,16 +59,16 @@ class _MappedOnnx(NamedTuple):
 
 
 class Cache:
-    """The entries of one model. `origin` is all that they depend on besides the program, the libraries and the CPU."""
+    """The entries of one model. `origin` is all that they depend on besides the libraries and the CPU."""
 
-    def __init__(self, folder: str | os.PathLike[str], program: bytes, origin: object) -> None:
+    def __init__(self, folder: str | os.PathLike[str], origin: object) -> None:
         from .. import __version__
 
         if not (path := os.fsdecode(folder)) or is_url(path):
             raise ValueError("cache must be the path of a folder on this machine")
         self._folder, self._is_writable = os.path.realpath(path), True
         libraries = (_LAYOUT, __version__, import_runtime().__version__)
-        self._origin = _hash((libraries, _cpu(), xxhash.xxh3_128_digest(program), origin))
+        self._origin = hashed((libraries, _cpu(), origin))
 
     def recall(self, subject: object) -> Any:
         """What `record` was given, or None."""
@@ -82,8 +82,8 @@ class Cache:
         """The first few that ask get a place, for good."""
         for place in range(_PLACES):
             if not self.recall(place):
-                self.record(place, _hash(subject))
-            if self.recall(place) == _hash(subject):
+                self.record(place, hashed(subject))
+            if self.recall(place) == hashed(subject):
                 return True
         return False
 
@@ -95,14 +95,14 @@ class Cache:
 
     def store(self, subject: object, plan: Plan) -> Plan | None:
         """The plan as the folder now has it, which may be by the work of another process."""
-        parts = [_hash((subject, model.message)) for model in plan.models]
+        parts = [hashed((subject, model.message)) for model in plan.models]
         for part, model in zip(parts, plan.models, strict=True):
             self._write(self._path(part, "onnx"), functools.partial(_prepared_into, model))
         self.record(subject, {"ports": plan.ports, "models": parts, "stages": plan.stages})
         return self.plan(subject)
 
     def _path(self, subject: object, kind: str) -> str:
-        return os.path.join(self._folder, f"{_hash((self._origin, subject))}.{kind}.cache")
+        return os.path.join(self._folder, f"{hashed((self._origin, subject))}.{kind}.cache")
 
     def _write(self, path: str, fill: Callable[[str], bytes]) -> None:
         """`fill` may write weights to the file that it is given, and returns the note."""
@@ -126,8 +126,8 @@ class Cache:
             warn(f"{self._folder}: the model runs, but cannot be cached there: {error}")
 
 
-def _hash(value: object) -> str:
-    return xxhash.xxh3_128_hexdigest(repr(value).encode("utf-8", "surrogatepass"))
+def hashed(value: object) -> str:
+    return xxhash.xxh3_128_hexdigest(value if isinstance(value, bytes) else ascii(value).encode())
 
 
 def _cpu() -> object:

@@ -9,7 +9,6 @@ from .._errors import FormatError, UnsupportedError
 from .._ir.graph import Graph
 from .._ir.lowering.assertions import FAILURE_MARK
 from .._onnx.lowering import InputType, declared_inputs, lower
-from .owning import WeightsLostError
 from .planning import OPSET
 from .session import UnexplainedError
 
@@ -20,7 +19,7 @@ _BAD_INDEX = re.compile(r"out of (data )?(bounds|range)|invalid ind(ex|ice)", re
 
 def failed_run(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], report: str) -> FormatError:
     """`inputs` have the sizes that were given, and `report` is ONNX Runtime's."""
-    kind, reason = FormatError, _PREAMBLE.sub("", report).strip().rstrip(".")
+    kind, reason = FormatError, _reason_in(report)
     if FAILURE_MARK in report:
         causes = ["one of its asserts does not hold"]
     elif _BAD_INDEX.search(report):  # a matter of values; a misfit might lie in a branch that was not taken
@@ -28,18 +27,31 @@ def failed_run(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[
     else:
         misfit = _misfit(graph, inputs, outputs)
         kind, causes = kind if misfit else UnexplainedError, [misfit or reason, *_departures(graph, inputs)]
+    return kind(_problem(inputs, causes), graph.name)
+
+
+def failed_plainly(file: str, inputs: Mapping[str, InputType], report: str) -> FormatError:
+    """Where the program is not at hand."""
+    return FormatError(_problem(inputs, [_reason_in(report)]), file)
+
+
+def _reason_in(report: str) -> str:
+    return _PREAMBLE.sub("", report).strip().rstrip(".")
+
+
+def _problem(inputs: Mapping[str, InputType], causes: Sequence[str]) -> str:
     given = ", ".join(f"{name} {list(each.shape or ())}" for name, each in inputs.items()) or "no input"
-    return kind(f"the program failed on {given}: {'; '.join(causes)}", graph.name)
+    return f"the program failed on {given}: {'; '.join(causes)}"
 
 
 def _misfit(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str]) -> str | None:
     """The first operator that cannot take what these sizes make of its operands."""
     try:
         lower(graph, inputs, outputs, OPSET, running=True)
-    except (UnsupportedError, WeightsLostError):
-        pass
     except FormatError as error:
         return error.problem
+    except UnsupportedError:
+        pass
     return None
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
-import socket
 import threading
 from collections.abc import Callable
 from typing import TypeVar
@@ -18,15 +17,14 @@ _STOPPING = {signal.SIGINT, signal.SIGTERM}
 class SignalWatch:
     """During a `call` in the main thread, Ctrl-C makes another thread call `stop`.
 
-    Python writes each signal's number to its wake-up socket at once, so a call needs no thread of its own.
+    Python writes each signal's number to its wake-up descriptor at once, so a call needs no thread of its own.
     """
 
     def __init__(self, stop: Callable[[], object]) -> None:
         self._stop = stop
-        self._receiver, self._sender = socket.socketpair()
-        self._sender.setblocking(False)
-        self._receiver.setblocking(True)
-        self._own, self._previous = self._sender.fileno(), -1
+        (self._receiver, self._own), self._previous = os.pipe(), -1  # `socket` is slow to import
+        if os.name != "nt":
+            os.set_blocking(self._own, False)
         threading.Thread(target=self._watch, name="paddleio-signals", daemon=True).start()
 
     def call(self, function: Callable[..., T], *arguments: object) -> T:
@@ -43,13 +41,13 @@ class SignalWatch:
 
     def close(self) -> None:
         """For a forked process, which has lost the thread and must not signal its parent's."""
-        self.call(lambda: None)  # puts the previous socket back, if the fork came during a call
-        self._sender.close()
-        self._receiver.close()
+        self.call(lambda: None)  # puts the previous descriptor back, if the fork came during a call
+        os.close(self._own)
+        os.close(self._receiver)
 
     def _watch(self) -> None:
         with contextlib.suppress(OSError):  # closed
-            while numbers := self._receiver.recv(64):
+            while numbers := os.read(self._receiver, 64):
                 if self._previous != -1:
                     with contextlib.suppress(OSError):
                         os.write(self._previous, numbers)  # an event loop learns of its signals this way

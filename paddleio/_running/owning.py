@@ -17,10 +17,11 @@ from .._tensor.index import Index
 from .._tensor.threads import get_num_threads
 from .background import shared_out
 
+OVERWRITTEN = "the file has been overwritten, and this needs its weights once more; make a new Predictor"
 _SMALL_TENSOR = 64 << 10
 _SMALL_MODEL = 4 << 20
 _MOST_FILES = 4
-_PIECE_BYTES = 1 << 20  # is hashed while it is still in the CPU's cache
+PIECE_BYTES = 1 << 20  # is hashed while it is still in the CPU's cache
 
 
 class WeightsLostError(FormatError):
@@ -47,7 +48,7 @@ def digest_of(entry: Entry) -> bytes:
     import xxhash
 
     digest, whole = xxhash.xxh3_128(), entry.view()
-    for piece in entry.pieces("", _PIECE_BYTES // WIDTHS[entry.code]) if whole is None else [whole]:
+    for piece in entry.pieces("", PIECE_BYTES // WIDTHS[entry.code]) if whole is None else [whole]:
         digest.update(np.ravel(piece).view(np.uint8).data)
     return digest.digest()
 
@@ -71,15 +72,18 @@ class _EntryInFile(Entry):
             array = StoredEntry(self.code, self.shape, storage, self._offset).read("")
             if digest_of(ArrayEntry(array)) == self.digest:
                 return array
-        problem = "the file has been overwritten, and this needs its weights once more; make a new Predictor"
-        raise WeightsLostError(problem, self._file_name)
+        raise WeightsLostError(OVERWRITTEN, self._file_name)
 
     def queue(self, batch: Batch, target: Array, first: int) -> None:
         batch.copy(self.view(), first, target)
 
 
+def is_worth_holding(nbytes: int) -> bool:
+    """Whether to keep a file open in place of its bytes. Windows could not replace or remove it."""
+    return nbytes > _SMALL_MODEL and os.name != "nt"
+
+
 def _left_in_files(entries: Mapping[str, Entry]) -> dict[str, _EntryInFile]:
-    """The large ones, if it pays to keep their files open. Windows could not replace or remove such a file."""
     found: dict[str, _EntryInFile] = {}
     files = set()
     for name, entry in entries.items():
@@ -89,7 +93,7 @@ def _left_in_files(entries: Mapping[str, Entry]) -> dict[str, _EntryInFile]:
                 files.add(lent[0])
             if len(files) > _MOST_FILES:
                 return {}
-    return found if os.name != "nt" and sum(entry.nbytes for entry in found.values()) > _SMALL_MODEL else {}
+    return found if is_worth_holding(sum(entry.nbytes for entry in found.values())) else {}
 
 
 def _described(entry: Entry) -> tuple[object, ...]:

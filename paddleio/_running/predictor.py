@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._bytes.sources import Source
-from .._errors import FormatError
-from .._formats.contents import Contents
-from .._model import Model
-from .._opening import Openable, opened
-from .._program import ProgramFile, read_graph
 from .memory import collection_paused, return_freed_memory
-from .owning import Weights, owned_copies
-from .recipe import Facts, Recipe
+from .recipe import Facts, Original, Recipe
 from .runner import Runner
 from .runtime import import_runtime
 from .session import providers_for
 
 if TYPE_CHECKING:
+    from .._bytes.sources import Source
     from .._ir.graph import Graph
+    from .._opening import Openable
     from .cache import Cache
+
+_FACTS = "facts"
 
 
 class Predictor(Runner):
@@ -52,27 +50,20 @@ class Predictor(Runner):
             raise ValueError(f"threads must be at least 1; got {threads}")
         import_runtime()
         providers_for(device)
-        if not isinstance(source, Model | Contents):
-            open_options["mmap"] = False
-        elif params is not None or open_options:
-            raise TypeError("params and the options of open do not apply to a Model that is already open")
         names = None if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
+        folder, options = cache if device == "cpu" else None, (names, bool(optimize))
+        rewrite = functools.partial(_rewritten, optimize)
         with collection_paused():
-            with opened(source, params, **open_options) as contents:
-                program = runnable_program(contents)
-                recipe = _recipe(program, contents, names, optimize)
-                stored = None
-                if cache is not None and device == "cpu":
-                    stored = _cache(cache, program, recipe.weights, (names, bool(optimize)))
-                recalled = stored and stored.recall("facts")
+            with _found(source, params, open_options, names, folder, options) as (name, original, stored):
+                recipe, recalled = Recipe(name, original, rewrite), stored and stored.recall(_FACTS)
                 facts = Facts.from_note(recalled) if recalled else recipe.facts()
             super().__init__(recipe, facts, threads, device, parallel_branches, stored)
             self._start()
             if stored and not recalled:
-                stored.record("facts", facts._replace(waits_for=self._waits_for).as_note())
+                stored.record(_FACTS, facts._replace(waits_for=self._waits_for).as_note())
             elif recalled and self._waits_for:  # the cache may lack the sessions that are to come
-                recipe.weights.keep()
-        if recipe.weights.in_files:
+                recipe.original().weights.keep()
+        if recalled or recipe.original().weights.in_files:
             return_freed_memory()
 
     def __repr__(self) -> str:
@@ -84,48 +75,44 @@ def graph_of(predictor: Predictor) -> Graph:
     return predictor._recipe.source()
 
 
-def runnable_program(contents: Contents) -> ProgramFile:
-    if contents.unpaired:
-        raise FormatError(contents.unpaired, contents.name)
-    if contents.program is None:
-        raise FormatError(
-            "holds tensors but no program, so it cannot run; give a model exported for inference "
-            "(.pdmodel, .json, __model__ or .nb), as paddle.jit.save writes",
-            contents.name,
-        )
-    return contents.program
+@contextlib.contextmanager
+def _found(
+    source: Openable,
+    params: Source | None,
+    open_options: dict[str, Any],
+    outputs: list[str] | None,
+    folder: str | os.PathLike[str] | None,
+    options: object,
+) -> Iterator[tuple[str, Callable[[], Original], Cache | None]]:
+    """The model's name, a way to its program, and its entries in `folder`. It is opened only if need be."""
+    files = None
+    if folder is not None:
+        from .cache import Cache, hashed
+        from .usual_files import usual_files
 
+        if not open_options and (files := usual_files(source, params)):
+            by_files = Cache(folder, (files.description, options))
+            found = (files.name, functools.partial(files.open, outputs), by_files)
+            if by_files.recall(files.choices):
+                yield found
+                return
+    from .opening import opened_to_run, original_of, runnable_program
 
-def _recipe(program: ProgramFile, contents: Contents, outputs: list[str] | None, optimize: bool) -> Recipe:
-    """It depends on no file or buffer staying as it is."""
-    if program.make_graph:  # which has weights of its own
-        graph = program.make_graph()
-        graph.weights = owned_copies(graph.weights)
-        program, weights = program.rewritten(lambda: graph), Weights({})
-    else:
-        weights = Weights(contents.index)
-    read = functools.partial(_read, program, weights, outputs)
-    return Recipe(program.name, read, weights, functools.partial(_rewritten, optimize))
-
-
-def _read(program: ProgramFile, weights: Weights, outputs: list[str] | None) -> Graph:
-    graph = read_graph(program, weights.entries)
-    if outputs is None:
-        return graph
-    from .._ir.passes.ports import with_outputs
-
-    return with_outputs(graph, outputs)
+    with opened_to_run(source, params, open_options) as contents:
+        program, stored = runnable_program(contents), None
+        if files and files.are_those_of(contents):
+            yield found
+            by_files.record(files.choices, "open takes these files")
+            return
+        original = original_of(program, contents, outputs)
+        if folder is not None:
+            if program.make_graph:
+                raise ValueError("cache needs a model as it is stored; open it without optimize=True")
+            stored = Cache(folder, (hashed(program.data), original.weights.description(), options))
+        yield program.name, lambda: original, stored
 
 
 def _rewritten(optimize: bool, graph: Graph) -> Graph:
     from .._ir import normal, passes
 
     return passes.optimize(graph) if optimize else normal.untyped_editor(graph).graph
-
-
-def _cache(folder: str | os.PathLike[str], program: ProgramFile, weights: Weights, options: object) -> Cache:
-    from .cache import Cache
-
-    if program.make_graph:
-        raise ValueError("cache needs a model as it is stored; open it without optimize=True")
-    return Cache(folder, program.data, (program.form, weights.description(), options))

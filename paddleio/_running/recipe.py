@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -37,23 +37,26 @@ class Facts(NamedTuple):
         return cls(inputs, tuple(note[1]), *note[2:])
 
 
-class Recipe:
-    """`read` gives the program with the `entries` of `weights`. `rewrite` makes of that the graph for its outputs."""
+class Original(NamedTuple):
+    read: Callable[[], Graph]  # with the `entries` of the weights
+    weights: Weights
 
-    def __init__(
-        self, name: str, read: Callable[[], Graph], weights: Weights, rewrite: Callable[[Graph], Graph]
-    ) -> None:
-        self.name, self.weights, self._read, self._rewrite = name, weights, read, rewrite
+
+class Recipe:
+    """`rewrite` makes of the original program the graph for its own outputs."""
+
+    def __init__(self, name: str, find_original: Callable[[], Original], rewrite: Callable[[Graph], Graph]) -> None:
+        self.name, self.original, self._rewrite = name, functools.cache(find_original), rewrite
         self._source: Graph | None = None
         self._rewritten: Graph | None = None
 
     def source(self) -> Graph:
         """As it was read. It must not be changed."""
-        self._source = source = self._source or self._read()
+        self._source = source = self._source or self.original().read()
         return source
 
     def _loaded(self) -> Graph:
-        source, copies = self.source(), self.weights.copies()
+        source, copies = self.source(), self.original().weights.copies()
         return replace(source, weights={name: copies.get(entry, entry) for name, entry in source.weights.items()})
 
     def _graph_for(self, outputs: Sequence[str]) -> Graph:
@@ -83,13 +86,13 @@ class Recipe:
     def failure(
         self, inputs: Mapping[str, InputType], outputs: Sequence[str], shapes: Mapping[str, Shape], report: str
     ) -> Exception:
-        from .failures import failed_run
+        from .failures import failed_plainly, failed_run
 
-        graph = self.source()
-        with contextlib.suppress(WeightsLostError):
-            graph = self._graph_for(outputs)
         given = {name: replace(each, shape=shapes[name]) for name, each in inputs.items()}
-        return failed_run(graph, given, outputs, report)
+        try:
+            return failed_run(self._graph_for(outputs), given, outputs, report)
+        except WeightsLostError:
+            return failed_plainly(self.name, given, report)
 
     def forget(self) -> None:
         """Lets go of what can be made again."""

@@ -23,7 +23,7 @@ from .._tensor.values import DenseTensor
 from .feeding import checked_inputs
 from .owning import Weights, WeightsLostError
 from .plan import OnnxInMemory, Plan
-from .recipe import Facts, Recipe
+from .recipe import Facts, Original, Recipe
 from .runtime import Starter
 from .session import Session, UnexplainedError, providers_for
 
@@ -198,7 +198,7 @@ def runner_of(graph: Graph, outputs: Sequence[str] | None = None, threads: int |
     from .._ir.passes.ports import with_outputs
 
     graph = graph if outputs is None else with_outputs(graph, outputs)
-    recipe = Recipe(graph.name, lambda: graph, Weights({}), lambda graph: untyped_editor(graph).graph)
+    recipe = Recipe(graph.name, lambda: Original(lambda: graph, Weights({})), lambda graph: untyped_editor(graph).graph)
     return Runner(recipe, recipe.facts(), threads)
 
 

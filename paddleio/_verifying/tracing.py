@@ -23,7 +23,8 @@ from .._ir.passes.ports import with_outputs
 from .._onnx.lowering import check_outputs
 from .._onnx.messages import parse_model
 from .._program import read_graph
-from .._running.predictor import Predictor, runnable_program
+from .._running.opening import runnable_program
+from .._running.predictor import Predictor
 from .._running.samples import Inputs, first_run
 from .sides import onnx_runner
 

@@ -90,13 +90,27 @@ def test_a_later_start_lowers_nothing_and_gives_what_paddle_gave(tmp_path, lower
 def test_it_is_the_content_that_counts_and_not_the_place(model, tmp_path, lowered):
     model.check()
     moved = shutil.copytree(model.folder, tmp_path / "moved")
-    for source in ([moved], [(moved / name).read_bytes() for name in ("net.pdmodel", "net.pdiparams")]):
+    paths = [moved / name for name in ("net.pdmodel", "net.pdiparams")]
+    for source, count in [(paths, 1), ([path.read_bytes() for path in paths], 2), ([moved / "net"], 2)]:
         assert_close(paddleio.Predictor(*source, cache=model.cache, threads=3).run(model.x), [model.expected])
-    assert len(lowered) == 1
+        assert len(lowered) == count
 
 
+def test_other_files_beside_a_model_count_only_if_open_would_mind(model, lowered):
+    model.path = model.folder
+    for model.cache in (model.folder, model.folder / "inner"):
+        for _ in range(2):
+            model.check()
+    assert len(lowered) == 2
+    shutil.copy(model.folder / "net.pdmodel", model.folder / "__model__")
+    with pytest.raises(paddleio.FormatError, match="several programs"):
+        model.check()
+
+
+@pytest.mark.parametrize("suffix", [".pdmodel", ""], ids=["known by its files", "opened"])
 @pytest.mark.parametrize(("name", "factor"), [("net.pdiparams", -1), ("net.pdmodel", 1.5)])
-def test_a_rewritten_file_of_the_same_size_and_times(model, name, factor):
+def test_a_rewritten_file_of_the_same_size_and_times(model, name, factor, suffix):
+    model.path = model.path.with_suffix(suffix)
     model.check()
     path = model.folder / name
     before, data = path.stat(), path.read_bytes()
@@ -234,13 +248,14 @@ def test_a_whole_entry_is_only_read_and_no_cache_means_no_file(model, tmp_path):
     code = """
     import os, sys
     sys.dont_write_bytecode = True
-    import paddleio
+    import paddleio._running.owning
+    paddleio._running.owning._SMALL_MODEL = 0
     def watch(event, details):
         if event in ("os.mkdir", "os.rename") or event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR):
             print(event, details)
     sys.addaudithook(watch)
     paddleio.Predictor(sys.argv[1], cache=sys.argv[2])
-    print(*{"paddleio._ir.passes", "paddleio._onnx.lowering"}.intersection(sys.modules), end="")
+    print(*{"paddleio._ir.passes", "google.protobuf"}.intersection(sys.modules), end="")
     paddleio.Predictor(sys.argv[1])
     """
     with start(code, model.path, model.cache) as process:
@@ -275,4 +290,4 @@ def test_processes_start_at_once_share_one_file_and_fork(tmp_path):
             if turn != "forked":
                 print(file=process.stdin, flush=True)
     assert [(process.communicate(), process.returncode) for process in processes] == [(("", None), 0)] * 3
-    assert len(os.listdir(tmp_path / "cache")) == 3
+    assert len(os.listdir(tmp_path / "cache")) == 4
