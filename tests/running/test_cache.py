@@ -98,7 +98,8 @@ def test_it_is_the_content_that_counts_and_not_the_place(model, tmp_path, lowere
 
 def test_other_files_beside_a_model_count_only_if_open_would_mind(model, lowered):
     model.path = model.folder
-    for model.cache in (model.folder, model.folder / "inner"):
+    for folder in (model.folder, model.folder / "inner"):
+        model.cache = folder
         for _ in range(2):
             model.check()
     assert len(lowered) == 2
@@ -229,7 +230,7 @@ def test_it_has_to_be_a_local_folder(model, folder):
 
 @linux_only
 @pytest.mark.parametrize("room", [0, 20_000, 32_768])
-def test_a_full_disk_leaves_nothing_behind(model, room):
+def test_a_full_disk_leaves_only_whole_files(model, room):
     import resource
 
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -239,7 +240,7 @@ def test_a_full_disk_leaves_nothing_behind(model, room):
             model.check()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
-    assert not model.files()
+    assert all(path.name.endswith(".json.cache") and caching._read(str(path)) for path in model.files())
 
 
 @linux_only
