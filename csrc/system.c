@@ -38,14 +38,24 @@ void pio_unmap(void *address, size_t size) {
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef __linux__
+#define UNRESERVED MAP_NORESERVE /* or a file larger than the memory is refused */
+#else
+#define UNRESERVED 0
+#endif
+
 static int64_t read_some(int descriptor, uint64_t offset, uint8_t *target, size_t size) {
     return pread(descriptor, target, size, (off_t)offset);
 }
 
 void *pio_map(int descriptor, size_t size, bool writable) {
-    void *address = writable ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, descriptor, 0)
+    void *address = writable ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | UNRESERVED, descriptor, 0)
                              : mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0);
-    return address == MAP_FAILED ? NULL : address;
+    if (address == MAP_FAILED) return NULL;
+#ifdef __linux__
+    if (writable) madvise(address, size, MADV_HUGEPAGE); /* what is not cached is then read in huge pages */
+#endif
+    return address;
 }
 
 void pio_unmap(void *address, size_t size) { munmap(address, size); }
@@ -62,8 +72,12 @@ int pio_read_at(int descriptor, uint64_t offset, uint8_t *target, size_t size) {
 }
 
 #ifdef __linux__
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23 /* Linux 5.14; older kernels refuse it harmlessly */
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#ifndef MADV_POPULATE_WRITE /* Linux 5.14; older kernels refuse them harmlessly */
+#define MADV_POPULATE_READ 22
+#define MADV_POPULATE_WRITE 23
 #endif
 
 void *pio_allocate_large(size_t size) {
@@ -80,8 +94,36 @@ void pio_prefault(uint8_t *address, size_t size) {
     if (!mincore((void *)((uintptr_t)(address + size / 2) / page * page), 1, &resident) && (resident & 1)) return;
     madvise((void *)((uintptr_t)address - into_page), size + into_page, MADV_POPULATE_WRITE);
 }
+
+bool pio_is_cold(int descriptor, uint64_t offset) {
+    struct rusage before, after;
+    uint8_t byte;
+    return !getrusage(RUSAGE_THREAD, &before) && !pio_read_at(descriptor, offset, &byte, 1) &&
+           !getrusage(RUSAGE_THREAD, &after) && after.ru_inblock > before.ru_inblock;
+}
+
+void pio_fetch(int descriptor, uint64_t offset, size_t size) {
+    size_t into_page = offset % PIO_HUGE_PAGE, length = into_page + size;
+    uint8_t *address = mmap(NULL, length, PROT_READ, MAP_SHARED, descriptor, (off_t)(offset - into_page));
+    if (address == MAP_FAILED) return;
+    madvise(address, length, MADV_HUGEPAGE);
+    /* Past the end of the file this fails, without a signal. */
+    for (size_t at = 0; at < length; at += PIO_HUGE_PAGE) madvise(address + at, 1, MADV_POPULATE_READ);
+    munmap(address, length);
+}
+
+void pio_uncache(int descriptor, uint64_t offset) {
+    const uint64_t reach = 16 << 10;
+    posix_fadvise(descriptor, (off_t)(offset - pio_min(offset, reach)), (off_t)(2 * reach), POSIX_FADV_DONTNEED);
+}
 #else
 void *pio_allocate_large(size_t size) { return malloc(size); }
 
 void pio_prefault(uint8_t *address, size_t size) { (void)address, (void)size; }
+
+bool pio_is_cold(int descriptor, uint64_t offset) { return (void)descriptor, (void)offset, false; }
+
+void pio_fetch(int descriptor, uint64_t offset, size_t size) { (void)descriptor, (void)offset, (void)size; }
+
+void pio_uncache(int descriptor, uint64_t offset) { (void)descriptor, (void)offset; }
 #endif

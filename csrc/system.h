@@ -5,7 +5,9 @@
 #include "types.h"
 
 #define PIO_END_OF_FILE (-1)
+#ifndef PIO_HUGE_PAGE /* fuzzing makes it small */
 #define PIO_HUGE_PAGE ((size_t)2 << 20)
+#endif
 
 /* Read exactly `size` bytes at an offset, from any thread. Returns 0, PIO_END_OF_FILE or an error. */
 int pio_read_at(int descriptor, uint64_t offset, uint8_t *target, size_t size);
@@ -19,5 +21,14 @@ void *pio_allocate_large(size_t size);
 
 /* Fault in memory that is about to be written, in one call instead of one trap per page. Only a hint. */
 void pio_prefault(uint8_t *address, size_t size);
+
+/* Whether this byte of a file had to come from its disk. False where the system does not tell. */
+bool pio_is_cold(int descriptor, uint64_t offset);
+
+/* Bring part of a file into the page cache in whole huge pages, and start on what follows. Only a hint. */
+void pio_fetch(int descriptor, uint64_t offset, size_t size);
+
+/* Drop the page of this byte and its neighbours from the cache, where they would stand in a huge page's way. */
+void pio_uncache(int descriptor, uint64_t offset);
 
 #endif

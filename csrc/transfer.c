@@ -5,6 +5,8 @@
 
 #define SMALL_READ ((size_t)16 << 10) /* below this a system call costs more than a second copy */
 #define PREFAULT_FROM ((size_t)64 << 10)
+#define PROBE_EVERY (PIO_HUGE_PAGE * 143 / 9) /* not round, or each probe could hit a header */
+#define TASKS_PER_FETCH 4
 #define WATCH_BLOCK 8192 /* values checked for overflow while they are still in cache */
 
 typedef struct {
@@ -19,6 +21,24 @@ static uint64_t target_bytes(const pio_job *job) { return job->count * pio_width
 static uint64_t source_bytes(const pio_job *job) { return job->count * pio_width(job->source_type); }
 static uint64_t tasks_for(uint64_t bytes) { return (bytes + PIO_TASK_BYTES - 1) / PIO_TASK_BYTES; }
 
+/* Asks for one byte in every so many. If most have to come from the disk, the few pages that are cached stand in the way
+ * of huge ones, so they are dropped: those of the probes and of the headers. */
+static bool is_cold(const pio_transfer *transfer) {
+    const pio_job *end = transfer->jobs + transfer->job_count;
+    uint64_t passed = 0, next_probe = PROBE_EVERY / 2, cold = 0, probes = 0;
+    for (const pio_job *job = transfer->jobs; job < end; passed += source_bytes(job++))
+        for (; next_probe < passed + source_bytes(job); next_probe += PROBE_EVERY, probes++) {
+            uint64_t offset = job->offset + (next_probe - passed);
+            if (job->descriptor < 0 || !pio_is_cold(job->descriptor, offset)) continue;
+            pio_uncache(job->descriptor, offset);
+            cold++;
+        }
+    if (2 * cold <= probes) return false;
+    for (const pio_job *job = transfer->jobs; job < end; job++)
+        if (job->descriptor >= 0 && source_bytes(job) >= PIO_SCRATCH_BYTES) pio_uncache(job->descriptor, job->offset);
+    return true;
+}
+
 /* Jobs are laid end to end and each task takes one stretch. A job longer than a task starts on a task's boundary and
  * is cut at the next ones; any other goes whole to the task in which it starts. */
 uint64_t pio_plan_transfer(pio_transfer *transfer) {
@@ -28,6 +48,7 @@ uint64_t pio_plan_transfer(pio_transfer *transfer) {
         job->position = position;
         position += target_bytes(job);
     }
+    transfer->is_cold = is_cold(transfer);
     return tasks_for(position);
 }
 
@@ -117,24 +138,67 @@ static const pio_job *first_job_from(const pio_transfer *transfer, uint64_t posi
     return transfer->jobs + low;
 }
 
+/* The jobs that fill the targets from position `start` to `stop`, up to *end. */
+static const pio_job *jobs_between(const pio_transfer *transfer, uint64_t start, uint64_t stop, const pio_job **end) {
+    const pio_job *job = first_job_from(transfer, start);
+    *end = first_job_from(transfer, stop);
+    return job > transfer->jobs && target_bytes(job - 1) > PIO_TASK_BYTES ? job - 1 : job;
+}
+
+/* How many elements of such a job belong there, from *first on. */
+static size_t part_between(const pio_job *job, uint64_t start, uint64_t stop, uint64_t *first) {
+    uint64_t width = pio_width(job->target_type), last = job->count;
+    if (target_bytes(job) > PIO_TASK_BYTES) last = pio_min(last, (stop - job->position) / width);
+    *first = job->position < start ? (start - job->position) / width : 0;
+    return *first < last ? (size_t)(last - *first) : 0;
+}
+
 static void run_task(void *context, uint64_t task, int worker) {
     const pio_transfer *transfer = context;
-    const uint64_t start = task * PIO_TASK_BYTES;
-    const pio_job *job = first_job_from(transfer, start), *end = first_job_from(transfer, start + PIO_TASK_BYTES);
+    const uint64_t start = task * PIO_TASK_BYTES, stop = start + PIO_TASK_BYTES;
     pio_failure *failure = &transfer->failures[worker];
     worker_state w = {transfer->scratch + (size_t)worker * PIO_SCRATCH_BYTES, NULL, -1, 0, 0};
-    if (job > transfer->jobs && target_bytes(job - 1) > PIO_TASK_BYTES) job--;
-    for (; job < end && !failure->error; job++) {
-        size_t index = (size_t)(job - transfer->jobs), width = pio_width(job->target_type);
-        uint64_t first = job->position < start ? (start - job->position) / width : 0;
-        if (first >= job->count) continue;
+    for (const pio_job *end, *job = jobs_between(transfer, start, stop, &end); job < end && !failure->error; job++) {
+        uint64_t first;
+        size_t index = (size_t)(job - transfer->jobs), count = part_between(job, start, stop, &first);
+        if (!count) continue;
         if (transfer->overflowed) w.overflowed = transfer->overflowed + (size_t)worker * transfer->job_count + index;
-        size_t count = (size_t)pio_min(job->count - first, PIO_TASK_BYTES / width);
         int error = is_small_read(job) ? read_small(job, end, &w) : move(job, first, count, &w);
         if (error) *failure = (pio_failure){error, index};
     }
 }
 
+/* Only long stretches of a file, since more is read than they need. */
+static void fetch_between(const pio_transfer *transfer, uint64_t start, uint64_t stop) {
+    uint64_t from = 0, first;
+    bool continues = false;
+    for (const pio_job *end, *job = jobs_between(transfer, start, stop, &end); job < end; job++) {
+        uint64_t width = pio_width(job->source_type), count = part_between(job, start, stop, &first);
+        uint64_t to = job->offset + (first + count) * width;
+        if (!continues) from = to - count * width;
+        continues = job + 1 < end && job[1].descriptor == job->descriptor && job[1].offset - to <= SMALL_READ;
+        if (!continues && job->descriptor >= 0 && to - from >= PIO_HUGE_PAGE)
+            pio_fetch(job->descriptor, from, (size_t)(to - from));
+    }
+}
+
+typedef struct {
+    pio_transfer *transfer;
+    uint64_t first_task, end_task;
+} task_range;
+
+/* Threads that take turns at a file look like random access to Linux. It would then cache the file 4 KiB at a time, at
+ * half the speed, and every later read and mapping would be slower too. */
+static void run_cold_tasks(void *context, uint64_t group, int worker) {
+    const task_range *range = context;
+    uint64_t task = range->first_task + group * TASKS_PER_FETCH, end = pio_min(task + TASKS_PER_FETCH, range->end_task);
+    fetch_between(range->transfer, task * PIO_TASK_BYTES, end * PIO_TASK_BYTES);
+    while (task < end) run_task(range->transfer, task++, worker);
+}
+
 void pio_run_transfer(pio_transfer *transfer, uint64_t first_task, uint64_t end_task, int threads) {
-    pio_parallel(run_task, transfer, first_task, end_task, threads);
+    task_range range = {transfer, first_task, end_task};
+    uint64_t groups = (end_task - first_task + TASKS_PER_FETCH - 1) / TASKS_PER_FETCH;
+    if (transfer->is_cold) pio_parallel(run_cold_tasks, &range, 0, groups, threads);
+    else pio_parallel(run_task, transfer, first_task, end_task, threads);
 }

@@ -31,6 +31,7 @@ typedef struct {
     uint8_t *scratch;      /* PIO_SCRATCH_BYTES for each thread */
     pio_failure *failures; /* one for each thread, zeroed */
     uint8_t *overflowed;   /* NULL, or for each thread one flag per job: a value lay outside the new type's range */
+    bool is_cold;          /* set by pio_plan_transfer: most of the bytes have to come from a disk */
 } pio_transfer;
 
 /* Share the jobs out and return the number of tasks. */

@@ -37,4 +37,12 @@ int pio_read_at(int descriptor, uint64_t offset, uint8_t *target, size_t size) {
 
 void pio_prefault(uint8_t *address, size_t size) { (void)address, (void)size; }
 
+bool file_is_cold;
+
+bool pio_is_cold(int descriptor, uint64_t offset) { return (void)offset, descriptor >= 0 && file_is_cold; }
+
+void pio_fetch(int descriptor, uint64_t offset, size_t size) { assert(descriptor >= 0 && offset + size < 1 << 16); }
+
+void pio_uncache(int descriptor, uint64_t offset) { assert(descriptor >= 0 && offset < 1 << 16); }
+
 #endif

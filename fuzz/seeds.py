@@ -1,6 +1,7 @@
 """What each target starts from, in a function of its name. Small seeds keep every run cheap."""
 
 import bz2
+import collections
 import gzip
 import io
 import json
@@ -122,6 +123,7 @@ def pickles():
     array = SMALL["a"]
     values = [
         {"w": array},
+        collections.OrderedDict(w=array, tied=array, b=array[0], step=1),
         {"w": array.T, "n": [1, 2.5, ("x", b"y", None)], "s": np.float32(1)},
         {"w": ("w_0", array), "StructuredToParameterName@@": {"w": "w_0"}},
         {"w@@.0": array[0], "UnpackBigParamInfor@@": {"w": {"OriginShape": (3, 1), "slices": ["w@@.0"]}}},

@@ -3,7 +3,7 @@
 #include "cast.h"
 #include "harness.h"
 
-#define MOST_JOBS 2
+#define MOST_JOBS 3
 #define MOST_ELEMENTS 96
 
 static const int TYPES[] = {PIO_FLOAT16, PIO_FLOAT32, PIO_FLOAT64, PIO_BFLOAT16, PIO_E4M3, PIO_E5M2, PIO_COMPLEX128};
@@ -70,7 +70,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     input in = file = (input){data, size};
     if (!size) return 0;
     uint8_t choice = take(&in);
-    pio_transfer transfer = {jobs, 1 + choice % MOST_JOBS, scratch, &failure, choice & 128 ? overflowed : NULL};
+    pio_transfer transfer = {jobs, 1 + choice % MOST_JOBS, scratch, &failure, choice & 128 ? overflowed : NULL, false};
+    file_is_cold = choice & 32;
     pio_active_level = PIO_SCALAR;
     for (size_t i = 0; i < transfer.job_count; i++) expected[i] = take_job(&in, &jobs[i], &layouts[i]);
     pio_active_level = best_level() == PIO_AVX512 && choice & 64 ? PIO_AVX2 : best_level();

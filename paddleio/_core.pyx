@@ -6,7 +6,7 @@ cimport numpy as cnp
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
-from cpython.object cimport PyObject_GetItem
+from cpython.object cimport PyObject_GetItem, PyObject_Hash
 from cpython.ref cimport Py_INCREF
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
@@ -18,6 +18,7 @@ import os
 cnp.import_array()
 
 include "_bindings/arrays.pxi"
+include "_bindings/slabs.pxi"
 include "_bindings/cpu.pxi"
 include "_bindings/files.pxi"
 include "_bindings/transfer.pxi"

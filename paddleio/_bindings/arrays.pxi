@@ -19,6 +19,7 @@ cdef extern from "system.h":
     #define allocate_array(dtype, rank, dims) PyArray_NewFromDescr(&PyArray_Type, dtype, rank, dims, NULL, NULL, 0, NULL)
     """
     const size_t PIO_HUGE_PAGE
+    void *pio_allocate_large(size_t size)
     object make_large_handler()
     object PyDataMem_SetHandler(object handler)
     object allocate_array(cnp.dtype dtype, int rank, cnp.npy_intp *dims)
@@ -68,8 +69,15 @@ def count_nonfinite(cnp.ndarray array not None, int code):
 cdef void *with_room(void *items, size_t *capacity, size_t used, size_t width) except NULL:
     if used < capacity[0]:
         return items
-    items = realloc(items, (2 * used + 16) * width)
-    if items == NULL:
+    cdef size_t size = (2 * used + 16) * width
+    cdef bint to_huge_pages = PIO_HUGE_PAGE // 8 < size <= 4 * PIO_HUGE_PAGE  # beyond, realloc moves pages, not bytes
+    if to_huge_pages:
+        size += -size % PIO_HUGE_PAGE
+    cdef void *grown = pio_allocate_large(size) if to_huge_pages else realloc(items, size)
+    if grown == NULL:
         raise MemoryError()
-    capacity[0] = 2 * used + 16
-    return items
+    if to_huge_pages:
+        memcpy(grown, items, used * width)
+        free(items)
+    capacity[0] = size // width
+    return grown

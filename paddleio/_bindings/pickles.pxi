@@ -1,10 +1,8 @@
 # The steps of a pickle that every tensor repeats. `_formats/pickles/machine.py` takes the others, on the same stack.
-# The tuples and bytes that describe an array become objects only if something else than a plain tensor is made of them.
+# An array, and the tuples and bytes that describe it, become objects only when that module asks for them.
 
 cdef extern from "Python.h":
     const char *PyUnicode_AsUTF8AndSize(object text, Py_ssize_t *size)
-    void PyObject_GC_Track(void *value)
-    void PyObject_GC_UnTrack(void *value)
 
 cdef enum:
     LONGEST_SHORT_STRING = 255
@@ -14,14 +12,17 @@ cdef enum:
 # A value is a handle: a number, or the place of a node or a Python object, times KINDS, plus its kind.
 ctypedef int64_t handle
 cdef enum:
-    NUMBER, OBJECT, TUPLE, BYTES, KINDS
+    NUMBER, OBJECT, TUPLE, BYTES, ARRAY
 cdef enum:
+    KIND_BITS = 3
+    KINDS = 1 << KIND_BITS
+    NO_HANDLE = ARRAY + 1
     FALSE_HANDLE = OBJECT
     TRUE_HANDLE = KINDS + OBJECT
     NONE_HANDLE = 2 * KINDS + OBJECT
 
 cdef struct node:
-    uint64_t first, size  # of a tuple's items, or of bytes in the file
+    uint64_t first, size  # of a tuple's items, of bytes in the file, or of an array's rows in the table: one, or none yet
     uint32_t made  # the place of its object, or 0 if nobody has asked for that
     uint32_t depth
 
@@ -72,25 +73,12 @@ cdef class Dtype:
 
 @cython.final
 cdef class NdArray:
-    """`value` is an Entry for a tensor, or else what takes the array's place. A plain tensor is a row until then."""
+    """`value` is an Entry for a tensor, or else what takes the array's place."""
 
-    cdef object made, entry_of
-    cdef size_t row
+    cdef public object value
 
     def __init__(self, value):
-        self.made = value
-
-    @property
-    def value(self):
-        if self.made is None and self.entry_of is not None:
-            self.made = self.entry_of(self.row)
-        return self.made
-
-    @value.setter
-    def value(self, value):
-        if self.entry_of is not None:
-            PyObject_GC_Track(<void *>self)
-        self.made, self.entry_of = value, None
+        self.value = value
 
 
 cdef Py_ssize_t ascii_length(text) noexcept:
@@ -102,22 +90,6 @@ cdef Py_ssize_t ascii_length(text) noexcept:
         PyErr_Clear()
         return -1
     return size if size == len(<str>text) else -1
-
-
-def plain_tensors(dict items not None, Py_ssize_t longest_key):
-    """The ASCII keys whose values are rows of the table, their total length, those rows, and the other items."""
-    cdef list names = [], rows = []
-    cdef dict others = {}
-    cdef Py_ssize_t length, total = 0
-    for key, value in items.items():
-        length = ascii_length(key)
-        if type(value) is NdArray and (<NdArray>value).entry_of is not None and 0 <= length <= longest_key:
-            names.append(key)
-            rows.append((<NdArray>value).row)
-            total += length
-        else:
-            others[key] = value
-    return names, total, rows, others
 
 
 def length_of_names(dict items not None, Py_ssize_t longest_key):
@@ -135,28 +107,32 @@ def length_of_names(dict items not None, Py_ssize_t longest_key):
 cdef class PickleStack:
     """A little-endian array in C order becomes a row of `table`. `builder` gets every other call."""
 
-    cdef readonly list marks
     cdef readonly dict globals  # the two lines of a GLOBAL opcode, to what they name
     cdef readonly RecordTable table
     cdef public uint64_t at  # in the window. After an error, just past the opcode or its operand.
     cdef public uint64_t skipped  # bytes of payloads and long strings
-    cdef handles stack, items, memo  # the memo while its keys count from 0
+    cdef handles stack, marks, items, memo  # the memo while its keys count from 0
+    cdef handle root  # the dict at the bottom of the stack, until somebody asks for it
+    cdef handles root_items  # its keys and values until then
     cdef node *nodes
     cdef size_t node_count, node_capacity
     cdef list objects
     cdef dict sparse_memo, codes
     cdef bint is_sparse
-    cdef object builder, storage, entry_of, reconstruct, from_buffer, make_dtype
+    cdef object builder, storage, entry_of, reconstruct, from_buffer, make_dtype, make_dict, persistent
     cdef uint64_t file_size
 
     def __init__(self, storage, builder, RecordTable table not None, entry_of):
-        self.objects, self.marks, self.sparse_memo, self.globals = [False, True, None], [], {}, {}
+        self.objects, self.sparse_memo, self.globals, self.root = [False, True, None], {}, {}, NO_HANDLE
         self.storage, self.file_size, self.table, self.entry_of = storage, storage.size, table, entry_of
         self.builder, self.codes = builder, builder.codes
         self.reconstruct, self.from_buffer, self.make_dtype = builder.RECONSTRUCT, builder.FROM_BUFFER, builder.DTYPE
+        self.make_dict, self.persistent = builder.ORDERED_DICT, builder.persistent
 
     def __dealloc__(self):
         free(self.stack.items)
+        free(self.marks.items)
+        free(self.root_items.items)
         free(self.items.items)
         free(self.memo.items)
         free(self.nodes)
@@ -168,14 +144,23 @@ cdef class PickleStack:
     def memo_size(self):
         return self.memo.count + len(self.sparse_memo)
 
+    @property
+    def mark_count(self):
+        return self.marks.count
+
+    cpdef Py_ssize_t pop_mark(self) except -1:
+        if not self.marks.count:
+            raise IndexError("there is no mark")
+        self.marks.count -= 1
+        return self.marks.items[self.marks.count]
+
     cpdef int push(self, value) except -1:
-        self.objects.append(value)
-        return add_handle(&self.stack, (len(self.objects) - 1) * KINDS + OBJECT)
+        return add_handle(&self.stack, self.new_object(value))
 
     def pop(self):
         return self.object_of(self.take())
 
-    def top(self):
+    cpdef top(self):
         return self.object_of(self.peek())
 
     def duplicate(self):
@@ -197,12 +182,22 @@ cdef class PickleStack:
         self.stack.count -= 1
         return value
 
+    cdef inline int replace_top(self, handle value) except -1:
+        self.take()
+        return add_handle(&self.stack, value)
+
+    cdef inline handle new_object(self, value) except -1:
+        self.objects.append(value)
+        return (len(self.objects) - 1) * KINDS + OBJECT
+
     cdef object_of(self, handle value):
         cdef int kind = value & (KINDS - 1)
-        cdef int64_t place = value >> 2
+        cdef int64_t place = value >> KIND_BITS
         cdef size_t at
         if kind == NUMBER:
             return place
+        if value == self.root:
+            self.fill_root()
         if kind == OBJECT:
             return self.objects[place]
         cdef node found = self.nodes[place]
@@ -210,21 +205,25 @@ cdef class PickleStack:
             return self.objects[found.made]
         if kind == BYTES:
             made = Span(self.storage, found.first, found.size, "bytes")
+        elif kind == ARRAY:
+            made = NdArray(self.entry_of(found.first) if found.size else None)
         else:
             made = tuple([self.object_of(self.items.items[found.first + at]) for at in range(found.size)])
+        if self.nodes[place].made:  # the tuple holds the root, which holds the tuple
+            return self.objects[self.nodes[place].made]
         self.nodes[place].made, self.nodes[place].depth = len(self.objects), 0
         self.objects.append(made)
         return made
 
     cdef node *node_of(self, handle value, int kind) noexcept:
-        return &self.nodes[value >> 2] if value & (KINDS - 1) == kind else NULL
+        return &self.nodes[value >> KIND_BITS] if value & (KINDS - 1) == kind else NULL
 
-    cdef inline int push_node(self, int kind, uint64_t first, uint64_t size, uint32_t depth) except -1:
+    cdef inline handle new_node(self, int kind, uint64_t first, uint64_t size, uint32_t depth) except -1:
         if self.node_count == self.node_capacity:
             self.nodes = <node *>with_room(self.nodes, &self.node_capacity, self.node_count, sizeof(node))
         self.nodes[self.node_count] = node(first, size, 0, depth)
         self.node_count += 1
-        return add_handle(&self.stack, (self.node_count - 1) * KINDS + kind)
+        return (self.node_count - 1) * KINDS + kind
 
     cdef int make_tuple(self, Py_ssize_t start) except -1:
         cdef size_t at, first = min(<size_t>max(start, 0), self.stack.count), size = self.stack.count - first
@@ -238,7 +237,7 @@ cdef class PickleStack:
                 depth = max(depth, inner.depth)
             add_handle(&self.items, self.stack.items[at])
         self.stack.count = first
-        return self.push_node(TUPLE, self.items.count - size, size, depth + 1)
+        return add_handle(&self.stack, self.new_node(TUPLE, self.items.count - size, size, depth + 1))
 
     cdef inline int remember(self, uint64_t key) except -1:
         if key < self.memo.count:
@@ -253,51 +252,56 @@ cdef class PickleStack:
         cdef node *found = self.node_of(value, TUPLE)
         return self.items.items + found.first if found != NULL and found.size == count else NULL
 
-    cdef bint fill(self, NdArray array, handle type_handle, handle shape, handle values) except -1:
-        """Whether these are the parts of a plain tensor. If so, `array` is now its row."""
+    cdef bint fill(self, handle array, handle type_handle, handle shape, handle values) except -1:
+        """Whether these are the parts of a plain tensor. If so, `array` now has a row."""
+        cdef node *target = self.node_of(array, ARRAY)
         cdef node *dims = self.node_of(shape, TUPLE)
         cdef node *data = self.node_of(values, BYTES)
         cdef pio_record record
         cdef size_t axis
         cdef handle dim
         dtype = self.object_of(type_handle)
-        if type(dtype) is not Dtype or dims == NULL or data == NULL or dims.size > <size_t>PIO_MAX_RANK:
+        if type(dtype) is not Dtype or target == NULL or target.made or dims == NULL or data == NULL:
             return False
         code = self.codes.get((<Dtype>dtype).name)
-        if code is None or (<Dtype>dtype).big_endian:
+        if code is None or (<Dtype>dtype).big_endian or dims.size > <size_t>PIO_MAX_RANK:
             return False
         record.start, record.header_size, record.lists, record.type, record.rank = data.first, 0, 0, code, dims.size
         for axis in range(dims.size):
             dim = self.items.items[dims.first + axis]
             if dim < 0 or dim & (KINDS - 1) != NUMBER:
                 return False
-            record.dims[axis] = dim >> 2
+            record.dims[axis] = dim >> KIND_BITS
         if pio_count_elements(&record) or record.count * pio_width(record.type) != data.size:
             return False
-        array.made, array.entry_of, array.row = None, self.entry_of, self.table.count
-        PyObject_GC_UnTrack(<void *>array)  # a row is in no cycle, and collecting would cost a tenth of the time
+        target.first, target.size = self.table.count, 1
         self.table.push(&record)
         return True
 
-    cdef call(self, function, handle given):
+    cdef int reduce(self, handle given) except -1:
         cdef const handle *parts = self.parts_of(given, 4)
+        cdef handle array
+        function = self.object_of(self.peek())
         if function is self.reconstruct and self.node_of(given, TUPLE) != NULL:
-            return NdArray.__new__(NdArray)
+            return self.replace_top(self.new_node(ARRAY, 0, 0, 0))
         if function is self.from_buffer and parts != NULL:
-            order, array = self.object_of(parts[3]), NdArray.__new__(NdArray)
+            order, array = self.object_of(parts[3]), self.new_node(ARRAY, 0, 0, 0)
             if type(order) is str and order == "C" and self.fill(array, parts[1], parts[2], parts[0]):
-                return array
+                return self.replace_top(array)
         if function is self.make_dtype and self.parts_of(given, 3) != NULL:
             name = self.object_of(self.parts_of(given, 3)[0])
             if type(name) is str:
-                return Dtype(name)
-        return self.builder.call(function, self.object_of(given))
+                return self.replace_top(self.new_object(Dtype(name)))
+        if function is self.make_dict and given & (KINDS - 1) == TUPLE and not self.node_of(given, TUPLE).size:
+            self.take()
+            return self.push_dict()
+        return self.replace_top(self.new_object(self.builder.call(function, self.object_of(given))))
 
-    cdef int build(self, target, handle state) except -1:
+    cdef int build(self, handle state) except -1:
         cdef const handle *parts = self.parts_of(state, 5)
-        if type(target) is NdArray and parts != NULL and parts[3] == FALSE_HANDLE:
-            if self.fill(target, parts[2], parts[1], parts[4]):
-                return 0
+        if parts != NULL and parts[3] == FALSE_HANDLE and self.fill(self.peek(), parts[2], parts[1], parts[4]):
+            return 0
+        target = self.top()
         if type(target) is Dtype:
             parts = self.parts_of(state, 8)
             order = self.object_of(parts[1]) if parts != NULL else PyObject_GetItem(self.object_of(state), 1)
@@ -306,19 +310,69 @@ cdef class PickleStack:
             self.builder.build(target, self.object_of(state))
         return 0
 
+    cdef int push_dict(self) except -1:
+        self.push({})
+        if self.stack.count == 1 and self.root == NO_HANDLE:
+            self.root = self.peek()
+        return 0
+
+    cdef int fill_root(self) except -1:
+        cdef size_t at
+        cdef dict root = self.objects[self.root >> KIND_BITS]
+        self.root = NO_HANDLE
+        for at in range(0, self.root_items.count, 2):
+            root[self.object_of(self.root_items.items[at])] = self.object_of(self.root_items.items[at + 1])
+        self.root_items.count = 0
+        return 0
+
+    cdef inline bint is_text(self, handle value) except -1:
+        return value & (KINDS - 1) == OBJECT and type(self.objects[value >> KIND_BITS]) is str
+
     cdef int set_items(self, size_t first) except -1:
         cdef size_t at = first
-        target = self.object_of(self.stack.items[first - 1]) if 0 < first <= self.stack.count else None
-        while type(target) is dict and at + 1 < self.stack.count:
-            key = self.object_of(self.stack.items[at])
-            if type(key) is not str:
+        cdef handle target = self.stack.items[first - 1] if 0 < first <= self.stack.count else NONE_HANDLE
+        cdef handle key, value
+        container = None if target == self.root else self.object_of(target)
+        while at + 1 < self.stack.count and self.is_text(self.stack.items[at]):
+            key, value = self.stack.items[at], self.stack.items[at + 1]
+            if target == self.root:
+                add_handle(&self.root_items, key)
+                add_handle(&self.root_items, value)
+            elif type(container) is dict:
+                (<dict>container)[self.object_of(key)] = self.object_of(value)
+            else:
                 break
-            (<dict>target)[key] = self.object_of(self.stack.items[at + 1])
             at += 2
         others = self.pop_from(at)
         self.stack.count = min(first, self.stack.count)
-        self.builder.set_items(self.top(), others)
+        if others or target != self.root:
+            self.builder.set_items(self.top(), others)
         return 0
+
+    def state_dict(self):
+        """The fields of a `StateDict`, if the top is a dict with plain tensors and distinct ASCII keys."""
+        cdef size_t at, count = self.root_items.count // 2, found = 0
+        cdef Py_ssize_t length, total = 0
+        cdef node *array
+        cdef list keys = [], names = [], other_places = []
+        if self.peek() != self.root:
+            return None
+        cdef cnp.ndarray rows = empty((count,), cnp.PyArray_DescrFromType(cnp.NPY_INT64))
+        for at in range(count):
+            keys.append(key := self.object_of(self.root_items.items[2 * at]))
+            length, array = ascii_length(key), self.node_of(self.root_items.items[2 * at + 1], ARRAY)
+            if not 0 <= length <= LONGEST_SHORT_STRING:
+                return None
+            if array != NULL and array.size and not array.made:
+                (<int64_t *>cnp.PyArray_DATA(rows))[found] = array.first
+                names.append(key)
+                found, total = found + 1, total + length
+            else:
+                other_places.append(at)
+        if not found or has_repeats(keys):
+            return None
+        others = {keys[at]: self.object_of(self.root_items.items[2 * at + 1]) for at in other_places}
+        return None if self.root == NO_HANDLE else (keys, names, total, rows[:found], others)  # it may hold itself
 
     cdef bint push_text(self, const uint8_t *window, size_t size, uint64_t length, const char *errors) except -1:
         if length > LONGEST_SHORT_STRING or length > size - self.at:
@@ -330,7 +384,7 @@ cdef class PickleStack:
     cdef bint push_bytes(self, uint64_t offset, uint64_t length) except -1:
         if length > self.file_size - offset:
             return False
-        self.push_node(BYTES, offset, length, 0)
+        add_handle(&self.stack, self.new_node(BYTES, offset, length, 0))
         self.at += length
         self.skipped += length if length > LONGEST_SHORT_STRING else 0
         return True
@@ -369,19 +423,23 @@ cdef class PickleStack:
         elif opcode in (0x85, 0x86, 0x87):  # TUPLE1 to TUPLE3
             self.make_tuple(<Py_ssize_t>self.stack.count - (opcode - 0x84))
         elif opcode == c'(':  # MARK
-            self.marks.append(self.stack.count)
+            add_handle(&self.marks, self.stack.count)
         elif opcode == c't':  # TUPLE
-            self.make_tuple(self.marks.pop())
+            self.make_tuple(self.pop_mark())
         elif opcode == c'u':  # SETITEMS
-            self.set_items(self.marks.pop())
+            self.set_items(self.pop_mark())
+        elif opcode == c's':  # SETITEM
+            self.set_items(self.stack.count - 2 if self.stack.count > 2 else 0)
+        elif opcode == c'}':  # EMPTY_DICT
+            self.push_dict()
         elif opcode == c'R':  # REDUCE
-            given = self.take()
-            made = self.call(self.object_of(self.peek()), given)
-            self.take()
-            self.push(made)
+            self.reduce(self.take())
         elif opcode == c'b':  # BUILD
-            given = self.take()
-            self.build(self.object_of(self.peek()), given)
+            self.build(self.take())
+        elif opcode == c'Q' and self.persistent is not None:  # BINPERSID
+            self.push(self.persistent(self.object_of(self.take())))
+        elif opcode == 0x95:  # FRAME
+            return operand <= self.file_size - (base + self.at)
         elif opcode in (0x8c, c'X'):  # SHORT_BINUNICODE, BINUNICODE
             return self.push_text(window, size, operand, "surrogatepass")
         elif opcode == c'U':  # SHORT_BINSTRING

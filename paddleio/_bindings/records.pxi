@@ -54,6 +54,25 @@ def parse_header(data, bint selected_rows):
     return describe(&record)
 
 
+cpdef bint has_repeats(list names) except -1:
+    """A set would take ten times the memory, and its page faults cost more than the search."""
+    cdef size_t at, slot, slot_count = 2 * len(names) + 1
+    cdef uint32_t *slots = <uint32_t *>calloc(slot_count, sizeof(uint32_t))  # a place in `names`, counted from 1
+    if slots == NULL:
+        raise MemoryError()
+    try:
+        for at in range(<size_t>len(names)):
+            slot = <size_t>PyObject_Hash(names[at]) % slot_count
+            while slots[slot]:
+                if names[slots[slot] - 1] == names[at]:
+                    return True
+                slot = (slot + 1) % slot_count
+            slots[slot] = at + 1
+        return False
+    finally:
+        free(slots)
+
+
 cdef class RecordTable:
     """Dense tensors that lie in one file, with no Python object for any of them."""
 
@@ -148,21 +167,35 @@ cdef class RecordTable:
         cdef size_t row
         return [row for row in range(self.count) if self.records[row].lists]
 
-    def queue(self, Transfer transfer not None, source, uint64_t base, rows, dict results not None):
-        """New arrays for these rows, to be filled by `transfer`. `results` maps a stored code to (code, dtype)."""
+    def queue(self, Transfer transfer not None, source, uint64_t base, cnp.ndarray rows not None, list names not None,
+              dict results not None):
+        """New arrays for these rows by name, to be filled by `transfer`. `results` maps a stored code to (code, dtype)."""
         cdef const pio_record *record
         cdef cnp.npy_intp dims[9]
         cdef int axis, code = 0, stored_code = -1
+        cdef Py_ssize_t at
         cdef cnp.dtype dtype = None
-        cdef list arrays = []
-        for row in rows:
-            record = self.at(row)
+        cdef dict arrays = {}
+        cdef uint64_t small_bytes = 0
+        cdef const int64_t *row = <int64_t *>contiguous_data(rows, PIO_INT64, False)
+        if len(names) != cnp.PyArray_SIZE(rows):
+            raise ValueError("each row needs a name")
+        for at in range(len(names)):
+            record = self.at(row[at])
             if record.type != stored_code:
                 stored_code = record.type
                 code, dtype = results[stored_code]
-            for axis in range(record.rank):
-                dims[axis] = record.dims[axis]
-            array = new_array(record.rank, dims, dtype, record.count * pio_width(code))
-            transfer.add(source, base + record.start + record.header_size, stored_code, array, code)
-            arrays.append(array)
+            small_bytes += slab_bytes(record.count * pio_width(code))
+        cdef Slabs slabs = Slabs(small_bytes)
+        with slabs:
+            for at in range(len(names)):
+                record = self.at(row[at])
+                if record.type != stored_code:
+                    stored_code = record.type
+                    code, dtype = results[stored_code]
+                for axis in range(record.rank):
+                    dims[axis] = record.dims[axis]
+                slabs.prepare(record.count * pio_width(code))
+                arrays[names[at]] = array = new_array(record.rank, dims, dtype, record.count * pio_width(code))
+                transfer.add(source, base + record.start + record.header_size, stored_code, array, code)
         return arrays

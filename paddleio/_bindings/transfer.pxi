@@ -5,7 +5,7 @@ cdef extern from "parallel.h":
 
 cdef extern from "transfer.h" nogil:
     const size_t PIO_SCRATCH_BYTES
-    const int PIO_UINT8, PIO_COMPLEX64, PIO_COMPLEX128
+    const int PIO_UINT8, PIO_INT64, PIO_COMPLEX64, PIO_COMPLEX128
     ctypedef struct pio_layout:
         int rank
         int64_t dims[64]

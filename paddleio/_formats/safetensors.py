@@ -99,7 +99,7 @@ class _Header:
         self._long_shapes: dict[str, Shape] = {}  # their rows in the table are flat
         try:
             _core.scan_safetensors(text, self.size, _LABELS, self.table, self.names, self._decode, self._take)
-            if len(set(self.names)) < len(self.names):
+            if _core.has_repeats(self.names):
                 raise ValueError("a name is repeated")
         except (ValueError, RecursionError, UnsupportedError):
             self._explain(text)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -75,17 +75,18 @@ class Batch:
         self,
         storage: Storage,
         table: _core.RecordTable,
-        rows: Iterable[int],
+        rows: Array,
         names: list[str],
         floating: VarType | None,
-    ) -> list[Array] | None:
+    ) -> dict[str, Array] | None:
         """New arrays for many records in one call, or None if the core cannot reach the storage."""
         lent = self._borrow(storage)
         if lent is None:
             return None
         results = {stored: converted(VarType(stored), floating) for stored in table.codes()}
         self._note(storage, names, floating)
-        return table.queue(self._transfer, *lent, rows, {key: (code, code.dtype) for key, code in results.items()})
+        types = {stored: (code, code.dtype) for stored, code in results.items()}
+        return table.queue(self._transfer, *lent, rows, names, types)
 
     def run(self) -> None:
         transfer, origins, new_code, distant = self._transfer, self._origins, self._new_code, self._distant

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import ItemsView, Iterator, Sequence
+from collections.abc import ItemsView, Iterator
+
+import numpy as np
 
 from .. import _core
 from .._bytes.storage import Storage
@@ -25,7 +27,7 @@ class TableIndex(Index):
         storage: Storage,
         table: _core.RecordTable,
         names: list[str],
-        rows: Sequence[int] | None = None,
+        rows: Array | None = None,
         with_lod: dict[str, Entry] | None = None,
     ) -> None:
         """`rows` has the row of each name, unless they are in the table's order."""
@@ -33,11 +35,11 @@ class TableIndex(Index):
         self._storage = storage
         self._table = table
         self._names = names
-        self._rows = range(len(names)) if rows is None else rows
+        self._rows = np.arange(len(names), dtype=np.int64) if rows is None else rows
 
     @functools.cached_property
     def _row_of(self) -> dict[str, int]:
-        return dict(zip(self._names, self._rows, strict=True))
+        return dict(zip(self._names, self._rows.tolist(), strict=True))
 
     def __getitem__(self, name: str) -> Entry:
         return self._entries.get(name) or entry_in(self._storage, self._table, self._row_of[name])
@@ -62,7 +64,7 @@ class TableIndex(Index):
         return list(itertools.compress(self._names, is_large))
 
     def queue(self, batch: Batch, names: list[str] | None, floating: VarType | None) -> dict[str, Array]:
-        rows = self._rows if names is None else [self._row_of[name] for name in names]
+        rows = self._rows if names is None else np.array([self._row_of[name] for name in names], np.int64)
         wanted = self._names if names is None else names
         arrays = batch.read_records(self._storage, self._table, rows, wanted, floating)
-        return super().queue(batch, names, floating) if arrays is None else dict(zip(wanted, arrays, strict=True))
+        return super().queue(batch, names, floating) if arrays is None else arrays

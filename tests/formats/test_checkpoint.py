@@ -16,6 +16,7 @@ from cases import DATA, cases, digests
 import paddleio
 from paddleio import FormatError, PaddleIOError, PaddleIOWarning, TruncatedError
 from paddleio._tensor import rearranged
+from paddleio._tensor.entry import StoredEntry
 from paddleio._tensor.table_index import TableIndex
 
 PROTOCOLS = [2, 3, 4, 5]
@@ -198,6 +199,26 @@ def test_a_state_dict_stays_a_table_and_keeps_its_order(protocol):
     assert isinstance(model._contents.index, TableIndex) and list(model.nested()) == list(state)
     assert digests(paddleio.load(pickle.dumps(state, protocol))) == digests({**arrays, "tied": arrays["w7"]})
     assert model.extras == {"first": 1, "last.rate": 0.5}
+
+
+@pytest.mark.parametrize("container", [dict, collections.OrderedDict])
+@pytest.mark.parametrize("count", [1, 1001])  # the last item is set by itself
+def test_a_plain_tensor_is_no_object_until_it_is_asked_for(monkeypatch, container, count):
+    data = pickle.dumps(container((f"w{number}", np.full(2, number)) for number in range(count)))
+    monkeypatch.setattr(StoredEntry, "__init__", None)
+    assert paddleio.load(data)[f"w{count - 1}"].tolist() == [count - 1] * 2
+
+
+def test_a_repeated_key_has_its_first_place_and_its_last_value():
+    data = pickle.dumps({"one": np.zeros(1), "two": np.ones(1), "ten": np.full(1, 2)}).replace(b"ten", b"one")
+    assert list(digests(paddleio.load(data)).items()) == list(digests(pickle.loads(data)).items())
+
+
+def test_a_state_dict_that_holds_itself_is_refused():
+    state = {"w": np.ones(2)}
+    state["self"] = (state,)
+    with pytest.raises(FormatError, match="hold themselves"):
+        opened(state)
 
 
 def test_a_tuple_that_an_array_was_made_of_is_still_a_value():

@@ -1,14 +1,19 @@
 """`load(copy=False)`."""
 
+import json
 import os
 import pickle
+import shutil
+import sys
 import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
-from cases import digests
+from cases import DATA, cases, digests
 
 import paddleio
+from paddleio._tensor import sharing
 
 TENSORS = {
     "large": np.arange(1 << 16, dtype="f4").reshape(256, 256),
@@ -38,6 +43,44 @@ def test_writing_to_a_shared_array_changes_nothing_else(tmp_path, target):
         assert array.flags.aligned and array.flags.c_contiguous
         array[...] = -1
     assert digests(second) == digests(paddleio.load(source)) == digests(TENSORS)
+
+
+def overwrite_each(arrays):
+    """Fails if writing to one array shows in a later one."""
+    before = digests(arrays)
+    for name, array in arrays.items():
+        assert array.flags.aligned and array.flags.c_contiguous and digests({name: array})[name] == before[name]
+        array.reshape(-1).view("u1")[:] ^= 0xFF
+
+
+@pytest.mark.filterwarnings("ignore::paddleio.PaddleIOWarning")
+def test_every_format_gives_writable_arrays_that_never_change_its_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(sharing, "LEAST_SHARED_BYTES", 1)
+    data = shutil.copytree(DATA, tmp_path / "data", ignore=shutil.ignore_patterns("*.xz"))
+    found = [case for family in ("paddle", "lite", "mobile") for case in cases(family) if "seek" not in case.options]
+    sources = [(case.paths, case.options) for case in found] + [([path], {}) for path in DATA.glob("pytorch/*.pt*")]
+    shared_count = 0
+    for paths, options in sources:
+        loaded = paddleio.load(*(data / path.relative_to(DATA) for path in paths), **options, copy=False)
+        arrays = {name: getattr(value, "value", value) for name, value in loaded.items()}
+        copied = paddleio.load(*paths, **options)
+        assert digests(arrays) == digests({name: getattr(value, "value", value) for name, value in copied.items()})
+        overwrite_each(arrays)
+        shared_count += len(shared(arrays))
+    assert shared_count > len(sources)
+    for path in filter(Path.is_file, data.rglob("*")):
+        assert path.read_bytes() == (DATA / path.relative_to(data)).read_bytes()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="others reserve room for every page that may be written")
+def test_a_file_larger_than_the_memory_is_shared(tmp_path):
+    size = 4 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    header = json.dumps({"w": {"dtype": "U8", "shape": [size], "data_offsets": [0, size]}}).encode()
+    (path := tmp_path / "sparse").write_bytes(len(header).to_bytes(8, "little") + header)
+    os.truncate(path, 8 + len(header) + size)
+    array = paddleio.load(path, copy=False)["w"]
+    array[-1] = 1
+    assert array[-2:].tolist() == [0, 1]
 
 
 def test_the_members_of_a_tar_file_are_shared(tmp_path):

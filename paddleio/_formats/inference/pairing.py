@@ -31,7 +31,7 @@ def _contents(
     contents.stored_as, contents.is_8_bit = stored_as, bool(weights.quantisation)
     contents.convention = Convention.of_layout("paddle")
     if folder and folder.has(info_name):
-        from ..pickles.machine import PARTS_PER_BYTE
+        from ..pickles import PARTS_PER_BYTE
         from . import info_file
 
         storage = folder.open(info_name)

@@ -20,11 +20,12 @@ _NEW_NAMES = {"__builtin__.": "builtins.", "numpy._core.": "numpy.core."}
 
 
 class Builder:
-    """The core takes the usual calls of these three itself, and knows them by identity."""
+    """The core takes the usual calls of these four itself, and knows them by identity."""
 
     RECONSTRUCT = Global("numpy.core.multiarray._reconstruct")
     FROM_BUFFER = Global("numpy.core.numeric._frombuffer")
     DTYPE = Global("numpy.dtype")
+    ORDERED_DICT = Global("collections.OrderedDict")
     persistent: Callable[[Any], Any] | None = None  # what a reference to data outside the pickle stands for
 
     def __init__(self, storage: Storage, raw_bits: bool) -> None:
@@ -71,9 +72,8 @@ class Builder:
         if type(module) is not str or type(name) is not str or len(module) + len(name) > _MAX_NAME_LENGTH:
             raise ValueError("the name of a class is not a short string")
         name = _OLD_NAMES.sub(lambda old: _NEW_NAMES[old[0]], f"{module}.{name}")
-        return next(
-            (each for each in (self.RECONSTRUCT, self.FROM_BUFFER, self.DTYPE) if each.name == name), Global(name)
-        )
+        known = (self.RECONSTRUCT, self.FROM_BUFFER, self.DTYPE, self.ORDERED_DICT)
+        return next((each for each in known if each.name == name), Global(name))
 
     def instance(self, function: Any) -> Instance:
         if not isinstance(function, Global | Instance):

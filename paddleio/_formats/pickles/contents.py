@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._bytes.allowance import TEXT_BYTES_PER_PART, charge
 from ..._bytes.storage import Storage
-from ..._core import Dtype, NdArray, Span, length_of_names, plain_tensors
+from ..._core import Dtype, NdArray, Span, length_of_names
 from ..._errors import FormatError, PaddleIOError, listing, plural, warn
 from ..._tensor.entry import Entry
 from ..._tensor.index import Index
@@ -20,8 +20,8 @@ from ..._tensor.rearranged import JoinedEntry
 from ..._tensor.table_index import TableIndex
 from ..contents import Contents
 from ..convention import PADDLES_OWN, Convention
-from . import NAME_TABLE, SLICE_TABLE
-from .machine import DAMAGE, PARTS_PER_BYTE, Pickle, damaged
+from . import NAME_TABLE, PARTS_PER_BYTE, SLICE_TABLE
+from .machine import DAMAGE, Pickle, damaged
 from .objects import Global, Instance, Placeholder, checked_shape, fetched
 
 MAX_NAME_CHARACTERS = 256 << 20
@@ -177,19 +177,17 @@ class _Reading:
 
 def _read_state_dict(pickle: Pickle, storage: Storage) -> _Reading | None:
     """If all tensors are plain and at the top level, they stay rows of the core's table."""
-    if type(pickle.root) is not dict or SLICE_TABLE in pickle.root:
+    if pickle.state_dict is None or SLICE_TABLE in pickle.state_dict.others:
         return None
-    names, length, rows, others = plain_tensors(pickle.root, _MAX_KEY_CHARACTERS)
-    if not names or not all(type(key) is str and key.isascii() for key in others):
-        return None
+    (keys, names, length, rows, others), table = pickle.state_dict, pickle.stack.table
     reading = _Reading(pickle, storage, others, len(names), length)
     if reading.reached or (reading.extras and not reading.extras.keys().isdisjoint(names)):
         return None
-    reading.index = TableIndex(storage, pickle.table, names, rows)
-    uses = np.bincount(np.fromiter(rows, np.intp, len(rows)), minlength=len(pickle.table)).astype(np.uint64)
-    reading.nbytes, reading.reached = int(pickle.table.extents()[1] @ uses), int(np.count_nonzero(uses))
+    reading.index = TableIndex(storage, table, names, rows)
+    uses = np.bincount(rows, minlength=len(table)).astype(np.uint64)
+    reading.nbytes, reading.reached = int(table.extents()[1] @ uses), int(np.count_nonzero(uses))
     if tree := reading.tree:
-        reading.tree = {key: tree.get(key, Leaf(key)) for key in pickle.root if key in tree or key not in others}
+        reading.tree = {key: tree.get(key, Leaf(key)) for key in keys if key in tree or key not in others}
     else:
         reading.tree = None
     return reading

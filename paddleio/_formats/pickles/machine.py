@@ -9,19 +9,20 @@ from typing import Any, NamedTuple
 from ... import _core
 from ..._bytes.allowance import charge
 from ..._bytes.storage import Storage
+from ..._dtypes import Array
 from ..._errors import FETCH_AGAIN, FormatError, PaddleIOError, UnsupportedError, cut_short
 from ..._tensor.nesting import MAX_VALUES
 from ..._tensor.table_index import entry_in
+from . import PARTS_PER_BYTE
 from .calls import Builder
 from .objects import Global, fetched
 
 MAX_STRUCTURE_BYTES = 64 << 20  # everything but payloads and long strings
 MAX_MEMO_VALUES = 10_000_000  # one byte adds one, and a tensor takes about eight
-PARTS_PER_BYTE = 4  # an opcode costs more time and memory than a value in JSON
 _MAX_MARKS = 10_000
 _MAX_INTEGER_BYTES = 1024
 _MAX_LINE = 1024
-_SMALLEST_WINDOW, _LARGEST_WINDOW = 2 << 10, 64 << 10
+_SMALLEST_WINDOW, _LARGEST_WINDOW = 2 << 10, 256 << 10
 _SMALL_ARRAY = 8 << 10
 
 # What Python raises when opcodes meet the wrong operands.
@@ -31,13 +32,28 @@ _SHORT_STRINGS = b"\x8cU"
 _STRINGS = {**dict.fromkeys(b"CB\x8e\x96", "bytes"), **dict.fromkeys(b"X\x8d", "text"), ord("T"): "python2"}
 
 
+class StateDict(NamedTuple):
+    """A root whose plain tensors are still rows of the core's table."""
+
+    keys: list[str]
+    names: list[str]  # the keys of those tensors
+    length: int  # of all the names
+    rows: Array
+    others: dict[str, Any]
+
+
 class Pickle(NamedTuple):
-    root: Any
+    stack: _core.PickleStack  # of one value
+    state_dict: StateDict | None
     protocol: int
     end: int
     unknown: list[str]  # the classes and functions that it would call
     tensor_count: int
-    table: _core.RecordTable  # of the plain ones
+
+    @property
+    def root(self) -> Any:
+        """Asking for it makes an object of every tensor."""
+        return self.stack.top()
 
 
 def damaged(error: Exception, file: str, tensor: str | None = None, offset: int | None = None) -> FormatError:
@@ -91,9 +107,9 @@ class _Machine:
         self._check_limits(end)
         if len(self._stack) != 1:
             raise ValueError(f"it ends with {len(self._stack):,} values instead of one")
-        root, table = self._stack.pop(), self._stack.table
-        unknown = list(self._builder.unknown)
-        return Pickle(root, self._protocol, end, unknown, self._builder.tensor_count + len(table), table)
+        tensor_count = self._builder.tensor_count + len(self._stack.table)
+        state_dict = StateDict(*fields) if (fields := self._stack.state_dict()) else None
+        return Pickle(self._stack, state_dict, self._protocol, end, list(self._builder.unknown), tensor_count)
 
     def _tensor(self) -> str | None:
         """The key of the array that is being built."""
@@ -113,7 +129,7 @@ class _Machine:
             raise FormatError(f"apart from its arrays, a pickle is limited to {limits}", self._storage.name)
         if self._stack.memo_size > MAX_MEMO_VALUES:
             raise FormatError(f"a pickle is limited to {MAX_MEMO_VALUES:,} values in its memo", self._storage.name)
-        if len(self._stack.marks) > _MAX_MARKS:
+        if self._stack.mark_count > _MAX_MARKS:
             raise FormatError("the pickle is nested far deeper than any checkpoint", self._storage.name)
         charge(self._storage, (position - self._stack.skipped) * PARTS_PER_BYTE)
 
@@ -142,7 +158,7 @@ class _Machine:
         return lines
 
     def _marked(self) -> list[Any]:
-        return self._stack.pop_from(self._stack.marks.pop())
+        return self._stack.pop_from(self._stack.pop_mark())
 
     def _step(self, opcode: int, operand: int, position: int) -> int:
         """Returns how many bytes the opcode takes after its operand."""
@@ -175,8 +191,6 @@ class _Machine:
                 stack.push(builder.named(module, name))
             case "\x82" | "\x83" | "\x84":  # EXT1, EXT2, EXT4
                 stack.push(Global(f"copyreg extension {operand}"))
-            case "Q" if builder.persistent:  # BINPERSID
-                stack.push(builder.persistent(stack.pop()))
             case "\x80":  # PROTO
                 if operand > 5:
                     raise UnsupportedError(f"pickle protocol {operand} is not known; save with 4", self._storage.name)
@@ -188,15 +202,10 @@ class _Machine:
     def _step_on_stack(self, opcode: int, position: int) -> None:
         stack, builder = self._stack, self._builder
         match chr(opcode):
-            case "}":  # EMPTY_DICT
-                stack.push({})
             case "]":  # EMPTY_LIST
                 stack.push([])
             case "\x8f":  # EMPTY_SET
                 stack.push(set())
-            case "s":  # SETITEM
-                value, key = stack.pop(), stack.pop()
-                builder.set_items(stack.top(), [key, value])
             case "a" | "e":  # APPEND, APPENDS
                 items = [stack.pop()] if opcode == ord("a") else self._marked()
                 builder.append(stack.top(), items)
