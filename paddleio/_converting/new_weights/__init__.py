@@ -99,7 +99,7 @@ def _problems(model: Contents, found: Match, missing: list[str], misshapen: list
     problems = [f"{len(names):,} {kind} ({listing(names, _LISTED)})" for kind, names in lists.items() if names]
     if not found.offered:
         return [*problems, "it holds no weights, only the state of an optimiser or other values"]
-    if found.keys and (fused or _are_merged([model.index[name] for name in missing], found)):
+    if found.keys and not misshapen and (fused or _are_merged([model.index[name] for name in missing], found)):
         problems.append(
             "the export seems to have fused branches or batch norms, so that no match exists and only the training "
             "code can export this checkpoint; if it did not, mend the names with rename and exclude"
