@@ -20,7 +20,7 @@ from .._saving.in_place import format_in_place, guard_of, lost_by_rewriting
 from .._saving.save import left_behind, refuse_options, target_path
 from .._tensor.names import Patterns, renames
 from .json_program import as_json
-from .model_files import form_asked, keeps_program, plan_files
+from .model_files import form_asked, has_a_program, keeps_program, plan_files
 from .program_targets import (
     PROGRAM_TARGETS,
     GraphEdits,
@@ -126,7 +126,7 @@ def convert(
         checkpoint, reference = (None if x is None else sources.enter_context(opened(x)) for x in (weights, names_from))
         format = format_in_place(model, path, format)
         conversion = _Conversion(stage, meter, path, edits, graph_edits, *options, optimize, keep_callstack, checkpoint)
-        model = conversion.with_new_weights(model, reference)
+        model = conversion.with_new_weights(model, format, reference)
         if program_target := choose_program_target(path, format):
             return conversion.write_program(model, program_target)
         conversion.write_files(model, format, reference)
@@ -150,12 +150,12 @@ class _Conversion:
     def _is_cut(self) -> bool:
         return self.graph_edits.inputs is not None or self.graph_edits.outputs is not None
 
-    def with_new_weights(self, model: Contents, reference: Contents | None) -> Contents:
+    def with_new_weights(self, model: Contents, format: str | None, reference: Contents | None) -> Contents:
         if self.checkpoint is None:
             return model
         from .new_weights import with_weights
 
-        its_own, self.edits = self.edits.split(self.checkpoint)
+        its_own, self.edits = self.edits.split(self.checkpoint, for_program=has_a_program(self.path, format))
         return with_weights(model, self.checkpoint, reference, its_own, self.graph_edits, self.path)
 
     def _guard(self, model: Contents, loss: Callable[[], str | None]) -> None:

@@ -34,7 +34,7 @@ from .._saving.save import write
 from .._tensor.comparing import compare_entries
 from .._tensor.entry import Entry
 from .._tensor.values import Vocab
-from .program_targets import program_of
+from .program_targets import choose_program_target, program_of
 
 _SUFFIXES = {"protobuf": ".pdmodel", "JSON": ".json"}
 _FOLDER_PROGRAMS = {"protobuf": "__model__", "JSON": "__model__.json"}
@@ -55,6 +55,10 @@ def _names_a_program(path: str, format: str | None) -> bool:
 def keeps_program(path: str, format: str | None) -> bool:
     """Whether the target is one of Paddle's own layouts."""
     return _names_a_program(path, format) or choose_target(path, format).records
+
+
+def has_a_program(path: str, format: str | None) -> bool:
+    return choose_program_target(path, format) is not None or keeps_program(path, format)
 
 
 def plan_files(path: str, format: str | None, model: Contents) -> ModelFiles:

@@ -36,10 +36,13 @@ class Edits:
         if self.layout not in (None, *LAYOUTS):
             raise ValueError(f"layout must be one of {', '.join(LAYOUTS)}; got {self.layout!r}")
 
-    def split(self, checkpoint: Contents) -> tuple[Edits, Edits]:
-        """Those that fit a checkpoint to a model, and those that are left for the result."""
+    def split(self, checkpoint: Contents, *, for_program: bool) -> tuple[Edits, Edits]:
+        """Those that fit a checkpoint to a model, and those that are left for the result.
+
+        A program has only Paddle's layout, so there either value of `layout` says that the checkpoint has the other.
+        """
         its_own, others = split_rules(self.rename or {}, _as_stored(checkpoint))
-        if self.layout == "torch":
+        if self.layout == "torch" and not for_program:
             rest = Edits(self.names, None, None, others or None, self.layout, self.transpose)
             return Edits(None, self.include, self.exclude, its_own), rest
         return replace(self, names=None, rename=its_own), Edits(self.names, rename=others or None)

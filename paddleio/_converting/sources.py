@@ -15,6 +15,7 @@ from .._formats import detect
 from .._formats.contents import Contents, ProgramAlone
 from .._model import Model
 from .._opening import Openable, opened
+from .model_files import has_a_program
 from .program_targets import GraphEdits
 from .selecting import Edits
 
@@ -47,7 +48,8 @@ def with_weights_applied(
 
             checkpoint = stack.enter_context(opened(weights))
             reference = None if names_from is None else stack.enter_context(opened(names_from))
-            its_own, rest = Edits(**{field.name: options.get(field.name) for field in fields(Edits)}).split(checkpoint)
+            edits = Edits(**{field.name: options.get(field.name) for field in fields(Edits)})
+            its_own, rest = edits.split(checkpoint, for_program=has_a_program(target, options.get("format")))
             ends = GraphEdits(options.get("inputs"), options.get("outputs"))
             with warnings.catch_warnings(action="ignore"):  # the conversion proper will give them
                 model = with_weights(model, checkpoint, reference, its_own, ends, target)

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(no place for the extra|lacks 
 V2, V3 = DATA / "finetuned/v2", DATA / "finetuned/v3"
 both = pytest.mark.parametrize("made", [V2, V3], ids=["2.6", "3.3"])
 SCORES = {V2: "softmax_0.tmp_0", V3: "softmax_16.tmp"}
+LAYOUTS = ["paddle", "torch"]
 LINEAR = ["first.weight", "second.weight", "head.weight"]
 
 
@@ -123,10 +124,23 @@ def test_internal_names_of_other_layers_are_found_out():
     model, checkpoint = V3 / "published", V3 / "reordered.pdparams"
     with pytest.raises(FormatError, match=r"1 missing \(generated_tensor_0\); 3 extra \(shift,"):
         convert(model, "m.json", weights=checkpoint)
-    with pytest.raises(FormatError, match=r"second.weight: .* come from the model's linear_1.w_0.* another order"):
+    with pytest.raises(
+        FormatError, match=r"second.weight has the internal name linear_0.w_0, .* resembles first.weight"
+    ):
         convert(model, "m.json", weights=checkpoint, rename={"shift": "generated_tensor_0"})
     convert(model, "m.json", weights=checkpoint, names_from=V3 / "pretrained.pdparams")
     assert_gives("m.json", V3, "reordered")
+
+
+def test_a_layer_that_was_built_first_is_not_taken_for_the_head():
+    state = pickle.loads((V3 / "tuned.pdparams").read_bytes())
+    table = state["StructuredToParameterName@@"]
+    for part in ("weight", "bias"):
+        table[f"head.{part}"], table[f"aux.{part}"] = table[f"aux.{part}"], table[f"head.{part}"]
+    with open("c.pdparams", "wb") as file:
+        pickle.dump(state, file)
+    with pytest.raises(FormatError, match=r"aux.weight has the internal name linear_2.w_0, .* resembles head.weight"):
+        convert(V3 / "published", "m.json", weights="c.pdparams")
 
 
 @both
@@ -161,7 +175,11 @@ def test_square_matrices_that_nothing_tells_about():
     square["inputs"] = ["ids", "batch_norm_0.tmp_2"]
     with pytest.raises(UnsupportedError, match=r"nothing tells whether .*: first.weight; name those"):
         convert("blank.pdmodel", "m.pdmodel", **square)
-    for options, flip in (({"transpose": ""}, 1), ({"transpose": "first.*"}, -1), ({"layout": "paddle"}, -1)):
+    for options, flip in (
+        ({"transpose": ""}, 1),
+        ({"transpose": "first.*"}, -1),
+        *(({"layout": x}, -1) for x in LAYOUTS),
+    ):
         convert("blank.pdmodel", "m.pdmodel", **square, **options)
         assert np.array_equal(
             paddleio.load("m.pdmodel")["linear_0.w_0"], tuned["first.weight"].transpose((0, 1)[::flip])

@@ -35,17 +35,18 @@ def rezipped(name, method=zipfile.ZIP_STORED, **changes):
     return file.getvalue()
 
 
-def with_layout(first, shape, strides):
-    """tensor.pt, whose one storage has two float32, with another view of that."""
+def with_layout(first, shape, strides, values=b"\0" * 8):
+    """tensor.pt with another view, of a storage of these float32."""
 
     def numbers(values):
         return b"".join(b"\x8a\x08" + value.to_bytes(8, "little", signed=True) for value in values)
 
     def change(data):
+        data = data.replace(b"K\x02t", numbers([len(values) // 4]) + b"t", 1)
         start, end = data.index(b"QK\x00") + 1, data.index(b"\x89ccollections")
         return data[:start] + numbers([first]) + b"(%st(%st" % (numbers(shape), numbers(strides)) + data[end:]
 
-    return rezipped("tensor.pt", pkl=change)
+    return rezipped("tensor.pt", pkl=change, **{"data/0": lambda _: values})
 
 
 @pytest.mark.parametrize("name", WHOLE)
@@ -160,6 +161,12 @@ def test_a_changed_byte_is_no_crash(name):
         (lambda: rezipped("views.pt", **{"data/0": lambda data: data[:8]}), "needs 480 bytes and has 8"),
         (lambda: rezipped("views.pt", byteorder=lambda _: b"middle"), "its byte order is b'middle'"),
         (lambda: (FOLDER / "views_legacy.pth").read_bytes() + b"\0\0", "2 bytes follow its last storage"),
+        (
+            lambda: (
+                (data := (FOLDER / "tensor.pt").read_bytes())[:-98] + bytes(56) + data[-42:-26] + b"\2" + data[-25:]
+            ),
+            "disks",
+        ),
         (lambda: with_layout(1, [2], [1]), r"tensor 0: .*float32\[2\] reaches outside its storage of 8 bytes"),
         (lambda: with_layout(0, [2], [1 << 62]), "reaches outside"),
         (lambda: with_layout(-1, [2], [1]), "reaches outside"),
@@ -171,6 +178,14 @@ def test_a_changed_byte_is_no_crash(name):
 def test_damage_is_explained(source, message):
     with pytest.raises(FormatError, match=message):
         paddleio.open(source())
+
+
+def test_a_view_that_overlaps_itself_reads_its_storage_once(tmp_path, monkeypatch):
+    values, shape = np.arange(12 << 18, dtype="f4"), [2] * 11
+    (tmp_path / "m.pt").write_bytes(with_layout(0, shape, [1 << 18] * 11, values.tobytes()))
+    monkeypatch.setattr("paddleio._tensor.rearranged.StridedEntry._gather", None)
+    expected = np.lib.stride_tricks.as_strided(values, shape, [4 << 18] * 11)
+    assert np.array_equal(paddleio.load(tmp_path / "m.pt")["0"], expected)
 
 
 def test_check_finds_a_changed_value(tmp_path, capsys):

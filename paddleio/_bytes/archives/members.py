@@ -116,7 +116,7 @@ def _zip_directory(archive: Storage) -> list[tuple[zipfile.ZipInfo, int]]:
     except PaddleIOError:
         raise
     except (zipfile.BadZipFile, ValueError, NotImplementedError, struct.error) as error:
-        has_end = zipfile.is_zipfile(_DirectoryFile(archive, archive.size))
+        has_end = "multiple disks" in str(error) or zipfile.is_zipfile(_DirectoryFile(archive, archive.size))
         raise _damaged(archive, error) if has_end else _no_end(archive, "directory") from None
     _check_count(len(infos), archive)
     starts = [*sorted(info.header_offset for info in infos), directory_start]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 
 from ..._dtypes import FLOATS, Shape, describe
@@ -55,7 +54,7 @@ def with_weights(
     if problems := _problems(model, found, missing, misshapen):
         raise FormatError(f"does not fit {model.name}: {'; '.join(problems)}", checkpoint.name)
     if not found.is_by_training_name:
-        _refuse_another_order(model, checkpoint, found, {n: taken[n] for n in taken if n not in transposed})
+        _refuse_another_order(model, checkpoint, found, {n: found.keys[n] for n in taken if n not in transposed})
     if found.extra:
         warn(f"{checkpoint.name}: {model.name} has no place for the extra {listing(list(found.extra), _LISTED)}")
     if buffers := [found.expected[name] for name in unmatched if found.expected[name] != name]:
@@ -144,11 +143,14 @@ def _place(key: str, shape: Shape) -> tuple[object, ...]:
     return *key.split(".")[:-2], len(shape), *shape[:2]
 
 
-def _refuse_another_order(model: Contents, checkpoint: Contents, found: Match, taken: Mapping[str, Entry]) -> None:
-    if pair := strayed(model.index, taken):
+def _refuse_another_order(model: Contents, checkpoint: Contents, found: Match, keys: dict[str, str]) -> None:
+    """A twin under a prefix, such as a teacher, may well be closer to the model."""
+    used = set(keys.values())
+    spare = [key for key in found.extra if key.partition(".")[2] not in used]
+    if pair := strayed(model.index, keys, {key: found.offered[key] for key in (*keys.values(), *spare)}):
         name, other = pair
         problem = (
-            f"this has the internal name {name}, but its values come from the model's {other}, so the network was "
+            f"{keys[name]} has the internal name {name}, but the model's {name} resembles {other}, so the network was "
             f"built in another order; {_FROM_THE_EXPORT}, or rename the weights to the model's internal names"
         )
-        raise FormatError(problem, checkpoint.name, found.keys[name])
+        raise FormatError(problem, checkpoint.name)

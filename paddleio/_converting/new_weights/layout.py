@@ -35,7 +35,8 @@ def to_transpose(model: Contents, checkpoint: Contents, found: Match, edits: Edi
         return {name for name in verdicts if verdicts[name]}
 
     # GPT-2's layers and bare parameters are [in, out] in PyTorch too.
-    is_usual = False not in signs and bool(layout or signs or layout_by_names(found.offered) == "torch")
+    is_stated = layout and checkpoint.convention.layout != "paddle"
+    is_usual = False not in signs and bool(is_stated or signs or layout_by_names(found.offered) == "torch")
     usual = {name: True for name in undecided if is_usual and linear[name] and found.keys[name].endswith("weight")}
     verdicts = usual | shown | verdicts
     if edits.transpose is None and (unknown := [found.keys[name] for name in undecided if name not in verdicts]):

@@ -16,6 +16,7 @@ from ..._tensor.entry import Entry
 
 _SAMPLE_SIDE = 32
 _LEAST_LIKENESS = 0.5
+_LEAST_OF_VECTORS = 0.9  # the norms of one stage share their channels, and so resemble each other anyway
 _LEAST_SIGMAS = 5.5  # by chance, once in fifty million pairs
 
 
@@ -47,22 +48,24 @@ def is_transposed(name: str, ours: Entry, theirs: Entry) -> bool | None:
     return True if _stands_out(across, straight, side**2) else False if _stands_out(straight, across, side**2) else None
 
 
-def strayed(old: Mapping[str, Entry], new: Mapping[str, Entry]) -> tuple[str, str] | None:
-    """A new weight that comes from another old one than that of its name, and that other."""
+def strayed(old: Mapping[str, Entry], keys: Mapping[str, str], new: Mapping[str, Entry]) -> tuple[str, str] | None:
+    """An old weight that lives on in another of the new ones than `keys` says, and that other."""
 
     def sample(name: str, entry: Entry) -> Array:
         return _ranks(entry.read(name, VarType.FP64, 0, (min(entry.size, _SAMPLE_SIDE**2),)))
 
-    by_shape: dict[Shape, list[str]] = {}
-    for name in new:
-        if _has_values(old[name]):
-            by_shape.setdefault(old[name].shape, []).append(name)
-    for names in (names for names in by_shape.values() if len(names) > 1):
-        samples = np.stack([sample(name, old[name]) for name in names])
-        for own, name in enumerate(names):
-            values = sample(name, new[name])
-            if samples[own] @ values < _LEAST_LIKENESS:
-                likeness = samples @ values
-                if _stands_out(likeness.max(), likeness[own], values.size):
-                    return name, names[likeness.argmax()]
+    by_shape: dict[Shape, dict[str, Array]] = {}
+    for key, entry in new.items():
+        if _has_values(entry):
+            by_shape.setdefault(entry.shape, {})[key] = sample(key, entry)
+    for name, key in keys.items():
+        samples = by_shape.get(old[name].shape, {})
+        if key in samples and _has_values(old[name]):
+            values = sample(name, old[name])
+            if (own := float(samples[key] @ values)) < _LEAST_LIKENESS:
+                likeness, other = max((float(each @ values), other) for other, each in samples.items())
+                if _stands_out(likeness, own, values.size) and (
+                    len(old[name].shape) > 1 or likeness > _LEAST_OF_VECTORS
+                ):
+                    return name, other
     return None

@@ -17,7 +17,8 @@ from ..training_names import first_values, name_table, spelt_as, training_names
 _BUFFER = re.compile(r"^(generated_tensor|_generated_var|eager_tmp|dygraph_tmp|tmp|auto)_\d|\.dropout_state")
 _TRAINING_STATE = re.compile(
     r"(^|\.)(optimizer\w*|master_weights|LR_Scheduler)\.|\.num_batches_tracked$|^learning_rate_\d|@LR_DECAY_COUNTER@"
-    r"|_(moment[12]?|moment2_max|beta[12]_pow_acc|velocity|fp32_master)_\d+$"
+    r"|_(moment[12]?|moment2_max|beta[12]_pow_acc|velocity|momentum|mean_square|fp32_master)_\d+$"
+    r"|(^|\.)state\.\d+\.(step|exp_avg\w*|momentum_buffer)$"
 )
 _LONGEST_PREFIX = 8  # in parts
 
@@ -40,7 +41,7 @@ def match(model: Contents, checkpoint: Contents, reference: Contents | None, edi
     origins = {
         key: stored
         for key, stored in chosen_names(checkpoint, edits).items()
-        if stored in checkpoint.index and not _TRAINING_STATE.search(stored)
+        if stored in checkpoint.index and not _TRAINING_STATE.search(key)
     }
     offered = {key: checkpoint.index[stored] for key, stored in origins.items()}
     table, new_keys = name_table(checkpoint), {stored: key for key, stored in origins.items()}

@@ -10,7 +10,7 @@ import numpy as np
 from ..._bytes.storage import Storage
 from ..._dtypes import WIDTHS, Array, Shape, VarType, describe
 from ..._tensor.batch import Batch
-from ..._tensor.entry import DecodedEntry, Entry, StoredEntry
+from ..._tensor.entry import ArrayEntry, DecodedEntry, Entry, StoredEntry
 from ..._tensor.rearranged import RecastEntry, StridedEntry
 
 
@@ -44,7 +44,7 @@ class View(NamedTuple):
             entry = RecastEntry(entry, code, swap=True)
         if not is_dense:
             strides = tuple(stride if dim > 1 else 0 for dim, stride in zip(self.shape, self.strides, strict=True))
-            entry = StridedEntry(entry, self.shape, strides)
+            entry = (_OverlappingEntry if _overlaps(self.shape, strides) else StridedEntry)(entry, self.shape, strides)
         if self.conjugate and code.dtype.kind == "c":
             entry = _MappedEntry(entry, np.conjugate)
         return _MappedEntry(entry, np.negative) if self.negative and code is not VarType.BOOL else entry
@@ -66,6 +66,25 @@ def _reach(shape: Shape, strides: Shape) -> tuple[int, bool]:
         is_dense &= dim == 1 or stride == reach
         reach += (dim - 1) * stride
     return reach, is_dense
+
+
+def _overlaps(shape: Shape, strides: Shape) -> bool:
+    """Whether a step along some axis ends among the elements of the axes with shorter steps."""
+    reach = 1
+    for stride, dim in sorted(zip(strides, shape, strict=True)):
+        if 0 < stride < reach:
+            return True
+        reach += (dim - 1) * stride
+    return False
+
+
+class _OverlappingEntry(StridedEntry):
+    """As `unfold` makes. Through a small buffer, the same bytes would be read again without bound."""
+
+    def queue(self, batch: Batch, target: Array, first: int) -> None:
+        stored = ArrayEntry(self._source.read(batch.tensor))
+        StridedEntry(stored, self.shape, self._strides).queue(batch, target, first)
+        batch.run()
 
 
 class _PartOfStorage(StoredEntry):
