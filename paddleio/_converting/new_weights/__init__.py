@@ -98,14 +98,16 @@ def _problems(model: Contents, found: Match, missing: list[str], misshapen: list
     problems = [f"{len(names):,} {kind} ({listing(names, _LISTED)})" for kind, names in lists.items() if names]
     if not found.offered:
         return [*problems, "it holds no weights, only the state of an optimiser or other values"]
-    if found.keys and not misshapen and (fused or _are_merged([model.index[name] for name in missing], found)):
+    fused = fused or _are_merged([model.index[name] for name in missing], found)
+    # Layers that are gone shift the internal names of the others, which then look misshapen.
+    if (fused and not misshapen) or (misshapen and found.extra and not found.is_by_training_name):
         problems.append(
             "the export seems to have fused branches or batch norms, so that no match exists and only the training "
             "code can export this checkpoint; if it did not, mend the names with rename and exclude"
         )
-    elif missing and not found.is_by_training_name:
+    if missing and all(found.expected[name] == name for name in model.index):
         problems.append(f"no training names are known to match by; {_FROM_THE_EXPORT}, or use rename")
-    elif missing:
+    elif missing and not fused:
         problems.append("if the checkpoint has them under other names, use rename")
     shapes = ((model.index[name].shape, found.offered[key].shape) for name, key in found.keys.items())
     if misshapen and any(ours != theirs == ours[::-1] for ours, theirs in shapes):
