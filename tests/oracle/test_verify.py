@@ -12,10 +12,10 @@ from paddleio._cli import main
 SCRIPT = """
 import sys
 from paddleio import _cli
-from paddleio._program.json_graph import rules
+from paddleio._program.pir.forms import FORMS
 
 if sys.argv.pop() == "wrong":  # both of paddleio's sides read relu as tanh, so only Paddle can tell
-    rules.table("relu>tanh  X > Out")
+    FORMS["relu"].op = "tanh"
 sys.exit(_cli.main())
 """
 
