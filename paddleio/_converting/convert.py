@@ -197,7 +197,8 @@ class _Conversion:
     def _with_program(self, model: Contents) -> tuple[Contents, VarType | None]:
         """Also gives the type that the weights have yet to take. A new name is either a tensor's or a port's."""
         rename, floating = self.edits.rename or {}, self.program_options.dtype
-        stored, ports = (rename, {}) if self.edits.names else split_rules(rename, {*model.index, *model.extras})
+        tensors = {*model.index, *model.extras}.difference(self._outputs(model))
+        stored, ports = (rename, {}) if self.edits.names else split_rules(rename, tensors)
         self.edits = dataclasses.replace(self.edits, rename=stored or None)
         self._name_ports(model, ports)
         # Edited tensors leave their program behind, so it need not learn of their types.
@@ -207,6 +208,10 @@ class _Conversion:
             self.path, model, self.graph_edits, bool(self.optimize), now, self.keep_callstack
         ), later
 
+    def _outputs(self, model: Contents) -> Sequence[str]:
+        given = self.graph_edits.outputs
+        return [port.name for port in program_of(model, self.path).outputs] if given is None else given
+
     def _name_ports(self, model: Contents, rules: Mapping[str, str]) -> None:
         """A rule that matches no port is left for the graph to refuse."""
         program, edits = program_of(model, self.path), self.graph_edits
@@ -214,8 +219,7 @@ class _Conversion:
             advice = "name them with outputs (--output); `paddleio inspect --program` lists its variables"
             raise FormatError(f"a training program has no outputs of its own; {advice}", model.name)
         inputs = [port.name for port in program.inputs] if edits.inputs is None else edits.inputs
-        outputs = [port.name for port in program.outputs] if edits.outputs is None else edits.outputs
-        ports = [*inputs, *outputs]
+        ports = [*inputs, *self._outputs(model)]
         rename = renames(rules, ports) | split_rules(rules, ports)[1]
         self.graph_edits = dataclasses.replace(edits, rename=rename or None)
 

@@ -154,6 +154,17 @@ def test_cutting_and_renaming_reach_into_blocks(case, tmp_path):
     assert inputs == list(new.values())[::-1] and not case.faults(outputs, [last])
 
 
+@pytest.mark.parametrize("target", [*TARGETS, "m.json"])
+def test_an_output_that_is_a_weight_can_be_renamed(target, tmp_path):
+    weight, y = "linear_0.w_0", program_of(CONVNET).outputs[0].name
+    path = CONVNET.convert(tmp_path / target, outputs=[weight, y], rename={weight: "table"}, optimize=False)
+    _, names, (table, found) = run(path, CONVNET.inputs)
+    assert names == ["table", y] and not CONVNET.faults([found], [0])
+    with CONVNET.open() as source:
+        np.testing.assert_array_equal(table, source[weight])
+    assert target == "m.onnx" or weight in paddleio.load(path)
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_edits_that_make_no_sense(target, tmp_path):
     (x,), y = CONVNET.inputs, program_of(CONVNET).outputs[0].name

@@ -120,10 +120,13 @@ def with_port_names(graph: Graph, rename: Mapping[str, str]) -> Graph:
     for old, new in rename.items():
         if not (isinstance(new, str) and new):
             raise ValueError(f"rename maps names to names; got {old!r}: {new!r}")
-        if new in after or (new in graph.weights and new not in rename):
+        if new in after or (new in graph.weights and new != old):
             raise ValueError(printable(f"rename: {old} cannot be called {new}, since that name is taken"))
         after.add(new)
     names, declared = Names(graph), graph.variables()
+    for old in graph.outputs:
+        if old in graph.weights and table.get(old, old) != old:  # the weight keeps its name
+            table[_fetch_a_copy(graph, old, names)] = table.pop(old)
     for new in rename.values():
         if new in declared and new not in table:  # an inner variable makes way
             table[new] = names.fresh(graph.main, new)
@@ -132,5 +135,13 @@ def with_port_names(graph: Graph, rename: Mapping[str, str]) -> Graph:
     for block in graph.blocks():
         renamed = (replace(var, name=table.get(name, name)) for name, var in block.vars.items())
         block.vars = {var.name: var for var in renamed}
-    graph.weights = {table.get(name, name): entry for name, entry in graph.weights.items()}
     return graph
+
+
+def _fetch_a_copy(graph: Graph, name: str, names: Names) -> str:
+    copy, ops = names.fresh(graph.main, name, graph.main.vars.get(name)), graph.main.ops
+    fetches = [op for op in ops if op.type == "fetch" and name in op.reads()]
+    ops.insert(ops.index(fetches[0]), Op("assign", {"X": [name]}, {"Out": [copy]}))
+    for op in fetches:
+        op.inputs["X"] = [copy]
+    return copy
