@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import itertools
 from collections.abc import Iterator, Mapping
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._converting.json_program import as_json
 from .._converting.program_targets import as_protobuf, program_of
 from .._dtypes import VarType
 from .._errors import PaddleIOError
@@ -41,18 +43,22 @@ def program_difference(a: Contents, b: Contents, aliases: tuple[_Aliases, _Alias
     difference = _first_difference(a, b, aliases)
     if difference is None:
         return None
-    try:  # a conversion respells some operators, and gives the attributes that Paddle insists on
-        return _first_difference(_as_converted(a), _as_converted(b), aliases, (a, b)) and difference
-    except PaddleIOError:
-        return difference
+    # A conversion respells some operators, and gives the attributes that Paddle insists on.
+    for forms in ((theirs.form, None), (None, ours.form), ("protobuf", "protobuf")):
+        with contextlib.suppress(PaddleIOError):
+            if _first_difference(_converted(a, forms[0]), _converted(b, forms[1]), aliases, (a, b)) is None:
+                return None
+    return difference
 
 
 def _graph(model: Contents) -> Graph:
     return read_graph(program_of(model, "a comparison"), model.index)
 
 
-def _as_converted(model: Contents) -> Contents:
-    return as_protobuf(model, _graph(model), keep_callstack=False)
+def _converted(model: Contents, form: str | None) -> Contents:
+    if form == "JSON":
+        return as_json(model, _graph(model))
+    return as_protobuf(model, _graph(model), keep_callstack=False) if form == "protobuf" else model
 
 
 def _first_difference(

@@ -183,10 +183,21 @@ def test_the_names_between_operators_do_not_count(diff, tmp_path):
     assert report["equal"] and report["programs_compared"]
 
 
-@pytest.mark.parametrize("name", ["v2_convnet", "v2_control_flow", "v3_convnet", "v3_transformer"])
+@pytest.mark.parametrize("name", ["v2_convnet", "v2_control_flow", "v3_convnet", "v3_control_flow", "v3_transformer"])
 def test_a_program_equals_its_conversion(diff, tmp_path, name):
     paddleio.convert(DATA / "paddle" / name, tmp_path / "m.pdmodel", keep_callstack=False)
     assert diff(DATA / "paddle" / name, tmp_path / "m.pdmodel")["equal"]
+
+
+@pytest.mark.parametrize("name", ["v2_convnet", "v2_control_flow", "v2_lstm_gru"])
+def test_a_program_equals_its_json(diff, tmp_path, name):
+    paddleio.convert(DATA / "paddle" / name, tmp_path / "m.json")
+    assert diff(tmp_path / "m.json", DATA / "paddle" / name)["equal"]
+
+
+def test_json_of_another_network_differs(diff, tmp_path):
+    paddleio.convert(edited(tmp_path / "m", another_activation), tmp_path / "other/m.json")
+    assert diff(CONVNET, tmp_path / "other/m.json")["program_difference"]
 
 
 def test_eight_bit_weights_against_their_original(diff, tmp_path):
