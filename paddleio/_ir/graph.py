@@ -7,6 +7,7 @@ it, which is how `while` and `conditional_block` pass values. An operator with n
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -201,15 +202,19 @@ _ATTR_TYPES: tuple[tuple[Any, AttrType, AttrType], ...] = (
 )
 
 
+@functools.cache
+def _attr_types_for(kinds: frozenset[type]) -> tuple[AttrType, AttrType] | None:
+    return next((row[1:] for row in _ATTR_TYPES if all(issubclass(kind, row[0]) for kind in kinds)), None)
+
+
 def attr_type_of(value: Any) -> AttrType:
     """The type that a value suggests. An empty list counts as INTS."""
     is_list = isinstance(value, list | tuple)
     items = value if is_list else [value]
     if not items:
         return AttrType.INTS
-    for kind, alone, listed in _ATTR_TYPES:
-        if all(isinstance(item, kind) for item in items):
-            if alone is AttrType.INT and not all(-(2**31) <= item < 2**31 for item in items):
-                return AttrType.LONGS if is_list else AttrType.LONG
-            return listed if is_list else alone
-    raise TypeError(f"an attribute cannot hold {value!r}")
+    if (types := _attr_types_for(frozenset(map(type, items)))) is None:
+        raise TypeError(f"an attribute cannot hold {value!r}")
+    if types[0] is AttrType.INT and not -(2**31) <= min(items) <= max(items) < 2**31:
+        types = AttrType.LONG, AttrType.LONGS
+    return types[is_list]

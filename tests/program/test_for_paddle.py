@@ -9,13 +9,16 @@ from graphs import Net, types_of
 from packed_cases import packed, unpack
 
 import paddleio
+from paddleio._dtypes import VarType
 from paddleio._ir.attributes import KERNEL_ATTRIBUTE
 from paddleio._ir.editor import Editor
+from paddleio._ir.graph import Var
 from paddleio._ir.normal import normalise
 from paddleio._ir.passes import optimize
 from paddleio._ir.passes.ports import cut
 from paddleio._program.protobuf.for_paddle import for_paddle_2
 from paddleio._program.protobuf.kernels import has_kernel, kernel_type
+from paddleio._program.protobuf.schema import ProgramDesc
 from paddleio._program.protobuf.writer import encode_program
 from paddleio._program.reading import read_graph
 
@@ -215,3 +218,13 @@ def test_a_folded_product_takes_an_empty_batch():
     net = Net()
     y = net.op("mul", X=net.input(0, 2, 3), Y=net.weight(6, 5))
     net.assert_same(for_paddle_2(optimize(net.fetch(net.arithmetic("add", y, net.weight(5))))))
+
+
+@pytest.mark.parametrize("kind", [VarType.SELECTED_ROWS, VarType.STEP_SCOPES])
+def test_lod_on_a_variable_that_cannot_have_any_is_not_written(kind):
+    """Its levels would make a message that lacks a required field."""
+    net = Net()
+    net.graph.main.vars["odd"] = Var("odd", VarType.FP32, (2,), kind, lod_level=1)
+    net.fetch(net.op("relu", X=net.input(2, 3)))
+    (var,) = (var for var in ProgramDesc.FromString(encode_program(net.graph)).blocks[0].vars if var.name == "odd")
+    assert var.type.type == kind and not var.type.HasField("dense_tensor")
