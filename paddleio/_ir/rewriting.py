@@ -6,9 +6,10 @@ replace it, or adds operators and gives the values that replace its results.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import TypeAlias
 
+from .._dtypes import VarType
 from .editor import Editor
 from .graph import Block, Op
 from .names import assigned
@@ -27,6 +28,20 @@ def results_of(op: Op) -> list[str]:
     """In the schema's order."""
     slots = SCHEMAS[op.type].results if op.type in SCHEMAS else op.outputs
     return [name for slot in slots for name in op.outputs.get(slot) or [""]]
+
+
+def computed_in(e: Editor, op: Op, wide: VarType, narrow: Container[VarType | None]) -> list[str]:
+    """A replacement: the same operator with its `narrow` operands widened, and its results cast back."""
+
+    def as_type(name: str, dtype: VarType | None) -> str:
+        return name if dtype in (None, e.value(name).data_type) else e.add("cast", name, out_dtype=int(dtype or 0))
+
+    def widened(name: str) -> str:
+        return as_type(name, wide) if e.value(name).data_type in narrow else name
+
+    copy = e.again(op, **{slot: list(map(widened, names)) for slot, names in op.inputs.items()})
+    pairs = zip(results_of(op), results_of(copy), strict=True)
+    return [old and as_type(new, e.value(old).data_type) for old, new in pairs]
 
 
 def rewrite(e: Editor, rules: Mapping[str, Rule] | Rule, *, again: bool = False, nested: bool = True) -> None:

@@ -1,6 +1,7 @@
 """Programs, written as JSON, give in Paddle 3.0 and 3.3 what their own Paddle gave, and can be fine-tuned there."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from cases import DATA
 from differential import difference
+from empty_cache import with_empty_cache
 from packed_cases import packed, unpack
 from real_programs import ROOT, python_of
 from runnable import Runnable, runnable
@@ -26,12 +28,12 @@ TRAINED = [
     + "paddle/v2_transformer paddle/v3_lstm_gru lite/conv_x86_v2_12 lite/fusions_arm_v2_12".split()
     for variant in VARIANTS
 ]
-# What Paddle's predictor fails on. The executor takes them all.
+# Paddle's predictor fails on these, and on Paddle 3.3's own exports of them. The executor takes them all.
 BEYOND_THE_PREDICTOR = {
-    **dict.fromkeys(("maths_of_empty_tensors", "python_slices", "set_value_several_axes", "slice", "split"), "empties"),
-    "generate_proposals": "its pass that merges equal operators does not end on eight decomposed copies",
-    "narrow_integers": "int16 inputs, in 3.0",
-    "pool2d_windows_in_the_padding": "oneDNN refuses them",
+    "further_maths/maths_of_empty_tensors": "oneDNN, on tensors that the data makes empty",
+    "slicing/set_value_several_axes": "oneDNN, on a computed index of -1",
+    "further_maths/narrow_integers": "int16 inputs",
+    "vision/pool2d_windows_in_the_padding": "oneDNN refuses them",
 }
 WITH_LOD = ("lod_from_attribute",)
 OPERATORS = [
@@ -124,8 +126,31 @@ def operators(request, tmp_path_factory):
 @pytest.mark.parametrize(
     ("name", "engine"),
     [(name, "executor") for name in OPERATORS]
-    + [(name, "predictor") for name in OPERATORS if name.rpartition("/")[2] not in BEYOND_THE_PREDICTOR],
+    + [(name, "predictor") for name in OPERATORS if name.partition("/")[2] not in BEYOND_THE_PREDICTOR],
 )
 def test_operators(operators, name, engine):
     cases, folders = operators
     assert_equal(outputs_of(folders[name], engine), cases[name].outputs)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_cache_that_starts_empty(tmp_path, release):
+    case = with_empty_cache(tmp_path)
+    run_jobs(release, "executor,predictor", [folder := write_job(case, tmp_path / "job")])
+    for engine in ("executor", "predictor"):
+        assert_equal(outputs_of(folder, engine), case.outputs)
+
+
+@pytest.mark.parametrize(
+    ("name", "engine"),
+    [(f"3.3/{name}", "predictor") for name in BEYOND_THE_PREDICTOR]
+    + [("3.3/control/cell_in_loop", "training"), ("v3_control_flow", "training"), ("v3_mixed_dtypes", "training")],
+)
+def test_what_is_left_out_fails_on_paddles_own_export_too(tmp_path, name, engine):
+    source = unpack(name, tmp_path / "source") if "/" in name else DATA / "paddle" / name
+    folder = write_job(Runnable(source), tmp_path / "job")
+    (folder / "m.pdiparams").unlink(missing_ok=True)
+    for path in source.glob("model.*"):
+        shutil.copy(path, folder / f"m{path.suffix}")
+    run_jobs("paddle3", engine, [folder])
+    assert not (folder / f"{engine}.npz").exists() and "Error" in (folder / f"{engine}.log").read_text(errors="replace")

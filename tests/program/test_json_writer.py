@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from cases import DATA
+from empty_cache import with_empty_cache
 from packed_cases import unpack
 from runnable import Runnable, runnable
 
@@ -166,3 +167,31 @@ def test_what_some_release_gets_wrong_is_spelt_otherwise(tmp_path, case, dispute
 def test_the_command_verifies_it(tmp_path, capsys):
     assert main(["convert", str(CONVNET.paths[0]), str(tmp_path / "m.json"), "--format", "combined", "--verify"]) == 0
     assert CONVNET.faults(CONVNET.run(tmp_path / "m.json")) == {}
+
+
+def test_onednn_gets_no_slice_from_before_the_front_and_no_open_section(tmp_path):
+    for case, wanted in (("2.6/slicing/slice", "1.strided_slice"), ("2.6/tensors/split", "1.split")):
+        source = Runnable(unpack(case, tmp_path / wanted))
+        ops = ops_of(path := rewritten(source, tmp_path / wanted / "written/m.json"))
+        lists = {op["O"][0]["%"]: op["A"][0]["AT"]["D"] for op in ops if op["#"] == "1.full_int_array"}
+        firsts = [lists.get(op["I"][1]["%"], []) for op in ops if op["#"] in ("1.slice", "1.split")]
+        least = min(item["D"] for listed in firsts for item in listed)
+        assert wanted in types_in(path) and least >= (0 if wanted == "1.split" else -1)
+        assert source.faults(source.run(path)) == {}
+
+
+def test_equal_decompositions_are_written_once(tmp_path):
+    """Its eight operators have two sizes of `pre_nms_topN`, and each size has one way to decode the boxes."""
+    source = Runnable(unpack("2.6/detection/generate_proposals", tmp_path / "source"))
+    path = rewritten(source, tmp_path / "m.json")
+    assert [op["#"] for op in ops_of(path)].count("1.exp") == 2
+    assert source.faults(source.run(path)) == {}
+
+
+def test_a_cache_that_starts_empty_is_moved_as_float64(tmp_path):
+    source = with_empty_cache(tmp_path)
+    path = source.convert(tmp_path / "m.json")
+    (loop,) = (op for op in ops_of(path) if op["#"] == "1.while")
+    moves = [op for op in loop["regions"][0]["blocks"][0]["ops"] if op["#"] == "1.transpose"]
+    assert [op["O"][0]["TT"]["D"][0]["#"] for op in moves] == ["0.t_f64"] * 2
+    assert source.faults(source.run(path)) == {}

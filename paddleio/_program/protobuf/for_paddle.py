@@ -21,7 +21,7 @@ from ..._ir.normal.sweeping import drop_unused
 from ..._ir.normal.versions import settle_versions
 from ..._ir.passes.inputs import adapt_to_any_size, with_input_ranks
 from ..._ir.passes.stored_types import is_int8_of_onednn
-from ..._ir.rewriting import Replacement, results_of, rewrite
+from ..._ir.rewriting import Replacement, computed_in, results_of, rewrite
 from ..._ir.schemas import SCHEMAS
 from .kernels import DROPPED, has_kernel, kernel_type
 from .meanings import ignored_settings, is_misread
@@ -80,20 +80,8 @@ def _natively_or_decomposed(e: Editor, op: Op) -> Replacement | None:
         return None
     is_half = kernel_type(e, op) in HALVES and "dtype" not in op.attrs
     if is_half and has_kernel(op.type, VarType.FP32) and not is_misread(e, op):
-        return _in_float32(e, op)
+        return computed_in(e, op, VarType.FP32, HALVES)
     return decompose(e, op, has_kernel)
-
-
-def _in_float32(e: Editor, op: Op) -> Replacement:
-    def as_type(name: str, dtype: VarType | None) -> str:
-        return name if dtype in (None, e.value(name).data_type) else e.add("cast", name, out_dtype=int(dtype or 0))
-
-    def widened(name: str) -> str:
-        return as_type(name, VarType.FP32) if e.value(name).data_type in HALVES else name
-
-    wide = e.again(op, **{slot: list(map(widened, names)) for slot, names in op.inputs.items()})
-    pairs = zip(results_of(op), results_of(wide), strict=True)
-    return [old and as_type(new, e.value(old).data_type) for old, new in pairs]
 
 
 def _bias_apart(e: Editor, op: Op) -> Replacement | None:

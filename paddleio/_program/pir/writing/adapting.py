@@ -13,6 +13,7 @@ from ...._ir.normal.sharing import copy_shared_arrays
 from ...._ir.normal.sweeping import drop_unused
 from ...._ir.passes.inputs import adapt_to_any_size, with_input_ranks
 from ...._ir.rewriting import Declined, Replacement, rewrite
+from ...._ir.schemas import SCHEMAS
 from . import onednn
 from .by_form import form_for, has_form
 from .differences import RESPELLINGS, is_alike
@@ -20,6 +21,7 @@ from .kept import is_kept
 from .writer import WRITINGS
 
 _ROUNDS = 6  # what one adds may need respelling or decomposing in turn
+_NEVER_EQUAL = ("arrays", "control", "randomness")  # families
 _NUMBERS = (VarType.FP32, VarType.FP64, VarType.INT32, VarType.INT64)
 # The types that the CPU's kernels take, as far as decompositions ask. Any other operator takes float32 and float64.
 _KERNELS = {
@@ -45,8 +47,10 @@ def adapt(graph: Graph) -> Editor:
         var.data_type = VarType.FP32 if var.data_type is None else var.data_type
     graph.is_typed = False  # nothing may have been worked out from a weight that is trainable now
     e = Editor(normalise(graph))
+    onednn.widen_empty_tensors(e)
     adapt_to_any_size(e, _adapt)
     _refuse_the_rest(e)
+    _merge_equal_operators(Editor(e.graph), e.made)
     copy_shared_arrays(e.graph)
     return Editor(e.graph)
 
@@ -65,6 +69,24 @@ def _refuse_the_rest(e: Editor) -> None:
     if refused := sorted({objection(op) or op.type for op in ops}):
         problem = f"Paddle 3's JSON cannot express {listing(refused, len(refused))}; write .pdmodel or .onnx instead"
         raise UnsupportedError(problem, e.graph.name)
+
+
+def _merge_equal_operators(e: Editor, made: set[str]) -> None:
+    """Of several decompositions on the same operands. The predictor would take exponential time to merge them."""
+    firsts: dict[object, Op] = {}
+
+    def operand(name: str) -> object:
+        array = e.constant(name) if name in made and e.is_weight(name) else None
+        return name if array is None else (array.dtype, array.shape, array.tobytes())
+
+    def earlier(e: Editor, op: Op) -> Op | None:
+        if op.type not in SCHEMAS or SCHEMAS[op.type].family in _NEVER_EQUAL or not made.issuperset(op.writes()):
+            return None
+        key = (e.block, repr((op.type, list(op.inputs), op.attrs, len(op.writes()))), *map(operand, op.reads()))
+        first = firsts.setdefault(key, op)
+        return None if first is op else first
+
+    rewrite(e, earlier)
 
 
 def _has(op_type: str, data_type: VarType) -> bool:

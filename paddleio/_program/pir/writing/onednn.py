@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from itertools import zip_longest
+from itertools import compress, zip_longest
 
 from ...._dtypes import Shape, VarType
 from ...._ir.editor import Editor
 from ...._ir.graph import Op
-from ...._ir.rewriting import Replacement
+from ...._ir.rewriting import Replacement, computed_in, results_of, rewrite
 from ...._ir.schemas import SCHEMAS
 from ..forms import FORMS
 from .by_form import by_form, result_of
@@ -18,6 +18,8 @@ from .writer import Writer, writes
 _FUSED = ("elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div", "matmul_v2")
 _AFTERWARDS = ("activations", "elementwise", "shaping")  # the families of what they are fused with
 _LAYERS = ("convolution", "linear", "normalisation", "pooling", "control", "arrays")
+_OF_TENSORS = (*_AFTERWARDS, "linear", "reductions", "slicing")  # families whose operands give the dtype
+_KEEPING_EMPTY = "assign gather reshape2 scale slice squeeze2 tile transpose2 unsqueeze2".split()
 
 
 def gets_wrong(e: Editor, op: Op) -> bool:
@@ -31,6 +33,8 @@ def gets_wrong(e: Editor, op: Op) -> bool:
             return bool(min(attrs["axis"], default=0) < 0)
         case "flatten_contiguous_range":
             return _shape(e, op) == ()
+        case "split":  # it does not work out the section that is -1
+            return _is_float32(e, op) and (-1 in attrs["sections"] or "SectionsTensorList" in op.inputs)
         case "pool2d" if not (attrs["global_pooling"] or attrs["adaptive"]):
             return _pads_oddly(op)
     return has_faulty_kernel(e, op)
@@ -44,13 +48,18 @@ def has_faulty_kernel(e: Editor, op: Op) -> bool:
         case "mish":
             return bool(op.attrs["threshold"] < 20)
         case "pad":  # it takes any tensor for an image
-            return e.value(op.inputs["X"][0]).data_type is VarType.FP32
+            return _is_float32(e, op)
         case "pad3d":
             return is_fixed(op, "paddings") and min(op.attrs["paddings"], default=0) < 0
         # They disregard align_corners and align_mode, and Paddle 3.3 cannot even read their attribute `scale`.
         case "nearest_interp_v2" | "bilinear_interp_v2":
-            return e.value(op.inputs["X"][0]).data_type is VarType.FP32
+            return _is_float32(e, op)
     return False
+
+
+def _is_float32(e: Editor, op: Op) -> bool:
+    operands = op.inputs.get("X", []) + op.inputs.get("Input", [])
+    return any(e.value(name).data_type is VarType.FP32 for name in operands)
 
 
 def _shape(e: Editor, op: Op, slot: str = "X") -> Shape | None:
@@ -112,6 +121,15 @@ def _with_full_dividend(e: Editor, op: Op) -> Replacement | None:
     return e.again(op, X=e.add("elementwise_mul", x, e.add("fill_any_like", y, value=1.0)))
 
 
+@respells("slice")
+def _from_before_the_front(e: Editor, op: Op) -> Replacement | None:
+    """It fails if the start of `x[-n:]` lies outside. There is no such kernel for the strided form."""
+    is_plain = _is_float32(e, op) and len(op.reads()) == 1 and not op.attrs["decrease_axis"]
+    if not is_plain or min(op.attrs["starts"], default=0) >= -1:
+        return None
+    return e.add("strided_slice", op.reads(), strides=[1] * len(op.attrs["axes"]), **op.attrs)
+
+
 @respells("matmul_v2")
 def _of_matrices(e: Editor, op: Op) -> Replacement | None:
     (x,), (y,) = op.inputs["X"], op.inputs["Y"]
@@ -121,6 +139,22 @@ def _of_matrices(e: Editor, op: Op) -> Replacement | None:
     x, y = e.add("unsqueeze2", x, axes=[0]) if is_row else x, e.add("unsqueeze2", y, axes=[1]) if is_column else y
     turned = {"trans_x": op.attrs["trans_x"] and not is_row, "trans_y": op.attrs["trans_y"] and not is_column}
     return e.add("squeeze2", e.add("matmul_v2", x, y, **turned), axes=[-2] * is_row + [-1] * is_column)
+
+
+def widen_empty_tensors(e: Editor) -> None:
+    """Its kernels fail on them, but there are none for float64."""
+    empty = {name for name, var in e.values.items() if 0 in (var.shape or ()) and var.kind is VarType.DENSE_TENSOR}
+    for op in e.graph.main.walk():
+        if op.type == "loop":  # as a decoder's cache, which starts with no steps
+            empty.update(compress(op.blocks[0].arguments, [start in empty for start in op.inputs["X"]]))
+        elif op.type in _KEEPING_EMPTY and not empty.isdisjoint(op.reads()):
+            empty.update(op.writes())
+
+    def widened(e: Editor, op: Op) -> Replacement | None:
+        meets_one = not empty.isdisjoint([*op.reads(), *results_of(op)])
+        return computed_in(e, op, VarType.FP64, [VarType.FP32]) if meets_one and _is_float32(e, op) else None
+
+    rewrite(e, {name: widened for name, schema in SCHEMAS.items() if schema.family in _OF_TENSORS and name != "concat"})
 
 
 def forbid_overwriting(e: Editor) -> None:

@@ -14,7 +14,7 @@ from ..forms.form import Attr
 from ..forms.tensors import SHAPE
 from .by_form import by_form, operand, result_of
 from .differences import is_fixed
-from .encoding import ANY_PLACE, Json, int_array, longs
+from .encoding import ANY_PLACE, Json, int_array, longs, tensor_type
 from .writer import Value, Writer, writes
 
 _TO_THE_END = 2**31 - 1
@@ -75,10 +75,14 @@ def _bounds(w: Writer, op: Op, *names: str) -> list[Value]:
 
 @writes("slice")
 def _slice(w: Writer, op: Op) -> None:
-    axes, flag = op.attrs["axes"], 1 if len(op.reads()) == 1 else -1
-    attrs = {"axes": axes, "infer_flags": [flag] * len(axes), "decrease_axis": op.attrs["decrease_axis"]}
+    axes, flag, out = op.attrs["axes"], 1 if len(op.reads()) == 1 else -1, result_of(op)
+    lists = {"axes": axes, "infer_flags": [flag] * len(axes), "decrease_axis": op.attrs["decrease_axis"]}
+    attrs: Json = {name: longs(values) for name, values in lists.items()}
     operands = [operand(w, op, "Input"), *_bounds(w, op, "starts", "ends")]
-    w.define(result_of(op), "slice", operands, **{name: longs(values) for name, values in attrs.items()})
+    if w.type_of(out) == tensor_type(VarType.FP32, ()):  # oneDNN's kernel leaves a number one axis
+        w.bind(out, w.reshape(w.emit("slice", operands, [tensor_type(VarType.FP32, [-1])], **attrs)[0], ()))
+    else:
+        w.define(out, "slice", operands, **attrs)
 
 
 @writes("strided_slice")
