@@ -7,11 +7,14 @@ import enum
 import numpy as np
 
 
-class _Enum(enum.IntEnum):
-    __str__ = enum.Enum.__str__
+class _Enum(enum.Enum):
+    """A member converts to its number, but as in Paddle only those of `DataType` equal it."""
+
+    def __index__(self) -> int:
+        return int(self.value)
 
 
-class DataType(_Enum):
+class DataType(int, _Enum):
     FLOAT32 = 0
     INT64 = 1
     INT32 = 2

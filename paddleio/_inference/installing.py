@@ -74,3 +74,6 @@ def install() -> None:
         sys.meta_path.insert(0, _IMPORTER)
     if _FOR_CHILDREN not in sys.path:
         sys.path.insert(1, _FOR_CHILDREN)  # programs expect their own folder first
+    # PaddleX remembers that it found no Paddle, as after a first try in a notebook.
+    if paddlex := sys.modules.get("paddlex.utils.deps"):
+        paddlex.is_dep_available.cache_clear()

@@ -129,7 +129,8 @@ SCRIPTS = {
         image.reshape(IMAGE.shape)
         predictor.run()
         show(first.copy_to_cpu())
-        image.share_external_data(as_tensor(IMAGE * 2))
+        shared = as_tensor(IMAGE * 2)  # Paddle does not keep it alive
+        image.share_external_data(shared)
         predictor.run()
         show(first.copy_to_cpu(), fails(results, predictor, [IMAGE.astype("float64")]))
     """,

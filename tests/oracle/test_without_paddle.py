@@ -82,6 +82,20 @@ def test_a_recipe_reads_the_text(folder, recipe):
     assert printed(run(folder, "-c", recipe)) == LINES
 
 
+def test_install_may_follow_a_try_that_failed_for_lack_of_paddle(folder):
+    first_try = """
+import paddlex
+
+try:
+    paddlex.create_model("PP-OCRv5_mobile_rec", model_dir="PP-OCRv5_mobile_rec")
+except RuntimeError as error:
+    print(error)
+"""
+    result = run(folder, "-c", first_try + PADDLEX)
+    assert "'paddlepaddle' is not installed" in result.stdout
+    assert printed(result) == LINES
+
+
 def test_an_unchanged_script_reads_the_text(folder):
     (folder / "read_page.py").write_text(PADDLEOCR.partition("install()")[2])
     assert printed(run(folder, *shlex.split(SCRIPT)[1:])) == LINES
