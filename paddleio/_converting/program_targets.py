@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from .._bytes.sniff import EXPORT_IT, WITH_WEIGHTS
 from .._bytes.storage import MemoryStorage
@@ -22,6 +22,7 @@ from .._tensor.index import Index
 
 if TYPE_CHECKING:
     from .._ir.graph import Graph
+    from .._ir.quantising.report import QuantizationReport
 
 
 @dataclass(frozen=True)
@@ -48,34 +49,57 @@ class ProgramOptions:
 
 class ProgramTarget(NamedTuple):
     name: str
-    writer: Callable[[Stage, str, Contents, Graph, ProgramOptions], None]
+    writer: Callable[[Stage, str, Contents, Graph, ProgramOptions], QuantizationReport | None]
     suffixes: tuple[str, ...]
     options: tuple[str, ...]  # the fields of ProgramOptions that it acts on
 
 
-def _write_onnx(stage: Stage, path: str, source: Contents, graph: Graph, options: ProgramOptions) -> None:
+def _quantised(
+    graph: Graph, options: ProgramOptions, target: Literal["onnx", "lite"]
+) -> tuple[Graph, QuantizationReport]:
+    from .._running.calibrating import quantised, samples_of
+
+    if options.dtype is not None:
+        raise ValueError("give either quantize or dtype, not both")
+    return quantised(graph, samples_of(options.quantize, options.calibration), target)
+
+
+def _write_onnx(
+    stage: Stage, path: str, source: Contents, graph: Graph, options: ProgramOptions
+) -> QuantizationReport | None:
     from .._onnx.exporting import export
 
+    report = None
+    if options.quantize is not None or options.calibration is not None:
+        graph, report = _quantised(graph, options, "onnx")
     config = source.config()
     place_config(stage, path, config)
     replace_external_data(stage, path)
     characters = config and character_lines(config, source.name)
     metadata = {"character": characters} if characters else {}  # where RapidOCR looks
     export(stage, path, graph, opset=options.opset, dtype=options.dtype, metadata=metadata)
+    return report
 
 
-def _write_nb(stage: Stage, path: str, source: Contents, graph: Graph, options: ProgramOptions) -> None:
+def _write_nb(
+    stage: Stage, path: str, source: Contents, graph: Graph, options: ProgramOptions
+) -> QuantizationReport | None:
     from .._program.lite.export import export
 
+    report = None
+    if options.calibration is not None:
+        graph, report = _quantised(graph, options, "lite")
+        options = replace(options, quantize=None)
     place_config(stage, path, source.config(), same_program=is_source(source, path))
     export(stage, path, graph, program_of(source, path), options.targets, options.quantize, options.lite_version)
+    return report
 
 
 PROGRAM_TARGETS = {
     target.name: target
     for target in (
-        ProgramTarget("onnx", _write_onnx, (".onnx",), ("opset", "dtype")),
-        ProgramTarget("nb", _write_nb, (".nb",), ("targets", "quantize", "lite_version")),
+        ProgramTarget("onnx", _write_onnx, (".onnx",), ("opset", "dtype", "quantize", "calibration")),
+        ProgramTarget("nb", _write_nb, (".nb",), ("targets", "quantize", "calibration", "lite_version")),
     )
 }
 

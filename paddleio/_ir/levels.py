@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._dtypes import Array, VarType
+from .._tensor.scaled import ScaledEntry
 from .editor import Editor
 from .graph import Graph, Op
 from .names import only
@@ -48,7 +49,8 @@ def weight_axis(layer: Op) -> int:
 
 
 def has_quantisers(graph: Graph) -> bool:
-    return any("quantize" in op.type for op in graph.main.walk())
+    is_scaled = any(isinstance(entry, ScaledEntry) for entry in graph.weights.values())
+    return is_scaled or any("quantize" in op.type for op in graph.main.walk())
 
 
 def steps_of(e: Editor, op: Op) -> Levels | None:

@@ -41,10 +41,10 @@ def export(
         raise ValueError(f"an ONNX file takes dtype='float16' or none; got {type_name(dtype)}")
     names, inputs = graph.outputs, _input_types(graph)
     try:
-        main = lower(graph, inputs, names, opset, running=False)
+        main = lower(graph, inputs, names, opset, running=False, simulating=dtype is not None)
     except LodNeededError:  # Lite files need not declare it
         inputs = {name: replace(given, lod_level=given.lod_level or 1) for name, given in inputs.items()}
-        main = lower(graph, inputs, names, opset, running=False)
+        main = lower(graph, inputs, names, opset, running=False, simulating=dtype is not None)
     for at, name in enumerate(names):
         if main.outputs[at].shape is None and (var := graph.main.vars.get(name)) and var.shape is not None:
             main.outputs[at] = main.outputs[at].typed([None] * len(var.shape))  # the checker insists on a rank

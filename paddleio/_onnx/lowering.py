@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from .._errors import FormatError, PaddleIOError, UnsupportedError, listing
 from .._ir.graph import Graph, Op
+from .._ir.levels import has_quantisers
 from .._ir.lowering.assertions import ZERO, after_asserts, chain_asserts
 from .._ir.lowering.builder import OUT_OF_RANGE, Builder
 from .._ir.names import copy_of
@@ -17,7 +19,10 @@ from .inputs import InputType as InputType
 from .inputs import lod_name as lod_name
 from .naming import name_after_variables
 from .opsets import check_expressible, compose, respell
-from .tuning import tune
+from .tuning import merge_convolutions, tune
+
+if TYPE_CHECKING:
+    from .integers.codes import LevelLowering
 
 
 def declared_inputs(graph: Graph) -> dict[str, InputType]:
@@ -62,7 +67,7 @@ def check_outputs(graph: Graph, outputs: Sequence[str]) -> None:
         raise FormatError(f"the program computes no variable called {listing(unknown)}", graph.name)
 
 
-def _lower_ops(g: Builder, ops: Sequence[Op]) -> None:
+def _lower_ops(g: Builder, ops: Sequence[Op], levels: LevelLowering | None) -> None:
     """Goes on past an unsupported operator, to name them all."""
     kinds: dict[str, type[UnsupportedError]] = {}
     lost: set[str] = set()
@@ -70,7 +75,8 @@ def _lower_ops(g: Builder, ops: Sequence[Op]) -> None:
         found = dict.fromkeys(_objections(op), UnsupportedError)
         if not found and not (lost and lost.intersection(op.needs())):
             try:
-                g.lower(op)
+                if not (levels and levels.lower(op)):
+                    g.lower(op)
                 continue
             except UnsupportedError as error:
                 found = {error.problem: type(error)}
@@ -90,11 +96,15 @@ def lower(
     running: bool,
     named: bool = False,
     block: int = 0,
+    simulating: bool = False,
+    saturates: Callable[[], bool] = lambda: True,
 ) -> Body:
     """Each level of an input's LoD is a further input. When `running`, those of the outputs follow the last one.
 
     Values are called by the program's variables in a file, and when `running` only if they are to be `named`.
     `block` is the number of channels that the runtime keeps together, if it has such a layout.
+    An optimised graph keeps its quantised tensors as integers, unless `simulating` them in floats. `saturates` says
+    whether the products of uint8 and int8 can, on the CPU that runs it.
     """
     check_outputs(graph, outputs)
     graph = _needed_part(graph, outputs)
@@ -110,7 +120,12 @@ def lower(
         )
     if last_zero:
         g.assign(ZERO, g.const(0, INT64))
-    _lower_ops(g, [op for op in graph.main.ops if op.type not in PORTS])
+    integers = None
+    if graph.optimised and not simulating and has_quantisers(graph):
+        from .integers.codes import LevelLowering
+
+        integers = LevelLowering(g)
+    _lower_ops(g, [op for op in graph.main.ops if op.type not in PORTS], integers)
     used = set(inputs)
     for name in outputs:
         value = g.lookup(name)
@@ -127,7 +142,11 @@ def lower(
     if running:
         g.main.outputs += [g.named(level, g.fresh_name("lod")) for value in g.main.outputs for level in value.lod]
     try:
-        _finish(g, block, running=running)
+        if integers and running:
+            from .integers.kernels import use_integer_kernels
+
+            use_integer_kernels(g, saturating=saturates())
+        _finish(g, block, running=running, has_integers=integers is not None)
     except PaddleIOError:
         raise
     except OUT_OF_RANGE as error:
@@ -137,7 +156,7 @@ def lower(
     return g.main
 
 
-def _finish(g: Builder, block: int, *, running: bool) -> None:
+def _finish(g: Builder, block: int, *, running: bool, has_integers: bool) -> None:
     if running:
         compose(g)
         if g.graph.optimised:
@@ -145,7 +164,13 @@ def _finish(g: Builder, block: int, *, running: bool) -> None:
     else:
         from .plain import make_plain, state_defaults  # a Predictor starts sooner without them
 
+        if g.graph.optimised and not has_integers:  # a merged weight would be float
+            merge_convolutions(g)
         make_plain(g)
+        if has_integers:
+            from .integers.placing import place_quantisers
+
+            place_quantisers(g)
         compose(g)
         state_defaults(g)
         check_expressible(g)

@@ -17,6 +17,7 @@ from .._onnx.lowering import lower
 from .._onnx.messages import OnnxModel, element_type, parse_model
 from .channel_block import channel_block
 from .plan import OnnxInMemory, Plan, Ports
+from .saturation import products_saturate
 
 OPSET = 18  # later ones have slower pooling kernels, and fewer for CUDA
 _READ_AS_GIVEN = ("Gather", "com.microsoft.nchwc:Conv")  # most other kernels repack their weights
@@ -32,7 +33,8 @@ def plan_for(
     parallel: bool = False,
     named: bool = False,
 ) -> Plan:
-    main = lower(graph, inputs, outputs, OPSET, running=True, named=named, block=channel_block() if on_cpu else 0)
+    cpu: dict[str, Any] = {"block": channel_block(), "saturates": products_saturate} if on_cpu else {"simulating": True}
+    main = lower(graph, inputs, outputs, OPSET, running=True, named=named, **cpu)
     whole, arrays = OnnxModel(main, OPSET), dict[str, tuple[Array, int]]()
     ports = Ports(
         whole.input_names,

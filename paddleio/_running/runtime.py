@@ -32,6 +32,7 @@ def session_options(threads: int, settings: Mapping[str, str]) -> Any:
     runtime = import_runtime()
     options = runtime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = FATAL_ONLY, threads
+    options.add_session_config_entry("session.disable_quant_qdq", "1")  # it would quantise layers that we keep float
     for key, value in {"session.prepack.enable_parallel": "1", **settings}.items():
         options.add_session_config_entry(key, value)
     options.optimized_model_filepath = settings.get(SAVE_GRAPH_AS, "")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..._dtypes import Array, VarType
+from ..._tensor.scaled import ScaledEntry
 from ..editor import Editor
 from ..graph import Op
 from ..levels import HALF_AWAY, QUANTISED_LAYERS, SIGNED, dequantise, steps_of, store_levels, top_level, weight_axis
@@ -138,6 +139,17 @@ def _frozen_layer(e: Editor, layer: Op, factors: Array, axis: int, bits: int) ->
     return results_of(e.again(layer, **operands))[0]
 
 
+def _stored_levels(e: Editor, op: Op) -> Replacement | None:
+    """Lite's weight-only files open as floats, which remember their levels."""
+    slot = QUANTISED_LAYERS[op.type][1] if op.type in QUANTISED_LAYERS else "W"
+    entry = e.graph.weights.get(name := only(op.inputs, slot))
+    if not isinstance(entry, ScaledEntry) or not e.is_weight(name) or (entry.steps < 0).any():
+        return None
+    bits = 8 * entry.stored.code.dtype.itemsize
+    levels = store_levels(e, name, entry.stored.read(name), op, bits)
+    return e.again(op, **{slot: dequantise(e, levels, entry.steps, axis=entry.axis, bits=bits)})
+
+
 UNIFYING: dict[str, Rule] = {
     name: rule
     for names, rule in (
@@ -147,6 +159,7 @@ UNIFYING: dict[str, Rule] = {
         ("fake_quantize_abs_max fake_channel_wise_quantize_abs_max", _by_largest),
         ("fake_quantize_dequantize_abs_max fake_channel_wise_quantize_dequantize_abs_max", _by_largest),
         ("fake_dequantize_max_abs fake_channel_wise_dequantize_max_abs dequantize_abs_max", _old_dequantiser),
+        (" ".join([*QUANTISED_LAYERS, "lookup_table", "lookup_table_v2"]), _stored_levels),
         ("quantize_linear", _quantise),
         ("dequantize_linear", _dequantise),
     )

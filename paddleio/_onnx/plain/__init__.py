@@ -10,7 +10,6 @@ from ..._ir.primitives.folding import ELEMENTWISE
 from ..._ir.primitives.pruning import drop_unused
 from ..._ir.primitives.rewriting import Rules, bodies
 from ..._ir.primitives.shapes import REDUCTIONS
-from ..tuning import merge_convolutions
 from . import arithmetic, indexing, layers, pooling, recurrent, shaping
 from .attributes import state_attributes
 from .division import replace_divisions
@@ -63,8 +62,6 @@ _SPELLINGS: Rules = (
 
 
 def make_plain(g: Builder) -> None:
-    if g.graph.optimised:
-        merge_convolutions(g)
     drop_unused(g.main)  # the rules count readers, and look for operators anywhere in the graph
     if pack_sequences(g):
         drop_unused(g.main)

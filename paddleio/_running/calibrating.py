@@ -1,0 +1,172 @@
+"""`quantize="int8"`: finding the ranges of activations, and the layers that lose too much, by running the model."""
+
+from __future__ import annotations
+
+import bisect
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from .._dtypes import Array, Shape
+from .._ir.graph import Graph
+from .._ir.levels import Levels, has_quantisers
+from .._ir.passes import optimize
+from .._ir.quantising.floats import Quantiser, Scheme, Site, report_of, rounded, sites_of
+from .._ir.quantising.gains import gaining
+from .._ir.quantising.report import QuantizationReport
+
+MOST_ERROR = 0.03  # at the outputs and the last layers, relative to their spread
+_MOST_WEIGHT_ERROR = 0.015  # of a weight itself, where there are no inputs to try it on
+_TRIALS, _RANKING_TRIALS = 16, 4  # the inputs that errors are measured on
+_MOST_GROUPS = 48  # of layers that are tried one at a time
+_LOSES = "loses too much"
+
+_Error = Callable[[Sequence[Site]], float]
+
+
+def samples_of(quantize: str | None, calibration: Iterable[Any] | None) -> list[Any]:
+    """Checks both arguments."""
+    if quantize != "int8":
+        raise ValueError(
+            f"quantize must be 'int8'{'' if calibration is None else ' with calibration'}; got {quantize!r}"
+        )
+    if isinstance(calibration, Mapping | str | bytes):
+        raise TypeError("calibration must be a list or another iterable of inputs, each an array or a mapping")
+    # A generator may fill one buffer again and again.
+    samples = [_copied(sample) for sample in (() if calibration is None else calibration)]
+    if calibration is not None and not samples:
+        raise ValueError("calibration is empty; give some inputs like those that the model will meet")
+    return samples
+
+
+def _copied(sample: Any) -> Any:
+    if isinstance(sample, Mapping):
+        return {name: _copied(each) for name, each in sample.items()}
+    return sample.copy() if isinstance(sample, np.ndarray) else sample
+
+
+def _run(graph: Graph, names: Sequence[str], samples: Sequence[Any], threads: int | None) -> Iterable[list[Array]]:
+    from .runner import runner_of
+
+    return map(runner_of(graph, names, threads).run, samples)
+
+
+def _ranges(runs: Iterable[list[Array]], names: Sequence[str]) -> tuple[dict[str, Any], dict[str, Shape]]:
+    """With the shapes in the last run. A value that is not always finite has no range."""
+    bounds, arrays = np.zeros((len(names), 2)), []
+    for arrays in runs:
+        bounds = np.maximum(bounds, np.reshape([(-x.min(initial=0), x.max(initial=0)) for x in arrays], (-1, 2)))
+    ranges = {name: (-low, high) for name, (low, high) in zip(names, bounds.tolist(), strict=True)}
+    shapes = {name: x.shape for name, x in zip(names, arrays, strict=True)}
+    return {name: each for name, each in ranges.items() if math.isfinite(sum(each))}, shapes
+
+
+def _last_results(graph: Graph, sites: Sequence[Site]) -> list[str]:
+    """Of the layers that no other follows. They show errors that a softmax, an argmax or a threshold hides."""
+    results, followed = {site.result for site in sites}, set[str]()
+    for op in reversed(graph.main.ops):
+        if not (results.isdisjoint(op.writes()) and followed.isdisjoint(op.writes())):
+            followed.update(op.needs())
+    return [site.end for site in sites if site.result not in followed]
+
+
+class _Trials:
+    def __init__(self, graph: Graph, sites: Sequence[Site], samples: Sequence[Any], threads: int | None) -> None:
+        self.names = list(dict.fromkeys([*graph.outputs, *_last_results(graph, sites)]))
+        self._samples, self._threads = samples[:: -(-len(samples) // _TRIALS)], threads
+        self._expected = list(_run(graph, self.names, self._samples, threads))
+
+    def errors(self, graph: Graph, count: int = _TRIALS) -> dict[str, float]:
+        sums: dict[str, Array] = {}
+        runs = _run(graph, self.names, self._samples[:count], self._threads)
+        for found, expected in zip(runs, self._expected, strict=False):
+            for name, got, want in zip(self.names, found, expected, strict=True):
+                if want.dtype.kind == "f" and got.shape == want.shape and (finite := np.isfinite(want)).any():
+                    got, want = got[finite], want[finite].astype(np.float64)
+                    moments = [np.square(got - want).sum(), np.square(want).sum(), want.sum(), want.size]
+                    sums[name] = sums.get(name, 0) + np.array(moments)
+        return {name: _relative(*moments) for name, moments in sums.items()}
+
+
+def _relative(error: float, squares: float, total: float, count: float) -> float:
+    spread = max(squares - total**2 / count, 0.01 * squares, 1e-30)  # a constant is judged by its size
+    return math.sqrt(error / spread) if math.isfinite(error) else math.inf
+
+
+def _within(sites: Sequence[Site], budget: float, together: _Error, alone: _Error) -> list[Site]:
+    """All of them, or else those that add the least error, as far as the budget allows."""
+    if not sites or together(sites) <= budget:
+        return list(sites)
+    size = -(-len(sites) // _MOST_GROUPS)
+    groups = [sites[at : at + size] for at in range(0, len(sites), size)]
+    groups.sort(key=lambda group: alone(group) / sum(site.size for site in group) ** 0.25)  # large ones gain more
+
+    def first(count: int) -> list[Site]:
+        return [site for group in groups[:count] for site in group]
+
+    return first(bisect.bisect(range(1, len(groups)), False, key=lambda count: together(first(count)) > budget))
+
+
+def _weight_error(graph: Graph, site: Site) -> float:
+    levels, steps = rounded(graph, site)
+    floats = graph.weights[site.weight].read(site.weight)
+    size = np.linalg.norm(floats)
+    levels *= Levels("", steps, site.axis).spread(floats.ndim)
+    return float(np.linalg.norm(np.subtract(levels, floats, out=levels)) / size) if size else 0.0
+
+
+def quantised(
+    graph: Graph,
+    samples: Sequence[Any],
+    target: Literal["onnx", "lite", "predictor"],
+    threads: int | None = None,
+) -> tuple[Graph, QuantizationReport]:
+    graph = graph if graph.optimised else optimize(graph)
+    if has_quantisers(graph):
+        return graph, report_of(graph)
+    if target == "predictor":
+        from .saturation import products_saturate
+    scheme = Scheme(target, products_saturate() if target == "predictor" else target == "onnx")
+    sites, quantiser, shapes = sites_of(graph), Quantiser(graph, scheme), dict[str, Shape]()
+    with np.errstate(all="ignore"):
+        most = math.inf if samples else _MOST_WEIGHT_ERROR
+        weights = [site for site in sites if _weight_error(graph, site) < most]
+    whole = [site for site in weights if site.kind != "other"]
+    reasons = {site: "has no integer kernel" for site in weights if site.kind == "other"}
+
+    def narrow(kept: Sequence[Site], reason: str) -> list[Site]:
+        reasons.update(dict.fromkeys(set(whole) - set(kept), reason))
+        return list(kept)
+
+    if names := list(dict.fromkeys(name for site in whole for name in (site.source, site.end) if samples)):
+        scheme.ranges, shapes = _ranges(_run(graph, names, samples, threads), names)
+    known = [site for site in whole if scheme.is_dynamic(site) or {site.source, site.end} <= scheme.ranges.keys()]
+    whole = narrow(known, "meets infinities or NaNs" if samples else "has no calibration")
+    if target == "predictor":
+        whole = narrow(gaining(graph, whole, shapes, may_saturate=scheme.may_saturate), "gains no speed")
+    errors = {}
+    if samples:
+        trials = _Trials(graph, sites, samples, threads)
+
+        def error(weights: Sequence[Site], whole: Sequence[Site], count: int = _TRIALS) -> float:
+            return max(trials.errors(quantiser.quantised(weights, whole, trials.names), count).values(), default=0)
+
+        if error(weights, whole) > MOST_ERROR:
+            weights = _within(
+                weights, MOST_ERROR * 0.7, lambda some: error(some, ()), lambda some: error(some, (), _RANKING_TRIALS)
+            )
+            whole = [site for site in whole if site in weights]
+            kept = _within(
+                whole, MOST_ERROR, lambda some: error(weights, some), lambda some: error((), some, _RANKING_TRIALS)
+            )
+            whole = narrow(kept, _LOSES)
+        errors = trials.errors(quantiser.quantised(weights, whole, trials.names))
+    report = QuantizationReport(
+        [site.weight for site in sites if site in whole],
+        {site.weight: reasons[site] for site in sites if site in weights and site not in whole},
+        {site.weight: _LOSES for site in sites if site not in weights},
+        {name: errors[name] for name in graph.outputs if name in errors},
+    )
+    return quantiser.quantised(weights, whole), report
