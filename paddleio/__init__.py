@@ -20,6 +20,7 @@ if _typing.TYPE_CHECKING:
     from ._examining.contents_diff import DiffResult
     from ._examining.diffing import diff
     from ._examining.runs_diff import RunDiffResult
+    from ._ir.quantisation_report import QuantizationReport
     from ._model import Model
     from ._opening import load, open
     from ._program import Program, Variable
@@ -39,6 +40,7 @@ __all__ = [
     "PaddleIOWarning",
     "Predictor",
     "Program",
+    "QuantizationReport",
     "RunDiffResult",
     "SelectedRows",
     "TensorDesc",
@@ -75,6 +77,7 @@ _HOMES = {
     "DiffResult": "_examining.contents_diff",
     "Model": "_model",
     "Predictor": "_running.predictor",
+    "QuantizationReport": "_ir.quantisation_report",
     "RunDiffResult": "_examining.runs_diff",
     "save": "_saving.save",
     **dict.fromkeys(("check", "CheckResult"), "_examining.checking"),

@@ -14,6 +14,7 @@ from .._dtypes import TypeLike, VarType, floating_code
 from .._errors import FormatError
 from .._formats.contents import Contents, WriteOptions
 from .._formats.targets import TARGETS, Target
+from .._ir.quantisation_report import QuantizationReport
 from .._model import Model
 from .._opening import Openable, opened
 from .._saving.in_place import format_in_place, guard_of, lost_by_rewriting
@@ -73,7 +74,7 @@ def convert(
     max_shard_size: int | str | None = None,
     progress: Callable[[int, int], object] | None = None,
     **open_options: Any,
-) -> Any:
+) -> QuantizationReport | None:
     """Write a file, a folder or an open `Model` in another format, atomically and through a fixed buffer.
 
     The format follows the suffix, as in `save`. Paddle's own layouts keep the program: `x.pdiparams`, `x.pdmodel` and
@@ -166,7 +167,7 @@ class _Conversion:
 
         self.stage.guard = guard
 
-    def write_program(self, model: Contents, target: ProgramTarget) -> Any:
+    def write_program(self, model: Contents, target: ProgramTarget) -> QuantizationReport | None:
         given = {**vars(self.edits), "rename": None, **vars(self.write_options), **vars(self.program_options)}
         refuse_options(given, target.options, target.name)
         self._name_ports(model, self.edits.rename or {})

@@ -22,7 +22,7 @@ from .._tensor.index import Index
 
 if TYPE_CHECKING:
     from .._ir.graph import Graph
-    from .._ir.quantising.report import QuantizationReport
+    from .._ir.quantisation_report import QuantizationReport
 
 
 @dataclass(frozen=True)

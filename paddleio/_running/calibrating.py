@@ -13,9 +13,9 @@ from .._dtypes import Array, Shape
 from .._ir.graph import Graph
 from .._ir.levels import Levels, has_quantisers
 from .._ir.passes import optimize
+from .._ir.quantisation_report import QuantizationReport
 from .._ir.quantising.floats import Quantiser, Scheme, Site, report_of, rounded, sites_of
 from .._ir.quantising.gains import gaining
-from .._ir.quantising.report import QuantizationReport
 
 MOST_ERROR = 0.03  # at the outputs and the last layers, relative to their spread
 _MOST_WEIGHT_ERROR = 0.015  # of a weight itself, where there are no inputs to try it on

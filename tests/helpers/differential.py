@@ -14,7 +14,7 @@ import paddleio
 from paddleio._onnx.opsets import OPSETS
 
 TOLERANCE = 5e-4  # of an output's largest finite magnitude, or of 1 if that is smaller
-NEEDS_OPSET = {13: "bfloat16", 16: "roi_align with aligned"}  # all that an opset may refuse
+NEEDS_OPSET = {13: "bfloat16|a scale for each channel", 16: "roi_align with aligned"}  # all that an opset may refuse
 
 
 def as_pairs(array):

@@ -15,8 +15,8 @@ from ..levels import QUANTISED_LAYERS, Levels, dequantise, levels_of, quantise, 
 from ..names import copy_of, only
 from ..normal.sweeping import drop_unused
 from ..passes.layers import layer_of
+from ..quantisation_report import QuantizationReport
 from ..rewriting import Replacement, results_of, rewrite
-from .report import QuantizationReport
 
 _EMBEDDINGS = ("lookup_table", "lookup_table_v2")
 _CLIPS = ("relu", "relu6", "clip")

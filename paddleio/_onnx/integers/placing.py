@@ -16,7 +16,8 @@ from ..._tensor.scaled import ScaledEntry
 from .codes import Codes, Weight, clip_of, codes_of, is_depthwise, number, weight_of
 
 _PER_CHANNEL_OPSET = 13
-_MOST_DOUBLED = 1 << 14  # weights
+_LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+_MOST_DOUBLED = 1 / 8  # of the weights
 # ONNX Runtime moves quantisers across these.
 _TRANSPARENT = frozenset("Clip Flatten MaxPool Relu Reshape Resize Slice Squeeze Transpose Unsqueeze".split())
 
@@ -45,6 +46,7 @@ class _Placer(Rewriter):
 
     def __init__(self, g: Builder) -> None:
         super().__init__(g)
+        self.room = _MOST_DOUBLED * sum(entry.nbytes for entry in g.graph.weights.values())
         self.quantised = {x.name for node in g.main.nodes if node.type == "QuantizeLinear" and (x := node.inputs[0])}
         self.requantised = set(self.quantised)  # with the values that lead to those
         for node in reversed(g.main.nodes):
@@ -65,7 +67,8 @@ def _unsaturated(r: _Placer, node: Node, x: Codes, weight: Weight) -> tuple[Valu
         return source, _dequantised(g, levels, steps, axis)
     if axis:  # unsigned levels are widened first, but OpenVINO may then compute in float
         return source, _dequantised(g, weight.unsigned(), steps, 1)
-    if levels.size <= _MOST_DOUBLED and node.attrs["group"] == 1:  # the input twice, with half of each level
+    if levels.size <= r.room and node.attrs["group"] == 1:  # the input twice, with half of each level
+        r.room -= levels.size
         twice = g.QuantizeLinear(g.Concat(source, source, axis=1), x.step, x.zero)
         halves = np.concatenate([levels >> 1, levels - (levels >> 1)], 1)
         return g.DequantizeLinear(twice, x.step, x.zero), _dequantised(g, halves, steps, 0)
@@ -160,8 +163,8 @@ def _restore_weights(g: Builder) -> None:
 
 
 def _check_opset(g: Builder) -> None:
-    entries = [value.entry for value in drop_unused(g.main).values() if type(value.entry) is ScaledEntry]
-    if g.opset < _PER_CHANNEL_OPSET and any(len(entry.steps) > 1 for entry in entries):
+    entries = [x.entry for node in g.main.nodes if node.type in _LAYERS for x in node.inputs if x]
+    if g.opset < _PER_CHANNEL_OPSET and any(type(each) is ScaledEntry and len(each.steps) > 1 for each in entries):
         problem = (
             f"opset {g.opset} cannot express weights with a scale for each channel; give opset={_PER_CHANNEL_OPSET} or "
             "later, or optimize=False to simulate a quantised model in float32"
@@ -170,6 +173,7 @@ def _check_opset(g: Builder) -> None:
 
 
 def place_quantisers(g: Builder) -> None:
+    drop_unused(g.main)
     _check_opset(g)
     _Placer(g).rewrite([("Conv MatMul", _layer), ("Gather", _rows), ("QuantizeLinear", _quantiser)], main_only=True)
     drop_unused(g.main)

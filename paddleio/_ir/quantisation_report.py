@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..._errors import plural
+from .._errors import listing, plural
+
+_MOST_LISTED = 100
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,7 @@ class QuantizationReport:
         ]
         for kind, layers in ("float32", self.kept_float), ("int8 weights only", self.weights_only):
             for reason in dict.fromkeys(layers.values()):
-                names = [name if name.isprintable() else ascii(name) for name, why in layers.items() if why == reason]
-                lines.append(
-                    f"{kind}, {reason}" + (f": {', '.join(names)}" if self.errors or layers is self.kept_float else "")
-                )
+                names = [repr(name)[1:-1] for name, why in layers.items() if why == reason]
+                lines.append(f"{kind} ({reason}): {listing(names, _MOST_LISTED)}")
         lines += [f"error at {name!a}: {error:.2%}" for name, error in self.errors.items()]
         return "\n".join(lines)
