@@ -8,7 +8,7 @@ NATIVE := setup.py paddleio/_core.pyx $(wildcard paddleio/_bindings/*.pxi csrc/*
 export ORT_DISABLE_TELEMETRY := 1
 export CI := true
 
-.PHONY: build demo test test-windows-rules lint conform test-c elsewhere runtimes zoo oracle oracle-arm sweep fixtures bench bench-check dist test-install test-ports fuzz clean
+.PHONY: build demo test test-windows-rules lint conform test-c ocr elsewhere runtimes zoo oracle oracle-arm sweep fixtures bench bench-check dist test-install test-ports fuzz clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -98,8 +98,12 @@ IN_RUNTIMES := tests/oracle/test_runtimes.py tests/oracle/test_spellings.py
 
 .envs/ocr/installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet paddleocr==3.7.0 rapidocr==3.10.0 onnxruntime
+	$(@D)/bin/python -m pip install --quiet --no-compile paddleocr==3.7.0 rapidocr==3.10.0 onnxruntime ml_dtypes xxhash
 	touch $@
+
+# PaddleOCR, PaddleX and RapidOCR read a page with no Paddle and no network.
+ocr: build .envs/ocr/installed
+	SHARED=$(SHARED) $(BIN)/python -m pytest -q tests/oracle/test_without_paddle.py
 
 oracle: build $(patsubst %,.envs/%/installed,paddle1 paddle2 paddle3 paddle3.0 ocr) $(LITES)
 	SHARED=$(SHARED) $(BIN)/python -m pytest -q tests/oracle $(addprefix --ignore ,$(IN_RUNTIMES))

@@ -1,9 +1,10 @@
 """Running and exporting models, against Paddle, paddle2onnx and OpenVINO.
 
-Arguments choose among the parts: export, latency and lowering. The models are in $SHARED.
+Arguments choose among the parts: export, networks, latency and lowering. The models are in $SHARED.
 """
 
 import os
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -11,10 +12,12 @@ from pathlib import Path
 from contests import (
     CLS,
     DET,
+    IMAGE,
     OURS,
     PADDLE2,
     PADDLE3,
     REC,
+    TOKENS,
     latencies,
     paddle2onnx,
     program_of,
@@ -35,6 +38,13 @@ LATENCY = {
     "ppocr_cls": (CLS, 1.3, 1.0, 1.0),
     "ppocr_v5_det": (DET, None, None, None),
     "ppocr_v5_rec": (REC, None, None, None),
+}
+NETWORKS = {
+    **dict.fromkeys(("resnet50", "mobilenet_v3", "shufflenet_v2", "vit"), IMAGE),
+    "ernie": TOKENS,
+    "humanseg_v2_lite": "1x3x192x192",
+    "ppocr_v4_det": DET,
+    "ppocr_v4_rec": "6x3x48x320",
 }
 RIVALS = ("Paddle with oneDNN", "paddle2onnx", "OpenVINO", "OpenVINO, fixed shape")
 
@@ -81,6 +91,28 @@ def latency(report, scratch):
             report.speedup(work, times["our export in OpenVINO"], "its source", times["OpenVINO"], target)
 
 
+def networks(report, scratch):
+    """Against the best rival that, like Predictor, takes inputs of any size."""
+    ratios = []
+    for model, shape in NETWORKS.items():
+        if model not in os.environ.get("MODELS", model):
+            continue
+        program = program_of(model)
+        paddle2onnx(program, scratch / "theirs.onnx")
+        engines = {
+            "ours": (OURS, "paddleio_predictor", program),
+            "Paddle with oneDNN": (PADDLE3, "paddle_onednn", program),
+            "paddle2onnx": (OURS, "onnx_runtime", scratch / "theirs.onnx"),
+            "OpenVINO": (PADDLE2, "openvino_model", program),
+        }
+        times = latencies(engines, shape, scratch)
+        ours, best = times.pop("ours"), min(times, key=times.get)
+        report.speedup(f"{model} {shape}", ours, best, times[best], 1)
+        ratios.append(times[best] / ours)
+    mean = statistics.geometric_mean(ratios)
+    report.row(f"geometric mean of {len(ratios)} networks", f"{mean:7.2f}x the best rival", "1.1x", mean >= 1.1)
+
+
 def lowering(report, scratch):
     def write(graph):
         with Stage(durable=False) as stage:
@@ -95,7 +127,7 @@ def lowering(report, scratch):
 
 
 def main():
-    parts = {"export": exporting, "latency": latency, "lowering": lowering}
+    parts = {"export": exporting, "networks": networks, "latency": latency, "lowering": lowering}
     report = Report()
     compile_package()
     with tempfile.TemporaryDirectory() as scratch:
