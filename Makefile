@@ -156,10 +156,16 @@ fixtures: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/in
 	$(BIN)/python tests/oracle/pack_operators.py
 	$(BIN)/python docs/make_operators.py
 
+# Paddle 3.3.1 fails on PP-OCRv5's detector with oneDNN, which is PaddleOCR's default.
+.envs/ocr-paddle/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet paddleocr==3.7.0 paddlepaddle==3.2.2 onnxruntime ml_dtypes xxhash shtab
+	touch $@
+
 # `make bench BENCH=core` runs one file of benchmarks/.
 BENCH ?= $(patsubst benchmarks/bench_%.py,%,$(wildcard benchmarks/bench_*.py))
 
-bench: build .envs/paddle2/installed .envs/paddle3/installed
+bench: build $(patsubst %,.envs/%/installed,paddle2 paddle3 ocr ocr-paddle)
 	status=0; for name in $(BENCH); do \
 	    SHARED=$(SHARED) PYTHONPATH=. .envs/paddle3/bin/python benchmarks/bench_$$name.py || status=1; done; exit $$status
 
