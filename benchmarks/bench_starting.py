@@ -20,7 +20,7 @@ import paddleio
 
 # The shape, and the targets with a cache for time and for memory.
 STARTS = {"resnet50": (IMAGE, 1.8, 4), "ernie": (TOKENS, 1.8, 4), "ppocr_v4_rec": (REC, 1.1, None)}
-STREAK = 5
+ROUNDS, STREAK = 3, 3
 
 
 def first_result(engine, shape, scratch):
@@ -39,11 +39,12 @@ def first_result(engine, shape, scratch):
 
 
 def first_results(engines, shape, scratch):
-    """The best of a streak for each, in which a run finds the memory that the last one touched. Outputs must agree."""
-    seconds, memory, outputs = {}, {}, []
-    for name, engine in engines.items():
-        runs = [first_result(engine, shape, scratch) for _ in range(STREAK)]
-        seconds[name], memory[name] = map(min, zip(*runs, strict=True))
+    """The best time and the median memory. They take turns, and in a streak a run reuses the last one's pages."""
+    seconds, memory, outputs, runs = {}, {}, [], {name: [] for name in engines}
+    for name, engine in [*engines.items()] * ROUNDS:
+        runs[name] += [first_result(engine, shape, scratch) for _ in range(STREAK)]
+        times, sizes = zip(*runs[name], strict=True)
+        seconds[name], memory[name] = min(times), int(np.median(sizes))
         outputs.append(np.load(scratch / "result.npy"))
         np.testing.assert_allclose(outputs[-1], outputs[0], atol=2e-3 + 1e-5 * np.abs(outputs[0]).max(), err_msg=name)
     return seconds, memory
