@@ -62,6 +62,14 @@ class UnsupportedError(PaddleIOError, NotImplementedError):
     """The input is valid, but paddleio or the target format cannot express it."""
 
 
+class ShapeNeededError(UnsupportedError):
+    """The lowering needs a rank or a size that is unknown. A Predictor tries again with those of the real inputs."""
+
+
+class LodNeededError(UnsupportedError):
+    """A sequence operator got a value with no LoD."""
+
+
 class MissingPartError(FormatError, FileNotFoundError):
     """A model or checkpoint lacks one of its files."""
 

@@ -19,7 +19,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from .._bytes.folders import is_url
 from .._bytes.storage import FileStorage, local_identities
 from .._dtypes import Array
 from .._errors import warn
@@ -64,7 +63,7 @@ class Cache:
     def __init__(self, folder: str | os.PathLike[str], origin: object) -> None:
         from .. import __version__
 
-        if not (path := os.fsdecode(folder)) or is_url(path):
+        if not (path := os.fsdecode(folder)) or "://" in path:
             raise ValueError("cache must be the path of a folder on this machine")
         self._folder, self._is_writable = os.path.realpath(path), True
         libraries = (_LAYOUT, __version__, import_runtime().__version__)

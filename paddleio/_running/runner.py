@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 import numpy as np
 
 from .._dtypes import Array
-from .._errors import FormatError, PaddleIOError, UnsupportedError
-from .._ir.primitives.value import LodNeededError, ShapeNeededError
+from .._errors import FormatError, LodNeededError, PaddleIOError, ShapeNeededError, UnsupportedError
 from .._onnx.inputs import InputType
 from .._tensor.threads import get_num_threads
 from .._tensor.values import DenseTensor

@@ -7,8 +7,6 @@ from typing import Any
 
 from ..._bytes.storage import MemoryStorage
 from ..._errors import PaddleIOError, warn
-from ..pickles.machine import DAMAGE, unpickle
-from ..pickles.objects import fetched
 
 MAX_INFO_BYTES = 64 << 20
 _FIELDS = frozenset({"structured_name", "stop_gradient", "trainable"})
@@ -22,6 +20,8 @@ def is_info(root: Any) -> bool:
 
 def frozen_names(data: bytes) -> set[str]:
     """The buffers, and the parameters that training left alone. A bad file names none."""
+    from ..pickles.machine import DAMAGE, unpickle
+
     try:
         table = unpickle(MemoryStorage(data, "")).root
         return {name for name, details in table.items() if details.get("stop_gradient") is True}
@@ -31,6 +31,9 @@ def frozen_names(data: bytes) -> set[str]:
 
 def structured_names(data: bytes, file: str, weights: Container[str]) -> dict[str, str]:
     """The weights do not depend on this file, so a bad one costs a warning and no more."""
+    from ..pickles.machine import DAMAGE, unpickle  # most who open a model never ask
+    from ..pickles.objects import fetched
+
     try:
         table = unpickle(MemoryStorage(data, file)).root
         names = {name: fetched(details.get("structured_name")) for name, details in table.items() if name in weights}

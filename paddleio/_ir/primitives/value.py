@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..._dtypes import Array
-from ..._errors import UnsupportedError
+from ..._errors import LodNeededError as LodNeededError
+from ..._errors import ShapeNeededError as ShapeNeededError
 from ..._tensor.entry import Entry
 
 DType: TypeAlias = np.dtype[Any]
@@ -21,14 +22,6 @@ BOOL, INT32, INT64 = np.dtype(bool), np.dtype(np.int32), np.dtype(np.int64)
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 END = 2**63 - 1  # of a slice
 MAX_TRACKED = 64  # elements of an integer vector that may be a shape
-
-
-class ShapeNeededError(UnsupportedError):
-    """The lowering needs a rank or a size that is unknown. A Predictor tries again with those of the real inputs."""
-
-
-class LodNeededError(UnsupportedError):
-    """A sequence operator got a value with no LoD."""
 
 
 @dataclass(slots=True, eq=False)
