@@ -110,6 +110,14 @@ def test_refused_without_output(state, path):
     assert not list(path.parent.iterdir())
 
 
+@pytest.mark.parametrize("given", [dict, iter])
+def test_a_key_that_would_not_open_is_refused(given, path):
+    paddleio.save(path, given([("k" * 65_536, np.ones(1))]))
+    with pytest.raises(UnsupportedError, match="longer than 65,536"):
+        paddleio.save(path, given([("k" * 65_537, np.ones(1))]))
+    assert list(paddleio.load(path)) == ["k" * 65_536]
+
+
 def test_tree_after_filtering_and_renaming():
     tree = {"a": {"x": Leaf("a.x")}, "b": [Leaf("b.0"), Leaf("b.1")], "c": (Leaf("c.0"),), "d": []}
     expected = {"b": {1: Leaf("b.1")}, "c": (Leaf("c.0"),), "d": [], "new": Leaf("new")}

@@ -68,7 +68,7 @@ def test_the_tables_give_the_numbers_of_the_code():
         "Tensor bytes, counting each repeat": (
             f"{size(contents._ALWAYS_ALLOWED)} plus {contents.MAX_REPETITION} times the file"
         ),
-        "A key": f"{contents._MAX_KEY_CHARACTERS:,} characters, or a tuple of {calls._MAX_KEY_PARTS} parts",
+        "A key": f"{contents.MAX_KEY_CHARACTERS:,} characters, or a tuple of {calls._MAX_KEY_PARTS} parts",
         "An integer": size(machine._MAX_INTEGER_BYTES),
         "Size of the index": size(shards.MAX_INDEX_BYTES),
         "Axes along which a tensor is cut": merged._MAX_CUT_AXES,

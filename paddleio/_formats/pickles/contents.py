@@ -30,7 +30,7 @@ FREE_VALUES = 250_000  # a value that is not a repeat takes a byte of the file a
 VALUES_PER_BYTE = 4
 CHARACTERS_PER_VALUE = 64
 _ALWAYS_ALLOWED = 256 << 20
-_MAX_KEY_CHARACTERS = 1 << 16
+MAX_KEY_CHARACTERS = 1 << 16
 _REMARK_END = 32  # it is the first value, and is popped at once
 
 
@@ -70,7 +70,7 @@ class _Settler:
     def _container(self, source: Any, depth: int) -> tuple[Any, int, int]:
         if isinstance(source, set | frozenset):
             return type(source)(map(self._key, source)), 1 + len(source), 0
-        if type(source) is dict and (length := length_of_names(source, _MAX_KEY_CHARACTERS)):  # a name table
+        if type(source) is dict and (length := length_of_names(source, MAX_KEY_CHARACTERS)):  # a name table
             return (source, *self.check(1 + len(source), length + len(source)))
         items, count, characters = {}, 1, 0
         is_dict = type(source) is dict
@@ -93,11 +93,11 @@ class _Settler:
             raise error
         return count, characters
 
-    def _key(self, key: Any, room: int = _MAX_KEY_CHARACTERS) -> Any:
+    def _key(self, key: Any, room: int = MAX_KEY_CHARACTERS) -> Any:
         if isinstance(key, tuple | frozenset):
             return type(key)(self._key(part, room // len(key)) for part in key)
         if isinstance(key, str | bytes) and len(key) > room:
-            raise FormatError(f"a key is longer than the limit of {_MAX_KEY_CHARACTERS:,} characters", self._file)
+            raise FormatError(f"a key is longer than the limit of {MAX_KEY_CHARACTERS:,} characters", self._file)
         key = self._leaf(Global("numpy.ndarray") if type(key) is NdArray else key)
         return f"<{key.name} {next(self._key_numbers)}>" if type(key) is Placeholder else key
 
@@ -165,7 +165,7 @@ class _Reading:
 
     def name_table(self) -> dict[str, str]:
         recorded = self.recorded
-        if list(recorded) == list(self.index) and length_of_names(recorded, _MAX_KEY_CHARACTERS):
+        if list(recorded) == list(self.index) and length_of_names(recorded, MAX_KEY_CHARACTERS):
             return recorded  # as in every state dict
         if set(map(type, recorded)) - {str}:
             recorded = {str(key): internal for key, internal in recorded.items()}

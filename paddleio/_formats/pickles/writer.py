@@ -17,6 +17,7 @@ from ..._tensor.stream import write_payload
 from ..._tensor.values import Vocab
 from ..contents import Contents, WriteOptions
 from . import NAME_TABLE, SLICE_TABLE
+from .contents import MAX_KEY_CHARACTERS
 from .objects import Placeholder
 
 # Every NumPy reads numpy.core; only those from 1.26 on read numpy._core, which NumPy 2 would write.
@@ -79,7 +80,7 @@ class _Writer:
                 if name in tree:
                     raise FormatError("another value has this name; rename one of the two", self._path, name)
                 names[name] = name
-                self._file.write(_opcodes(name))
+                self._file.write(self._key(name))
                 self._tensor(name, entry)
                 self._file.write(pickle.SETITEM)
         if NAME_TABLE not in tree and any(name in self._internal for name in names.values()):
@@ -98,7 +99,7 @@ class _Writer:
         elif isinstance(node, dict):
             write(pickle.EMPTY_DICT + pickle.MARK)
             for key, item in node.items():
-                write(self._plain(key, key))
+                write(self._key(key))
                 self._node(item)
             write(pickle.SETITEMS)
         else:
@@ -113,6 +114,12 @@ class _Writer:
         if len(node) != 2 or not isinstance(node[0], Leaf) or not self._is_tensor(node[1]):
             return False
         return isinstance(self._contents.extras.get(node[0].name), str)
+
+    def _key(self, key: Any) -> bytes:
+        if isinstance(key, str | bytes) and len(key) > MAX_KEY_CHARACTERS:
+            problem = f"a key longer than {MAX_KEY_CHARACTERS:,} characters would not open again; shorten it"
+            raise UnsupportedError(problem, self._path)
+        return self._plain(key, key)
 
     def _plain(self, value: Any, name: object) -> bytes:
         try:
