@@ -75,8 +75,6 @@ class TorchBuilder(Builder):
         if type(function) is not Global or type(arguments) is not tuple:
             return self.instance(function)
         match function.name, arguments:
-            case "collections.OrderedDict", []:  # each tensor has one, for its hooks
-                return {}
             case "torch._utils._rebuild_tensor_v2" | "torch._utils._rebuild_tensor", [_Reference() as storage, *_]:
                 return self._tensor(storage, storage.dtype, *arguments[1:4], *arguments[6:])
             case "torch._utils._rebuild_tensor_v3", [_Reference() as storage, _, _, _, _, _, Global() as dtype, *_]:
