@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import paddle
-from harness import Report, race
-from workloads import unpickled, weights, write_state_dict
-
-import paddleio
+from harness import Report
+from loaders import race_apart
+from workloads import weights
 
 
 def state_dict(layers):
@@ -19,35 +18,34 @@ def state_dict(layers):
     return {f"layers.{n}.part_{m}": paddle.to_tensor(value) for n in range(layers) for m, value in enumerate(values)}
 
 
-def open_and_list(path):
-    with paddleio.open(path) as model:
-        return [model.info(name) for name in model]
+def large_files(report, path):
+    paddle.save(state_dict(22), str(path))
+    times = race_apart(path, ["load", "paddle.load", "open"])
+    report.speedup("load, 1 GiB .pdparams", times["load"], "paddle.load", times["paddle.load"], 2)
+    report.speedup("open and list, 1 GiB .pdparams", times["open"], "paddle.load", times["paddle.load"], 50)
+    paddle.save(state_dict(2), str(path), protocol=2)
+    times = race_apart(path, ["load", "paddle.load"], runs=4)
+    report.speedup("load, 96 MiB .pdparams of protocol 2", times["load"], "paddle.load", times["paddle.load"])
 
 
-def compare(path, rounds):
-    contestants = {
-        "paddle": lambda: paddle.load(path, return_numpy=True),
-        "load": lambda: paddleio.load(path),
-        "open": lambda: open_and_list(path),
-    }
-    return race(contestants, rounds)
+def small_arrays(report, path):
+    state = {name: paddle.to_tensor(array) for name, array in weights(20_000, 1 << 10).items()}
+    forms = [
+        ("load, .pdparams of 20,000 x 1 KiB", state, 4, 1.2),
+        ("the same inside another dict", {"model": state, "epoch": 1}, 4, None),
+        ("the same with protocol 2", state, 2, None),
+    ]
+    for work, value, protocol, target in forms:
+        paddle.save(value, str(path), protocol=protocol)
+        times = race_apart(path, ["load", "pickle.load"], runs=20 if target else 4)
+        report.speedup(work, times["load"], "pickle.load", times["pickle.load"], target)
 
 
 def main():
     report = Report()
     with tempfile.TemporaryDirectory() as folder:
-        path = str(Path(folder, "model.pdparams"))
-        paddle.save(state_dict(22), path)
-        times = compare(path, 5)
-        report.speedup("load, 1 GiB .pdparams", times["load"], "paddle.load", times["paddle"], 2)
-        report.speedup("open and list, 1 GiB .pdparams", times["open"], "paddle.load", times["paddle"], 50)
-        paddle.save(state_dict(2), path, protocol=2)
-        times = compare(path, 3)
-        report.speedup("load, 96 MiB .pdparams of protocol 2", times["load"], "paddle.load", times["paddle"])
-        small = Path(folder, "small.pdparams")
-        write_state_dict(small, weights(20_000, 1 << 10))
-        times = race({"load": lambda: paddleio.load(small), "pickle": lambda: unpickled(small)}, 10)
-        report.speedup("load, .pdparams of 20,000 x 1 KiB", times["load"], "pickle.load", times["pickle"], 1.2)
+        large_files(report, Path(folder, "model.pdparams"))
+        small_arrays(report, Path(folder, "model.pdparams"))
     report.finish()
 
 

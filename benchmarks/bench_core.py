@@ -2,66 +2,48 @@
 
 from __future__ import annotations
 
-import os
 import statistics
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-import paddle
 import safetensors.numpy
 import torch
-from harness import Report, compile_package, in_new_process, keep_heap, race
-from workloads import bare_read, evict, open_and_list, plain_write, weights
+from harness import Report, compile_package, in_new_process, race
+from loaders import race_apart
+from workloads import plain_write, weights
 
 import paddleio
 
 
-def paddle_loader(path: Path, names: list[str]) -> Callable[[], object]:
-    """Paddle's quickest way to read a combined file. Making its tensors, and arrays of them, is not even timed."""
-    place, core = paddle.CPUPlace(), paddle.base.core
-    tensors = [core.DenseTensor() for _ in names]
-    placeholder = np.zeros(1, np.float32)
-    for tensor in tensors:
-        tensor.set(placeholder, place)  # it refuses tensors that hold nothing
-    return lambda: core.load_combine_func(str(path), names, tensors, False, place)
-
-
-def race_loads(folder: Path, tensors: dict[str, np.ndarray], rounds: int, fresh: bool = True) -> dict[str, float]:
+def save_both(folder: Path, tensors: dict[str, np.ndarray]) -> tuple[Path, Path]:
     ours, theirs = folder / "weights.pdiparams", folder / "weights.safetensors"
     paddleio.save(ours, tensors)
     safetensors.numpy.save_file(tensors, theirs)
-    os.sync()
-    sizes, prepared = [array.nbytes for array in tensors.values()], []
+    return ours, theirs
 
-    def prepare_paddle() -> None:
-        prepared[:] = [paddle_loader(ours, list(tensors))]
 
-    def safe_open_and_list() -> list[str]:
-        with safetensors.safe_open(theirs, "numpy") as file:
-            return file.keys()
+def loading(report: Report, ours: Path, theirs: Path) -> None:
+    seconds = race_apart(ours, ["load", "Paddle", "a bare read", "open"]) | race_apart(theirs, ["safetensors"])
+    for rival, target in (("Paddle", 2.5), ("safetensors", 1.8), ("a bare read", 0.85)):
+        report.speedup("load, 1 GiB in 256 tensors", seconds["load"], rival, seconds[rival], target)
+    report.speedup("open and list that file", seconds["open"], "Paddle's load", seconds["Paddle"], 200)
 
-    contestants = {
-        "load": lambda: paddleio.load(ours),
-        "paddle": lambda: prepared[0](),
-        "safetensors": lambda: safetensors.numpy.load_file(theirs),
-        "bare": lambda: bare_read(ours, sizes),
-        "open": lambda: open_and_list(ours),
-        "safe_open": safe_open_and_list,
-    }
-    return race(contestants, rounds, prepare_paddle, fresh)
+    # The rivals' best case: a repeated load, into pages that the process still has.
+    seconds = race_apart(ours, ["load", "Paddle", "a bare read"], "recycled")
+    seconds |= race_apart(theirs, ["safetensors"], "recycled")
+    for rival, target in (("Paddle", None), ("safetensors", None), ("a bare read", 0.85)):
+        report.speedup("load it into recycled memory", seconds["load"], rival, seconds[rival], target)
+
+    seconds = race_apart(ours, ["load", "Paddle", "a bare read", "two halves"], "cold")
+    for rival, target in (("Paddle", 1), ("a bare read", 1), ("two halves", None)):
+        report.speedup("load it when it is not in the page cache", seconds["load"], rival, seconds[rival], target)
 
 
 def large_file(report: Report, folder: Path) -> None:
     tensors = weights(256, 4 << 20)
-    seconds = race_loads(folder, tensors, 4)
-    work = "load, 1 GiB in 256 tensors"
-    report.speedup(work, seconds["load"], "Paddle", seconds["paddle"], 2.5)
-    report.speedup(work, seconds["load"], "safetensors", seconds["safetensors"], 1.8)
-    report.speedup(work, seconds["load"], "a bare two-thread read", seconds["bare"], 0.85)
-    report.speedup("open and list that file", seconds["open"], "Paddle's load", seconds["paddle"], 200)
+    loading(report, *save_both(folder, tensors))
 
     script = """
         import re, sys, paddleio
@@ -82,41 +64,13 @@ def large_file(report: Report, folder: Path) -> None:
     report.speedup("save, 1 GiB, durable=False", seconds["save"], "a plain write", seconds["write"], 1 / 1.1)
 
 
-def cold_file(report: Report, folder: Path) -> None:
-    path, names = folder / "weights.pdiparams", list(tensors := weights(256, 4 << 20))
-    paddleio.save(path, tensors)
-    prepared = []
-
-    def prepare() -> None:
-        prepared[:] = [paddle_loader(path, names)]
-        evict(path)
-
-    contestants = {
-        "load": lambda: paddleio.load(path),
-        "Paddle": lambda: prepared[0](),
-        "a bare two-thread read": lambda: bare_read(path, [4 << 20] * 256),
-    }
-    seconds = race(contestants, 3, prepare)
-    for rival in list(contestants)[1:]:
-        report.speedup("load, 1 GiB, not in the page cache", seconds["load"], rival, seconds[rival], 1)
-
-
-def recycled_memory(report: Report, folder: Path) -> None:
-    """The rivals' best case: a repeated load, into pages that the process still has."""
-    keep_heap()
-    seconds = race_loads(folder, weights(256, 4 << 20), 3, fresh=False)
-    work = "load, 1 GiB, into recycled memory"
-    report.speedup(work, seconds["load"], "Paddle", seconds["paddle"])
-    report.speedup(work, seconds["load"], "safetensors", seconds["safetensors"])
-    report.speedup(work, seconds["load"], "a bare two-thread read", seconds["bare"], 0.85)
-
-
 def small_tensors(report: Report, folder: Path) -> None:
-    seconds = race_loads(folder, weights(20_000, 256), 10)
-    work = "load, 20,000 tensors of 256 bytes"
-    report.speedup(work, seconds["load"], "Paddle", seconds["paddle"], 1.5)
-    report.speedup(work, seconds["load"], "safetensors", seconds["safetensors"], 5)
-    report.speedup("open and list that file", seconds["open"], "safe_open + keys", seconds["safe_open"], 4)
+    ours, theirs = save_both(folder, weights(20_000, 256))
+    seconds = race_apart(ours, ["load", "Paddle", "open"], runs=20)
+    seconds |= race_apart(theirs, ["safetensors", "safe_open + keys"], runs=10)
+    for rival, target in (("Paddle", 1.5), ("safetensors", 5)):
+        report.speedup("load, 20,000 tensors of 256 bytes", seconds["load"], rival, seconds[rival], target)
+    report.speedup("open and list that file", seconds["open"], "safe_open + keys", seconds["safe_open + keys"], 4)
 
 
 def race_cast(values: np.ndarray, source: str, target: str) -> dict[str, float]:
@@ -132,7 +86,7 @@ def race_cast(values: np.ndarray, source: str, target: str) -> dict[str, float]:
 
 
 def casts(report: Report) -> None:
-    torch.set_num_threads(paddleio.get_num_threads())  # importing Paddle lowers it to one
+    torch.set_num_threads(paddleio.get_num_threads())
     values = np.random.default_rng(0).standard_normal(64 << 20, np.float32)
     ratios: dict[str, list[float]] = {"NumPy": [], "PyTorch": []}
     for half in ("float16", "bfloat16"):
@@ -160,11 +114,9 @@ def main() -> None:
     print(f"{paddleio.get_num_threads()} threads, {paddleio.get_simd_level()} kernels")
     with tempfile.TemporaryDirectory() as folder:
         large_file(report, Path(folder))
-        cold_file(report, Path(folder))
         small_tensors(report, Path(folder))
         casts(report)
         importing(report)
-        recycled_memory(report, Path(folder))
     report.finish()
 
 

@@ -5,6 +5,7 @@ Each floor lies well below what docs/benchmarks.md records. With PADDLEIO_SIMD=s
 
 from __future__ import annotations
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import ml_dtypes
 import numpy as np
 from bench_starting import guards as starting
 from harness import Report, race
-from workloads import bare_read, open_and_list, plain_write, unpickled, weights, write_state_dict
+from workloads import bare_read, evict, open_and_list, plain_write, unpickled, weights, write_state_dict
 
 import paddleio
 
@@ -64,6 +65,10 @@ def large_file(report: Report, path: Path) -> None:
     rows = [("load", "load", 0.85), ("load as float16", "half", 0.85), ("open and list", "open", 50)]
     for work, key, floor in [*rows, ("load with copy=False", "share", 15)]:
         report.speedup(f"{work}, 256 MiB", seconds[key], "a bare two-thread read", seconds["bare"], floor)
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+    seconds = race({key: contestants[key] for key in ("load", "bare")}, between=lambda: evict(path))
+    report.speedup("load, not in the page cache", seconds["load"], "a bare two-thread read", seconds["bare"], 1.2)
 
 
 def small_tensors(report: Report, path: Path) -> None:
@@ -80,17 +85,19 @@ def small_tensors(report: Report, path: Path) -> None:
 
 
 def small_checkpoints(report: Report, folder: Path) -> None:
-    tensors, pickled, packed = weights(20_000, 256), folder / "small.pdparams", folder / "small.safetensors"
+    tensors, pickled, packed = weights(20_000, 1 << 10), folder / "small.pdparams", folder / "small.safetensors"
     write_state_dict(pickled, tensors)
     paddleio.save(packed, tensors, durable=False)
     contestants = {
         ".pdparams": lambda: paddleio.load(pickled),
         "safetensors": lambda: paddleio.load(packed),
+        "open": lambda: open_and_list(packed),
         "pickle": lambda: unpickled(pickled),
     }
     seconds = race(contestants, 10)
-    for key, floor in ((".pdparams", 0.5), ("safetensors", 1)):
+    for key, floor in ((".pdparams", 1.3), ("safetensors", 2.7)):
         report.speedup(f"load, {key} of 20,000 tensors", seconds[key], "pickle.load", seconds["pickle"], floor)
+    report.speedup("open and list that safetensors file", seconds["open"], "pickle.load", seconds["pickle"], 4)
 
 
 def main() -> None:

@@ -43,6 +43,7 @@ static bool is_cold(const pio_transfer *transfer) {
  * is cut at the next ones; any other goes whole to the task in which it starts. */
 uint64_t pio_plan_transfer(pio_transfer *transfer) {
     uint64_t position = 0;
+    if (!transfer->job_count) return 0; /* `jobs` may be NULL */
     for (pio_job *job = transfer->jobs; job < transfer->jobs + transfer->job_count; job++) {
         if (target_bytes(job) > PIO_TASK_BYTES) position = tasks_for(position) * PIO_TASK_BYTES;
         job->position = position;

@@ -436,7 +436,9 @@ cdef class PickleStack:
             self.reduce(self.take())
         elif opcode == c'b':  # BUILD
             self.build(self.take())
-        elif opcode == c'Q' and self.persistent is not None:  # BINPERSID
+        elif opcode == c'Q':  # BINPERSID
+            if self.persistent is None:
+                return False
             self.push(self.persistent(self.object_of(self.take())))
         elif opcode == 0x95:  # FRAME
             return operand <= self.file_size - (base + self.at)
