@@ -6,11 +6,12 @@ import contextlib
 import functools
 import operator
 import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 from .memory import collection_paused, return_freed_memory
 from .recipe import Facts, Original, Recipe
+from .rewriting import Rewriting
 from .runner import Runner
 from .runtime import import_runtime
 from .session import providers_for
@@ -18,6 +19,7 @@ from .session import providers_for
 if TYPE_CHECKING:
     from .._bytes.sources import Source
     from .._ir.graph import Graph
+    from .._ir.quantisation_report import QuantizationReport
     from .._opening import Openable
     from .cache import Cache
 
@@ -30,7 +32,7 @@ class Predictor(Runner):
     `outputs` names any variables of the program to give in place of its own outputs. `threads` limits the threads of
     one run, and `device` is "cpu", "cuda" or "cuda:N". With `parallel_branches`, those threads take independent
     recurrent layers and loops at the same time. `cache` is a folder that keeps the prepared model for later starts.
-    Several threads may call `run` at once.
+    `quantize` and `calibration` are those of `convert`. Several threads may call `run` at once.
     """
 
     def __init__(
@@ -43,6 +45,8 @@ class Predictor(Runner):
         device: str = "cpu",
         optimize: bool = True,
         parallel_branches: bool = False,
+        quantize: Literal["int8"] | None = None,
+        calibration: Iterable[Any] | None = None,
         cache: str | os.PathLike[str] | None = None,
         **open_options: Any,
     ) -> None:
@@ -51,20 +55,31 @@ class Predictor(Runner):
         import_runtime()
         providers_for(device)
         names = None if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
-        folder, options = cache if device == "cpu" else None, (names, bool(optimize))
-        rewrite = functools.partial(_rewritten, optimize)
+        rewriting, folder = Rewriting(optimize, quantize, calibration, threads), cache if device == "cpu" else None
+        options = folder is not None and (names, rewriting.description())
         with collection_paused():
             with _found(source, params, open_options, names, folder, options) as (name, original, stored):
-                recipe, recalled = Recipe(name, original, rewrite), stored and stored.recall(_FACTS)
-                facts = Facts.from_note(recalled) if recalled else recipe.facts()
+                recipe = Recipe(name, original, rewriting, rewrites_once=rewriting.quantises)
+                if recalled := stored and stored.recall(_FACTS):
+                    facts = Facts.from_note(recalled[0])
+                    rewriting.recall_report(recalled[1])
+                else:
+                    facts = recipe.facts()
+            self._quantization = rewriting.report
             super().__init__(recipe, facts, threads, device, parallel_branches, stored)
             self._start()
             if stored and not recalled:
-                stored.record(_FACTS, facts._replace(waits_for=self._waits_for).as_note())
+                facts = facts._replace(waits_for=self._waits_for)
+                stored.record(_FACTS, [facts.as_note(), rewriting.report_as_note()])
             elif recalled and self._waits_for:  # the cache may lack the sessions that are to come
                 recipe.original().weights.keep()
         if recalled or recipe.original().weights.in_files:
             return_freed_memory()
+
+    @property
+    def quantization(self) -> QuantizationReport | None:
+        """What `quantize` did."""
+        return self._quantization
 
     def __repr__(self) -> str:
         return f"<paddleio.Predictor {self._recipe.name!r}: {self.input_names} -> {self.output_names}>"
@@ -110,9 +125,3 @@ def _found(
                 raise ValueError("cache needs a model as it is stored; open it without optimize=True")
             stored = Cache(folder, (hashed(program.data), original.weights.description(), options))
         yield program.name, lambda: original, stored
-
-
-def _rewritten(optimize: bool, graph: Graph) -> Graph:
-    from .._ir import normal, passes
-
-    return passes.optimize(graph) if optimize else normal.untyped_editor(graph).graph

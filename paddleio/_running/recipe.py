@@ -45,7 +45,15 @@ class Original(NamedTuple):
 class Recipe:
     """`rewrite` makes of the original program the graph for its own outputs."""
 
-    def __init__(self, name: str, find_original: Callable[[], Original], rewrite: Callable[[Graph], Graph]) -> None:
+    def __init__(
+        self,
+        name: str,
+        find_original: Callable[[], Original],
+        rewrite: Callable[[Graph], Graph],
+        *,
+        rewrites_once: bool = False,
+    ) -> None:
+        self._rewrites_once = rewrites_once
         self.name, self.original, self._rewrite = name, functools.cache(find_original), rewrite
         self._source: Graph | None = None
         self._rewritten: Graph | None = None
@@ -96,4 +104,4 @@ class Recipe:
 
     def forget(self) -> None:
         """Lets go of what can be made again."""
-        self._source = self._rewritten = None
+        self._source, self._rewritten = None, self._rewritten if self._rewrites_once else None

@@ -140,6 +140,20 @@ def test_options_versions_and_the_cpu_each_have_their_entry(model, lowered, monk
     assert len(lowered) == 6
 
 
+def test_a_quantised_model_depends_on_its_calibration_and_keeps_its_report(tmp_path, lowered):
+    model, found = Product(tmp_path, width=256), []
+    for scales, count in [(None, 1), (None, 0), ([1, 2], 1), ([1, 2], 0), ([1, 3], 1)]:
+        lowered.clear()
+        calibration = scales and (model.x * scale for scale in scales)
+        predictor = paddleio.Predictor(model.path, cache=model.cache, quantize="int8", calibration=calibration)
+        assert bool(lowered) == count
+        found.append((predictor.quantization, predictor.run(model.x)[0].tolist()))
+        assert 0 < np.abs(found[-1][1] - model.expected).max() < 0.3
+    assert found[0] == found[1] and found[2] == found[3] and found[2][0].errors
+    assert predictor.run(paddleio.DenseTensor(model.x, [[0, 3]]))[0].tolist() == found[-1][1]
+    assert model.check().quantization is None
+
+
 def flipped(data, at):
     return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
 
