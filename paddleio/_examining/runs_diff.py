@@ -21,13 +21,12 @@ from .two_models import path_of
 
 @dataclass(frozen=True)
 class RunDiffResult(_Result):
-    """`first` is the first of the `variables` that differs, and `last_equal` the one compared before it."""
+    """`first` is the first of the `variables` that differs."""
 
     a: str
     b: str
     inputs: list[dict[str, Any]]  # each with `name`, `dtype`, `shape` and `random`
     first: Gap | None
-    last_equal: Gap | None
     variables: list[Gap] = field(repr=False)
     unpaired_outputs: list[str] = field(default_factory=list)  # of the model that has more
 
@@ -56,13 +55,12 @@ def compare_runs(
     if include is not None:
         wanted = matching(include, [gap.name for gap in gaps], "include", "variable that both have")
         gaps, unpaired = [gap for gap in gaps if gap.name in wanted], []
-    at = next((at for at, gap in enumerate(gaps) if gap.difference), None)
-    first, before = (None, None) if at is None else (gaps[at], gaps[at - 1] if at else None)
+    first = next((gap for gap in gaps if gap.difference), None)
     described = [
         {"name": name, "dtype": x.dtype.name, "shape": list(x.shape), "random": name not in given}
         for name, x in fed.items()
     ]
-    return RunDiffResult(not (first or unpaired), ours.name, theirs.name, described, first, before, gaps, unpaired)
+    return RunDiffResult(not (first or unpaired), ours.name, theirs.name, described, first, gaps, unpaired)
 
 
 def _given(inputs: Any, names: list[str]) -> Inputs:

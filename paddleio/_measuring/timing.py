@@ -66,11 +66,11 @@ def time_steps(predictor: Predictor, inputs: Inputs, listing: Listing, runs: int
     known = _owners(profiler.given, lambda node: map(listing.makers.get, node.output))
     values = {name: step for node, step in known for name in node.output}
     owners = _owners(profiler.fused, lambda node: _steps_named_in(node, values))
-    working = {step for _, step in owners}
-    times: dict[Step, float] = defaultdict(float)
+    times, products = defaultdict[Step, float](float), defaultdict[Step, float](float)
     for node, step in owners:
-        times[_main_step(node.op_type, step, listing, working)] += measured.get(node.name, 0.0)
-    return dict(times)
+        is_product = any(word in node.op_type for word in _PRODUCTS)
+        (products if is_product else times)[step] += measured.get(node.name, 0.0)
+    return _handed_back(times, products, listing)
 
 
 def _owners(nodes: Sequence[Any], named: Callable[[Any], Iterable[Step | None]]) -> list[tuple[Any, Step]]:
@@ -93,12 +93,22 @@ def _steps_named_in(node: Any, values: Mapping[str, Step]) -> Iterable[Step | No
     yield from (values.get(node.name[:end]) for end in range(len(node.name), 0, -1) if node.name[end : end + 1] in "_/")
 
 
-def _main_step(kind: str, last: Step, listing: Listing, working: set[Step]) -> Step:
-    """Operators that were fused make the variable of the last. The time goes to the one that does the work."""
-    is_product = any(word in kind for word in _PRODUCTS)
-    group = [last]
-    for step in group:
-        if step.multiply_adds != 0 if is_product else step.type not in IDENTITIES:
-            return step
-        group += (each for each in listing.sources.get(step, ()) if each not in working and each not in group)
-    return last
+def _handed_back(times: Mapping[Step, float], products: Mapping[Step, float], listing: Listing) -> dict[Step, float]:
+    """Operators that were fused make the variable of the last. The time goes back to those that do the work."""
+    working, seen, result = {*times, *products}, set[Step](), defaultdict[Step, float](float)
+    for step in filter(working.__contains__, listing.steps):
+        if step in times:
+            source = step
+            while source.type in IDENTITIES and (before := listing.sources[source]) and before[0] not in working:
+                source = before[0]
+            result[source] += times[step]
+        if step in products:
+            group = [step]
+            for member in group:
+                group += (new := {each for each in listing.sources[member] if each not in seen})
+                seen |= new
+            fused = (each for each in group if each is step or each not in working)
+            shares = {each: each.multiply_adds or 1 for each in fused if each.multiply_adds != 0} or {step: 1}
+            for each, share in shares.items():
+                result[each] += products[step] * share / sum(shares.values())
+    return {step: round(ms, 4) for step, ms in result.items()}

@@ -10,13 +10,19 @@ def name_after_variables(g: Builder) -> None:
     """A value that is several variables takes the first name, and the steps within an operator keep theirs."""
     nodes = [node for body in bodies(g.main) for node in body.nodes]
     free = {value.name for node in g.main.nodes for value in node.outputs} - {value.name for value in g.main.outputs}
+    # A profile needs the node that does the work. The one that restores the usual layout may be pruned.
+    twins = {
+        node.outputs[0].name: x.name for node in nodes if node.type.endswith(":ReorderOutput") and (x := node.inputs[0])
+    }
     names: dict[str, str] = {}
     for variable, value in g.results().items():
         name = value.name
         while g.successors.get(name, name) != name:
             name = g.successors[name]
+        name = twins.get(name, name)
         if name in free and variable.isprintable() and g.fresh_name(variable) == variable:
             names.setdefault(name, variable)
     operands = [value for node in nodes for value in (*node.inputs, *node.outputs) if value]
     for value in {*operands, *(value for body in bodies(g.main) for value in body.outputs)}:
         value.name = names.get(value.name, value.name)
+    g.main.symbolic_shapes = {names.get(name, name): dims for name, dims in g.main.symbolic_shapes.items()}

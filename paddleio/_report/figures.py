@@ -123,8 +123,10 @@ class Figures:
         self.data["tolerance"] = self._running.allowance.of_scale
         if result.unpaired_outputs:
             self._find("error", f"Only one of the two has the outputs {listing(result.unpaired_outputs)}")
-        if result.first:
-            self._find("error", f"The two first part at {result.first}")
+        if any(gap.is_output and gap.difference for gap in result.variables):
+            self._find("error", f"The outputs differ. The two first part at {result.first}")
+        elif result.first:
+            self._find("warning", f"The outputs agree, but the two part at {result.first}")
         else:
             self._find("good", f"The two agree at all {plural(len(result.variables), 'variable')} that both compute")
 

@@ -19,6 +19,7 @@ _NEAR = 0.2  # of the norm, between strangers that may be one tensor
 _ROUNDING = 1e-5  # distances below this tell nothing apart
 _NAMESAKE = 0.1  # what its distance counts for
 _CANDIDATES = 4
+_REACH = 1000  # among the tensors of one shape
 
 
 def squeezed(array: Array) -> Shape:
@@ -68,24 +69,26 @@ def _candidates(a: Trace, b: Trace, shared: set[str]) -> Iterator[tuple[float, s
     """Each with a cost. Among equals, the same type of operator wins, and then the same position."""
     groups = _by_shape(b)
     for shape, names in _by_shape(a).items():
-        others = {name: at for at, name in enumerate(groups.get(shape, ()))}
-        if others:
-            samples = np.stack([_sample(b.arrays[name]) for name in others])
-            squares, types = np.square(samples).sum(1), np.array([b.makers[name][0] for name in others])
-            listed, positions = list(others), np.arange(len(others)) / len(others)
+        others = groups.get(shape, [])
+        places = {name: at for at, name in enumerate(others)}
+        yield from ((1.0, name, name) for name in names if name in shared and name not in places)
+        if not others:
+            continue
+        samples = np.stack([_sample(b.arrays[name]) for name in others])
+        squares, types = np.square(samples).sum(1), np.array([b.makers[name][0] for name in others])
         for at, name in enumerate(names):
-            if name in shared and name not in others:
-                yield 1.0, name, name
-            if not others:
-                continue
+            is_namesake = name in shared and name in places
+            middle = places[name] if is_namesake else at * len(others) // len(names)
+            window = slice(start := max(middle - _REACH, 0), middle + _REACH)
             square = (sample := _sample(a.arrays[name])) @ sample
-            gaps = np.sqrt(np.abs(squares - 2 * samples @ sample + square) / (np.maximum(squares, square) + 1e-300))
-            ties = 2.0 * (types != a.makers[name][0]) + np.abs(positions - at / len(names))
+            distances = np.abs(squares[window] - 2 * (samples[window] @ sample) + square)
+            gaps = np.sqrt(distances / (np.maximum(squares[window], square) + 1e-300))
+            ties = (types[window] != a.makers[name][0]) + np.abs(np.arange(len(gaps)) + start - middle) / _REACH
             costs = np.maximum(gaps, _ROUNDING) + ties * _ROUNDING / 100
-            if name in shared and name in others:
-                yield _NAMESAKE * costs[others[name]], name, name
+            if is_namesake:
+                yield _NAMESAKE * costs[middle - start], name, name
             near = np.flatnonzero(gaps < (_NEAR if a.arrays[name].dtype.kind == "f" else _ROUNDING))
-            yield from ((costs[i], name, listed[i]) for i in near[np.argsort(costs[near])[:_CANDIDATES]])
+            yield from ((costs[i], name, others[start + i]) for i in near[np.argsort(costs[near])[:_CANDIDATES]])
 
 
 def _pair_by_place(a: Trace, b: Trace, pairs: dict[str, str]) -> None:

@@ -93,8 +93,11 @@ class OnnxTracer:
         self._outputs = [each.name for each in graph.output]
         self._makers = {name: (node.op_type, list(node.input)) for node in graph.node for name in node.output if name}
         inner = [name for name in self._makers if name not in self._outputs]
-        stems = {name: name.removesuffix(_HALF) for name in inner if not name.endswith(".wide")}
-        named = [name for name, stem in stems.items() if not _INNER_NAME.fullmatch(stem)]
+        # A float16 value goes by the variable's name, unless it is only another form of a value of that name.
+        stems = {name: name.removesuffix(_HALF) for name in inner}
+        self._names = {name: stem for name, stem in stems.items() if stem not in self._makers and stem not in inputs}
+        plain = (name for name in inner if name in self._names or not name.endswith((_HALF, ".wide")))
+        named = [name for name in plain if not _INNER_NAME.fullmatch(stems[name])]
         self._traced = [*self._outputs, *(named or inner)]
         for name in named or inner:
             graph.output.add(name=name)
@@ -112,9 +115,7 @@ class OnnxTracer:
     def run(self, inputs: Inputs) -> Trace:
         with self._named():
             found = dict(zip(self._traced, self._run([inputs]).outputs[0], strict=True))
-        # A float16 value goes by the variable's name, unless it is widened again under that.
-        names = {name: stem for name in self._makers if (stem := name.removesuffix(_HALF)) not in self._makers}
-        names = {name: stem for name, stem in names.items() if stem not in self.input_names}
+        names = self._names
         arrays = {names.get(name, name): x for name, x in found.items() if isinstance(x, np.ndarray)}
         makers = {
             names.get(name, name): (kind, [names.get(x, x) for x in reads])

@@ -68,7 +68,7 @@ def test_the_command_and_the_size_of_the_error(capsys):
 def test_the_values_of_a_float16_file_are_followed():
     paddleio.convert(CONVNET.folder, "m.onnx", dtype="float16")
     result = paddleio.diff(CONVNET.folder, "m.onnx", run=True, tolerance=0.02)
-    assert result.ok and {gap.name: gap.counterpart for gap in result.variables}["relu_1.tmp_0"] == "relu_1.tmp_0"
+    assert result.ok and len(result.variables) > 10 and all(gap.name == gap.counterpart for gap in result.variables)
 
 
 def test_names_that_paddle_lite_has_reused_do_not_mislead():

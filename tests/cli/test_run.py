@@ -7,6 +7,7 @@ import tempfile
 import numpy as np
 import pytest
 from cases import Case
+from graphs import Net
 
 import paddleio
 from paddleio._cli import main
@@ -165,6 +166,18 @@ def test_the_profile_is_of_the_models_own_operators(tmp_path, monkeypatch, capsy
     assert all(each["ms"] is not None for each in operators if each["multiply_adds"])
     assert main(["run", str(case.folder), "--profile", "--repeat", "0"]) == 0
     assert "slowest" in capsys.readouterr().out and not list(tmp_path.iterdir())
+
+
+def test_each_convolution_of_a_fused_chain_has_its_own_time(tmp_path, capsys):
+    net = Net()
+    x = net.conv(net.input(1, 3, 8, 8), 3, 32, pad=1)
+    for _ in range(3):
+        y = net.op("relu", X=net.batch_norm(net.conv(x, 32, 32, pad=1), 32))
+        x = net.op("hard_swish", X=net.arithmetic("add", x, net.conv(y, 32, 32, pad=1, groups=32)))
+    net.fetch(x)
+    assert main(["run", str(net.save(tmp_path)), "--input-shape", "v0=1,3,8,8", "--profile", "--json"]) == 0
+    operators = json.loads(capsys.readouterr().out)["profile"]
+    assert [each["ms"] is not None for each in operators if each["type"] == "conv2d"] == [True] * 7
 
 
 @pytest.mark.parametrize(("argument", "head"), [("page", b"\x89PNG\r\n\x1a\n"), ("image=page.bmp", b"BM")])

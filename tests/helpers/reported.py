@@ -10,7 +10,7 @@ from graphs import Net
 import paddleio
 from paddleio._cli import main
 
-MARKUP = '</script><img src=//127.0.0.1:9/x onerror=alert(1)><!--$style&amp;"\u202e\x1b[2J'
+MARKUP = '</script><img src=x onerror=alert(1)><!--$style&amp;"\u202e\x1b[2J'
 
 
 def report(folder, *arguments):
