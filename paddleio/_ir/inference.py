@@ -45,12 +45,18 @@ class Inference(Builder):
         self.run(self.graph.main)
         self.graph.is_typed = True
 
-    def type_of(self, name: str) -> Value:
-        """In a graph that is not typed as a whole, this works out what the one value of the main block depends on."""
+    def type_of(self, name: str, stated_rank: Callable[[Op], int | None] = lambda op: None) -> Value:
+        """In a graph that is not typed as a whole, this works out what the one value of the main block depends on.
+
+        It goes no further back than an operator with a `stated_rank`, whose sizes then stay unknown.
+        """
         pending = [] if self.graph.is_typed else [name]
         while pending:
             if (op := self._untyped_producer(pending[-1])) is None:
                 pending.pop()
+            elif (rank := stated_rank(op)) is not None:
+                var = self._variable(pending[-1])
+                var.traced = self._declared(var).typed([None] * rank)
             elif op not in self._waiting:
                 self._waiting.add(op)
                 pending += op.needs()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -178,8 +179,20 @@ def products_of_unsure_rank(graph: Graph) -> Iterator[Op]:
 
 def rank_of(e: Editor, name: str) -> int | None:
     """As inference has it. A declaration alone is not trusted."""
-    shape = e.inference.type_of(name).shape
+    shape = e.inference.type_of(name, functools.partial(_stated_rank, e.graph)).shape
     return None if shape is None else len(shape)
+
+
+def _stated_rank(graph: Graph, op: Op) -> int | None:
+    """That of its result, if the operand has no bearing on it. This saves lowering most of a network twice."""
+    if op.obstacle or op.type not in _OF_FIXED_RANK:
+        return None
+    if weight := graph.weights.get(only(op.inputs, "Filter")):
+        return len(weight.shape)
+    if op.type == "reshape2" and "ShapeTensor" in op.inputs:
+        return count if (count := len(op.inputs["ShapeTensor"])) > 1 else None
+    listed = op.attrs.get("shape", op.attrs.get("axis"))
+    return len(listed) if listed and len(op.reads()) == 1 else None
 
 
 def _slots(op: Op) -> tuple[str, str]:
