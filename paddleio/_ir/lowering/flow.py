@@ -87,7 +87,7 @@ def choose(g: Builder, condition: Value, yes: Value, no: Value) -> Value:
         return yes if condition.const else no
     model = covering(no, yes)
     if model.size == 1 and not (model.sequence or model.lod) and model.dtype.kind in "bi":
-        return g.where(condition, yes, no)
+        return g.Where(condition, yes, no)
     first, second = branch(g, lambda: fitted(yes, model)), branch(g, lambda: fitted(no, model))
     return assembled(model, iter(g.node("If", condition, then_branch=first, else_branch=second)))
 

@@ -10,6 +10,7 @@ from ..editor import Editor
 from ..graph import Op, Var
 from ..names import only
 from ..rewriting import Replacement, results_of, rewrite
+from ..tables import by_type
 
 NORMAL_VERSION = 2_006_002  # whose meaning the schemas' defaults have
 _ZERO_D_VERSION = 2_005_000
@@ -27,34 +28,24 @@ _OLD_VALUES = {("padding_algorithm", ""): "EXPLICIT", ("groups", 0): 1}
 
 # From the version, the operator and the declaration of its result, the attributes that hold a difference.
 _Difference: TypeAlias = Callable[[int, Op, Var], dict[str, Any]]
-_DIFFERENCES: dict[str, _Difference] = {
-    op_type: difference
-    for op_types, difference in dict[str, _Difference](
-        {
-            "elementwise_mod": lambda version, *_: {"truncates": version < 2_000_000},
-            "elementwise_floordiv": lambda version, *_: {"truncates": version < 2_006_000},
-            "pool2d pool3d": lambda version, op, _: {"whole_window": version < 2_000_000 and _counts_padding(op)},
-            "multiclass_nms3 matrix_nms": lambda version, *_: {"gives_lod": version < 2_004_000},
-            "sigmoid_cross_entropy_with_logits": lambda version, *_: {"weighs_all": version >= 3_000_000},
-            "lu": lambda version, *_: {"scalar_infos": version >= 3_000_000},
-            "dot": lambda version, *_: {"keep_dim": version < _ZERO_D_VERSION},
-            "lod_array_length": lambda version, _, result: {
-                "scalar": version >= _ZERO_D_VERSION and result.shape == ()
-            },
-            "strided_slice": lambda version, op, _: {"python_ends": version >= 3_000_000 and _may_go_backwards(op)},
-            "equal not_equal equal_all": lambda version, *_: {"exact": version >= 3_001_000},
-            "round": lambda version, *_: {"to_even": version >= 3_001_000},
-            "grid_sampler": lambda version, op, _: {
-                "to_even": version >= 3_002_000 and op.attrs.get("mode") == "nearest"
-            },
-            "reduce_sum": lambda _, op, result: {
-                "keeps_int32": result.data_type is VarType.INT32 and _has_no_dtype(op)
-            },
-            "batch_norm": lambda _, op, __: {"by_batch": _disregards_statistics(op)},
-        }
-    ).items()
-    for op_type in op_types.split()
-}
+_DIFFERENCES: dict[str, _Difference] = by_type(
+    {
+        "elementwise_mod": lambda version, *_: {"truncates": version < 2_000_000},
+        "elementwise_floordiv": lambda version, *_: {"truncates": version < 2_006_000},
+        "pool2d pool3d": lambda version, op, _: {"whole_window": version < 2_000_000 and _counts_padding(op)},
+        "multiclass_nms3 matrix_nms": lambda version, *_: {"gives_lod": version < 2_004_000},
+        "sigmoid_cross_entropy_with_logits": lambda version, *_: {"weighs_all": version >= 3_000_000},
+        "lu": lambda version, *_: {"scalar_infos": version >= 3_000_000},
+        "dot": lambda version, *_: {"keep_dim": version < _ZERO_D_VERSION},
+        "lod_array_length": lambda version, _, result: {"scalar": version >= _ZERO_D_VERSION and result.shape == ()},
+        "strided_slice": lambda version, op, _: {"python_ends": version >= 3_000_000 and _may_go_backwards(op)},
+        "equal not_equal equal_all": lambda version, *_: {"exact": version >= 3_001_000},
+        "round": lambda version, *_: {"to_even": version >= 3_001_000},
+        "grid_sampler": lambda version, op, _: {"to_even": version >= 3_002_000 and op.attrs.get("mode") == "nearest"},
+        "reduce_sum": lambda _, op, result: {"keeps_int32": result.data_type is VarType.INT32 and _has_no_dtype(op)},
+        "batch_norm": lambda _, op, __: {"by_batch": _disregards_statistics(op)},
+    }
+)
 
 # Before 2.5 there was no rank 0, so these gave a vector instead.
 _MAY_GIVE_RANK_0 = """accuracy allclose arg_max arg_min bmm determinant dist einsum equal_all frobenius_norm gather_nd

@@ -22,7 +22,7 @@ def sequence_pool(g: Builder, x: Value, *, pooltype: str, pad_value: float) -> V
     if pooltype in ("AVERAGE", "SQRT"):
         divisor = g.cast(g.Max(lengths, 1), x.dtype)
         y = g.Div(y, g.Sqrt(divisor) if pooltype == "SQRT" else divisor)
-    return g.where(g.Equal(lengths, 0), pad_value, y).with_lod(x.lod[:-1])
+    return g.Where(g.Equal(lengths, 0), pad_value, y).with_lod(x.lod[:-1])
 
 
 @lowers("sequence_softmax")

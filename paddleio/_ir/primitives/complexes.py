@@ -15,22 +15,21 @@ from typing import Any
 import numpy as np
 
 from ..._errors import UnsupportedError
+from ..tables import by_type
 from .shapes import broadcast
 from .shorthands import TensorOps
 from .value import BOOL, DType, Node, Operand, Value
 
 # The operators that act on each part alone, with the operands that hold elements.
-_PARTWISE = {
-    name: operands
-    for names, operands in {
+_PARTWISE = by_type(
+    {
         """Compress CumSum Expand Flatten Gather GatherElements GatherND Identity Neg ReduceMean ReduceSum Reshape Slice
         Split Squeeze Tile Transpose Trilu Unsqueeze""": slice(1),
         "Add Concat Sub Sum": slice(None),
         "Pad ScatterElements ScatterND": slice(0, 3, 2),
         "Where": slice(1, 3),
-    }.items()
-    for name in names.split()
-}
+    }
+)
 _PRODUCTS = ("Einsum", "MatMul", "Mul")
 _LARGEST_REPEATED_POWER = 8
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..tables import by_type
 from .shapes import REDUCTIONS
 from .value import FLOAT32, FLOAT64, INT32, INT64, DType
 
@@ -22,7 +23,7 @@ _ROWS: dict[str, tuple[DType, ...]] = {
     "Expand ScatterElements Tile": (*_NUMBERS, *map(np.dtype, ("bool", "int8", "uint8", "int16"))),
     "Unique": (INT64, FLOAT64, FLOAT32),
 }
-_KERNELS = {name: dtypes for names, dtypes in _ROWS.items() for name in names.split()}
+_KERNELS = by_type(_ROWS)
 # Elsewhere the runtime widens float16 by itself, and a GPU need not.
 _NO_FLOAT16 = frozenset({"Celu", "IsInf", "Range", "ScatterElements", "Unique"})
 

@@ -9,32 +9,24 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
+from ..tables import Registering
 from .value import Dims, ShapeNeededError, Value, product
 
-Rule: TypeAlias = Callable[..., Any]
-SHAPES: dict[str, Rule] = {}
+SHAPES: dict[str, Callable[..., Any]] = {}
+rule = Registering(SHAPES)
 
-UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid
-HardSwish Identity IsInf IsNaN LeakyRelu Log Mish Neg Not Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh
+UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid
+HardSwish Identity IsInf IsNaN LeakyRelu Log Mish Neg Not Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh
 Softplus Softsign Sqrt Tan Tanh ThresholdedRelu"""
 COMPARISONS = "Equal Greater GreaterOrEqual Less LessOrEqual"
-BROADCASTING = f"""Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Max Mean Min Mod Mul Or Pow Sub Sum Where Xor
+BROADCASTING = f"""Add And BitwiseAnd BitwiseOr BitwiseXor Div Max Min Mod Mul Or Pow Sub Sum Where Xor
 {COMPARISONS}"""
-REDUCTIONS = """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
-ReduceSumSquare"""
-_LIKE_FIRST = """BatchNormalization Bernoulli Cast CastLike Clip CumSum DequantizeLinear Dropout EyeLike Hardmax
-InstanceNormalization LayerNormalization LogSoftmax LpNormalization LRN MeanVarianceNormalization PRelu QuantizeLinear
-RandomNormalLike RandomUniformLike ReverseSequence ScatterElements ScatterND SequenceAt SequenceErase Softmax Trilu"""
-
-
-def rule(names: str) -> Callable[[Rule], Rule]:
-    def register(function: Rule) -> Rule:
-        SHAPES.update(dict.fromkeys(names.split(), function))
-        return function
-
-    return register
+REDUCTIONS = "ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare"
+_LIKE_FIRST = """BatchNormalization Cast Clip CumSum DequantizeLinear Hardmax InstanceNormalization LayerNormalization
+LogSoftmax LRN PRelu QuantizeLinear RandomNormalLike RandomUniformLike ScatterElements ScatterND SequenceAt
+SequenceErase Softmax Trilu"""
 
 
 def broadcast(*shapes: Dims) -> Dims:
@@ -74,7 +66,6 @@ rule("Shape")(lambda x, start=0, end=None: (None if x.shape is None else len(x.s
 rule("NonZero")(lambda x: (None if x.shape is None else x.rank, None))
 rule("NonMaxSuppression")(lambda *_, **__: (None, 3))
 rule("ConstantOfShape")(lambda shape, **_: tuple(_items(shape)))
-rule("RandomNormal RandomUniform")(lambda shape, **_: tuple(shape))
 rule("Multinomial")(lambda x, sample_size=1, **_: (x.dims[0], sample_size))
 rule("Expand")(lambda x, shape: broadcast(x.dims, tuple(_items(shape))))
 rule("Transpose")(lambda x, perm: tuple(x.dims[axis] if x.shape else None for axis in perm))
@@ -85,15 +76,11 @@ rule("GatherND")(lambda x, at, batch_dims=0: (*at.dims[:-1], *x.dims[batch_dims 
 rule("Compress")(lambda x, mask, axis=None: (None,) if axis is None else _put(x, axis, None))
 rule("TopK")(lambda x, k, axis=-1, **_: _put(x, axis, _items(k)[0]))
 rule("ArgMax ArgMin")(lambda x, axis=0, keepdims=1, **_: _put(x, axis, *[1] * keepdims))
-rule("GlobalAveragePool GlobalMaxPool GlobalLpPool")(lambda x, **_: (*x.dims[:2], *[1] * (x.rank - 2)))
+rule("GlobalAveragePool GlobalMaxPool")(lambda x, **_: (*x.dims[:2], *[1] * (x.rank - 2)))
 rule("GridSample")(lambda x, grid, **_: (*x.dims[:2], *grid.dims[1:-1]))
 rule("MaxRoiPool")(lambda x, rois, pooled_shape, **_: (rois.dims[0], x.dims[1], *pooled_shape))
-rule("MaxUnpool")(lambda x, *_, **__: (*x.dims[:2], *[None] * (x.rank - 2)))
 rule("Det")(lambda x: x.dims[:-2])
 rule("Unique")(lambda x, axis=None, **_: [(None,) if axis is None else _put(x, axis, None), *[(None,)] * 3])
-rule("SplitToSequence")(
-    lambda x, split=None, axis=0, keepdims=1: _put(x, axis, None) if split else _put(x, axis, *[1] * keepdims)
-)
 rule("Gemm")(lambda a, b, c=None, transA=0, transB=0, **_: (a.dims[transA], b.dims[1 - transB]))
 
 
@@ -208,13 +195,6 @@ def _range(*bounds: Value) -> Dims:
     return (len(range(start, limit, delta)) if exact else None,)
 
 
-@rule("OneHot")
-def _one_hot(indices: Value, depth: Value, values: Value, axis: int = -1) -> Dims:
-    axis %= indices.rank + 1
-    size = _items(depth)[0]
-    return (*indices.dims[:axis], size and int(size), *indices.dims[axis:])
-
-
 @rule("MatMul MatMulInteger")
 def _matmul(a: Value, b: Value, *_: Any) -> Dims:
     if len({a.dims[-1], b.dims[max(b.rank - 2, 0)]} - {None}) > 1:
@@ -249,7 +229,7 @@ def _check_channels(x: Value, channels: int | None) -> None:
         raise ValueError(f"it takes {channels} channels, but gets the shape {list(x.dims)}")
 
 
-@rule("Conv ConvInteger DeformConv")
+@rule("Conv ConvInteger")
 def _conv(x: Value, w: Value, *_: Any, **attrs: Any) -> Dims:
     _check_channels(x, product((w.dims[1], attrs.get("group", 1))))
     spatial = _windows(x, w.dims[2:], attrs)
@@ -265,7 +245,7 @@ def _conv_transpose(x: Value, w: Value, *_: Any, **attrs: Any) -> Dims:
     return (x.shape[0] if x.shape else None, product((w.dims[1], attrs.get("group", 1))), *spatial)
 
 
-@rule("AveragePool MaxPool LpPool")
+@rule("AveragePool MaxPool")
 def _pool(x: Value, **attrs: Any) -> Dims:
     return (*x.dims[:2], *_windows(x, attrs["kernel_shape"], attrs))
 

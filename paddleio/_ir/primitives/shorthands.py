@@ -155,9 +155,6 @@ class TensorOps(Emitter):
     def arange(self, count: Value | int) -> Value:
         return self.Range(0, self.scalar(count, INT64), 1)
 
-    def where(self, condition: Value, a: Operand, b: Operand) -> Value:
-        return self.Where(condition, a, b)
-
     def atan2(self, y: Value, x: Value) -> Value:
         # The reciprocal tells the two zeros apart.
         below, behind = (self.Less(self.Add(each, self.Reciprocal(each)), 0) for each in (y, x))

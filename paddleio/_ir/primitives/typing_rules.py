@@ -7,15 +7,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..tables import by_type
 from .shapes import BROADCASTING, COMPARISONS, SHAPES
 from .value import BOOL, FLOAT32, INT32, INT64, Dims, DType, ShapeNeededError, Value, common_shape
 
 Type: TypeAlias = tuple[DType, Dims | None, bool]  # the last says whether it is a sequence
-
-
-def by_type(rows: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for names, value in rows.items() for name in names.split()}
-
 
 # The operands that share one dtype, which plain numbers among them take.
 SAME_DTYPE: dict[str, slice] = by_type(
@@ -33,13 +29,12 @@ _DTYPES: dict[str, tuple[DType | int, ...]] = by_type(
         f"{COMPARISONS} IsInf IsNaN": (BOOL,),
         "ArgMax ArgMin NonMaxSuppression NonZero SequenceLength Shape Size": (INT64,),
         "ConvInteger MatMulInteger Multinomial": (INT32,),
-        "CastLike DequantizeLinear Where": (1,),
-        "OneHot QuantizeLinear": (2,),
+        "DequantizeLinear Where": (1,),
+        "QuantizeLinear": (2,),
         "MaxPool TopK Unique": (0, INT64, INT64, INT64),
-        "ConstantOfShape RandomNormal RandomUniform SequenceEmpty": (FLOAT32,),
+        "ConstantOfShape SequenceEmpty": (FLOAT32,),
     }
 )
-_MAKE_SEQUENCES = frozenset({"SequenceErase", "SplitToSequence"})
 
 
 def _either(*values: Value) -> Type:
@@ -85,5 +80,5 @@ def result_types(op_type: str, inputs: Sequence[Any], attrs: dict[str, Any], cou
     for index in range(count):
         source = sources[min(index, len(sources) - 1)]
         dtype = inputs[source].dtype if isinstance(source, int) else np.dtype(source)
-        types.append((dtype, shapes[index] if isinstance(shapes, list) else shapes, op_type in _MAKE_SEQUENCES))
+        types.append((dtype, shapes[index] if isinstance(shapes, list) else shapes, op_type == "SequenceErase"))
     return types

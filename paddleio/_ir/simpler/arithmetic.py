@@ -60,7 +60,7 @@ def whole_power(g: TensorOps, x: Value, exponent: Value, *, node: Node) -> Value
     return g.Mul(y, g.cast(g.Or(g.GreaterOrEqual(exponent, 0), g.Equal(g.Abs(x), 1)), x.dtype))
 
 
-def _halves(g: TensorOps, x: Value) -> tuple[Value, Value]:
+def halves(g: TensorOps, x: Value) -> tuple[Value, Value]:
     """Two terms with half of the digits each, so that their products are exact."""
     spread = g.Mul(x, 2.0 ** math.ceil((np.finfo(x.dtype).nmant + 1) / 2) + 1)
     high = g.Sub(spread, g.Sub(spread, x))
@@ -74,7 +74,7 @@ def remainder(g: TensorOps, x: Value, y: Value, *, node: Node) -> Value | None:
         return None
     rest, divisor = g.Abs(x), g.Abs(y)
     count = g.Floor(g.Div(rest, divisor))
-    multiple, counts, divisors = g.Mul(count, divisor), _halves(g, count), _halves(g, divisor)
+    multiple, counts, divisors = g.Mul(count, divisor), halves(g, count), halves(g, divisor)
     error = functools.reduce(g.Add, (g.Mul(a, b) for a in counts for b in divisors), g.Neg(multiple))
     left = g.Sub(g.Sub(rest, multiple), error)
     left = g.Sub(left, g.Mul(g.Floor(g.Div(left, divisor)), divisor))

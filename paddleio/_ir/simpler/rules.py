@@ -6,22 +6,15 @@ import functools
 import importlib
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 from ..primitives.shorthands import TensorOps
 from ..primitives.value import Body, Node, Value
+from ..tables import Registering
 
 Rule: TypeAlias = Callable[..., Value | Sequence[Value] | None]
-_Function = TypeVar("_Function", bound=Rule)
 _RULES: dict[str, Rule] = {}
-
-
-def simplifies(op_types: str) -> Callable[[_Function], _Function]:
-    def register(rule: _Function) -> _Function:
-        _RULES.update(dict.fromkeys(op_types.split(), rule))
-        return rule
-
-    return register
+simplifies = Registering(_RULES)
 
 
 @functools.cache

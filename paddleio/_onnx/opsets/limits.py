@@ -10,20 +10,11 @@ from ..._ir.primitives.pruning import drop_unused
 from ..._ir.primitives.rewriting import bodies
 from ..._ir.primitives.value import Node
 
-_OPERATORS = {
-    **dict.fromkeys(("Bernoulli", "CastLike"), 15),
-    **dict.fromkeys(("DFT", "STFT"), 17),
-    **dict.fromkeys(("BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Col2Im"), 18),
-    "DeformConv": 19,
-    "AffineGrid": 20,
-}
 _ELEMENT_TYPES = {"bfloat16": 13, "float8_e4m3fn": 19, "float8_e5m2": 19}
 
 
 def _needs(node: Node) -> Iterator[tuple[str, int]]:
     """What no rule can compose, and the first opset that has it."""
-    if node.type in _OPERATORS:
-        yield f"ONNX's {node.type}", _OPERATORS[node.type]
     for value in (*node.inputs, *node.outputs):
         if value and (name := value.dtype.type.__name__) in _ELEMENT_TYPES:
             yield f"{name} values", _ELEMENT_TYPES[name]

@@ -57,5 +57,3 @@ def respell(g: Builder) -> None:
                 attrs["num_outputs"] = len(node.outputs)
             case "GridSample" if g.opset >= 20 and "mode" in attrs:
                 attrs["mode"] = attrs["mode"].removeprefix("bi")
-            case "DFT" if g.opset >= 20:
-                inputs += [*[None] * (2 - len(inputs)), g.const(attrs.pop("axis", 1))]

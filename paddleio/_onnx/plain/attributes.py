@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..._ir.primitives.shapes import REDUCTIONS
-from ..._ir.primitives.typing_rules import by_type
 from ..._ir.primitives.value import Node
+from ..._ir.tables import by_type
 
 _ROWS: dict[str, dict[str, Any]] = {
     "ArgMax ArgMin": {"axis": 0, "keepdims": 1},
@@ -18,7 +18,7 @@ _ROWS: dict[str, dict[str, Any]] = {
     "Gemm": {"alpha": 1.0, "beta": 1.0, "transA": 0, "transB": 0},
     "GridSample": {"mode": "bilinear", "padding_mode": "zeros", "align_corners": 0},
     "LayerNormalization": {"axis": -1, "epsilon": 1e-5},
-    "LogSoftmax Softmax OneHot": {"axis": -1},
+    "LogSoftmax Softmax": {"axis": -1},
     "Mod": {"fmod": 0},
     "NonMaxSuppression": {"center_point_box": 0},
     "Pad": {"mode": "constant"},
@@ -27,7 +27,7 @@ _ROWS: dict[str, dict[str, Any]] = {
     REDUCTIONS: {"keepdims": 1},
 }
 _DEFAULTS = by_type(_ROWS)
-_CONVOLUTIONS, _POOLS = ("Conv", "ConvTranspose", "DeformConv"), ("AveragePool", "MaxPool")
+_CONVOLUTIONS, _POOLS = ("Conv", "ConvTranspose"), ("AveragePool", "MaxPool")
 _AXIS_OF_FIRST_OPERAND = """ArgMax ArgMin Concat Gather GatherElements LayerNormalization LogSoftmax
 Softmax Split TopK""".split()
 

@@ -17,6 +17,7 @@ from ..._ir.primitives.folding import ELEMENTWISE
 from ..._ir.primitives.rewriting import bodies
 from ..._ir.primitives.shorthands import TensorOps
 from ..._ir.primitives.value import FLOAT32, FLOAT64, Body, Node, Value
+from ..._ir.simpler.arithmetic import halves
 from .sizes import SizeTracker
 
 _STEPPING = "Ceil Equal Floor Greater GreaterOrEqual Less LessOrEqual Loop Mod Range Round Sign".split()
@@ -42,17 +43,10 @@ def _sensitive(main: Body) -> set[str]:
     return found
 
 
-def _halves(g: TensorOps, x: Value) -> tuple[Value, Value]:
-    """Two terms of half as many bits, whose products are therefore exact."""
-    spread = g.Mul(x, 2 ** (np.finfo(x.dtype).nmant // 2 + 1) + 1)
-    high = g.Sub(spread, g.Sub(spread, x))
-    return high, g.Sub(x, high)
-
-
 def _exact_quotient(g: TensorOps, a: Value, b: Value) -> Value:
     inverse = g.Reciprocal(b)
     rough, remainder = g.Mul(a, inverse), a
-    for first, second in itertools.product(_halves(g, rough), _halves(g, b)):
+    for first, second in itertools.product(halves(g, rough), halves(g, b)):
         remainder = g.Sub(remainder, g.Mul(first, second))
     correction = g.Mul(remainder, inverse)
     return g.Add(rough, g.Where(g.Less(g.Abs(correction), np.finfo(FLOAT32).max), correction, 0))

@@ -14,6 +14,7 @@ from ...._ir.normal.sweeping import drop_unused
 from ...._ir.passes.inputs import adapt_to_any_size, with_input_ranks
 from ...._ir.rewriting import Declined, Replacement, rewrite
 from ...._ir.schemas import SCHEMAS
+from ...._ir.tables import by_type
 from . import onednn
 from .by_form import form_for, has_form
 from .differences import RESPELLINGS, is_alike
@@ -24,9 +25,8 @@ _ROUNDS = 6  # what one adds may need respelling or decomposing in turn
 _NEVER_EQUAL = ("arrays", "control", "randomness")  # families
 _NUMBERS = (VarType.FP32, VarType.FP64, VarType.INT32, VarType.INT64)
 # The types that the CPU's kernels take, as far as decompositions ask. Any other operator takes float32 and float64.
-_KERNELS = {
-    op_type: data_types
-    for op_types, data_types in {
+_KERNELS = by_type(
+    {
         """assign reshape2 squeeze2 unsqueeze2 transpose2 concat stack slice strided_slice expand_v2 split gather
         gather_nd fill_constant shape equal not_equal less_than less_equal greater_than greater_equal masked_select
         logical_and logical_or logical_xor logical_not where where_index flip roll tile tril_triu reduce_all reduce_any
@@ -36,9 +36,8 @@ _KERNELS = {
         elementwise_sub elementwise_mul elementwise_div elementwise_mod elementwise_max elementwise_min elementwise_pow
         elementwise_floordiv unique""": _NUMBERS,
         "bitwise_and bitwise_or bitwise_xor bitwise_not": (VarType.BOOL, VarType.INT32, VarType.INT64),
-    }.items()
-    for op_type in op_types.split()
-}
+    }
+)
 
 
 def adapt(graph: Graph) -> Editor:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ...._ir.editor import Editor
 from ...._ir.graph import Op, VarRef
 from ...._ir.names import only
 from ...._ir.rewriting import Replacement, Rule, results_of
+from ...._ir.tables import Registering
 from ..forms import FORMS
 from ..forms.form import Promoted
 from ..forms.maths import COMPARISONS
@@ -19,13 +19,7 @@ from ..forms.maths import COMPARISONS
 _Check = Callable[[Editor, Op], bool]
 _CHECKS: dict[str, _Check] = {}
 RESPELLINGS: dict[str, Rule] = {}
-
-
-def _registering(table: dict[str, Any]) -> Callable[[str], Callable[[Any], None]]:
-    return lambda op_types: lambda function: table.update(dict.fromkeys(op_types.split(), function))
-
-
-alike_if, respells = _registering(_CHECKS), _registering(RESPELLINGS)
+alike_if, respells = Registering(_CHECKS), Registering(RESPELLINGS)
 
 
 def is_alike(e: Editor, op: Op) -> bool:

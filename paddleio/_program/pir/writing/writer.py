@@ -12,24 +12,18 @@ from ...._dtypes import FLOATS, Array, VarType
 from ...._errors import FormatError, UnsupportedError
 from ...._ir.editor import Editor
 from ...._ir.graph import AttrType, Block, Op
+from ...._ir.tables import Registering
 from ...._tensor.entry import Entry
 from ..declarations import ELEMENT_TYPES
 from .encoding import ANY_PLACE, ON_HOST, Json, attribute, attributes, int_array, longs, tensor_type
 
 Writing: TypeAlias = Callable[["Writer", Op], None]
 WRITINGS: dict[str, Writing] = {}  # of the operators that need more than a form
+writes = Registering(WRITINGS)
 
 _EXACT_IN_DOUBLE = 2**53
 _LISTED_TYPES = (VarType.BOOL, VarType.INT32, VarType.INT64, VarType.FP32, VarType.FP64)
 _WITH_GRADIENTS = (*FLOATS, VarType.COMPLEX64, VarType.COMPLEX128)
-
-
-def writes(op_types: str) -> Callable[[Writing], Writing]:
-    def register(function: Writing) -> Writing:
-        WRITINGS.update(dict.fromkeys(op_types.split(), function))
-        return function
-
-    return register
 
 
 class Value(NamedTuple):
