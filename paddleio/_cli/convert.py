@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import json
 import os
-from pathlib import Path
 from typing import Any
 
 from .._addresses import address_of, shown
@@ -15,6 +14,7 @@ from .._converting.selecting import LAYOUTS
 from .._errors import printable
 from .._opening import opened
 from .common import add_name_arguments, add_open_arguments, input_shape, mapping_of, open_options, progress_callback
+from .inputs import calibration_of
 from .verifying import add_verify_arguments, verified_source
 
 _PASSED_ON = (
@@ -89,20 +89,6 @@ def _rename_pairs(text: str) -> list[tuple[str, str]]:
     return list(pairs)
 
 
-def _samples(paths: list[str]) -> list[Any]:
-    """An array for each .npy file, and a mapping for each other one."""
-    from .._running.samples import read_inputs
-
-    files: list[str] = []
-    for path in paths:
-        found = sorted(map(str, Path(path).glob("*.np[yz]"))) if os.path.isdir(path) else [path]
-        if not found:
-            raise ValueError(f"--calibration: {path} holds no .npy or .npz file")
-        files += found
-    samples = (read_inputs([file], [""] if file.lower().endswith(".npy") else []) for file in files)
-    return [sample[""].data if "" in sample else sample for sample in samples]
-
-
 def _say_platform(path: str) -> None:
     """Lite does not check this, and a file for another processor gives nonsense."""
     from .._program.lite.platform import lite_platform
@@ -118,7 +104,7 @@ def run(arguments: argparse.Namespace) -> int:
     rename = mapping_of([pair for text in arguments.rename or () for pair in _rename_pairs(text)], "--rename")
     options = {
         "rename": rename,
-        "calibration": arguments.calibration and _samples(arguments.calibration),
+        "calibration": calibration_of(arguments),
         "input_shapes": mapping_of(arguments.input_shape or [], "--input-shape"),
         **{option: getattr(arguments, option) for option in _PASSED_ON},
         **open_options(arguments),

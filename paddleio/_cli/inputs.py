@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from .._bytes.sniff import Kind
 from .._errors import FormatError, listing
@@ -35,6 +36,22 @@ def add_input_arguments(parser: argparse._ActionsContainer) -> None:
 
 def input_shapes_of(arguments: argparse.Namespace) -> dict[str, list[int]]:
     return mapping_of(arguments.input_shape or [], "--input-shape") or {}
+
+
+def calibration_of(arguments: argparse.Namespace) -> list[Any] | None:
+    """An array for each .npy file, and a mapping for each other one."""
+    if not arguments.calibration:
+        return None
+    from .._running.samples import read_inputs
+
+    files: list[str] = []
+    for path in arguments.calibration:
+        found = sorted(map(str, Path(path).glob("*.np[yz]"))) if os.path.isdir(path) else [path]
+        if not found:
+            raise ValueError(f"--calibration: {path} holds no .npy or .npz file")
+        files += found
+    samples = (read_inputs([file], [""] if file.lower().endswith(".npy") else []) for file in files)
+    return [sample[""].data if "" in sample else sample for sample in samples]
 
 
 def refuse_images(arguments: Sequence[str], predictor: Predictor) -> None:

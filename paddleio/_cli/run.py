@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._bytes.writing.staging import Stage
-from .._errors import plural
+from .._errors import plural, printable
 from .._saving.save import save
 from .._tensor.values import DenseTensor
 from .common import add_open_arguments, open_options, print_json, print_table, source_of
-from .inputs import add_input_arguments, at_least, input_shapes_of, refuse_images
+from .inputs import add_input_arguments, at_least, calibration_of, input_shapes_of, refuse_images
 from .profile import print_profile, profile
 
 _DEFAULT_RUNS, _DEFAULT_SECONDS = 20, 2.0
@@ -38,6 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-optimize", dest="optimized", action="store_false", help="run the operators as they are stored")
     add("--parallel-branches", action="store_true", help="run independent recurrent layers and loops at the same time")
     add("--cache", metavar="FOLDER", help="keep the prepared model there, for later starts")
+    add("--quantize", choices=["int8"], help="run with integer weights")
+    add("--calibration", nargs="+", action="extend", metavar="FILE", help="activations too: .npy, .npz, or a folder")
     add_open_arguments(parser)
 
 
@@ -104,6 +106,8 @@ def _print(report: dict[str, Any]) -> None:
     if times := report["latency"]:
         spread = f"from {times['min_ms']:.2f} to {times['max_ms']:.2f}"
         print(f"latency {times['median_ms']:.2f} ms (median of {plural(times['runs'], 'run')}, {spread})")
+    for line in report.get("quantization", "").splitlines():
+        print(printable(line))
     if "profile" in report:
         print_profile(report["profile"])
 
@@ -121,6 +125,8 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.params,
         outputs=arguments.outputs,
         cache=arguments.cache,
+        quantize=arguments.quantize,
+        calibration=calibration_of(arguments),
         threads=arguments.threads,
         device=arguments.device,
         optimize=arguments.optimized,
@@ -146,6 +152,8 @@ def run(arguments: argparse.Namespace) -> int:
         "first_run_ms": 1000 * (finished - fed),
         "latency": _latency(lambda: predictor.run(inputs), arguments.repeat),
     }
+    if predictor.quantization:
+        report["quantization"] = str(predictor.quantization)
     if arguments.profile:
         report["profile"] = profile(predictor, inputs, arguments.repeat)
     (print_json if arguments.json else _print)(report)

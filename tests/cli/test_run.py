@@ -142,6 +142,19 @@ def test_any_variable_as_an_output(capsys):
     np.testing.assert_allclose(powers / powers.sum(1, keepdims=True), stored(CONVNET)["out_0"], atol=1e-5)
 
 
+def test_quantising_gives_what_the_predictor_gives(tmp_path, capsys):
+    net = Net()
+    net.fetch(net.conv(net.op("relu", X=net.conv(net.input(1, 64, 8, 8), 64, 64)), 64, 64))
+    np.save("x.npy", x := net.feeds["v0"].data)
+    flags = ["--quantize", "int8", "--calibration", "x.npy", "--profile", "--repeat", "1", "-o", "y.npy"]
+    path = net.save(tmp_path)
+    assert main(["run", str(path), "x.npy", *flags]) == 0
+    predictor = paddleio.Predictor(path, quantize="int8", calibration=[x])
+    assert np.array_equal(np.load("y.npy"), predictor.run(x)[0])
+    assert not np.array_equal(np.load("y.npy"), paddleio.Predictor(path).run(x)[0])
+    assert str(predictor.quantization) in capsys.readouterr().out
+
+
 def test_a_cache_is_filled_and_used(tmp_path, capsys):
     first, second = (report_of(capsys, CONVNET, "--cache", "kept", "--profile", "--repeat", "1") for _ in range(2))
     assert first["outputs"] == second["outputs"] and any((tmp_path / "kept").iterdir())
