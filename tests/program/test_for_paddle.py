@@ -228,3 +228,15 @@ def test_lod_on_a_variable_that_cannot_have_any_is_not_written(kind):
     net.fetch(net.op("relu", X=net.input(2, 3)))
     (var,) = (var for var in ProgramDesc.FromString(encode_program(net.graph)).blocks[0].vars if var.name == "odd")
     assert var.type.type == kind and not var.type.HasField("dense_tensor")
+
+
+def test_maxima_with_ceil_mode_keep_paddles_own_kernel():
+    net = Net()
+    window = {"ksize": [2, 2], "strides": [3, 2], "paddings": [1, 0], "ceil_mode": True}  # the last row is empty
+    y = net.op("max_pool2d_with_index", X=net.input(2, 2, 7, 5), **window)
+    net.graph.main.ops[-1].outputs["Mask"] = ["mask"]
+    written = for_paddle_2(net.fetch(y, "mask"))
+    assert types_of(written)["max_pool2d_with_index"] == 1 and len(written.main.ops) < 40 and not written.weights
+    for found, expected in zip(net.run(written), net.run(net.graph), strict=True):
+        np.testing.assert_array_equal(found.data, expected.data, strict=True)
+    assert -1 in expected.data

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from ..._dtypes import HALVES, MAX_AXES, VarType
 from ..._errors import UnsupportedError
 from ..._ir.attributes import KERNEL_ATTRIBUTE
 from ..._ir.decomposing import decompose
 from ..._ir.editor import Editor
 from ..._ir.graph import Graph, Op
-from ..._ir.literals import LIST_OF
+from ..._ir.literals import LIST_OF, literal
 from ..._ir.names import copy_of, only, set_attrs
 from ..._ir.normal import normalise
 from ..._ir.normal.checking import check, objection
@@ -28,6 +30,7 @@ from .meanings import ignored_settings, is_misread
 from .spelling import spell_in_full
 
 _PADDLE_3 = 3_000_000
+_LOWEST = float(np.finfo(np.float32).min)  # the maximum of a window with no element
 
 
 def suits_paddle_2(graph: Graph) -> bool:
@@ -109,6 +112,25 @@ def _product(e: Editor, op: Op) -> Replacement | None:
     return e.add("elementwise_add", y, op.inputs["Bias"]) if "Bias" in op.inputs else y
 
 
+def _maxima_rounded_up(e: Editor, op: Op) -> Replacement | None:
+    """Rounding down after more padding. The predictor is slow to load the 600 operators of its decomposition."""
+    (x,), strides = op.inputs["X"], op.attrs["strides"]
+    if not op.attrs["ceil_mode"] or op.attrs["adaptive"] or op.attrs["global_pooling"]:
+        return None
+    if e.value(x).data_type is not VarType.FP32 or len(e.value(x).shape or ()) != 2 + len(strides) or op.fault:
+        return None
+    paddings = [0, 0, 0, 0, *(side for stride in strides for side in (0, stride - 1))]
+    y, places = results_of(e.again(op, X=e.add("pad", x, paddings=paddings, pad_value=_LOWEST), ceil_mode=False))
+    sizes, (mask, step) = e.add("shape", x), (literal(e, np.array([first], np.int32)) for first in (0, 1))
+    for axis, stride in reversed(list(enumerate(strides, 2))):  # from places in the padded image to those in `x`
+        size = e.add("slice", sizes, axes=[0], starts=[axis], ends=[axis + 1])
+        padded = e.add("scale", size, bias=stride - 1.0)
+        mask = e.add("elementwise_add", e.add("elementwise_mul", e.add("elementwise_mod", places, padded), step), mask)
+        places, step = e.add("elementwise_floordiv", places, padded), e.add("elementwise_mul", step, size)
+    is_empty = e.add("less_equal", y, literal(e, np.array([_LOWEST], np.float32)))
+    return [y, e.add("where", X=e.add("fill_any_like", mask, value=-1.0), Y=mask, Condition=is_empty)]
+
+
 def _listed_by_type(e: Editor, op: Op) -> None:
     """Paddle 3 has one list for all types."""
     name = LIST_OF.get(op.attrs["dtype"])
@@ -131,6 +153,7 @@ def _as_it_is(e: Editor, op: Op) -> Replacement:
 _PLAINER = {
     **dict.fromkeys((*CONVS, *TRANSPOSED_CONVS, "deformable_conv", "deformable_conv_v1"), _bias_apart),
     **dict.fromkeys(("quantize_linear", "dequantize_linear"), _range_as_bits),
+    **dict.fromkeys(("max_pool2d_with_index", "max_pool3d_with_index"), _maxima_rounded_up),
     "assign_value": _listed_by_type,
     "atleast_1d": _as_it_is,
     "fc": _product,
