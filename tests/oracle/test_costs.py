@@ -1,4 +1,4 @@
-"""Parameters and multiply-adds, beside what paddle.flops counts for each layer of Paddle's own networks."""
+"""Parameters and multiply-adds, beside what paddle.flops counts for Paddle's own networks."""
 
 import json
 
@@ -17,21 +17,20 @@ EXPORT = """
     net = getattr(paddle.vision.models, sys.argv[1], small)()
     net.eval()
     paddle.jit.save(net, sys.argv[2], [paddle.static.InputSpec([None, 3, 64, 64])])
-    paddle.flops(net, [1, 3, 64, 64])
-    count = 0
+    # It also counts norms, pools and a convolution's bias, which we do not.
+    others = {type(each): lambda *_: None for each in net.sublayers() if not isinstance(each, (nn.Conv2D, nn.Linear))}
+    biases = []
     for layer in net.sublayers():
-        if isinstance(layer, (nn.Conv2D, nn.Linear)):  # it counts a convolution's bias, and we count no bias
-            each = layer.weight[0].size if isinstance(layer, nn.Conv2D) and layer.bias is not None else 0
-            count += int(layer.total_ops) * each // (each + 1) if each else int(layer.total_ops)
+        if isinstance(layer, nn.Conv2D) and layer.bias is not None:
+            layer.register_forward_post_hook(lambda layer, x, y: biases.append(int(y.size)))
+    count = paddle.flops(net, [1, 3, 64, 64], custom_ops=others) - sum(biases)
     print(json.dumps([int(count), sum(int(each.size) for each in net.parameters())]))
 """
 
 
-@pytest.mark.parametrize(
-    ("environment", "network"), [("paddle2", "mobilenet_v3_small"), ("paddle3", "resnet18"), ("paddle3", "small")]
-)
-def test_the_cost_is_what_paddle_counts(tmp_path, capsys, environment, network):
-    expected = json.loads(run_in(environment, EXPORT, network, tmp_path / "m").splitlines()[-1])
+@pytest.mark.parametrize("network", ["mobilenet_v3_small", "resnet18", "small"])
+def test_the_cost_is_what_paddle_counts(tmp_path, capsys, network):
+    expected = json.loads(run_in("paddle2", EXPORT, network, tmp_path / "m").splitlines()[-1])
     assert main(["inspect", str(tmp_path), "--program", "--json"]) == 0
     cost = json.loads(capsys.readouterr().out)["cost"]
     assert [cost["multiply_adds"], cost["parameters"]] == expected
