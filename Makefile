@@ -8,7 +8,7 @@ NATIVE := setup.py paddleio/_core.pyx $(wildcard paddleio/_bindings/*.pxi csrc/*
 export ORT_DISABLE_TELEMETRY := 1
 export CI := true
 
-.PHONY: build demo test test-windows-rules lint conform test-c ocr elsewhere runtimes zoo oracle oracle-arm sweep fixtures bench bench-check dist test-install test-ports fuzz clean
+.PHONY: build demo test test-windows-rules lint conform test-browser test-c ocr elsewhere runtimes zoo oracle oracle-arm sweep fixtures bench bench-check dist test-install test-ports fuzz clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -37,6 +37,10 @@ lint: build
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	for file in csrc/*.c; do $(CC) -std=c11 -O2 -Wall -Wextra -Werror -c $$file -o /dev/null || exit 1; done
+
+# The page of `paddleio report` in Chromium, which must be installed.
+test-browser: build
+	$(BIN)/python -m pytest -q tests/oracle/test_report_page.py
 
 # The C tests, under the sanitizers.
 CTEST_FLAGS ?= -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -106,7 +110,7 @@ ocr: build .envs/ocr/installed
 	SHARED=$(SHARED) $(BIN)/python -m pytest -q tests/oracle/test_without_paddle.py
 
 oracle: build $(patsubst %,.envs/%/installed,paddle1 paddle2 paddle3 paddle3.0 ocr) $(LITES)
-	SHARED=$(SHARED) $(BIN)/python -m pytest -q tests/oracle $(addprefix --ignore ,$(IN_RUNTIMES))
+	SHARED=$(SHARED) $(BIN)/python -m pytest -q tests/oracle $(addprefix --ignore ,$(IN_RUNTIMES) tests/oracle/test_report_page.py)
 
 # Published models in every runtime that pip installs. Each gets an environment in .envs on first use.
 ELSEWHERE = $(BIN)/python $(SHARED)/elsewhere.py --home .envs --python37 $(PYTHON37)

@@ -27,6 +27,7 @@ check() {
     env/bin/python examples/demo.py
     env/bin/paddleio check "file://$scratch/examples/digits"
     env/bin/paddleio run examples/digits
+    env/bin/paddleio report examples/digits -o report.html
     PATH="$scratch/env/bin:$PATH" $core_tests "${deselected[@]}"
 }
 
