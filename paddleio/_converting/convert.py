@@ -17,6 +17,7 @@ from .._formats.targets import TARGETS, Target
 from .._ir.quantisation_report import QuantizationReport
 from .._model import Model
 from .._opening import Openable, opened
+from .._running.memory import collection_paused
 from .._saving.in_place import format_in_place, guard_of, lost_by_rewriting
 from .._saving.save import left_behind, refuse_options, target_path
 from .._tensor.names import Patterns, renames
@@ -232,6 +233,7 @@ class _Conversion:
         return lost_by_rewriting(source, model, target) or left_behind(chosen, target, self.write_options)
 
 
+@collection_paused()
 def _with_program_for(
     path: str, model: Contents, edits: GraphEdits, optimize: bool, floating: VarType | None, keep_callstack: bool | None
 ) -> Contents:

@@ -17,6 +17,7 @@ from .._formats.inference.config_file import character_lines
 from .._formats.inference.config_placing import place_config
 from .._formats.inference.existing_files import replace_external_data
 from .._program import ProgramFile, read_graph, read_program
+from .._running.memory import collection_paused
 from .._saving.in_place import is_source
 from .._tensor.index import Index
 
@@ -91,7 +92,8 @@ def _write_nb(
         graph, report = _quantised(graph, options, "lite")
         options = replace(options, quantize=None)
     place_config(stage, path, source.config(), same_program=is_source(source, path))
-    export(stage, path, graph, program_of(source, path), options.targets, options.quantize, options.lite_version)
+    with collection_paused():
+        export(stage, path, graph, program_of(source, path), options.targets, options.quantize, options.lite_version)
     return report
 
 
@@ -122,6 +124,7 @@ def program_of(model: Contents, target: str) -> ProgramFile:
     return program
 
 
+@collection_paused()
 def graph_to_write(model: Contents, path: str, edits: GraphEdits, *, optimize: bool = False) -> Graph:
     """The model's graph, cut, reshaped and renamed in that order, with weights of the dtypes that it computes in."""
     from .._ir import passes

@@ -16,7 +16,8 @@ from paddleio._ir.primitives.value import BOOL, FLOAT32, INT64
 from paddleio._onnx import exporting
 from paddleio._onnx.exporting import export
 from paddleio._onnx.lowering import unsupported
-from paddleio._onnx.opsets import OPSETS
+from paddleio._onnx.opsets import OPSETS, composing
+from paddleio._onnx.opsets.rules import RULES
 from paddleio._program import read_graph
 
 CONVNET = Case("paddle/v2_convnet")
@@ -150,3 +151,7 @@ def test_sub_graphs_capture_values_and_carry_sequences():
         return [g.ConcatFromSequence(items, axis=0, new_axis=1), steps]
 
     assert_close(built(make), [np.stack([X, -X]), np.arange(2)])
+
+
+def test_late_opsets_lack_only_the_operator_that_compose_looks_for():
+    assert [name for name, (since, _) in RULES.items() if since > composing._LACKING_FROM] == [composing._NEWEST]
