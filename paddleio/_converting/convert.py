@@ -31,6 +31,7 @@ from .program_targets import (
     as_protobuf,
     choose_program_target,
     graph_to_write,
+    is_for_training,
     is_retyped,
     name_list,
     program_of,
@@ -217,7 +218,7 @@ class _Conversion:
     def _name_ports(self, model: Contents, rules: Mapping[str, str]) -> None:
         """A rule that matches no port is left for the graph to refuse."""
         program, edits = program_of(model, self.path), self.graph_edits
-        if not (program.outputs or edits.outputs) and model.stored_as in ("training", None):
+        if not edits.outputs and is_for_training(model, self.path):
             advice = "name them with outputs (--output); `paddleio inspect --program` lists its variables"
             raise FormatError(f"a training program has no outputs of its own; {advice}", model.name)
         inputs = [port.name for port in program.inputs] if edits.inputs is None else edits.inputs

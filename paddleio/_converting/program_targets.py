@@ -11,7 +11,7 @@ from .._bytes.sniff import EXPORT_IT, WITH_WEIGHTS
 from .._bytes.storage import MemoryStorage
 from .._bytes.writing.staging import Stage
 from .._dtypes import HALVES, VarType
-from .._errors import UnsupportedError
+from .._errors import UnsupportedError, listing
 from .._formats.contents import Contents
 from .._formats.inference.config_file import character_lines
 from .._formats.inference.config_placing import place_config
@@ -137,11 +137,30 @@ def graph_to_write(model: Contents, path: str, edits: GraphEdits, *, optimize: b
             graph.weights[name] = entry.converted(VarType.FP32)
     if edits.inputs is not None or edits.outputs is not None:
         graph = ports.cut(graph, edits.inputs, edits.outputs)
+        if is_for_training(model, path):
+            _refuse_noise(graph)
     if edits.input_shapes:
         graph = ports.with_input_shapes(graph, edits.input_shapes)
     if edits.rename:
         graph = ports.with_port_names(graph, edits.rename)
     return passes.optimize(graph) if optimize else graph
+
+
+def is_for_training(model: Contents, path: str) -> bool:
+    return model.stored_as in ("training", None) and not program_of(model, path).outputs
+
+
+def _refuse_noise(graph: Graph) -> None:
+    """Only plain dropout has a switch for inference. Other kinds are spelt out in the program."""
+    from .._ir.schemas import SCHEMAS
+
+    noisy = (op for op in graph.main.walk() if op.type in SCHEMAS and SCHEMAS[op.type].family == "randomness")
+    if drawn := [name for op in noisy for name in op.writes()]:
+        problem = (
+            f"the outputs depend on the random {listing(drawn)}, as with Dropout2D or drop path in training; "
+            "give these weights to a model that was exported for inference (--weights), or make the noise an input"
+        )
+        raise UnsupportedError(problem, graph.name)
 
 
 def suits_paddle_2(model: Contents, path: str) -> bool:

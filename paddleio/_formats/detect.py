@@ -25,6 +25,7 @@ _FILE_READERS = {
     Kind.LITE: "lite.reader.read_lite",
     Kind.OLD_PYTORCH: "pytorch.reader.read_unzipped",
 }
+_TORCH_WEIGHTS = "pytorch_model.bin"  # a trainer saves its arguments and its optimiser beside it, in the same format
 _FOUND_IN_FOLDERS = _FILE_READERS.keys() - {Kind.OLD_PYTORCH}  # PyTorch's files come last, with the archives
 
 # Tried in order on a folder with neither a program nor records:
@@ -166,6 +167,7 @@ def _read_loose_files(folder: Folder, kinds: dict[str, Kind], options: ReadOptio
             raise wrong_file(kind, folder.path(name))
     # Last, since the sample data or the download of a model often lies beside it.
     if archives := [name for name, kind in kinds.items() if kind in (*_ARCHIVES, Kind.OLD_PYTORCH)]:
+        archives = [_TORCH_WEIGHTS] if _TORCH_WEIGHTS in archives else archives
         return read(_only(archives, "archives or checkpoints", folder), None, options)
     found = f"holds only {listing(list(kinds))}" if kinds else "is empty"
     raise FormatError(f"there is no program and no weights in this folder, which {found}; check the path", folder.name)

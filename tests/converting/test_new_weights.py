@@ -16,6 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(no place for the extra|lacks 
 V2, V3 = DATA / "finetuned/v2", DATA / "finetuned/v3"
 both = pytest.mark.parametrize("made", [V2, V3], ids=["2.6", "3.3"])
 SCORES = {V2: "softmax_0.tmp_0", V3: "softmax_16.tmp"}
+AFTER_NOISE = {V2: "tanh_0.tmp_0", V3: "tanh_31.tmp"}
 LAYOUTS = ["paddle", "torch"]
 LINEAR = ["first.weight", "second.weight", "head.weight"]
 
@@ -240,6 +241,37 @@ def test_weights_that_belong_in_a_layer_are_no_spare_head(key, shape):
         convert(V2 / "published", "m.onnx", weights=changed(V2, lambda state: state.update({key: np.ones(shape)})))
 
 
+@pytest.mark.parametrize(
+    ("key", "shape"),
+    [("blocks.2.weight", (8, 8)), ("blocks.1.weight_g", (8,)), ("table", (5, 8)), ("last_norm.weight", (5,))],
+    ids=["a deeper network", "frozen by the export", "perhaps behind a constant", "a further norm"],
+)
+def test_a_part_of_the_network_is_no_spare_head(key, shape):
+    state = pickle.loads((V3 / "tuned.pdparams").read_bytes())
+    with open("c.pdparams", "wb") as file:
+        pickle.dump(state | {key: np.ones(shape, "float32")}, file)
+    options = {"weights": "c.pdparams", "rename": {"first.*": "blocks.0.*", "second.*": "blocks.1.*"}}
+    with pytest.raises(FormatError, match=f"the extra {key} seem to be part of the network"):
+        convert(V3 / "published", "m.json", **options)
+    convert(V3 / "published", "m.json", exclude=key, **options)
+    assert_gives("m.json", V3, "tuned")
+
+
+def test_further_heads_are_left_out():
+    heads = {"head.*": "heads.0.*", "aux.weight": "heads.1.fc.weight", "aux.bias": "heads.1.norm.weight"}
+    with pytest.warns(PaddleIOWarning, match="no place for the extra heads.1.fc.weight, heads.1.norm.weight"):
+        convert(V3 / "published", "m.json", weights=V3 / "tuned.pdparams", rename=heads)
+    assert_gives("m.json", V3, "tuned")
+
+
+def test_pytorchs_names_for_prelu_and_instance_norm():
+    scale, bias, slope = np.arange(6, dtype="float32").reshape(3, 2)
+    paddleio.save("c.safetensors", {"norm.weight": scale, "norm.bias": bias, "act.weight": slope})
+    convert(V2 / "named_otherwise", "m.pdmodel", weights="c.safetensors")
+    expected = {"instance_norm2d_0.w_0": scale, "instance_norm2d_0.b_0": bias, "p_re_lu_0.w_0": slope}
+    assert digests(paddleio.load("m.pdmodel")) == digests(expected)
+
+
 def test_optimised_and_quantised_models_are_refused():
     convert(V2 / "published", "m.nb")
     convert(V2 / "published", "folded.pdmodel", optimize=True)
@@ -283,6 +315,12 @@ def test_the_files_of_static_save_once_cut(made, target):
         convert(made / "static/net", target)
     convert(made / "static/net", target, inputs=["image"], outputs=[SCORES[made]])
     assert_gives(target, made, "static")
+
+
+@both
+def test_the_noise_of_training_is_not_deployed(made):
+    with pytest.raises(UnsupportedError, match=r"depend on the random uniform.*, as with Dropout2D"):
+        convert(made / "noisy/net", "m.onnx", outputs=[AFTER_NOISE[made]])
 
 
 @both

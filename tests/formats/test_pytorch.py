@@ -62,6 +62,18 @@ def test_the_tensors_are_those_of_torch_load(name):
     assert "torch" not in sys.modules
 
 
+def test_a_trainers_folder_opens_as_its_weights(tmp_path):
+    for name in ("optimizer.pt", "training_args.bin"):
+        shutil.copy(FOLDER / "training.pt", tmp_path / name)
+    with pytest.raises(FormatError, match=r"optimizer.pt, training_args.bin; give the path of one"):
+        paddleio.open(tmp_path)
+    shutil.copy(FOLDER / "views.pt", tmp_path / "pytorch_model.bin")
+    assert digests(paddleio.load(tmp_path)) == digests(paddleio.load(FOLDER / "views.pt"))
+    (tmp_path / "pytorch_model.bin").unlink()
+    shutil.copytree(FOLDER / "shards", tmp_path, dirs_exist_ok=True)
+    assert digests(paddleio.load(tmp_path)) == digests(paddleio.load(FOLDER / "shards"))
+
+
 @pytest.mark.parametrize("name", ["views.pt", "views_legacy.pth", "shards"])
 def test_from_anywhere(name, tmp_path, server):
     (shutil.copytree if name == "shards" else shutil.copy)(FOLDER / name, tmp_path / name)

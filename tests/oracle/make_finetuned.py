@@ -181,6 +181,22 @@ def static(folder):
     return nn.functional.softmax(net(paddle.to_tensor(IMAGE))).numpy()
 
 
+def named_otherwise(folder):
+    """Layers whose `weight`, as PyTorch calls it, has another name in Paddle."""
+    net = fresh(lambda: nn.Sequential(("norm", nn.InstanceNorm2D(2)), ("act", nn.PReLU(2))))
+    export(net, f"{folder}/named_otherwise", IMAGE_SPEC)
+
+
+def noisy(folder):
+    paddle.enable_static()
+    main, startup = paddle.static.Program(), paddle.static.Program()
+    with unique_name.guard(), paddle.static.program_guard(main, startup):
+        x = nn.Dropout2D(0.5)(nn.Conv2D(2, 2, 3)(paddle.static.data("image", [-1, 2, 5, 8])))
+        paddle.optimizer.SGD(0.02).minimize(paddle.tanh(x).mean())
+    paddle.static.Executor().run(startup)
+    paddle.static.save(main, f"{folder}/noisy/net")
+
+
 def drop_call_stacks(path):
     """They are most of a program, and hold paths."""
     from paddle.base.proto.framework_pb2 import ProgramDesc
@@ -198,5 +214,8 @@ if __name__ == "__main__":
     answers = dict(fine_tuned(target))
     fused(target)
     np.savez(target / "answers.npz", ids=IDS, image=IMAGE, static=static(target), **answers)
+    if paddle.__version__ < "3":
+        named_otherwise(target)
+    noisy(target)
     for program_path in target.glob("*/*.pdmodel"):
         drop_call_stacks(program_path)

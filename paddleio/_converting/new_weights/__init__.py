@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
 from dataclasses import replace
 
-from ..._dtypes import FLOATS, Shape, describe
+from ..._dtypes import FLOATS, describe
 from ..._errors import FormatError, UnsupportedError, listing, warn
 from ..._formats.contents import Contents
 from ..._formats.inference.training import AbsentEntry
@@ -21,11 +19,11 @@ from ..._tensor.transposed import TransposedEntry
 from ..program_targets import GraphEdits, program_of
 from ..selecting import Edits
 from .layout import to_transpose
+from .left_over import are_merged, inside_the_network, shows_fusion
 from .likeness import strayed
 from .matching import Match, is_buffer, match
 
 _LISTED = 20
-_MEAN = re.compile(r"(\._mean|\.running_mean|bn\w*_mean|batch_norm\w*\.w_1)$")
 _FROM_THE_EXPORT = "give a checkpoint saved by the process that exported the model as names_from (--names-from)"
 
 
@@ -55,6 +53,14 @@ def with_weights(
         raise FormatError(f"does not fit {model.name}: {'; '.join(problems)}", checkpoint.name)
     if not found.is_by_training_name:
         _refuse_another_order(model, checkpoint, found, {n: found.keys[n] for n in taken if n not in transposed})
+    constants = [name for name in unmatched if model.index[name].code in FLOATS]
+    if inside := inside_the_network(found, keeps_constants=bool(constants)):
+        problem = (
+            f"does not fit {model.name}: the extra {listing(inside, _LISTED)} seem to be part of the network, so it is "
+            "a larger one, or the export fused them into constants, and only the training code can export it; "
+            "if they serve only in training, leave them out with exclude (--exclude)"
+        )
+        raise FormatError(problem, checkpoint.name)
     if found.extra:
         warn(f"{checkpoint.name}: {model.name} has no place for the extra {listing(list(found.extra), _LISTED)}")
     if buffers := [found.expected[name] for name in unmatched if found.expected[name] != name]:
@@ -91,14 +97,14 @@ def _may_stay(name: str, ours: Entry, found: Match) -> bool:
 
 
 def _problems(model: Contents, found: Match, missing: list[str], misshapen: list[str]) -> list[str]:
-    fused = _signs_of_fusion(found)
+    fused = shows_fusion(found)
     if not (missing or misshapen or fused):
         return []
     lists = {"missing": [found.expected[name] for name in missing], "misshapen": misshapen, "extra": list(found.extra)}
     problems = [f"{len(names):,} {kind} ({listing(names, _LISTED)})" for kind, names in lists.items() if names]
     if not found.offered:
         return [*problems, "it holds no weights, only the state of an optimiser or other values"]
-    fused = fused or _are_merged([model.index[name] for name in missing], found)
+    fused = fused or are_merged([model.index[name] for name in missing], found)
     # Layers that are gone shift the internal names of the others, which then look misshapen.
     if (fused and not misshapen) or (misshapen and found.extra and not found.is_by_training_name):
         problems.append(
@@ -115,34 +121,6 @@ def _problems(model: Contents, found: Match, missing: list[str], misshapen: list
     elif misshapen:
         problems.append("a network of other sizes has to be exported anew")
     return problems
-
-
-def _are_merged(missing: list[Entry], found: Match) -> bool:
-    """More weights are left over than are missing, and they are not just the same layers under other names."""
-    wanted, left = Counter(entry.shape for entry in missing), Counter(found.offered[key].shape for key in found.extra)
-    is_renamed = wanted <= left and all(len(shape) < 3 for shape in left - wanted)
-    return 0 < wanted.total() < left.total() and not is_renamed
-
-
-def _signs_of_fusion(found: Match) -> bool:
-    """Extra weights that are no head of their own. A layer that took them in may have kept its name and shape."""
-    shapes = {key: found.offered[key].shape for key in found.extra}
-    if any("lora" in key.lower() for key in shapes):
-        return True
-    used = set(found.keys.values())
-    if any(key.endswith("bias") and key.removesuffix("bias") + "weight" in used for key in shapes):
-        return True
-    beside = {_place(key, found.offered[key].shape) for key in used}
-    if any(len(shape) > 2 and _place(key, shape) in beside for key, shape in shapes.items()):
-        return True
-    norms = Counter(size for key, shape in shapes.items() if _MEAN.search(key) for size in shape)
-    layers = Counter(size for shape in shapes.values() if len(shape) > 1 for size in set(shape[:2]))
-    return bool(norms - layers)  # a batch norm without a layer of its own to follow
-
-
-def _place(key: str, shape: Shape) -> tuple[object, ...]:
-    """Parallel convolutions have the same parent and the same channels."""
-    return *key.split(".")[:-2], len(shape), *shape[:2]
 
 
 def _refuse_another_order(model: Contents, checkpoint: Contents, found: Match, keys: dict[str, str]) -> None:

@@ -20,6 +20,7 @@ _TRAINING_STATE = re.compile(
     r"|_(moment[12]?|moment2_max|beta[12]_pow_acc|velocity|momentum|mean_square|fp32_master)_\d+$"
     r"|(^|\.)state\.\d+\.(step|exp_avg\w*|momentum_buffer)$"
 )
+_WEIGHT_IN_PYTORCH = re.compile(r"(p_re_lu|instance_norm\w*)_\d+\.w_0")  # `_weight` and `scale` in Paddle
 _LONGEST_PREFIX = 8  # in parts
 
 
@@ -48,6 +49,8 @@ def match(model: Contents, checkpoint: Contents, reference: Contents | None, edi
     search = _Search(model, offered, dict(paddle_names(origins)) | {key: key for key in origins}, checkpoint.name)
 
     recorded = {name: names for name, names in training_names(model, reference).items() if names}
+    for name in filter(_WEIGHT_IN_PYTORCH.match, recorded):
+        recorded[name] += [re.sub(r"(_weight|scale)$", "weight", each) for each in recorded[name]]
     keys = search.keys_of(recorded, is_anywhere=False)
     is_by_training_name = bool(keys)
     if not keys:
