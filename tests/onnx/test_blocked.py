@@ -127,3 +127,11 @@ def test_one_predictor_takes_any_batch_and_size(tmp_path):
         np.testing.assert_allclose(tuned.run(image)[0], plain.run(image)[0], atol=2e-5, strict=True)
     with pytest.raises(paddleio.FormatError, match="channels"):
         tuned.run(np.zeros((1, 24, 6, 6), np.float32))
+
+
+def test_filters_start_on_a_cache_line():
+    net = Net()
+    graph = optimize(net.fetch(net.conv(net.conv(net.input(1, 20, 5, 5), 20, 24), 24, 40)))
+    main = lower(graph, declared_inputs(graph), graph.outputs, 18, running=True, block=16)
+    filters = [entry.read(name) for name, entry in OnnxModel(main, 18).large.items()]
+    assert [each.ctypes.data % 64 for each in filters] == [0, 0]

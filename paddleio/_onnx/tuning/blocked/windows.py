@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ...._dtypes import Array, VarType
+from .... import _core
+from ...._dtypes import Array, Shape, VarType
 from ...._ir.primitives.value import FLOAT32, Node, Value
 from ...._tensor.entry import DecodedEntry
 from ..matching import is_image
 from .layout import Blocker, Size, sizes_of, slid
+
+_LINE = 16  # floats in a cache line
 
 
 class _Filter(DecodedEntry):
@@ -21,6 +25,14 @@ class _Filter(DecodedEntry):
         self._weight, self._blocks = weight, (outputs, inputs)
         filled = (-(-weight.static(axis) // block) * block for axis, block in enumerate(self._blocks))
         super().__init__(VarType.FP32, (*filled, weight.static(2), weight.static(3)))
+
+    def read(self, name: str, code: VarType | None = None, first: int = 0, shape: Shape | None = None) -> Array:
+        """The kernels load a cache line at a time, straight from this array."""
+        size = math.prod(shape := self.shape if shape is None else shape)
+        room = _core.empty((size + _LINE,), FLOAT32)
+        start = -(room.ctypes.data // room.itemsize) % _LINE
+        self.decode(target := room[start : start + size], first)
+        return target.reshape(shape).astype(FLOAT32 if code is None else code.dtype, copy=False)
 
     def decode(self, target: Array, first: int) -> None:
         weight, (outputs, inputs) = np.asarray(self._weight.const), self._blocks
