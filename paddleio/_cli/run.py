@@ -138,6 +138,7 @@ def run(arguments: argparse.Namespace) -> int:
     given = read_inputs(arguments.inputs, predictor.input_names)
     if both := shapes.keys() & given.keys():
         raise ValueError(f"--input-shape is for random inputs, but {min(both)} comes from a file")
+    source = graph_of(predictor).name  # reading the program for the choice of inputs is no part of a run
     fed = time.perf_counter()
     inputs, outputs = first_run(predictor, given, shapes, arguments.seed)
     finished = time.perf_counter()
@@ -145,7 +146,7 @@ def run(arguments: argparse.Namespace) -> int:
         _save(arguments.save, predictor.output_names, outputs)
     named = zip(predictor.output_names, outputs, strict=True)
     report = {
-        "source": graph_of(predictor).name,
+        "source": source,
         "inputs": [{**_described(name, tensor), "random": name not in given} for name, tensor in inputs.items()],
         "outputs": [{**_described(name, tensor), **_summary(tensor.data)} for name, tensor in named],
         "load_ms": 1000 * (loaded - start),

@@ -96,7 +96,10 @@ class Figures:
                 predictor = Predictor(self._model, threads=self._running.threads)
                 inputs = self._run(predictor)
         found = Listing(graph, {name: x.shape for name, x in inputs.items()} if inputs else self._running.shapes)
-        times = time_steps(predictor, inputs, found) if predictor and inputs is not None else {}
+        times = {}
+        if predictor and inputs is not None:
+            with self._or_finding("Its operators could not be timed"):
+                times = time_steps(predictor, inputs, found)
         self.data["operators"] = [_operator(step, depth, times.get(step)) for step, depth in walk(found.steps)]
         self.data["cost"] = {key: getattr(found, key) for key in ("input_shapes", "multiply_adds", "uncounted")}
         return inputs

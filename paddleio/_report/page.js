@@ -67,7 +67,8 @@ function table(head, rows, columns, words) {
     for (const row of chosen.slice(body.rows.length, body.rows.length + ROWS_AT_ONCE)) {
       body.append(el("tr", columns.map((each) => el(each.right ? "td.right" : "td", (each.cell || each.value)(row)))));
     }
-    count.textContent = `${whole(body.rows.length)} of ${whole(chosen.length)} rows. Click one to see its text in full.`;
+    count.textContent =
+      `${whole(body.rows.length)} of ${whole(chosen.length)} rows. Click one to see its text in full.`;
     more.hidden = body.rows.length === chosen.length;
   }
   function restart() {
@@ -87,12 +88,14 @@ function table(head, rows, columns, words) {
 
 function barColumn(title, tone, rows, value, format, otherwise = () => "") {
   const most = largest(rows, value);
-  const cell = (row) => (value(row) ? bar(tone, value(row) / most, format(value(row))) : el("div.bar.dim", otherwise(row)));
+  const cell = (row) =>
+    (value(row) ? bar(tone, value(row) / most, format(value(row))) : el("div.bar.dim", otherwise(row)));
   return { title, value, cell, width: 165, falling: true };
 }
 function placeColumn(rows) {
   const places = new Map(rows.map((row, at) => [row, at + 1]));
-  return { title: "#", value: (row) => places.get(row), cell: (row) => el("span.dim", `${places.get(row)}`), width: 70 };
+  return { title: "#", value: (row) => places.get(row), cell: (row) => el("span.dim", `${places.get(row)}`),
+    width: 70 };
 }
 
 function tiles() {
@@ -111,7 +114,8 @@ function summary() {
   const port = (side, used) => (each) => [
     badge(side === "input" ? "cost" : "time", side),
     el("div", el("code", each.name), el("span.dim", ` ${each.dtype ?? ""}${dims(each.shape)}`,
-      Object.hasOwn(used, each.name) && dims(used[each.name]) !== dims(each.shape) && `, here ${dims(used[each.name])}`)),
+      Object.hasOwn(used, each.name) && dims(used[each.name]) !== dims(each.shape) &&
+        `, here ${dims(used[each.name])}`)),
   ];
   const ports = [
     ...data.inputs.flatMap(port("input", data.cost?.input_shapes ?? {})),
@@ -119,7 +123,8 @@ function summary() {
   ];
   const labels = { error: "fault", warning: "warning", good: "ok", note: "note" };
   const findings = Object.keys(labels).flatMap((level) =>
-    data.findings.filter((each) => each.level === level).map((each) => [badge(level, labels[level]), el("div", each.text)]));
+    data.findings.filter((each) => each.level === level).map((each) =>
+      [badge(level, labels[level]), el("div", each.text)]));
   const parts = [
     findings.length > 0 && [heading("Findings"), el("div.list.findings", findings)],
     ports.length > 0 && [heading("Inputs and outputs"), el("div.list", ports)],
@@ -162,23 +167,28 @@ function plot(points, tolerance, start, end) {
     grid.push(svg("path", { d: `M${left} ${level(power)}H${right}` }));
     grid.push(label(power === low ? "0" : power ? `1e${power}` : "1", left - 8, level(power) + 4, "end"));
   }
-  const first = tolerance == null ? -1 : points.findIndex((point) => point.difference), onLeft = first < points.length / 2;
+  const first = tolerance == null ? -1 : points.findIndex((point) => point.difference), onLeft =
+    first < points.length / 2;
   const cursor = svg("circle", { r: 6, class: "note", fill: "none", stroke: "currentColor", visibility: "hidden" });
-  const picture = svg("svg", { class: "plot", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Errors in order" },
+  const picture =
+    svg("svg", { class: "plot", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Errors in order" },
     grid, label(start, left, height - 6, "start"), label(end, right, height - 6, "end"),
     tolerance > 0 && svg("path", { class: "warning dashed", d: `M${left} ${level(Math.log10(tolerance))}H${right}` }),
     svg("path", { class: "note trail", d: `M${spots.join("L")}` }), dots("cost", false), dots("error", true),
     tolerance > 0 && label("tolerance", left + 4, level(Math.log10(tolerance)) - 6, "start", "warning"),
     first >= 0 && [
       svg("path", { class: "error dashed", d: `M${x(first)} 4V${bottom}` }),
-      label(`first: ${points[first].name.slice(0, 70)}`, x(first) + (onLeft ? 7 : -7), 14, onLeft ? "start" : "end", "error"),
+      label(`first: ${points[first].name.slice(0, 70)}`, x(first) + (onLeft ? 7 : -7), 14, onLeft ? "start" : "end",
+        "error"),
     ], cursor);
   const readout = el("p.readout", "Point at the plot to read it.");
   picture.onpointermove = (event) => {
-    const box = picture.getBoundingClientRect(), share = (((event.clientX - box.left) * width) / box.width - left - 10) / (right - left - 20);
+    const box = picture.getBoundingClientRect(), share =
+      (((event.clientX - box.left) * width) / box.width - left - 10) / (right - left - 20);
     const at = Math.min(Math.max(Math.floor(share * points.length), 0), points.length - 1), point = points[at];
     fill(cursor, { cx: x(at), cy: y(point), visibility: "visible" }, []);
-    readout.replaceChildren(el("code", point.name), ` ${point.operator ?? ""} ${number(point.error)}: ${point.difference || "equal"}`);
+    readout.replaceChildren(el("code", point.name),
+      ` ${point.operator ?? ""} ${number(point.error)}: ${point.difference || "equal"}`);
   };
   return [picture, readout];
 }
@@ -187,17 +197,27 @@ function comparison() {
   const rows = data.variables, tensors = data.tensors.filter((tensor) => "difference" in tensor);
   if (!rows?.length) {
     const about = `Against ${data.other}. Each tensor's largest difference, over its largest magnitude.`;
-    return tensors.length > 0 && el("section", heading("Difference along the weights", about), plot(tensors, null, "first", "last"));
+    return tensors.length > 0 &&
+      el("section", heading("Difference along the weights", about), plot(tensors, null, "first", "last"));
   }
   const about = `Against ${data.other}, on the same inputs. Each variable's largest error, over its largest magnitude.`;
   const columns = [
     placeColumn(rows),
-    { title: "Variable", value: (row) => row.name, cell: (row) => [el("code", row.name), row.counterpart !== row.name && el("small", `against ${row.counterpart}`)] },
+    {
+      title: "Variable", value: (row) => row.name,
+      cell: (row) => [el("code", row.name), row.counterpart !== row.name && el("small", `against ${row.counterpart}`)],
+    },
     { title: "Operator", value: (row) => row.operator, width: 170 },
     { title: "Shape", value: (row) => product(row.shape), cell: (row) => dims(row.shape), width: 160 },
-    { title: "Error", value: (row) => row.max_abs_error, cell: (row) => number(row.max_abs_error), width: 90, right: true },
+    {
+      title: "Error", value: (row) => row.max_abs_error,
+      cell: (row) => number(row.max_abs_error), width: 90, right: true,
+    },
     { title: "Of its scale", value: (row) => row.error, cell: (row) => number(row.error), width: 110, right: true },
-    { title: "Verdict", value: (row) => row.difference ?? "", cell: (row) => badge(row.difference ? "error" : "good", row.difference ?? "equal"), width: 270 },
+    {
+      title: "Verdict", value: (row) => row.difference ?? "",
+      cell: (row) => badge(row.difference ? "error" : "good", row.difference ?? "equal"), width: 270,
+    },
   ];
   const words = (row) => `${row.name} ${row.counterpart} ${row.operator} ${row.difference ?? "equal"}`;
   return el("section", heading("Error along the graph", about), plot(rows, data.tolerance, "inputs", "outputs"),
@@ -208,13 +228,22 @@ function operators() {
   const rows = data.operators;
   const columns = [
     placeColumn(rows),
-    { title: "Operator", value: (op) => op.type, cell: (op) => [el("span.dim", "│ ".repeat(op.depth)), op.type], width: 160 },
-    { title: "Result", value: (op) => op.name, cell: (op) => [el("code", op.name), el("span.dim", ` ${op.result}`), el("small", op.detail)] },
+    {
+      title: "Operator", value: (op) => op.type,
+      cell: (op) => [el("span.dim", "│ ".repeat(op.depth)), op.type], width: 160,
+    },
+    {
+      title: "Result", value: (op) => op.name,
+      cell: (op) => [el("code", op.name), el("span.dim", ` ${op.result}`), el("small", op.detail)],
+    },
     barColumn("Parameters", "size", rows, (op) => op.parameters, amount),
-    barColumn("Multiply-adds", "cost", rows, (op) => op.multiply_adds, amount, (op) => (op.multiply_adds == null ? "?" : "")),
-    data.run && barColumn("Time", "time", rows, (op) => op.ms, duration, (op) => (op.depth ? "" : op.ms == null ? "folded" : "0 µs")),
+    barColumn("Multiply-adds", "cost", rows, (op) => op.multiply_adds, amount, (op) =>
+      (op.multiply_adds == null ? "?" : "")),
+    data.run && barColumn("Time", "time", rows, (op) => op.ms, duration, (op) =>
+      (op.depth ? "" : op.ms == null ? "folded" : "0 µs")),
   ].filter(Boolean);
-  const about = "Click a title to sort." + (data.run ? " A folded operator is part of another, or is worked out beforehand." : "");
+  const about = "Click a title to sort." +
+    (data.run ? " A folded operator is part of another, or is worked out beforehand." : "");
   const words = (op) => `${op.type} ${op.name} ${op.result} ${op.detail}`;
   return rows.length > 0 && el("section.operators", table(heading("Operators", about), rows, columns, words));
 }
@@ -223,9 +252,11 @@ function histogram(tensor) {
   const edge = (at) => tensor.min * (1 - at / tensor.bins.length) + tensor.max * (at / tensor.bins.length);
   const isPast = (at) => tensor.overflow > 0 && Math.max(-edge(at), edge(at + 1)) > FLOAT16_MAX;
   const bins = (tone, past) => svg("path", {
-    class: tone, d: tensor.bins.map((height, at) => (height && isPast(at) === past ? `M${4 * at} 31v-${height + 1}h3.3V31z` : "")).join(""),
+    class: tone, d: tensor.bins.map((height, at) =>
+      (height && isPast(at) === past ? `M${4 * at} 31v-${height + 1}h3.3V31z` : "")).join(""),
   });
-  return svg("svg", { width: 192, height: 31, role: "img", "aria-label": "Histogram" }, bins("size", false), bins("warning", true));
+  return svg("svg", { width: 192, height: 31, role: "img", "aria-label": "Histogram" }, bins("size", false),
+    bins("warning", true));
 }
 
 function weights() {
@@ -234,11 +265,15 @@ function weights() {
   const marks = (tensor) => [
     ["error", tensor.nan, "NaN"], ["error", tensor.inf, "infinite"], ["warning", tensor.overflow, "overflow float16"],
   ].filter(([, count]) => count);
-  const about = (tensor) => [`${tensor.dtype}${dims(tensor.shape)}`, tensor.structured_name, tensor.shard].filter(Boolean).join(", ");
+  const about = (tensor) =>
+    [`${tensor.dtype}${dims(tensor.shape)}`, tensor.structured_name, tensor.shard].filter(Boolean).join(", ");
   const zeros = (tensor) => tensor.zeros / (product(tensor.shape) || 1);
   const columns = [
     placeColumn(data.tensors),
-    { title: "Tensor", value: (tensor) => tensor.name, cell: (tensor) => [el("code", tensor.name), el("small", about(tensor))] },
+    {
+      title: "Tensor", value: (tensor) => tensor.name,
+      cell: (tensor) => [el("code", tensor.name), el("small", about(tensor))],
+    },
     {
       title: "Marks", value: severity, width: 190, right: true,
       cell: (tensor) => marks(tensor).map(([tone, count, what]) => el("div", badge(tone, `${whole(count)} ${what}`))),
@@ -246,19 +281,29 @@ function weights() {
     { title: "Least", value: (tensor) => tensor.min, cell: (tensor) => number(tensor.min), width: 90, right: true },
     { title: "Values", value: (tensor) => tensor.min - tensor.max, cell: histogram, width: 210 },
     { title: "Greatest", value: (tensor) => tensor.max, cell: (tensor) => number(tensor.max), width: 92, right: true },
-    { title: "Zeros", value: zeros, cell: (tensor) => (tensor.zeros ? `${+(100 * zeros(tensor)).toFixed(1)}%` : ""), width: 76, right: true },
-    rows.some((tensor) => "difference" in tensor) && {
-      title: "Difference", value: (tensor) => (tensor.difference && !tensor.error ? Infinity : tensor.error), width: 110, right: true,
-      cell: (tensor) => (tensor.error ? number(tensor.error) : el("span.dim", (tensor.difference ?? "absent") || "equal")),
+    {
+      title: "Zeros", value: zeros,
+      cell: (tensor) => (tensor.zeros ? `${+(100 * zeros(tensor)).toFixed(1)}%` : ""), width: 76, right: true,
     },
-    { title: "Size", value: (tensor) => tensor.nbytes, cell: (tensor) => bytes(tensor.nbytes), width: 100, right: true },
+    rows.some((tensor) => "difference" in tensor) && {
+      title: "Difference", value: (tensor) => (tensor.difference && !tensor.error ? Infinity : tensor.error),
+        width: 110, right: true,
+      cell: (tensor) =>
+        (tensor.error ? number(tensor.error) : el("span.dim", (tensor.difference ?? "absent") || "equal")),
+    },
+    {
+      title: "Size", value: (tensor) => tensor.nbytes,
+      cell: (tensor) => bytes(tensor.nbytes), width: 100, right: true,
+    },
   ].filter(Boolean);
   const words = (tensor) => `${tensor.name} ${about(tensor)} ${marks(tensor).map(([, , what]) => what)}`;
-  const head = heading("Weights", "Marked ones first, then the largest. Bars grow with the square root of the count, so outliers show.");
+  const head = heading("Weights",
+    "Marked ones first, then the largest. Bars grow with the square root of the count, so outliers show.");
   return rows.length > 0 && el("section.weights", table(head, rows, columns, words));
 }
 
-const title = data.source.split(/[\\/]/).filter(Boolean).slice(/\.\w+$/.test(data.source) ? -2 : -1).join("/") || data.source;
+const title =
+  data.source.split(/[\\/]/).filter(Boolean).slice(/\.\w+$/.test(data.source) ? -2 : -1).join("/") || data.source;
 document.title = `${title}: paddleio report`;
 fill(document.querySelector("main"), {}, [
   el("header", el("h1", title), el("p", data.format, data.writer && `, written by ${data.writer}`)),

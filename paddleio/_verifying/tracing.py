@@ -89,9 +89,11 @@ class OnnxTracer:
             raise FormatError(f"is not a whole ONNX file; {FETCH_AGAIN}", path) from None
         graph = message.graph
         inputs = {each.name for each in graph.input} - {each.name for each in graph.initializer}
-        self.input_names = [each.name for each in graph.input if each.name in inputs and not _is_lod(each.name, inputs)]
         self._outputs = [each.name for each in graph.output]
         self._makers = {name: (node.op_type, list(node.input)) for node in graph.node for name in node.output if name}
+        if any(isinstance(name, bytes) for name in (*inputs, *self._outputs, *self._makers)):
+            raise FormatError(f"has a name that is not UTF-8; {FETCH_AGAIN}", path)
+        self.input_names = [each.name for each in graph.input if each.name in inputs and not _is_lod(each.name, inputs)]
         inner = [name for name in self._makers if name not in self._outputs]
         # A float16 value goes by the variable's name, unless it is only another form of a value of that name.
         stems = {name: name.removesuffix(_HALF) for name in inner}

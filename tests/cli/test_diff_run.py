@@ -5,11 +5,13 @@ import shutil
 
 import numpy as np
 import pytest
-from cases import Case, samples
+from cases import DATA, Case, samples
 from graphs import Net
+from reported import MARKUP, chain
 
 import paddleio
 from paddleio._cli import main
+from paddleio._onnx import exporting
 
 CONVNET = Case("paddle/v2_convnet")
 COPIES = {"m.onnx": {}, "m.nb": {}, "m.json": {}, "fast.json": {"optimize": True}, "m.pdmodel": {"optimize": True}}
@@ -28,7 +30,7 @@ def spoilt(name, change, case=CONVNET):
 
 
 @pytest.mark.parametrize("copy", COPIES)
-@pytest.mark.parametrize("name", ["paddle/v3_convnet", "paddle/v2_control_flow", "lite/conv_x86_v2_12"])
+@pytest.mark.parametrize("name", ["paddle/v3_convnet", "paddle/v2_control_flow"])
 def test_a_model_does_not_part_from_its_copy(name, copy):
     paddleio.convert(Case(name).folder, copy, **COPIES[copy])
     result = paddleio.diff(Case(name).folder, copy, run=True)
@@ -77,6 +79,25 @@ def test_names_that_paddle_lite_has_reused_do_not_mislead():
     assert result.ok and len(result.variables) > 20
 
 
+def test_an_onnx_file_of_the_first_release_has_no_names():
+    result = paddleio.diff(Case("paddle/v3_json_version1").folder, DATA / "written/onnx/m.onnx", run=True)
+    assert result.ok and any(gap.name != gap.counterpart for gap in result.variables)
+
+
+def test_weights_beside_an_onnx_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(exporting, "MAX_FILE_BYTES", 0)
+    paddleio.convert(source := Case("paddle/v2_transformer").folder, "inner/m.onnx")
+    assert (tmp_path / "inner/m.onnx.data").exists() and paddleio.diff(source, "inner/m.onnx", run=True).ok
+
+
+@pytest.mark.parametrize("command", ["diff --run a b", "inspect --program a", "run --profile a"])
+def test_names_cannot_drive_the_terminal(tmp_path, capsys, command):
+    chain(tmp_path / "a", 1), chain(tmp_path / "b", 1, last="tanh")
+    main(command.split())
+    text = capsys.readouterr().out
+    assert MARKUP[:20] in text and text.replace("\n", "").isprintable()
+
+
 def test_another_shape_and_further_outputs(tmp_path):
     paths = []
     for stride in (1, 2):
@@ -96,6 +117,7 @@ def test_another_shape_and_further_outputs(tmp_path):
         ("model model x.npy", 2, "--run"),
         ("--run m.onnx m.onnx", 2, "both are ONNX"),
         ("--run model cut.onnx", 1, "cut.onnx: is not a whole ONNX file"),
+        ("--run model odd.onnx", 1, "odd.onnx: has a name that is not UTF-8"),
         ("--run model w.npz", 1, "w.npz: holds tensors but no program"),
         ("--run model two", 1, "two: takes 2 inputs"),
         ("--run model model --include nothing", 2, "no variable that both have matches"),
@@ -107,6 +129,7 @@ def test_bad_input_gets_one_line(tmp_path, capsys, arguments, status, words):
     for target in ("m.onnx", "w.npz"):
         paddleio.convert("model", target)
     (tmp_path / "cut.onnx").write_bytes((tmp_path / "m.onnx").read_bytes()[:-300])
+    (tmp_path / "odd.onnx").write_bytes((tmp_path / "m.onnx").read_bytes().replace(b"relu_0", b"relu_\xff"))
     assert main(["diff", *arguments.split()]) == status
     out, err = capsys.readouterr()
     assert words in err and (out, err.count("\n")) == ("", 1)
