@@ -38,7 +38,7 @@ from .program_targets import (
     suits_paddle_2,
     with_declared_types,
 )
-from .selecting import Edits, edited, split_rules
+from .selecting import Edits, edited, nothing_called, split_rules
 from .sources import opened_source
 
 FORMATS = (*TARGETS, *PROGRAM_TARGETS)
@@ -216,15 +216,17 @@ class _Conversion:
         return [port.name for port in program_of(model, self.path).outputs] if given is None else given
 
     def _name_ports(self, model: Contents, rules: Mapping[str, str]) -> None:
-        """A rule that matches no port is left for the graph to refuse."""
+        """A rule that matches no port is left for the graph to refuse, unless it may be meant for the checkpoint."""
         program, edits = program_of(model, self.path), self.graph_edits
         if not edits.outputs and is_for_training(model, self.path):
             advice = "name them with outputs (--output); `paddleio inspect --program` lists its variables"
             raise FormatError(f"a training program has no outputs of its own; {advice}", model.name)
         inputs = [port.name for port in program.inputs] if edits.inputs is None else edits.inputs
         ports = [*inputs, *self._outputs(model)]
-        rename = renames(rules, ports) | split_rules(rules, ports)[1]
-        self.graph_edits = dataclasses.replace(edits, rename=rename or None)
+        unused = split_rules(rules, ports)[1]
+        if unused and self.checkpoint is not None:
+            raise nothing_called(next(iter(unused)), [*ports, *self.checkpoint.index])
+        self.graph_edits = dataclasses.replace(edits, rename=(renames(rules, ports) | unused) or None)
 
     def _loss(self, source: Contents, model: Contents, chosen: Contents, target: Target, count: int) -> str | None:
         if self._is_cut or (self.graph_edits.input_shapes and self.optimize):

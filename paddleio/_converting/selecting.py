@@ -120,10 +120,14 @@ def _renamed(origins: Origins, rename: Mapping[str, str]) -> Origins:
 def _checked_renames(rename: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
     found = renames(rename, names)
     for old in split_rules(rename, names)[1]:
-        raise ValueError(printable(f"rename: nothing is called {old}; {similar_names(old, names)}"))
+        raise nothing_called(old, names)
     if emptied := [old for old, new in found.items() if not new]:
         raise ValueError(printable(f"rename leaves nothing of the name {emptied[0]}"))
     return found
+
+
+def nothing_called(old: str, names: Collection[str]) -> ValueError:
+    return ValueError(printable(f"rename: nothing is called {old}; {similar_names(old, names)}"))
 
 
 def split_rules(rename: Mapping[str, str], names: Collection[str]) -> tuple[dict[str, str], dict[str, str]]:

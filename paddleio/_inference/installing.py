@@ -24,7 +24,8 @@ _DEVICE = {
     "get_device": build.get_device,
 }
 _MODULES: dict[str, dict[str, Any]] = {
-    "paddle": {**_DEVICE, "__version__": build.VERSION},
+    # Once `paddle` is imported, einops asks it about every kind of array, before it asks NumPy or PyTorch.
+    "paddle": {**_DEVICE, "__version__": build.VERSION, "is_tensor": lambda _: False},
     "paddle.device": _DEVICE,
     "paddle.device.cuda": {"device_count": build.device_count},
     "paddle.inference": {},

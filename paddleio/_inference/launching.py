@@ -24,7 +24,7 @@ def main() -> None:
     sys.argv[:] = arguments.command
     program = sys.argv[0]
     if not arguments.is_module and not os.path.exists(program):
-        parser.error(f"there is no script {program}")
+        parser.error(f"there is no script {program}; for a module or its command, give -m first, as in -m paddleocr")
     install()
     if arguments.is_module:
         runpy.run_module(program, run_name="__main__", alter_sys=True)

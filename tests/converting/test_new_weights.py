@@ -121,6 +121,11 @@ def test_training_names_outrank_internal_ones():
     assert_gives("m.pdmodel", V2, "tuned")
 
 
+def test_a_misspelt_rule_is_shown_the_checkpoints_names():
+    with pytest.raises(ValueError, match=r"nothing is called frist.weight; there are first.weight"):
+        convert(V2 / "published", "m.onnx", weights=V2 / "tuned.pdparams", rename={"frist.weight": "other"})
+
+
 def test_internal_names_of_other_layers_are_found_out():
     model, checkpoint = V3 / "published", V3 / "reordered.pdparams"
     with pytest.raises(FormatError, match=r"1 missing \(generated_tensor_0\); 3 extra \(shift,"):

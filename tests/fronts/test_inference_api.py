@@ -206,6 +206,7 @@ def test_install_gives_the_stand_in_and_explains_the_rest(tmp_path):
         assert paddle.inference is sys.modules["paddle.inference"] is paddleio.inference
         assert Config is paddleio.inference.Config and not hasattr(paddle, "REAL")
         assert (paddle.__version__, paddle.is_compiled_with_rocm()) == ("3.3.1", False)
+        assert paddle.is_tensor([1.0]) is False
         assert (paddle.get_device() == "cpu") == (paddle.device.cuda.device_count() == 0)
         for line in ("paddle.to_tensor", "paddle.device.cuda.Stream", "import paddle.nn.a", "from paddle import nn"):
             try:
@@ -244,3 +245,9 @@ def test_the_launcher_runs_a_program_and_its_spawned_children(tmp_path, command)
     assert (result.returncode, result.stderr) == (3, "")
     first_on_path = tmp_path.name if "-m" in command else "job"
     assert json.loads(result.stdout) == ["paddleio.inference", "paddleio.inference", arguments, first_on_path]
+
+
+def test_the_launcher_tells_how_to_run_a_command(tmp_path):
+    result = python(tmp_path, "", "-m", "paddleio.inference", "paddleocr", "ocr")
+    assert result.returncode == 2
+    assert "there is no script paddleocr; for a module or its command, give -m first" in result.stderr
