@@ -1,5 +1,6 @@
 """The errors and warnings of the package, and the wording they share."""
 
+import contextlib
 import importlib
 import os
 import warnings
@@ -100,7 +101,7 @@ def warn(message: str) -> None:
 
     level = 1
     frame: FrameType | None = inspect.currentframe()
-    while frame and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+    while frame and frame.f_code.co_filename.startswith((_PACKAGE_FOLDER, contextlib.__file__)):
         frame, level = frame.f_back, level + 1
     warnings.warn(printable(without_secrets(message)), PaddleIOWarning, stacklevel=level)
 

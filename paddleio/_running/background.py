@@ -1,66 +1,60 @@
-"""Work on a second thread. `concurrent.futures` is slow to import, and takes none once the main thread has ended."""
+"""Work for several threads. `concurrent.futures` is slow to import, and takes none once the main thread has ended."""
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import TypeAlias, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
+Job: TypeAlias = Callable[[], None]
 
 
-class Job(Generic[T]):
-    """A call that one thread makes and another waits for."""
-
-    def __init__(self, work: Callable[[], T]) -> None:
-        self._work: Callable[[], T] | None = work
-        self._error: BaseException | None = None
-        self._unfinished = threading.Lock()
-        self._unfinished.acquire()
-
-    def start(self) -> Job[T]:
-        threading.Thread(target=self.run, name="paddleio", daemon=True).start()
-        return self
-
-    def run(self) -> None:
-        work, self._work = self._work, None
-        try:
-            assert work
-            self._value = work()
-        except BaseException as error:
-            self._error = error
-        self._unfinished.release()
-
-    def result(self) -> T:
-        with self._unfinished:
-            if self._error:
-                raise self._error
-            return self._value
+def _on_new_thread(job: Job) -> None:
+    threading.Thread(target=job, name="paddleio", daemon=True).start()
 
 
 def shared_out(
-    function: Callable[[T], U], items: Sequence[T], threads: int, start: Callable[[Job[None]], object] = Job.start
+    function: Callable[[T], U], items: Sequence[T], threads: int, start: Callable[[Job], None] = _on_new_thread
 ) -> list[U]:
-    """`function` of each item, on the calling thread and others that `start` finds."""
+    """`function` of each item, on this thread and others that `start` finds. None is still at it afterwards."""
     results: dict[int, U] = {}
+    errors: list[BaseException] = []
     waiting = list(reversed(range(len(items))))
 
     def work() -> None:
-        while True:
+        while not errors:
             try:
                 at = waiting.pop()
             except IndexError:
                 return
             results[at] = function(items[at])
 
-    helpers = [Job(work) for _ in range(min(threads, len(items)) - 1)]
+    def help_under(lock: threading.Lock) -> None:
+        with lock:
+            try:
+                work()
+            except BaseException as error:
+                errors.append(error)
+
+    def wait() -> None:
+        waiting.clear()  # for a helper that comes later
+        for lock in locks:
+            with lock:
+                pass
+
+    locks = [threading.Lock() for _ in range(min(threads, len(items)) - 1)]
     try:
-        for job in helpers:
-            start(job)
+        for lock in locks:
+            start(functools.partial(help_under, lock))
         work()
-        for job in helpers:
-            job.result()
     finally:
-        waiting.clear()
+        try:
+            wait()
+        finally:
+            wait()  # Ctrl-C may have cut the first short, and Python aborts if it ends while a helper is in C++
+    if errors:
+        raise errors[0]
     return [results[at] for at in range(len(items))]

@@ -32,6 +32,7 @@ _PLACES = 4
 _PIECE_BYTES = 8 << 20
 _LENGTH_BYTES, _CHECKSUM_BYTES = 8, 16
 _OPTIMISED = b"optimised"
+_FIRST_TO_MAP_PACKED = [1, 32]  # earlier releases of the runtime crash on the packed matrices that they saved
 _CPU = ["CPUExecutionProvider"]
 
 
@@ -175,11 +176,12 @@ def _prepared_into(model: Loadable, path: str) -> bytes:
 
 
 def _saved(model: Loadable, path: str, mark: bytes, level: Mapping[str, str]) -> bytes:
+    release = [int(number) for number in import_runtime().__version__.split(".")[:2]]
     settings = {
         SAVE_GRAPH_AS: f"{path}.graph",
         "session.optimized_model_external_initializers_file_name": os.path.basename(path),
         "session.optimized_model_external_initializers_min_size_in_bytes": "1025",
-        "session.save_external_prepacked_constant_initializers": "1",
+        "session.save_external_prepacked_constant_initializers": str(int(release >= _FIRST_TO_MAP_PACKED)),
     }
     model.load(_CPU, 1, settings | dict(level))
     message = mark + Path(f"{path}.graph").read_bytes()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping
 
@@ -67,8 +68,8 @@ class _EntryInFile(Entry):
     def view(self) -> Array:
         if self.kept is not None:
             return self.kept
-        storage = FileStorage(self.file, self._file_name, mmap=False)
-        if storage.size >= self._offset + self.nbytes:
+        with contextlib.suppress(OSError, FormatError):  # cut short, or gone from its server
+            storage = FileStorage(self.file, self._file_name, mmap=False)
             array = StoredEntry(self.code, self.shape, storage, self._offset).read("")
             if digest_of(ArrayEntry(array)) == self.digest:
                 return array

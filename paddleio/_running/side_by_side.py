@@ -44,7 +44,7 @@ class SideBySide:
         ]
         self._outputs = [each.name for each in whole.get_outputs()]
         self._threads = min(threads, max(plan.stages))
-        self._jobs: queue.SimpleQueue[Job[None] | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         for _ in range(self._threads - 1):
             threading.Thread(target=_serve, args=(self._jobs,), name="paddleio-branches", daemon=True).start()
             weakref.finalize(self, self._jobs.put, None)
@@ -57,9 +57,9 @@ class SideBySide:
         return [values[name] for name in self._outputs]
 
 
-def _serve(jobs: queue.SimpleQueue[Job[None] | None]) -> None:
+def _serve(jobs: queue.SimpleQueue[Job | None]) -> None:
     while job := jobs.get():
-        job.run()
+        job()
         del job
 
 

@@ -67,7 +67,7 @@ class UsualFiles:
         return original
 
     def _confirm(self) -> None:
-        with contextlib.suppress(TruncatedError):
+        with contextlib.suppress(OSError, TruncatedError):
             if self._hash_weights() == self._digest:
                 return
         raise WeightsLostError(OVERWRITTEN, self._weights.name)

@@ -2,8 +2,11 @@
 
 import gc
 import os
+import subprocess
+import sys
 import tempfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,6 +16,7 @@ from graphs import Net, compare, nest
 import paddleio
 from paddleio._onnx.messages import parse_model
 from paddleio._running import side_by_side
+from paddleio._running.background import shared_out
 from paddleio._running.side_by_side import FasterOfTwo
 
 
@@ -109,6 +113,22 @@ def test_branches_do_run_at_the_same_time(tmp_path, monkeypatch):
     assert sorted(met) == [0, 0, 1, 1]
 
 
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
+def test_no_helper_goes_on_after_a_run_has_ended(error):
+    both, ended = threading.Barrier(2, timeout=100), []
+
+    def work(item):
+        both.wait()
+        if threading.current_thread() is threading.main_thread():
+            raise error
+        time.sleep(0.05)
+        ended.append(item)
+
+    with pytest.raises(error):
+        shared_out(work, range(2), 2)
+    assert len(ended) == 1
+
+
 def test_one_thread_splits_nothing_and_helpers_end_with_the_predictor(tmp_path):
     path, before = saved(tmp_path).path, set(threading.enumerate())
     assert not isinstance(session_of(paddleio.Predictor(path, parallel_branches=True, threads=1)), FasterOfTwo)
@@ -142,6 +162,29 @@ def test_the_faster_way_is_kept_for_each_size_and_tried_again_later(monkeypatch)
     assert ways(100, 96) == "pppwww" + "p" * 90
     whole.seconds = lambda length: length / 4
     assert ways(100, 9) == "pppwwwwww"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs fork")
+def test_parts_come_from_a_cache_and_after_a_fork(tmp_path):
+    net = saved(tmp_path, "loops")
+    np.savez(tmp_path / "run.npz", net.x, *net.expected)
+    paddleio.Predictor(net.path, parallel_branches=True, threads=2, cache=tmp_path / "cache")
+    code = """if True:
+    import os, signal, sys, numpy as np, paddleio
+    x, expected = np.load("run.npz").values()
+    for cache in ("cache", None):
+        predictor = paddleio.Predictor("net.pdmodel", parallel_branches=True, threads=2, cache=cache)
+        predictor.run(x)
+        if not (child := os.fork()):
+            signal.alarm(100)
+            is_right = np.allclose(predictor.run(x)[0], expected, atol=1e-5)
+            (session,) = predictor._sessions.values()
+            print(is_right, type(session._session).__name__, "paddleio._ir.passes" in sys.modules)
+            sys.exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+    """
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert printed.splitlines() == ["True FasterOfTwo False", "True FasterOfTwo True"]
 
 
 def test_a_failure_is_explained_as_without(tmp_path):

@@ -130,7 +130,7 @@ def test_options_versions_and_the_cpu_each_have_their_entry(model, lowered, monk
     model.check(optimize=False)
     for module, name, value in [
         (paddleio, "__version__", "99"),
-        (onnxruntime, "__version__", "99"),
+        (onnxruntime, "__version__", onnxruntime.__version__ + ".post1"),
         (caching, "_cpu", lambda: "another"),
     ]:
         monkeypatch.setattr(module, name, value)
@@ -233,7 +233,7 @@ def test_a_folder_that_cannot_be_made(model):
     model.cache = model.path / "cache"
     with pytest.warns(paddleio.PaddleIOWarning, match="runs, but cannot be cached") as caught:
         model.check()
-    assert len(caught) == 1
+    assert [each.filename for each in caught] == [__file__]
 
 
 @pytest.mark.parametrize("folder", ["", "s3://bucket/cache"])
@@ -243,7 +243,7 @@ def test_it_has_to_be_a_local_folder(model, folder):
 
 
 @linux_only
-@pytest.mark.parametrize("room", [0, 20_000, 32_768])
+@pytest.mark.parametrize("room", [0, 10_000, 16_384])
 def test_a_full_disk_leaves_only_whole_files(model, room):
     import resource
 

@@ -100,6 +100,19 @@ def test_no_copy_of_large_weights_stays_beside_those_of_the_runtime(large):
 
 
 @posix_only
+@pytest.mark.parametrize("cached", [False, True])
+def test_a_predictor_lets_go_of_its_files_with_its_last_reference(large, tmp_path, cached):
+    options = {"cache": tmp_path / "cache"} if cached else {}
+    paddleio.Predictor(large.path, **options).run(large.x)
+    gc.collect()
+    before = len(os.listdir("/dev/fd"))
+    predictor = paddleio.Predictor(large.path, **options)
+    assert len(os.listdir("/dev/fd")) == before + 1
+    del predictor
+    assert len(os.listdir("/dev/fd")) == before
+
+
+@posix_only
 def test_a_forked_process_runs_a_large_model_whose_file_is_overwritten(large):
     code = """
     import os, signal, sys, numpy as np, paddleio
@@ -163,22 +176,25 @@ def test_forked_processes_run_and_end():
 
 @pytest.fixture
 def counting(tmp_path):
-    """Counts from its input to 1000, so from minus infinity it never ends."""
-    net = Net()
-    total = net.op("assign", X=net.input(1, 1))
-    going, start = compare(net, "less_than", total, 1000), len(net.graph.main.ops)
-    net.op("scale", total, X=total, bias=1.0)
-    compare(net, "less_than", total, 1000, going)
-    nest(net, start, "while", {"Condition": [going], "X": [total]}, {"Out": [total, going]})
-    net.fetch(total)
+    """Two loops count from its input to 1000, so from minus infinity they never end."""
+    net, totals = Net(), []
+    x = net.input(1, 1)
+    for step in (1.0, 0.5):
+        totals.append(total := net.op("assign", X=x))
+        going, start = compare(net, "less_than", total, 1000), len(net.graph.main.ops)
+        net.op("scale", total, X=total, bias=step)
+        compare(net, "less_than", total, 1000, going)
+        nest(net, start, "while", {"Condition": [going], "X": [total]}, {"Out": [total, going]})
+    net.fetch(*totals)
     return net.save(tmp_path)
 
 
 @posix_only
-def test_ctrl_c_ends_a_run_and_leaves_the_predictor_and_an_event_loop_working(counting):
+@pytest.mark.parametrize("parallel", ["", "yes"])
+def test_ctrl_c_ends_a_run_and_leaves_the_predictor_and_an_event_loop_working(counting, parallel):
     code = """
     import os, signal, socket, sys, threading, numpy as np, paddleio
-    predictor = paddleio.Predictor(sys.argv[1])
+    predictor = paddleio.Predictor(sys.argv[1], threads=2, parallel_branches=bool(sys.argv[2]))
     loop_reads, loop_writes = socket.socketpair()
     loop_writes.setblocking(False)
     signal.set_wakeup_fd(loop_writes.fileno())
@@ -192,7 +208,7 @@ def test_ctrl_c_ends_a_run_and_leaves_the_predictor_and_an_event_loop_working(co
             print("stopped", loop_reads.recv(9)[0] == signal.SIGINT)
     print(signal.set_wakeup_fd(-1) == loop_writes.fileno())
     """
-    assert python(code, counting) == ["1000.0", "stopped", "True"] * 2 + ["True"]
+    assert python(code, counting, parallel) == ["1000.0", "stopped", "True"] * 2 + ["True"]
 
 
 @posix_only
