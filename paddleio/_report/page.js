@@ -167,8 +167,8 @@ function plot(points, tolerance, start, end) {
     grid.push(svg("path", { d: `M${left} ${level(power)}H${right}` }));
     grid.push(label(power === low ? "0" : power ? `1e${power}` : "1", left - 8, level(power) + 4, "end"));
   }
-  const first = tolerance == null ? -1 : points.findIndex((point) => point.difference), onLeft =
-    first < points.length / 2;
+  const first = tolerance == null ? -1 : points.findIndex((point) => point.difference);
+  const onLeft = first < points.length / 2;
   const cursor = svg("circle", { r: 6, class: "note", fill: "none", stroke: "currentColor", visibility: "hidden" });
   const picture =
     svg("svg", { class: "plot", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Errors in order" },
@@ -183,8 +183,8 @@ function plot(points, tolerance, start, end) {
     ], cursor);
   const readout = el("p.readout", "Point at the plot to read it.");
   picture.onpointermove = (event) => {
-    const box = picture.getBoundingClientRect(), share =
-      (((event.clientX - box.left) * width) / box.width - left - 10) / (right - left - 20);
+    const box = picture.getBoundingClientRect();
+    const share = (((event.clientX - box.left) * width) / box.width - left - 10) / (right - left - 20);
     const at = Math.min(Math.max(Math.floor(share * points.length), 0), points.length - 1), point = points[at];
     fill(cursor, { cx: x(at), cy: y(point), visibility: "visible" }, []);
     readout.replaceChildren(el("code", point.name),
@@ -287,7 +287,7 @@ function weights() {
     },
     rows.some((tensor) => "difference" in tensor) && {
       title: "Difference", value: (tensor) => (tensor.difference && !tensor.error ? Infinity : tensor.error),
-        width: 110, right: true,
+      width: 110, right: true,
       cell: (tensor) =>
         (tensor.error ? number(tensor.error) : el("span.dim", (tensor.difference ?? "absent") || "equal")),
     },

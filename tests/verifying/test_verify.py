@@ -107,6 +107,16 @@ def test_wrong_weights_beside_a_program_fail(tmp_path, monkeypatch, capsys):
     assert "they first part at conv2d_0.tmp_0 (conv2d)" in capsys.readouterr().err
 
 
+def test_a_difference_that_only_the_real_program_shows(tmp_path, monkeypatch, capsys):
+    def written_runner(path, *_):
+        predictor = paddleio.Predictor(path)
+        return lambda runs: _verifying.Side("a faulty runtime", [[-y for y in predictor.run(x)] for x in runs])
+
+    monkeypatch.setattr(_verifying, "written_runner", written_runner)
+    assert verify(CONVNET.folder, tmp_path / "m.pdmodel") == 1
+    assert "as paddleio runs the two, no variable is off" in capsys.readouterr().err
+
+
 def test_the_tolerance_can_be_given(tmp_path):
     assert verify(CONVNET.folder, tmp_path / "m.pdiparams", "--quantize-fold", 1, "--verify-tolerance", 1e-6) == 1
 
