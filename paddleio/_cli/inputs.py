@@ -4,19 +4,11 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .._bytes.sniff import Kind
-from .._errors import FormatError, listing
-from .._formats.inference.existing_files import kind_at
 from .common import input_shape, mapping_of
-
-if TYPE_CHECKING:
-    from .._running.predictor import Predictor
-
-_PICTURES = (".bmp", ".gif", ".jpeg", ".jpg", ".pdf", ".png", ".tif", ".tiff", ".webp")
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -52,24 +44,3 @@ def calibration_of(arguments: argparse.Namespace) -> list[Any] | None:
         files += found
     samples = (read_inputs([file], [""] if file.lower().endswith(".npy") else []) for file in files)
     return [sample[""].data if "" in sample else sample for sample in samples]
-
-
-def refuse_images(arguments: Sequence[str], predictor: Predictor) -> None:
-    """How a picture becomes an input differs from model to model, and a wrong guess would give nonsense."""
-    from .._onnx.lowering import declared_inputs
-    from .._running.feeding import describe_input
-    from .._running.predictor import graph_of
-
-    for argument in arguments:
-        name, _, rest = argument.partition("=")
-        path = rest if name in predictor.input_names else argument
-        if os.path.isfile(path) and (kind_at(path) is Kind.IMAGE or path.lower().endswith(_PICTURES)):
-            takes = listing(
-                [f"{name} {describe_input(each)}" for name, each in declared_inputs(graph_of(predictor)).items()]
-            )
-            raise FormatError(
-                f"is an image, but the model takes arrays ({takes}); resize and normalise it as in training, and give "
-                "that as a .npy file. To read the text in it, PaddleOCR runs on paddleio without Paddle: "
-                "`python -m paddleio.inference script.py`, as docs/inference.md shows",
-                path,
-            )

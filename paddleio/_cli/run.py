@@ -14,7 +14,7 @@ from .._errors import plural, printable
 from .._saving.save import save
 from .._tensor.values import DenseTensor
 from .common import add_open_arguments, open_options, print_json, print_table, source_of
-from .inputs import add_input_arguments, at_least, calibration_of, input_shapes_of, refuse_images
+from .inputs import add_input_arguments, at_least, calibration_of, input_shapes_of
 from .profile import print_profile, profile
 
 _DEFAULT_RUNS, _DEFAULT_SECONDS = 20, 2.0
@@ -113,8 +113,9 @@ def _print(report: dict[str, Any]) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from .._running.input_files import inputs_in_files
     from .._running.predictor import Predictor, graph_of
-    from .._running.samples import first_run, read_inputs
+    from .._running.samples import first_run
 
     shapes = input_shapes_of(arguments)
     if not arguments.params and arguments.inputs and arguments.inputs[0].endswith((".pdiparams", "__params__")):
@@ -134,8 +135,7 @@ def run(arguments: argparse.Namespace) -> int:
         **open_options(arguments),
     )
     loaded = time.perf_counter()
-    refuse_images(arguments.inputs, predictor)
-    given = read_inputs(arguments.inputs, predictor.input_names)
+    given = inputs_in_files(arguments.inputs, predictor)
     if both := shapes.keys() & given.keys():
         raise ValueError(f"--input-shape is for random inputs, but {min(both)} comes from a file")
     source = graph_of(predictor).name  # reading the program for the choice of inputs is no part of a run

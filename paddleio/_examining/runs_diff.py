@@ -10,7 +10,9 @@ import numpy as np
 
 from .._errors import FormatError, listing
 from .._formats.contents import Contents
-from .._running.samples import Inputs, read_inputs
+from .._running.input_files import inputs_in_files
+from .._running.predictor import Predictor
+from .._running.samples import Inputs
 from .._tensor.names import Patterns, matching
 from .._tensor.values import DenseTensor
 from .._verifying.parting import Allowance, Gap, gaps_between, inputs_for
@@ -46,7 +48,7 @@ def compare_runs(
     leader, follower = reversed(tracers) if is_swapped else tracers
     if not isinstance(leader, PaddleTracer):
         raise ValueError("both are ONNX files; compare each with the Paddle model that it was made from")
-    given = _given(inputs, leader.input_names)
+    given = _given(inputs, leader.predictor)
     fed, led = leader.first_run(given, input_shapes or {}, seed)
     followed = follower.run(inputs_for(follower.input_names, fed, follower.name))
     ours, theirs = (followed, led) if is_swapped else (led, followed)
@@ -63,12 +65,13 @@ def compare_runs(
     return RunDiffResult(not (first or unpaired), ours.name, theirs.name, described, first, gaps, unpaired)
 
 
-def _given(inputs: Any, names: list[str]) -> Inputs:
+def _given(inputs: Any, predictor: Predictor) -> Inputs:
     """A mapping, or arrays in order, or the files that `paddleio run` takes."""
     if not isinstance(inputs, Mapping):
+        names = predictor.input_names
         listed = [] if inputs is None else list(inputs) if isinstance(inputs, list | tuple) else [inputs]
         if all(map(path_of, listed)):
-            return read_inputs(list(map(path_of, listed)), names)
+            return inputs_in_files(list(map(path_of, listed)), predictor)
         if len(listed) > len(names):
             raise FormatError(f"there are more arrays than inputs; the model takes {listing(names) or 'none'}")
         inputs = dict(zip(names, listed, strict=False))

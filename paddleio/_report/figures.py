@@ -17,8 +17,9 @@ from .._measuring.steps import Listing, Step, attribute_text, operand_text, type
 from .._measuring.timing import time_steps
 from .._onnx.lowering import unsupported
 from .._program import read_graph
+from .._running.input_files import inputs_in_files
 from .._running.predictor import Predictor
-from .._running.samples import Inputs, first_run, read_inputs
+from .._running.samples import Inputs, first_run
 from .._tensor.comparing import compare_entries
 from .._verifying.parting import Allowance
 from .weights import distribution
@@ -105,7 +106,7 @@ class Figures:
         return inputs
 
     def _run(self, predictor: Predictor) -> Inputs:
-        given = read_inputs(self._running.inputs, predictor.input_names)
+        given = inputs_in_files(self._running.inputs, predictor)
         inputs, outputs = first_run(predictor, given, self._running.shapes, self._running.seed)
         seconds: list[float] = []
         while len(seconds) < _TIMED_RUNS and sum(seconds) < _SECONDS:

@@ -22,8 +22,8 @@ from .._formats.targets import names_a_folder
 from .._ir.passes.ports import cut
 from .._opening import opened
 from .._program import read_graph
+from .._running.input_files import inputs_in_files
 from .._running.predictor import Predictor, graph_of
-from .._running.samples import read_inputs
 from .._tensor.names import renames
 from .judging import EXACT, LOSSY, Outcome, Tolerance, judge
 from .probing import Trial, choose_trials
@@ -61,7 +61,7 @@ def verify(model: Contents, source: Source, target: str, options: Mapping[str, A
 
         part = _part_of(model, options)
         predictor = Predictor(part, optimize=False)
-        given = read_inputs(request.input_files, predictor.input_names)
+        given = inputs_in_files(request.input_files, predictor)
         shapes = {name: shape for name, shape in (options.get("input_shapes") or {}).items() if name not in given}
         trials = choose_trials(predictor, given, shapes)
         try:

@@ -55,19 +55,19 @@ class PaddleTracer:
         self._empty = Trace(model.name, graph.outputs, makers, {}, {name for name in counts if counts[name] > 1})
         names = dict.fromkeys([*(name for op in ops for name in _tensors_of(graph, op)), *graph.outputs])
         whole = replace(model, program=program.rewritten(lambda: with_outputs(graph, list(names))))
-        self._predictor = Predictor(whole, optimize=False, threads=threads)
-        self.name, self.input_names = model.name, self._predictor.input_names
+        self.predictor = Predictor(whole, optimize=False, threads=threads)
+        self.name, self.input_names = model.name, self.predictor.input_names
 
     def first_run(self, given: Inputs, shapes: Mapping[str, Sequence[int]], seed: int) -> tuple[Inputs, Trace]:
         """On the inputs of `paddleio run`."""
-        inputs, found = first_run(self._predictor, given, shapes, seed)
+        inputs, found = first_run(self.predictor, given, shapes, seed)
         return inputs, self._trace([each.data for each in found])
 
     def run(self, inputs: Inputs) -> Trace:
-        return self._trace(self._predictor.run(inputs))
+        return self._trace(self.predictor.run(inputs))
 
     def _trace(self, arrays: list[Array]) -> Trace:
-        return replace(self._empty, arrays=dict(zip(self._predictor.output_names, arrays, strict=True)))
+        return replace(self._empty, arrays=dict(zip(self.predictor.output_names, arrays, strict=True)))
 
 
 def _tensors_of(graph: Graph, op: Op) -> list[str]:

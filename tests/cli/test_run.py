@@ -193,9 +193,11 @@ def test_each_convolution_of_a_fused_chain_has_its_own_time(tmp_path, capsys):
     assert [each["ms"] is not None for each in operators if each["type"] == "conv2d"] == [True] * 7
 
 
+@pytest.mark.parametrize("command", ["run m", "diff --run m m", "report m --input", "convert m m.onnx --verify-input"])
 @pytest.mark.parametrize(("argument", "head"), [("page", b"\x89PNG\r\n\x1a\n"), ("image=page.bmp", b"BM")])
-def test_an_image_is_told_what_the_model_takes(tmp_path, capsys, argument, head):
+def test_an_image_is_told_what_the_model_takes(tmp_path, capsys, command, argument, head):
     (tmp_path / argument.removeprefix("image=")).write_bytes(head + bytes(100))
-    assert main(["run", str(CONVNET.folder), argument]) == 1
+    CONVNET.copy_to("m")
+    assert main([*command.split(), argument]) == 1
     error = capsys.readouterr().err
     assert all(words in error for words in ("is an image", "image float32[-1, 3, -1, -1]", "docs/inference.md"))
