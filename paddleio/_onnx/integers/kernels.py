@@ -111,6 +111,25 @@ def _pointwise(r: _Chooser, node: Node) -> Value | None:
     return channels_first(r, _multiplied(r, x, matrix, as_product, [*node.inputs, None][2], _last(node.outputs[0])))
 
 
+def _rounded_early(r: _Chooser, node: Node) -> Value | None:
+    """For a float convolution of enlarged images, which `tuning` makes cheap if it can see them."""
+    g, x = r.g, codes_of(r, node.inputs[0])
+    clip = x and r.maker(x.codes, "Clip", alone=True)
+    quantiser = x and r.maker(clip.inputs[0] if clip else x.codes, "QuantizeLinear", alone=True)
+    concat = quantiser and r.maker(quantiser.inputs[0], "Concat", alone=True)
+    if not (x and quantiser and concat):
+        return None
+
+    def rounded(part: Value | None) -> Value:
+        if (resize := r.maker(part, "Resize")) and resize.attrs.get("mode") == "nearest":
+            return g.Resize(rounded(resize.inputs[0]), *resize.inputs[1:], **resize.attrs)
+        codes = g.QuantizeLinear(part, *quantiser.inputs[1:])
+        codes = g.unfolded("Clip", codes, *filter(None, clip.inputs[1:]), like=codes) if clip else codes
+        return g.DequantizeLinear(codes, x.step, x.zero)
+
+    return g.Conv(g.Concat(*map(rounded, concat.inputs), **concat.attrs), *node.inputs[1:], **node.attrs)
+
+
 def _biased(r: _Chooser, node: Node) -> Value | None:
     y, bias = node.inputs
     product = r.maker(y, "com.microsoft:MatMulIntegerToFloat", alone=True)
@@ -121,7 +140,7 @@ def _biased(r: _Chooser, node: Node) -> Value | None:
 
 def use_integer_kernels(g: TensorOps, *, saturating: bool) -> None:
     """`saturating` says whether the runtime's products of uint8 and int8 can."""
-    later = ("Conv", _pointwise), ("MatMul", _product), ("Add", _biased)
+    later = ("Conv", _pointwise), ("Conv", _rounded_early), ("MatMul", _product), ("Add", _biased)
     for rules in ([("QuantizeLinear", _quantiser)], later):
         drop_unused(g.main)
         _Chooser(g, saturating).rewrite(rules, main_only=True)

@@ -8,6 +8,8 @@ from ..._ir.primitives.pruning import drop_unused
 from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.shorthands import TensorOps
 from ..._ir.primitives.value import FLOAT32, Node, Value
+from ..tuning.channels import gated_residual
+from ..tuning.matching import Tuner
 
 _TO_LAST, _TO_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
 _ELEMENTWISE = """Add Clip DequantizeLinear Div HardSigmoid LeakyRelu Mul QuantizeLinear Relu Sigmoid Sub Tanh
@@ -34,9 +36,10 @@ def _cancelled(r: Rewriter, node: Node) -> Value | None:
 def _follow(r: Rewriter, node: Node) -> Value | None:
     """An operator whose operands are images and single numbers takes the layout of any image that is channels-last."""
     operands, (result,) = [value for value in node.inputs if value], node.outputs
-    if not any(_held_last(r, value) for value in operands) or len(result.shape or ()) != 4:
+    if result.shape is None or any(value.shape is None or (value.rank != 4 and value.size != 1) for value in operands):
         return None
-    if any(value.shape is None or (value.rank != 4 and value.size != 1) for value in operands):
+    images = [value for value in operands if value.size != 1 and value.dims[2:] != (1, 1)]  # gates have no say
+    if not any(_held_last(r, value) for value in images or operands):
         return None
     attrs = {"axis": _TO_LAST.index(node.attrs["axis"] % 4)} if node.type == "Concat" else node.attrs
     moved = [channels_last(r, value) if value and value.rank == 4 else value for value in node.inputs]
@@ -82,6 +85,8 @@ def _unless_convolved(r: _Mover, node: Node) -> Value | None:
 
 
 def keep_channels_last(g: TensorOps) -> None:
+    drop_unused(g.main)
+    Tuner(g).rewrite([("Add", gated_residual)], main_only=True)  # which knows only channels first
     drop_unused(g.main)
     rules = (
         (f"{_ELEMENTWISE} Concat", _unless_convolved),
