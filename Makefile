@@ -53,7 +53,7 @@ test-c:
 
 conform: build
 	$(BIN)/python $(SHARED)/conform.py
-	$(BIN)/python $(SHARED)/conform.py $(SHARED)/wanted/operators
+	$(BIN)/python $(SHARED)/conform.py $(SHARED)/wanted/operators $(SHARED)/wanted/quantised
 
 # The real programs, as oracles and rivals. Paddle 1.8.5 and Paddle-Lite need Python 3.7.
 PYTHON37 ?= python3.7
@@ -119,13 +119,19 @@ ALL_MODELS = $(PUBLISHED) $(SHARED)/wanted/onnx
 # Lite's wheel gives a boolean output the stride 0, so the checker sees only the first element of this case's.
 FOR_LITE = $(filter-out %/all_of_negative_floats,$(wildcard $(SHARED)/wanted/lite/*))
 WITHOUT_LOOPS = $(filter-out %/slanet_plus,$(PUBLISHED))
+# ncnn has no QuantizeLinear, and opset 11 no scale for each channel, so they get these simulated.
+QUANTISED = $(filter %_slim %_int8,$(PUBLISHED))
+FLOATS = $(filter-out $(QUANTISED),$(WITHOUT_LOOPS))
 
 elsewhere: build
 	$(ELSEWHERE) $(addprefix --in ,onnxruntime1.15 openvino mnn opencv5 paddle2 lite2.12 lite2.14) $(ALL_MODELS)
 	$(ELSEWHERE) --in paddle3 $(ALL_MODELS)
 	$(ELSEWHERE) --in lite2.12 $(FOR_LITE)
-	$(ELSEWHERE) --in opencv4 --in ncnn $(WITHOUT_LOOPS)
-	$(ELSEWHERE) --in opencv4 --in opencv5 --in ncnn --option opset=11 $(WITHOUT_LOOPS)
+	$(ELSEWHERE) --in opencv4 $(WITHOUT_LOOPS)
+	$(ELSEWHERE) --in ncnn $(filter-out %_slim,$(WITHOUT_LOOPS))
+	$(ELSEWHERE) --in opencv4 --in opencv5 --in ncnn --option opset=11 $(FLOATS)
+	$(ELSEWHERE) --in ncnn --option opset=11 --option optimize=False $(QUANTISED)
+	$(ELSEWHERE) --in openvino --in paddle2 --in paddle3 $(SHARED)/wanted/quantised
 	$(ELSEWHERE) --in lite2.10 --allow rejected $(ALL_MODELS)
 	$(ELSEWHERE) --in lite2.10 --option 'lite_version="2.10"' $(filter %/ppocr_cls %_det %_rec,$(PUBLISHED))
 

@@ -42,7 +42,7 @@ def paddle2onnx(program, target):
     run_quietly(PADDLE2.with_name("paddle2onnx"), *arguments, "--opset_version=17")
 
 
-def latencies(engines, shape, scratch):
+def latencies(engines, shape, scratch, rounding=1e-5):
     """The best time of each (python, engine, model). They take turns, and their outputs have to agree."""
     with contextlib.ExitStack() as stack:
         workers, outputs = {}, []
@@ -57,8 +57,8 @@ def latencies(engines, shape, scratch):
                 continue
             workers[name] = worker
             outputs.append(np.load(scratch / "result.npy"))
-            rounding = 1e-5 * np.abs(outputs[0]).max()  # seeded networks give thousands
-            np.testing.assert_allclose(outputs[-1], outputs[0], atol=max(2e-3, rounding), err_msg=name)
+            allowed = rounding * np.abs(outputs[0]).max()  # seeded networks give thousands
+            np.testing.assert_allclose(outputs[-1], outputs[0], atol=max(2e-3, allowed), err_msg=name)
         best = dict.fromkeys(workers, float("inf"))
         for _ in range(ROUNDS):
             for name, worker in workers.items():

@@ -26,6 +26,16 @@ def paddleio_parallel(program, shape):
     return paddleio_predictor(program, shape, parallel_branches=True)
 
 
+def paddleio_int8(program, shape):
+    return paddleio_predictor(
+        program, shape, quantize="int8", calibration=[sample(shape, seed) for seed in range(1, 5)]
+    )
+
+
+def paddleio_uncalibrated(program, shape):
+    return paddleio_predictor(program, shape, quantize="int8")
+
+
 def paddleio_cached(program, shape):
     return paddleio_predictor(program, shape, cache=os.environ["MODEL_CACHE"])
 
@@ -40,7 +50,7 @@ def onnx_runtime(file, shape):
     return lambda x: session.run(None, {name: x})[0]
 
 
-def paddle_predictor(program, shape, onednn=False):
+def paddle_predictor(program, shape, onednn=False, int8=False):
     """oneDNN stays in float32 unless it is asked for bfloat16."""
     from paddle import inference
 
@@ -50,6 +60,8 @@ def paddle_predictor(program, shape, onednn=False):
     config.set_cpu_math_library_num_threads(THREADS)
     if onednn:
         config.enable_onednn()
+    if int8:
+        config.enable_mkldnn_int8()
     predictor = inference.create_predictor(config)
     source = predictor.get_input_handle(predictor.get_input_names()[0])
 
@@ -63,6 +75,11 @@ def paddle_predictor(program, shape, onednn=False):
 
 def paddle_onednn(program, shape):
     return paddle_predictor(program, shape, onednn=True)
+
+
+def paddle_onednn_int8(program, shape):
+    """For Paddle 2.6."""
+    return paddle_predictor(program, shape, int8=True)
 
 
 def openvino_model(file, shape, fixed=False):

@@ -6,7 +6,7 @@ import random
 import numpy as np
 
 WORDS = """invoice total amount paid order number quick brown foxes jump over lazy dogs delivery address March Station
-Street London weight 12.5kg No.731 2049-07-16 $84.20 (copy) ZIP 90210 warranty expires Quality JAVA vex sphinx""".split()
+Street London weight 12.5kg No.731 2049-07-16 $84.20 (copy) ZIP 90210 warranty expires Quality JAVA sphinx""".split()
 HEIGHT, WIDTH = 48, 320
 
 
@@ -22,7 +22,9 @@ def rendered(count, seed):
         paper, ink = (tuple(choose.randint(low, low + 70) for _ in "RGB") for low in (185, 0))
         image = Image.new("RGB", (WIDTH, HEIGHT), paper)
         ImageDraw.Draw(image).text((4, HEIGHT // 2), text, ink, font, anchor="lm")
-        pixels = np.array(image.filter(ImageFilter.GaussianBlur(choose.uniform(0, 1)))) + noise.normal(0, 4, (HEIGHT, WIDTH, 3))
+        pixels = np.array(image.filter(ImageFilter.GaussianBlur(choose.uniform(0, 1)))) + noise.normal(
+            0, 4, (HEIGHT, WIDTH, 3)
+        )
         lines.append((pixels.clip(0, 255) / 127.5 - 1).transpose(2, 0, 1)[None].astype(np.float32))
     return lines
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -17,8 +17,8 @@ from .._ir.quantisation_report import QuantizationReport
 from .._ir.quantising.floats import Quantiser, Scheme, Site, report_of, rounded, sites_of
 from .._ir.quantising.gains import gaining
 
-MOST_ERROR = 0.03  # at the outputs and the last layers, relative to their spread
-_MOST_WEIGHT_ERROR = 0.015  # of a weight itself, where there are no inputs to try it on
+MOST_ERROR = 0.04  # at the outputs and the last layers, relative to their spread
+_MOST_WEIGHT_ERROR = 0.03  # of a weight itself, where there are no inputs to try it on
 _TRIALS, _RANKING_TRIALS = 16, 4  # the inputs that errors are measured on
 _MOST_GROUPS = 48  # of layers that are tried one at a time
 _LOSES = "loses too much"
@@ -53,14 +53,20 @@ def _run(graph: Graph, names: Sequence[str], samples: Sequence[Any], threads: in
     return map(runner_of(graph, names, threads).run, samples)
 
 
-def _ranges(runs: Iterable[list[Array]], names: Sequence[str]) -> tuple[dict[str, Any], dict[str, Shape]]:
-    """With the shapes in the last run. A value that is not always finite has no range."""
-    bounds, arrays = np.zeros((len(names), 2)), []
+def _observe(
+    scheme: Scheme, runs: Iterable[list[Array]], names: Sequence[str], images: Collection[str]
+) -> dict[str, Shape]:
+    """Gives the shapes in the last run. A value that is not always finite gets no range."""
+    bounds, arrays, means = np.zeros((len(names), 2)), [], dict[str, list[Array]]()
     for arrays in runs:
-        bounds = np.maximum(bounds, np.reshape([(-x.min(initial=0), x.max(initial=0)) for x in arrays], (-1, 2)))
+        bounds = np.maximum(bounds, [(-x.min(initial=0), x.max(initial=0)) for x in arrays])
+        for name, x in zip(names, arrays, strict=True):
+            if name in images and x.size:
+                means.setdefault(name, []).append(x.mean((0, 2, 3)))
     ranges = {name: (-low, high) for name, (low, high) in zip(names, bounds.tolist(), strict=True)}
-    shapes = {name: x.shape for name, x in zip(names, arrays, strict=True)}
-    return {name: each for name, each in ranges.items() if math.isfinite(sum(each))}, shapes
+    scheme.ranges = {name: each for name, each in ranges.items() if math.isfinite(sum(each))}
+    scheme.means = {name: np.mean(each, 0) for name, each in means.items() if name in scheme.ranges}
+    return {name: x.shape for name, x in zip(names, arrays, strict=True)}
 
 
 def _last_results(graph: Graph, sites: Sequence[Site]) -> list[str]:
@@ -101,7 +107,7 @@ def _within(sites: Sequence[Site], budget: float, together: _Error, alone: _Erro
         return list(sites)
     size = -(-len(sites) // _MOST_GROUPS)
     groups = [sites[at : at + size] for at in range(0, len(sites), size)]
-    groups.sort(key=lambda group: alone(group) / sum(site.size for site in group) ** 0.25)  # large ones gain more
+    groups.sort(key=lambda group: alone(group) / sum(site.size for site in group) ** 0.5)  # large ones gain more
 
     def first(count: int) -> list[Site]:
         return [site for group in groups[:count] for site in group]
@@ -110,11 +116,24 @@ def _within(sites: Sequence[Site], budget: float, together: _Error, alone: _Erro
 
 
 def _weight_error(graph: Graph, site: Site) -> float:
-    levels, steps = rounded(graph, site)
+    levels, steps = rounded(graph, site._replace(kind="other"))  # to the nearest
     floats = graph.weights[site.weight].read(site.weight)
     size = np.linalg.norm(floats)
     levels *= Levels("", steps, site.axis).spread(floats.ndim)
     return float(np.linalg.norm(np.subtract(levels, floats, out=levels)) / size) if size else 0.0
+
+
+def _roundable(graph: Graph, sites: Sequence[Site], *, is_untried: bool) -> list[Site]:
+    """With no inputs to try them on, weights are judged alone, and more strictly where float32 costs little."""
+    total = sum(site.size for site in sites)
+
+    def most_error(site: Site) -> float:
+        if site.kind == "depthwise":  # they hold few of the weights and cause much of the error
+            return 0
+        return _MOST_WEIGHT_ERROR if site.size > total / 20 else _MOST_WEIGHT_ERROR / 2
+
+    with np.errstate(all="ignore"):
+        return [site for site in sites if _weight_error(graph, site) < (most_error(site) if is_untried else math.inf)]
 
 
 def quantised(
@@ -130,9 +149,7 @@ def quantised(
         from .saturation import products_saturate
     scheme = Scheme(target, products_saturate() if target == "predictor" else target == "onnx")
     sites, quantiser, shapes = sites_of(graph), Quantiser(graph, scheme), dict[str, Shape]()
-    with np.errstate(all="ignore"):
-        most = math.inf if samples else _MOST_WEIGHT_ERROR
-        weights = [site for site in sites if _weight_error(graph, site) < most]
+    weights = _roundable(graph, sites, is_untried=not samples)
     whole = [site for site in weights if site.kind != "other"]
     reasons = {site: "has no integer kernel" for site in weights if site.kind == "other"}
 
@@ -141,7 +158,8 @@ def quantised(
         return list(kept)
 
     if names := list(dict.fromkeys(name for site in whole for name in (site.source, site.end) if samples)):
-        scheme.ranges, shapes = _ranges(_run(graph, names, samples, threads), names)
+        images = {site.source for site in whole if site.kind != "product"}
+        shapes = _observe(scheme, _run(graph, names, samples, threads), names, images)
     known = [site for site in whole if scheme.is_dynamic(site) or {site.source, site.end} <= scheme.ranges.keys()]
     whole = narrow(known, "meets infinities or NaNs" if samples else "has no calibration")
     if target == "predictor":
@@ -155,7 +173,7 @@ def quantised(
 
         if error(weights, whole) > MOST_ERROR:
             weights = _within(
-                weights, MOST_ERROR * 0.7, lambda some: error(some, ()), lambda some: error(some, (), _RANKING_TRIALS)
+                weights, MOST_ERROR * 0.9, lambda some: error(some, ()), lambda some: error(some, (), _RANKING_TRIALS)
             )
             whole = [site for site in whole if site in weights]
             kept = _within(

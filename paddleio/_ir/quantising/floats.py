@@ -37,11 +37,12 @@ class Site(NamedTuple):
 
 @dataclass
 class Scheme:
-    """`ranges` has the least and greatest value of each activation."""
+    """`ranges` has the least and greatest value of each activation, and `means` the mean of each channel."""
 
     target: Literal["onnx", "lite", "predictor"]
     may_saturate: bool  # whether the CPU may add two products in 16 bits
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    means: Mapping[str, Array] = field(default_factory=dict)
 
     def is_dynamic(self, site: Site) -> bool:
         """Whether each row of its input takes a step of its own in each run, which loses less than a stored step."""
@@ -93,7 +94,26 @@ def rounded(graph: Graph, site: Site, top: int = 127) -> tuple[Array, Array]:
     largest = np.maximum(floats.max(others), -floats.min(others))
     steps = np.where(largest > 1e-30, largest, 1e-30).astype(np.float32) / np.float32(top)
     levels = floats / Levels("", steps, site.axis).spread(floats.ndim)
+    if site.kind in ("conv", "depthwise"):
+        return _balanced(levels, top), steps
     return np.rint(levels, out=levels), steps
+
+
+def _balanced(exact: Array, top: int) -> Array:
+    """Rounded so that the errors of each kernel, and then of each filter, add up to less than a level.
+
+    Neighbouring pixels are alike and activations are seldom centred, so such a sum is what reaches the result.
+    """
+    levels = np.rint(exact)
+    for width in sorted({exact[0, 0].size, exact[0].size} - {1}):
+        rows = levels.reshape(-1, width)
+        errors = rows - exact.reshape(-1, width)
+        excess = np.rint(errors.sum(1, keepdims=True))
+        order = np.argsort(errors * -np.sign(excess), 1)  # those that were nearest to the other level come first
+        moves = np.zeros_like(rows)
+        np.put_along_axis(moves, order, np.sign(excess) * (np.arange(width) < np.abs(excess)), 1)
+        levels = np.clip(rows - moves, -top, top).reshape(exact.shape)
+    return levels
 
 
 class Quantiser:
@@ -154,6 +174,14 @@ class Quantiser:
             lowest = round(low / step)
         return dequantise(e, quantise(e, x, step, lowest=lowest), step)
 
+    def _corrected_bias(self, e: Editor, op: Op, site: Site, levels: Array, steps: Array) -> Array:
+        """It takes back what rounding the weight adds on average."""
+        errors = levels.sum((2, 3)) * steps[:, None] - self._graph.weights[site.weight].read(site.weight).sum((2, 3))
+        means = self._scheme.means[site.source].reshape(-1, 1, levels.shape[1])
+        added = (errors.reshape(len(means), -1, levels.shape[1]) * means).sum(2).ravel()
+        bias = e.constant(only(op.inputs, "Bias"))
+        return np.asarray((0 if bias is None else bias.ravel()) - added, np.float32)
+
     def _layer(self, e: Editor, op: Op, site: Site, made: dict[object, tuple[str, str]], *, is_whole: bool) -> str:
         """`made` has the weights and inputs that several layers may share."""
         source, weight = QUANTISED_LAYERS.get(op.type, ("Ids", "W"))[:2]
@@ -161,6 +189,8 @@ class Quantiser:
         if id(levels) not in made:
             made[id(levels)] = dequantise(e, store_levels(e, site.weight, levels, op), steps, axis=site.axis), ""
         operands, x = {weight: made[id(levels)][0]}, only(op.inputs, source)
+        if site.kind in ("conv", "depthwise") and site.source in self._scheme.means:
+            operands["Bias"] = e.const(self._corrected_bias(e, op, site, levels, steps), stem=f"{site.weight}.bias")
         if not is_whole or (levels_of(e, x) and not self._scheme.is_dynamic(site)):
             return results_of(e.again(op, **operands))[0]
         if not self._scheme.is_dynamic(site):

@@ -79,14 +79,15 @@ def _unsaturated(r: _Placer, node: Node, x: Codes, weight: Weight) -> tuple[Valu
 def _layer(r: _Placer, node: Node) -> Value | None:
     """One that ONNX Runtime has a kernel for: a product, or a convolution whose result is quantised."""
     g, (source, stored, *bias) = r.g, node.inputs
-    if node.type == "Conv" and node.outputs[0].name not in r.requantised:
+    if node.type != "MatMul" and node.outputs[0].name not in r.requantised:
         return None
-    x, weight = r.source(source), weight_of(node)
-    if x and not _is_scaled(stored) and (direct := codes_of(r, source)):  # or ONNX Runtime would quantise the weight
-        levels = g.Sub(g.cast(direct.codes, FLOAT32), g.cast(direct.zero, FLOAT32))
-        return g.node(node.type, g.Mul(levels, direct.step), stored, *bias, **node.attrs)[0]
+    x, weight = r.source(source), None if node.type == "ConvTranspose" else weight_of(node)
     if not x or not weight or (g.opset < _PER_CHANNEL_OPSET and len(set(weight.steps.tolist())) > 1):
-        return None
+        if not (stored and stored.entry and (x := codes_of(r, source))):
+            return None
+        # Behind a DequantizeLinear, ONNX Runtime would round the float weight itself.
+        levels = g.Sub(g.cast(x.codes, FLOAT32), g.cast(x.zero, FLOAT32))
+        return g.node(node.type, g.Mul(levels, x.step), stored, *bias, **node.attrs)[0]
     if bias:  # it stays float, since ONNX Runtime may change the input's step before it rounds the bias
         weight, _ = weight.with_bias(bias[0], x)
     return g.node(node.type, *_unsaturated(r, node, x, weight), *bias, **node.attrs)[0]
@@ -175,7 +176,9 @@ def _check_opset(g: Builder) -> None:
 def place_quantisers(g: Builder) -> None:
     drop_unused(g.main)
     _check_opset(g)
-    _Placer(g).rewrite([("Conv MatMul", _layer), ("Gather", _rows), ("QuantizeLinear", _quantiser)], main_only=True)
+    _Placer(g).rewrite(
+        [("Conv ConvTranspose MatMul", _layer), ("Gather", _rows), ("QuantizeLinear", _quantiser)], main_only=True
+    )
     drop_unused(g.main)
     _restore_weights(g)
     Rewriter(g).rewrite([("DequantizeLinear", _hidden_from_mnn)], main_only=True)

@@ -1,0 +1,110 @@
+"""Integer kernels against the exact simulation, and `quantize="int8"` against the float model."""
+
+from collections import Counter
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from graphs import Net
+from slim_nets import error, feeds_of, linear, rounded, slim_net
+
+import paddleio
+
+
+def float_net():
+    net = Net()
+    x = net.op("relu", X=net.conv(net.input(1, 64, 14, 14), 64, 64, pad=1))
+    x = net.op("relu", X=net.arithmetic("add", net.conv(x, 64, 64, pad=1), x))
+    rows = net.op("reshape2", X=net.conv(x, 64, 64, pad=1), shape=[-1, 448])
+    net.fetch(net.arithmetic("add", net.op("matmul_v2", X=rows, Y=net.weight(448, 300)), net.weight(300)))
+    return net
+
+
+def in_onnx_runtime(path, feeds):
+    """The first output, and the operators that the runtime made of the file."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.optimized_model_filepath = 3, f"{path}.optimised"
+    onnx.checker.check_model(path, full_check=True)
+    found = onnxruntime.InferenceSession(path, options).run(None, feeds)[0]
+    return found, Counter(node.op_type for node in onnx.load(f"{path}.optimised", format="protobuf").graph.node)
+
+
+def test_integer_kernels_give_what_the_simulation_gives(tmp_path):
+    path, feeds = (net := slim_net()).save(tmp_path), feeds_of(net)
+    (exact,) = paddleio.Predictor(path, optimize=False).run(feeds)
+    assert error(paddleio.Predictor(path).run(feeds)[0], exact) < 0.01  # a rounded bias flips a few levels
+    paddleio.convert(path, tmp_path / "m.onnx")
+    found, kernels = in_onnx_runtime(tmp_path / "m.onnx", feeds)
+    assert error(found, exact) < 0.01
+    assert kernels["QLinearConv"] == 3
+
+
+def test_old_opsets_take_one_scale_for_a_weight_or_the_simulation(tmp_path):
+    path = slim_net().save(tmp_path)
+    with pytest.raises(paddleio.UnsupportedError, match="scale for each channel; give opset=13"):
+        paddleio.convert(path, tmp_path / "m.onnx", opset=12)
+    for per_channel in (True, False):
+        (folder := tmp_path / str(per_channel)).mkdir()
+        path, feeds = (net := slim_net(per_channel)).save(folder), feeds_of(net)
+        paddleio.convert(path, tmp_path / "m.onnx", opset=11, optimize=not per_channel)
+        (exact,) = paddleio.Predictor(path, optimize=False).run(feeds)
+        assert error(in_onnx_runtime(tmp_path / "m.onnx", feeds)[0], exact) < 0.01
+
+
+def test_a_bias_that_dwarfs_its_weights_does_not_overflow(tmp_path):
+    net = Net()
+    weight = linear(net, "dequantize", net.weight(values=np.full((2, 4, 1, 1), 100, np.int8)), [1e-12, 0], 0)
+    y = net.conv(rounded(net, net.input(1, 4, 2, 2), 3), 4, 2, 1, Filter=weight)
+    y = net.arithmetic("add", y, net.weight(values=np.float32([1, -2])), axis=1)
+    net.fetch(net.op("abs", X=rounded(net, y, 127 / 50)))
+    paddleio.convert(path := net.save(tmp_path), tmp_path / "m.onnx")
+    for found in paddleio.Predictor(path).run(feeds_of(net))[0], in_onnx_runtime(tmp_path / "m.onnx", feeds_of(net))[0]:
+        np.testing.assert_allclose(found[0, :, 0, 0], [1, 2], rtol=1e-5)
+
+
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_a_float_model_becomes_int8(calibrated, tmp_path):
+    path, feeds = (net := float_net()).save(tmp_path), feeds_of(net)
+    (exact,) = paddleio.Predictor(path).run(feeds)
+    options = {"quantize": "int8", "calibration": [feeds] if calibrated else None}
+    report = paddleio.convert(path, tmp_path / "m.onnx", **options)
+    found, kernels = in_onnx_runtime(tmp_path / "m.onnx", feeds)
+    assert (tmp_path / "m.onnx").stat().st_size < 0.28 * path.with_suffix(".pdiparams").stat().st_size
+    assert 0 < error(found, exact) < 0.04
+    assert not report.kept_float
+    assert bool(kernels["QLinearConv"]) == bool(report.int8) == calibrated
+    assert list(report.errors.values()) == pytest.approx([error(found, exact)] * calibrated, rel=0.1)
+    predictor = paddleio.Predictor(path, **options)
+    assert 0 < error(predictor.run(feeds)[0], exact) < 0.04
+    assert len(predictor.quantization.int8) == (4 if calibrated else 1)
+
+
+def test_a_layer_that_loses_too_much_stays_float_and_is_reported(tmp_path):
+    net = Net()
+    first, uneven = net.rng.standard_normal((2, 16, 16), np.float32)
+    first[:, 0] *= 1e-4  # a faint channel, whose large weights leave no levels for the others
+    uneven[0] *= 1e4
+    names = [net.weight(values=first), net.weight(values=uneven)]
+    net.fetch(net.op("matmul_v2", X=net.op("tanh", X=net.op("matmul_v2", X=net.input(64, 16), Y=names[0])), Y=names[1]))
+    report = paddleio.convert(net.save(tmp_path), tmp_path / "m.onnx", quantize="int8", calibration=[feeds_of(net)])
+    assert report.kept_float == {names[1]: "loses too much"}
+    assert f"float32 (loses too much): {names[1]}" in str(report)
+    assert max(report.errors.values()) < 0.04
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"quantize": "int16"}, "quantize must be 'int8'"),
+        ({"calibration": [1]}, "quantize must be 'int8' with calibration"),
+        ({"quantize": "int8", "calibration": []}, "calibration is empty"),
+        ({"quantize": "int8", "calibration": {"x": 1}}, "iterable of inputs"),
+        ({"quantize": "int8", "calibration": [np.zeros(3, np.float32)]}, "must be float32"),
+        ({"quantize": "int8", "dtype": "float16"}, "not both"),
+    ],
+)
+def test_bad_arguments_write_nothing(options, problem, tmp_path):
+    with pytest.raises((ValueError, TypeError), match=problem):
+        paddleio.convert(float_net().save(tmp_path), tmp_path / "m.onnx", **options)
+    assert not (tmp_path / "m.onnx").exists()
