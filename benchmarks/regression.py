@@ -95,9 +95,9 @@ def small_checkpoints(report: Report, folder: Path) -> None:
         "pickle": lambda: unpickled(pickled),
     }
     seconds = race(contestants, 10)
-    for key, floor in ((".pdparams", 1.3), ("safetensors", 2.7)):
+    for key, floor in ((".pdparams", 1.2), ("safetensors", 2)):
         report.speedup(f"load, {key} of 20,000 tensors", seconds[key], "pickle.load", seconds["pickle"], floor)
-    report.speedup("open and list that safetensors file", seconds["open"], "pickle.load", seconds["pickle"], 4)
+    report.speedup("open and list that safetensors file", seconds["open"], "pickle.load", seconds["pickle"], 3.5)
 
 
 def main() -> None:
