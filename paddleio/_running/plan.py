@@ -50,3 +50,4 @@ class Plan(NamedTuple):
     ports: Ports
     models: list[Loadable]  # the whole program, and then its parts if it has parallel branches
     stages: list[int]  # how many parts run side by side, step after step
+    tables: Mapping[str, Array] = {}  # weights that each run is given as inputs

@@ -15,6 +15,9 @@ from .._ir.primitives.value import Body
 from .._onnx.inputs import InputType
 from .._onnx.lowering import lower
 from .._onnx.messages import OnnxModel, element_type, parse_model
+from .._tensor.entry import Entry
+from .._tensor.threads import threads_for
+from .background import shared_out
 from .channel_block import channel_block
 from .plan import OnnxInMemory, Plan, Ports
 from .saturation import products_saturate
@@ -22,6 +25,7 @@ from .saturation import products_saturate
 OPSET = 18  # later ones have slower pooling kernels, and fewer for CUDA
 _READ_AS_GIVEN = ("Gather", "com.microsoft.nchwc:Conv")  # most other kernels repack their weights
 _MOST_WASTE = 0.125
+_LARGE_TABLE = 4 << 20
 
 
 def plan_for(
@@ -32,10 +36,11 @@ def plan_for(
     on_cpu: bool = True,
     parallel: bool = False,
     named: bool = False,
+    feeds_tables: bool = False,
 ) -> Plan:
     cpu: dict[str, Any] = {"block": channel_block(), "saturates": products_saturate} if on_cpu else {"simulating": True}
     main = lower(graph, inputs, outputs, OPSET, running=True, named=named, **cpu)
-    whole, arrays = OnnxModel(main, OPSET), dict[str, tuple[Array, int]]()
+    whole = OnnxModel(main, OPSET)
     ports = Ports(
         whole.input_names,
         [len(value.lod) for value in main.outputs[: len(outputs)]],
@@ -47,24 +52,54 @@ def plan_for(
         from .parallel_branches import in_stages
 
         stages = in_stages(main)
-    models = [(whole, main), *((OnnxModel(part, OPSET), part) for stage in stages for part in stage)]
-    return Plan(ports, [_in_memory(*each, arrays, on_cpu) for each in models], list(map(len, stages)))
+    arrays = _arrays_of(whole.large)
+    lends = on_cpu and _repacks_little(whole, main)
+    tables = _as_inputs(whole, main, arrays) if feeds_tables and on_cpu and not lends and not stages else {}
+    models = [whole, *(OnnxModel(part, OPSET) for stage in stages for part in stage)]
+    return Plan(ports, [_in_memory(model, arrays, lends) for model in models], list(map(len, stages)), tables)
 
 
-def _in_memory(model: OnnxModel, main: Body, arrays: dict[str, tuple[Array, int]], on_cpu: bool) -> OnnxInMemory:
-    """`arrays` are shared between models. A session borrows all of them or none, so it does if it repacks few."""
+def _arrays_of(entries: Mapping[str, Entry]) -> dict[str, Array]:
+    def array_of(name: str) -> Array:
+        view = entries[name].view()
+        return np.ascontiguousarray(entries[name].read(name) if view is None else view)
+
+    threads = threads_for(sum(entry.nbytes for entry in entries.values()))
+    return dict(zip(entries, shared_out(array_of, list(entries), threads), strict=True))
+
+
+def _read_by_others(main: Body, *types: str) -> set[str]:
+    nodes = (node for body in bodies(main) for node in body.nodes if node.type not in types)
+    return {value.name for node in nodes for value in node.inputs if value}
+
+
+def _repacks_little(model: OnnxModel, main: Body) -> bool:
+    """A session borrows all its weights or copies all. What it borrows has to stay, even if it is repacked."""
+    repacked = _read_by_others(main, *_READ_AS_GIVEN)
+    waste = sum(entry.nbytes for name, entry in model.large.items() if name in repacked)
+    return waste <= _MOST_WASTE * sum(entry.nbytes for entry in model.large.values())
+
+
+def _as_inputs(model: OnnxModel, main: Body, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Makes inputs of the large tables of embeddings, since the runtime copies no input."""
+    others, tables = _read_by_others(main, "Gather"), {}
+    for name, entry in list(model.large.items()):
+        if name not in others and entry.nbytes >= _LARGE_TABLE and entry.code not in FROM_ML_DTYPES:
+            tensor = model.message.graph.input.add(name=name).type.tensor_type
+            tensor.elem_type, tables[name] = element_type(entry.code.dtype), arrays[name]
+            for size in model.large.pop(name).shape:
+                tensor.shape.dim.add(dim_value=size)
+    return tables
+
+
+def _in_memory(model: OnnxModel, arrays: Mapping[str, Array], lends: bool) -> OnnxInMemory:
+    weights = {}
     for name, entry in model.large.items():
-        if name not in arrays:
-            view = entry.view()
-            array = np.ascontiguousarray(entry.read(name) if view is None else view)
-            bits = array.view(f"u{array.itemsize}") if entry.code in FROM_ML_DTYPES else array
-            arrays[name] = (bits, element_type(array.dtype))
+        array = arrays[name]
+        bits = array.view(f"u{array.itemsize}") if entry.code in FROM_ML_DTYPES else array
+        weights[name] = (bits, element_type(array.dtype))
         model.add_external(name, "memory", 0)
-    nodes = [node for body in bodies(main) for node in body.nodes if node.type not in _READ_AS_GIVEN]
-    sizes = {name: entry.nbytes for name, entry in model.large.items()}
-    waste = sum(sizes.get(name, 0) for name in {value.name for node in nodes for value in node.inputs if value})
-    lends = on_cpu and waste <= _MOST_WASTE * sum(sizes.values())
-    return OnnxInMemory(model.message.SerializeToString(), {name: arrays[name] for name in model.large}, lends)
+    return OnnxInMemory(model.message.SerializeToString(), weights, lends)
 
 
 def fused_nodes(runtime: Any, options: Any, message: bytes) -> Sequence[Any]:

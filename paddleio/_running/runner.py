@@ -147,7 +147,7 @@ class Runner:
 
     def _new_session(self, key: _Key) -> Session:
         parallel = self._parallel and len(self._providers) == 1 and (self._threads or get_num_threads()) > 1
-        plan = functools.cache(lambda: self._plan(key, parallel=parallel))
+        plan = functools.cache(lambda: self._plan(key, parallel=parallel, feeds_tables=not self._cache))
         takes_any_size = all(given == _any_size(given) for given in key[0])  # one for each size would fill the disk
         if (cache := self._cache) and (takes_any_size or cache.has_room_for(key)):
             for find in (cache.plan, lambda subject: cache.store(subject, plan())):

@@ -36,7 +36,7 @@ def providers_for(device: str) -> list[Any]:
 
 class Session:
     def __init__(self, plan: Plan, providers: list[Any], threads: int, name: str, explain: Explainer) -> None:
-        self._ports, self._explain = plan.ports, explain
+        self._ports, self._tables, self._explain = plan.ports, plan.tables, explain
         self._has_threads = threads > 1 or len(providers) > 1
         self._runs_under_way: list[None] = []
         self._borrowed = [model for model in plan.models if model.is_needed_by_sessions]
@@ -70,6 +70,8 @@ class Session:
     def _run(self, feeds: Mapping[str, Array], shown: Mapping[str, Any], brief: bool = False) -> list[Array]:
         for name in self._ports.complex_inputs:
             feeds = {**feeds, name: np.stack([feeds[name].real, feeds[name].imag], -1)}
+        if self._tables:
+            feeds = {**feeds, **self._tables}
         self._runs_under_way.append(None)
         try:
             results: list[Array] = self._session.run(None, feeds) if brief else run_session(self._session, feeds)

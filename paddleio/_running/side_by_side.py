@@ -79,13 +79,17 @@ class FasterOfTwo:
     def __init__(self, whole: Any, parts: SideBySide) -> None:
         self._whole, self._parts = whole, parts
         self._contests: dict[tuple[int, ...], _Contest] = {}
+        self._last: tuple[object, _Contest] = None, _Contest()
 
     def run(self, _: None, feeds: Mapping[str, Array], options: Any = None) -> Any:
-        sizes = tuple([size.bit_length() for array in feeds.values() for size in array.shape])
-        contest = self._contests.get(sizes) or self._contests.setdefault(sizes, _Contest())
+        shapes, (last, contest) = [array.shape for array in feeds.values()], self._last
+        if shapes != last:
+            sizes = tuple(size.bit_length() for shape in shapes for size in shape)
+            contest = self._contests.setdefault(sizes, _Contest())
+            self._last = shapes, contest
         turn, contest.runs = contest.runs - contest.starts_at, contest.runs + 1
         if turn < 0:
-            return self._run(feeds, options, contest.is_won_by_parts)
+            return self._run(feeds, options, True) if contest.is_won_by_parts else self._whole.run(None, feeds, options)
         started = time.perf_counter()
         results = self._run(feeds, options, turn < _TRIES)
         split, whole = contest.times

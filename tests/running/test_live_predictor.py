@@ -89,6 +89,20 @@ def test_large_weights_are_read_again_for_another_session_and_have_to_be_the_sam
         assert_close(predictor.run(large.with_lod), large.expected)
 
 
+@pytest.mark.parametrize("cached", [False, True])
+def test_a_large_table_beside_a_product(tmp_path, cached):
+    net = Net()
+    ids, table, w = net.given(np.int64([[1099, 0, 7]]), (-1, -1)), net.weight(1100, 1000), net.weight(1000, 300)
+    net.fetch(net.op("matmul_v2", X=net.op("lookup_table_v2", W=table, Ids=ids), Y=w))
+    predictor = paddleio.Predictor(net.save(tmp_path), cache=tmp_path / "cache" if cached else None)
+    (session,), weights = predictor._sessions.values(), net.graph.weights
+    assert len(session._tables) == (not cached) and predictor.input_names == [ids]
+    for _ in range(2):
+        assert_close(predictor.run(net.feeds[ids].data), [weights[table].array[None, [1099, 0, 7]] @ weights[w].array])
+    with pytest.raises(paddleio.FormatError, match=r"failed on v0 \[1, 1\]: .*out of"):
+        predictor.run([[1100]])
+
+
 def test_no_copy_of_large_weights_stays_beside_those_of_the_runtime(large):
     paddleio.Predictor(CONVNET.folder)  # for the imports
     tracemalloc.start()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ... import _core
 from ..._dtypes import Array, VarType
 from ..editor import Editor
 from ..graph import Graph, Op
@@ -94,7 +95,8 @@ class Layer:
         with np.errstate(all="ignore"):
             weight = self._scaled_weight(before, after) if rescales else None
             bias = self._shifted_bias(before, after)
-        if not np.isfinite(bias).all() or (weight is not None and not np.isfinite(weight).all()):
+        code = self.e.graph.weights[self.weight].code
+        if not np.isfinite(bias).all() or (weight is not None and _core.count_nonfinite(weight, code)):
             return None
         weight_name = self.weight
         if weight is not None:
@@ -152,7 +154,9 @@ class Layer:
 
     def _scaled_weight(self, before: Affine, after: Affine) -> Array:
         scale = self.alpha * self._along(before.factor, True) * self._along(after.factor, False)
-        return np.reshape(self._grouped() * scale.astype(self.dtype), self.e.graph.weights[self.weight].shape)
+        grouped, scaled = self._grouped(), _core.empty(self.e.graph.weights[self.weight].shape, self.dtype)
+        np.multiply(grouped, scale.astype(self.dtype), out=scaled.reshape(grouped.shape))  # into huge pages
+        return scaled
 
     def _shifted_bias(self, before: Affine, after: Affine) -> Array:
         bias = self.e.constant(only(self.op.inputs, "Bias"))
