@@ -165,6 +165,8 @@ fixtures: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/in
 	$(BIN)/python tests/oracle/exports
 	$(BIN)/python tests/oracle/pack_operators.py
 	$(BIN)/python docs/make_operators.py
+	.envs/paddle3/bin/python tests/oracle/make_pytorch.py tests/data/pytorch
+	for n in 2 3; do .envs/paddle$$n/bin/python tests/oracle/make_finetuned.py tests/data/finetuned/v$$n; done
 
 # Paddle 3.3.1 fails on PP-OCRv5's detector with oneDNN, which is PaddleOCR's default.
 .envs/ocr-paddle/installed:
