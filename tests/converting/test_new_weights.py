@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from cases import DATA, digests
+from graphs import Net
 
 import paddleio
 from paddleio import FormatError, PaddleIOWarning, UnsupportedError, convert
@@ -284,6 +285,15 @@ def test_optimised_and_quantised_models_are_refused():
     for model, message in (("m.nb", "an optimiser has fused"), ("folded.pdmodel", "fused"), (quantised, "quantised")):
         with pytest.raises(paddleio.PaddleIOError, match=message):
             convert(model, "m.onnx", weights=V2 / "tuned.pdparams")
+
+
+def test_a_weight_that_took_in_a_factor_is_not_replaced(tmp_path):
+    net = Net()
+    net.fetch(net.op("scale", X=net.conv(net.input(1, 2, 4, 4), 2, 3), scale=3.0))
+    paddleio.save("trained.pdparams", {name: entry.array + 1 for name, entry in net.graph.weights.items()})
+    convert(net.save(tmp_path), "optimised/model.pdmodel", optimize=True)
+    with pytest.raises(paddleio.PaddleIOError, match="scaled"):
+        convert("optimised", "new.onnx", weights="trained.pdparams")
 
 
 def test_neither_set_of_weights_is_overwritten():

@@ -100,7 +100,10 @@ class Layer:
             return None
         weight_name = self.weight
         if weight is not None:
-            weight_name = self._in_place_of(self.weight, weight.T if is_flipped else weight, self.weight)
+            # A checkpoint is matched by name, and a fold of plain numbers leaves no other sign that values changed.
+            is_traceless = np.size(before.factor) == np.size(after.factor) == 1
+            old, stem = ("", f"{self.weight}.scaled") if is_traceless else (self.weight, self.weight)
+            weight_name = self._in_place_of(old, weight.T if is_flipped else weight, stem)
         return self._again(source, weight_name, bias)
 
     def _folded_into_steps(self, levels: Levels, source: str, after: Affine) -> str | None:
