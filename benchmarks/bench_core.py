@@ -36,8 +36,8 @@ def loading(report: Report, ours: Path, theirs: Path) -> None:
     for rival, target in (("Paddle", None), ("safetensors", None), ("a bare read", 0.85)):
         report.speedup("load it into recycled memory", seconds["load"], rival, seconds[rival], target)
 
-    seconds = race_apart(ours, ["load", "Paddle", "a bare read", "two halves"], "cold")
-    for rival, target in (("Paddle", 1), ("a bare read", 1), ("two halves", None)):
+    seconds = race_apart(ours, ["load", "Paddle", "a bare read", "a read of two halves"], "cold")
+    for rival, target in (("Paddle", 1), ("a bare read", 1), ("a read of two halves", None)):
         report.speedup("load it when it is not in the page cache", seconds["load"], rival, seconds[rival], target)
 
 

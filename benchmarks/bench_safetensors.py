@@ -28,8 +28,6 @@ def large_file(report: Report, path: Path) -> None:
     paddleio.load(path)
     times = race_apart(path, mappers[:2], runs=20)
     report.speedup("the same, cached in huge pages", times["copy=False"], mappers[1], times[mappers[1]], 1.2)
-    times = race_apart(path, mappers[:2], "cold")
-    report.speedup("the same, not in the page cache", times["copy=False"], mappers[1], times[mappers[1]])
 
 
 def small_tensors(report: Report, path: Path) -> None:

@@ -78,7 +78,7 @@ LOADERS: dict[str, Callable[[Path], object]] = {
     "safetensors.torch": lambda path: touched(import_module("safetensors.torch").load_file(path)),
     "safe_open + keys": safe_open_and_list,
     "a bare read": lambda path: bare_read(path, list(sizes_in(path).values())),
-    "two halves": read_halves,
+    "a read of two halves": read_halves,
     "a bare mapping": bare_mapping,
 }
 

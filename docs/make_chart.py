@@ -29,7 +29,7 @@ def ratios() -> Iterator[tuple[str, str]]:
 def main() -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "paddleio", "font.size": 9})
     labels, figures = zip(*ratios(), strict=True)
-    figure, axes = plt.subplots(figsize=(9, 5), layout="constrained")
+    figure, axes = plt.subplots(figsize=(9, 6), layout="constrained")
     bars = axes.barh([label.replace("`", "") for label in labels], [float(each[:-1]) for each in figures])
     axes.bar_label(bars, figures, padding=3)
     axes.axvline(1, color="black", linewidth=0.8)
