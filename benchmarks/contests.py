@@ -57,7 +57,7 @@ def latencies(engines, shape, scratch, rounding=1e-5):
                 continue
             workers[name] = worker
             outputs.append(np.load(scratch / "result.npy"))
-            allowed = rounding * np.abs(outputs[0]).max()  # seeded networks give thousands
+            allowed = rounding * np.abs(outputs[0]).max(initial=1)  # seeded networks give thousands
             np.testing.assert_allclose(outputs[-1], outputs[0], atol=max(2e-3, allowed), err_msg=name)
         best = dict.fromkeys(workers, float("inf"))
         for _ in range(ROUNDS):

@@ -28,7 +28,8 @@ _ACTIVATIONS: dict[str, tuple[str, ...]] = {
 _MARKS = """ResidualData Scale_in Scale_in_eltwise Scale_out Scale_weights Scale_x Scale_y scale_x scale_y scale_out
 activation_type fuse_activation fuse_alpha fuse_beta fuse_relu fuse_residual_connection fused_output_scale matmul_alpha
 fused_reshape2_shape fused_squeeze2_axes fused_unsqueeze2_axes fused_reshape_Out fused_reshape_X fused_reshape_Y
-fused_transpose_Out fused_transpose_X fused_transpose_Y mkldnn_data_type output_data_type scale shift""".split()
+fused_transpose_Out fused_transpose_X fused_transpose_Y mkldnn_data_type output_data_type scale shift
+alpha transpose_X transpose_Y""".split()
 _MOVERS = "concat nearest_interp nearest_interp_v2 pool2d reshape2 slice split transpose2".split()
 _ARITHMETIC = [f"fused_elementwise_{name}" for name in ("add", "sub", "mul", "div")]
 _OWN = frozenset({"quantize", "fused_conv2d", "fused_matmul", "fused_transpose", *_ARITHMETIC})
@@ -161,8 +162,9 @@ def _mover(e: Editor, op: Op) -> Replacement | None:
     names = op.inputs.get(slot, [])
     if not names or not (held := _held(e, names[0])):
         return None
-    moved = e.again(op, **{slot: [dequantise(e, name, held.steps) for name in names]}, mkldnn_data_type=None)
-    return [quantise(e, y, held.steps, lowest=held.lowest) for y in moved.outputs.get("Out", [])]
+    step = 1 if op.attrs.get("pooling_type") == "avg" else held.steps  # which keeps its halves exact
+    moved = e.again(op, **{slot: [dequantise(e, name, step) for name in names]}, mkldnn_data_type=None)
+    return [quantise(e, y, step, lowest=held.lowest) for y in moved.outputs.get("Out", [])]
 
 
 def _conversion(e: Editor, op: Op) -> Replacement:
