@@ -23,6 +23,11 @@ class ScaledEntry(DecodedEntry):
         # consecutive elements that share a step
         self._run = stored.size if len(steps) == 1 else math.prod(stored.shape[axis + 1 :])
 
+    def steps_along(self, axis: int) -> Array | None:
+        """One for each index, unless they change along another axis."""
+        is_even = (self.steps == self.steps[0]).all()
+        return np.resize(self.steps, self.shape[axis]) if is_even or axis == self.axis else None
+
     def decode(self, target: Array, first: int) -> None:
         for done in range(0, target.size, _PIECE):
             piece = target[done : done + _PIECE]

@@ -7,6 +7,7 @@ from paddleio._ir.attributes import KERNEL_ATTRIBUTE
 from paddleio._program import read_graph
 
 PROVED = DATA / "arm_forms.txt"  # written by tests/oracle/test_lite_runtimes.py
+NO_MODES = (KERNEL_ATTRIBUTE, "padding_algorithm", "quantization_type")  # the last is done with before any kernel runs
 
 
 def convolution_kind(op, filters, channels, height, width):
@@ -29,7 +30,7 @@ def form_of(op, weights):
     if op.type.startswith("reduce_"):
         parts.append(f"{len(op.attrs['dim'])} axes")
     modes = {name: value for name, value in op.attrs.items() if isinstance(value, str) or value is True}
-    parts += [f"{name}={value}" for name, value in modes.items() if name not in (KERNEL_ATTRIBUTE, "padding_algorithm")]
+    parts += [f"{name}={value}" for name, value in modes.items() if name not in NO_MODES]
     return " ".join(parts)
 
 

@@ -8,6 +8,7 @@ from runnable import Runnable
 
 import paddleio
 from paddleio import VarType
+from paddleio._ir.attributes import KERNEL_ATTRIBUTE
 from paddleio._ir.graph import Block, Graph, Op, Var
 from paddleio._program import read_graph
 from paddleio._program.lite.export import for_lite, write_nb
@@ -45,3 +46,9 @@ def written(graph, **options):
     file = io.BytesIO()
     write_nb(file, for_lite(graph, **options), "2.12")
     return file.getvalue()
+
+
+def int8_kernels(source):
+    """Those of its layers, as `operator/alias`."""
+    kernels = (op.attrs[KERNEL_ATTRIBUTE] for op in graph_of(source).main.walk() if op.type != "calib")
+    return [kernel.removesuffix("/4/2/1") for kernel in kernels if kernel.endswith("/4/2/1")]

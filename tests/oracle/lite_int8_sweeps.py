@@ -11,10 +11,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parent / "exports"))
 
 import numpy as np
 import worker
-from building import declare, normal, op, raw, rng, stored, uniform, weight
+from building import declare, floats, integers, normal, op, raw, rng, stored, uniform, weight
 from lite_sweeps import ACTIVATIONS, paddings_for, pick
 
-sweep = raw("2.6")
+sweep = raw("2.6", clip_extra=False)  # Lite's converter wants attributes that Paddle would drop
 INPUT_RANGE = 4.0
 SIZES = [(1, 1), (2, 3), (5, 7), (6, 10), (9, 18), (7, 19), (12, 35)]
 
@@ -183,8 +183,59 @@ def shared_and_mixed():
     shared += [op("matmul_v2", X=each, Y=matrix) for each in (last, last, levels(-3, 4))]
     alone = [conv(plain, int8_weight(3, 4, 1, 1)), conv(plain, int8_weight(4, 1, 3, 3), "depthwise_conv2d", groups=4)]
     alone += [op("matmul_v2", X=levels(-3, 4), Y=int8_weight(4, 5, axis=axis)) for axis in (1, 0, -1)]
+    ids = integers(0, 9, -2, 3)
+    alone += [op("lookup_table_v2", W=int8_weight(9, 4, axis=axis), Ids=ids) for axis in (1, 0)]
     y = conv(x, int8_weight(4, 4, 1, 1))
     return shared, alone, y, quantised(y, 3.0), quantised(y, 5.0), op("relu", X=x), filters
+
+
+@sweep
+def sparse():
+    """For Lite's converter, which packs such filters: by pairs of rows where their zeros agree."""
+    outputs, plain = [], levels(1, 12, 2, 3)
+    x = quantised(plain, INPUT_RANGE)
+    for filters, rows_alike, is_int8, columns in itertools.product((1, 7, 8), (1, 2), (True, False), (1, 2)):
+        is_kept = np.repeat(uniform(0, 1, filters, 12, 1, 1) < 0.3, rows_alike, 0)[:filters]
+        is_kept[2:4], is_kept[:, ::2], is_kept[0, 3] = False, is_kept[:, ::2] & (columns == 1), True
+        values = normal(filters, 12, 1, 1) * is_kept
+        values = int8_weight(*values.shape, axis=-1, values=values) if is_int8 else stored(values)
+        y = op("conv2d", "Output", Input=x if is_int8 else plain, Filter=values)
+        outputs.append(finished(y, filters, pick(True, False), pick(*ACTIVATIONS[:2]), False))
+    return outputs
+
+
+@sweep
+def recurrent():
+    """Only Lite's converter acts on these marks."""
+
+    def marked(kind, outputs, gates, **attrs):
+        x, values = floats(-9, 6 * gates, lod=[[0, 4, 9]]), normal(6, 6 * gates) * 0.4
+        y = op(kind, outputs, Input=x, Weight=stored(values), Bias=weight(1, 6 * gates), **attrs)
+        marks = {"quantization_type": "post_avg", "bit_length": 8, "Weight0_threshold": float(abs(values).max())}
+        for name, value in marks.items():
+            y.block.ops[-1]._set_attr(name, value)
+        return y
+
+    gru = marked("gru", "Hidden -BatchGate -BatchResetHiddenPrev -BatchHidden", 3)
+    return gru, marked("lstm", "Hidden -Cell -BatchGate -BatchCellPreAct", 4, use_peepholes=False)
+
+
+@sweep
+def attention():
+    """Lite's converter makes one operator of it, from 2.13 on."""
+
+    def heads():
+        y = op("elementwise_add", X=op("matmul_v2", X=x, Y=int8_weight(16, 16, axis=1)), Y=weight(16), axis=2)
+        return op(
+            "transpose2", "Out -XShape", X=op("reshape2", "Out -XShape", X=y, shape=[0, 0, 2, 8]), axis=[0, 2, 1, 3]
+        )
+
+    x = int8_input(1, 9, 16)
+    query, key, value = op("scale", X=heads(), scale=0.25), heads(), heads()
+    scores = op("matmul_v2", X=quantised(query, 1.5), Y=quantised(key, 6.0), trans_y=True)
+    shares = op("softmax", X=op("elementwise_add", X=scores, Y=floats(1, 1, 1, 9)))
+    shares = op("dropout", "Out -Mask:uint8", X=shares, is_test=True, dropout_implementation="upscale_in_train")
+    return op("matmul_v2", X=quantised(shares, 1.0), Y=quantised(value, 5.0))
 
 
 if __name__ == "__main__":

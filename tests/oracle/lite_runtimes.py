@@ -14,6 +14,8 @@ from paddleio._program.lite.export.releases import RELEASES
 
 HERE = Path(__file__).parent
 PRECISIONS = {1: "float32", 2: "int8", 3: "int32", 6: "bool", 7: "int64", 9: "uint8"}
+# By what Lite knows each. The second has instructions for int8 products, and so gets other kernels.
+CORES = {"cortex-a53": "CPU part\t: 0xd03\n", "cortex-a76": "CPU part\t: 0xd40\nHardware\t: SM8150\n"}
 
 
 class Outcome(NamedTuple):
@@ -81,12 +83,16 @@ class ArmBuild(Runtime):
 
     targets = "arm"
 
-    def __init__(self, library, scratch):
+    def __init__(self, library, scratch, core):
         library, worker = Path(library).absolute(), scratch / "nb_worker"
         linking = [f"-L{library}", f"-Wl,-rpath,{library}", "-lpaddle_light_api_shared"]
         compiling = ["aarch64-linux-gnu-g++", HERE / "nb_worker.cc", f"-I{library}"]
         subprocess.run([*compiling, *linking, "-o", worker], check=True)
-        self.command = ["qemu-aarch64", "-cpu", "cortex-a53", "-L", "/usr/aarch64-linux-gnu", worker]
+        root = scratch / "root"  # QEMU looks for each file here first, and Lite picks kernels by /proc/cpuinfo
+        (root / "proc").mkdir(parents=True)
+        (root / "proc/cpuinfo").write_text(CORES[core])
+        (root / "lib").symlink_to("/usr/aarch64-linux-gnu/lib")
+        self.command = ["qemu-aarch64", "-cpu", core, "-L", root, worker]
 
     def write_inputs(self, path, runs):
         codes = {name: code for code, name in PRECISIONS.items()}
@@ -114,7 +120,7 @@ def available():
     return [*(("x86", release) for release in RELEASES), *arm]
 
 
-def runtime_for(processor, release, scratch):
+def runtime_for(processor, release, scratch, core="cortex-a53"):
     if processor == "arm":
-        return ArmBuild(os.environ["LITE_ARM"], scratch)
+        return ArmBuild(os.environ["LITE_ARM"], scratch, core)
     return Wheel(python_of("paddle1" if release == "2.12" else f"lite{release}"))

@@ -164,6 +164,17 @@ def test_a_reshape_follows_its_sizes_though_its_operand_keeps_its_own(trial, run
     assert outcome.checked()[0].shape == (4, 6) if trial.must_run else not outcome.loaded
 
 
+@pytest.mark.parametrize("begin", [1, 2])
+def test_a_layer_norm_without_a_scale_takes_other_sizes(trial, runtime, begin, tmp_path):
+    graph = one_op("layer_norm", {"X": "x"}, shape=(2, 3, 4), output="Y", begin_norm_axis=begin)
+    (path := tmp_path / "m.nb").write_bytes(written(graph, targets=trial.processor, lite_version=trial.lite_version))
+    x, axes = np.random.default_rng(0).standard_normal((2, 5, 9), "float32"), tuple(range(begin, 3))
+    outcome = runtime.run({path: [[(x[:, :3, :4].copy(), [])], [(x, [])]]})[path]
+    if trial.must_run or outcome.loaded:
+        expected = (x - x.mean(axes, keepdims=True)) / x.std(axes, keepdims=True)
+        np.testing.assert_allclose(outcome.checked()[0], expected, atol=1e-4)
+
+
 @pytest.mark.skipif(("arm", "2.12") not in available(), reason="LITE_ARM names no build of 2.12")
 @pytest.mark.parametrize("trial", [Trial("arm", "2.12", None)], ids=repr, indirect=True)
 def test_record_the_forms_that_arm_gets_right(files, outcomes):

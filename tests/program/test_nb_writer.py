@@ -12,7 +12,7 @@ from paddleio import UnsupportedError, VarType
 from paddleio._ir.attributes import KERNEL_ATTRIBUTE
 from paddleio._ir.graph import AttrType, Op
 from paddleio._ir.schemas import SCHEMAS
-from paddleio._program.lite.export import for_lite
+from paddleio._program.lite.export import editor, for_lite
 from paddleio._program.lite.export.kernels import PROCESSORS, kernels_for
 from paddleio._program.lite.export.releases import RELEASES
 from paddleio._program.lite.export.signatures import SIGNATURES
@@ -107,8 +107,23 @@ def test_only_weights_that_lite_restores_are_quantised(optimize, tmp_path):
     owners = {op.type for op in graph_of(path).main.ops if "quantize_weight_bits" in op.attrs}
     assert owners == {"fc" if optimize else "mul", "lookup_table"}
     assert not TRANSFORMER.faults(TRANSFORMER.run(path))
-    paddleio.convert(path, tmp_path / "float.nb")
-    assert b"quant" not in (tmp_path / "float.nb").read_bytes()
+    paddleio.convert(path, again := tmp_path / "again.nb")
+    assert again.stat().st_size < 1.1 * path.stat().st_size
+    assert not TRANSFORMER.faults(TRANSFORMER.run(again))
+
+
+@pytest.mark.parametrize("begin", [1, 2])
+def test_a_layer_norm_without_a_scale_takes_other_sizes_than_those_declared(begin):
+    data = written(one_op("layer_norm", {"X": "x"}, shape=(2, 3, 4), output="Y", begin_norm_axis=begin))
+    ones = [op for op in graph_of(data).main.ops if op.type == "fill_constant" and op.attrs["value"] == 1]
+    assert [list(op.inputs) for op in ones] == [["ShapeTensor"]]
+
+
+def test_a_missing_kernel_is_named(monkeypatch):
+    kernels = editor.kernels_for("x86", ["2.12"])
+    monkeypatch.setattr(editor, "kernels_for", lambda *_: {name: kernels[name] for name in kernels.keys() - {"fetch"}})
+    with pytest.raises(paddleio.UnsupportedError, match="Paddle-Lite has no kernel for fetch with float32 data"):
+        written(one_op("relu", {"X": "x"}))
 
 
 def test_quantising_large_zero_and_infinite_weights():

@@ -16,7 +16,9 @@ from ..names import copy_of
 from ..rewriting import rewrite
 from ..schemas import SCHEMAS
 from .checking import check, objection
-from .lite_marks import UNFUSING, settle_lite_marks
+from .lite_int8 import settle_lite_int8
+from .lite_marks import UNFUSING, is_from_lite, settle_lite_marks
+from .lite_sparse import unpack_filters
 from .narrowing import cast_early
 from .onednn import settle_onednn
 from .quantised import settle_quantisation
@@ -56,11 +58,14 @@ def untyped_editor(graph: Graph, keep: Collection[str] = ()) -> Editor:
 
 def _settled(graph: Graph, keep: Collection[str] = ()) -> Editor:
     e = Editor(graph, keep)
+    if is_from_lite(graph):
+        settle_lite_int8(e)
     settle_quantisation(e)
     settle_onednn(e)
     settle_lite_marks(e)
     settle_versions(e)
     check(graph)
+    unpack_filters(e)
     return e
 
 
@@ -73,6 +78,6 @@ def objections(graph: Graph) -> list[str]:
 
 def families() -> dict[str, str]:
     """Each type of operator that a file may have, with its family."""
-    found = dict.fromkeys(UNFUSING, "lite") | dict.fromkeys(SPELLINGS, "control")
+    found = dict.fromkeys((*UNFUSING, "sparse_conv2d", "fused_attention"), "lite") | dict.fromkeys(SPELLINGS, "control")
     found |= {name: schema.family for name, schema in SCHEMAS.items() if name not in OWN_TYPES}
     return found | {name: found[successor] for name, successor in ALIASES.items()}

@@ -40,6 +40,5 @@ def for_lite(
         if value is not None and value not in list(choices):
             raise ValueError(f"{option} must be one of {', '.join(choices)}; got {value!r}")
     graph = rewritten(graph, targets or "x86", Releases(lite_version), quantising=quantize is not None)
-    if quantize:
-        quantise_weights(graph, INTEGERS[quantize])
+    quantise_weights(graph, INTEGERS[quantize] if quantize else None)
     return graph

@@ -12,6 +12,8 @@ from ...._ir.decomposing import decompose
 from ...._ir.editor import Editor
 from ...._ir.graph import Block, Graph, Op, Var
 from ...._ir.rewriting import Declined, Replacement, results_of
+from ...._tensor.entry import Entry
+from ...._tensor.scaled import ScaledEntry
 from .kernels import Kernel, kernels_for
 from .releases import Releases
 from .signatures import FP32, INT32, INT64
@@ -89,6 +91,20 @@ class LiteEditor(Editor):
     def free_shape(self, name: str) -> tuple[int | None, ...]:
         """The sizes that hold whatever those of the inputs are."""
         return self.inference.read(name).shape or ()
+
+    def scaled(self, name: str) -> ScaledEntry | None:
+        """A weight that is stored as integers."""
+        entry = self.graph.weights.get(name)
+        return entry if isinstance(entry, ScaledEntry) and self.is_weight(name) else None
+
+    def weight(self, entry: Entry, name: str, *, replacing: bool = False) -> str:
+        """A weight in the place of `name`, or else one with a name like it."""
+        if not replacing:
+            with self.adding_to(self.graph.main):
+                name = self.fresh(name)
+        self.graph.weights[name], var = entry, self.value(name)
+        var.data_type, var.shape, var.persistable, var.traced = entry.code, entry.shape, True, None
+        return name
 
     def dtype(self, name: str) -> VarType:
         return FP32 if (code := self.value(name).data_type) is None else code

@@ -13,6 +13,7 @@ from ...._ir.names import set_attrs
 from ...._ir.rewriting import Declined, Replacement, results_of
 from ...._ir.schemas import SCHEMAS
 from .editor import RULES, LiteEditor, is_settled, operand, result
+from .int8_layers import is_calib
 from .rules.emptiness import without_empty_tensors
 from .signatures import BOOL, FP32, INT32, INT64, LAYOUTS, SIGNATURES, TWINS, Signature
 
@@ -25,7 +26,7 @@ _CHANNELS_LAST = ("NHWC", "NDHWC", "NLC")
 
 
 def fit(e: LiteEditor, op: Op) -> Replacement | None:
-    if op.type not in SCHEMAS or (op.type in OWN_TYPES and op.type not in RULES):
+    if op.type not in SCHEMAS or (op.type in OWN_TYPES and op.type not in RULES) or is_calib(op):
         return None
     signature = SIGNATURES.get(op.type)
     if not is_settled(op):

@@ -18,6 +18,7 @@ from .. import tables as fields
 
 _META_VERSION = 2
 _ALIGNMENT = 64
+_MOST_SHARED = 4  # items of a list; more could pass the reader's limit on how far shared parts expand
 _MOST_WEIGHTS, _MOST_BYTES = 2**16 - 1, 2**31 - 2**16  # of one weight, which with its name is one FlatBuffer
 _PARAMS_HEADER = struct.Struct("<HHHHI")  # version, reserved bytes, size of the rest, count, largest tensor
 _SCALAR_SLOTS = {"i": "Int32", "q": "Int64", "f": "Float32", "?": "Bool", "B": "Uint8"}
@@ -26,6 +27,7 @@ _SCALAR_SLOTS = {"i": "Int32", "q": "Int64", "f": "Float32", "?": "Bool", "B": "
 class _Builder:
     def __init__(self) -> None:
         self._builder = flatbuffers.Builder()
+        self.shared: dict[Any, int] = {}  # small tables that recur, which a FlatBuffer need hold only once
 
     def string(self, text: str) -> int:
         return int(self._builder.CreateString(text, errors="surrogateescape"))
@@ -58,6 +60,15 @@ class _Builder:
 
 
 def _var(b: _Builder, var: Var) -> int:
+    if (key := (var.data_type, var.shape, var.lod_level, var.kind)) not in b.shared:
+        b.shared[key] = _var_type(b, var)
+    field = fields.VarField
+    return b.table(
+        {field.NAME: b.string(var.name), field.TYPE: b.shared[key], field.PERSISTABLE: ("?", var.persistable)}
+    )
+
+
+def _var_type(b: _Builder, var: Var) -> int:
     """Lite crashes on a tensor that has no description."""
     code = VarType.FP32 if var.data_type is None else var.data_type
     dims = b.numbers(var.shape or (), "q")
@@ -66,10 +77,7 @@ def _var(b: _Builder, var: Var) -> int:
     slots: dict[int, Any] = {fields.VarTypeField.KIND: ("i", var.kind), fields.VarTypeField.DENSE_TENSOR: desc}
     if var.kind is VarType.DENSE_TENSOR_ARRAY:
         slots[fields.VarTypeField.TENSOR_ARRAY] = desc
-    field = fields.VarField
-    return b.table(
-        {field.NAME: b.string(var.name), field.TYPE: b.table(slots), field.PERSISTABLE: ("?", var.persistable)}
-    )
+    return b.table(slots)
 
 
 def _slots(b: _Builder, slots: Mapping[str, list[str]]) -> int:
@@ -80,6 +88,14 @@ def _slots(b: _Builder, slots: Mapping[str, list[str]]) -> int:
 
 
 def _attr(b: _Builder, name: str, attr_type: AttrType, value: Any) -> int:
+    if attr_type.is_list and len(value) > _MOST_SHARED:
+        return _new_attr(b, name, attr_type, value)
+    if (key := (name, attr_type, repr(value))) not in b.shared:
+        b.shared[key] = _new_attr(b, name, attr_type, value)
+    return b.shared[key]
+
+
+def _new_attr(b: _Builder, name: str, attr_type: AttrType, value: Any) -> int:
     slot, code, is_list = fields.ATTR_VALUES[attr_type]
     if code == "s":
         stored: Any = b.strings(value) if is_list else b.string(value)

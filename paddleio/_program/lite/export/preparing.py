@@ -20,6 +20,8 @@ from ...._tensor.entry import filled
 from ..tables import ASSERT_RESULT
 from .editor import LiteEditor
 from .fitting import STORABLE, fit
+from .int8 import choose_int8_layers, scale_weights, set_quantisers_aside, spell_quantisers
+from .int8_layers import is_calib
 from .lod import restore_lod
 from .releases import Releases
 from .rules.emptiness import peel_empty_starts
@@ -40,7 +42,11 @@ def rewritten(graph: Graph, processor: str, releases: Releases, *, quantising: b
     e = editor_of(graph)
     _make_empty_weights(e)
     restore_lod(e)
-    return spelt(editor_of(flatten(fuse(graph, functools.partial(is_fusable, e)))))
+    choose_int8_layers(e)
+    graph = fuse(graph, functools.partial(is_fusable, e))
+    if any(map(is_calib, graph.main.walk())):
+        spell_quantisers(editor_of(graph))
+    return spelt(editor_of(flatten(graph)))
 
 
 def _checked_copy(graph: Graph) -> Graph:
@@ -58,6 +64,9 @@ def _checked_copy(graph: Graph) -> Graph:
 def _fit_all(e: LiteEditor) -> set[str]:
     """Gives what could not be fitted."""
     _type_inputs(e)
+    scale_weights(e)
+    if e.on_arm:
+        set_quantisers_aside(e)
     e.free_sizes()
     rewrite(e, lambda _, op: fit(e, op), again=True)
     drop_unused(e.graph, matters=_matters)

@@ -21,7 +21,7 @@ from .signatures import FP32, FURTHER_OUTPUTS, INT64, LAYOUTS, LISTED_INPUTS, SI
 
 _LARGEST = 2**31 - 1
 _HOLDERS = {"feed": VarType.FEED_MINIBATCH, "fetch": VarType.FETCH_LIST}
-_OF_STRUCTURE = ("col", "sub_block", "is_scalar_condition")  # the attributes of the operators that have no schema
+_WITHOUT_SCHEMA = ("col", "sub_block", "is_scalar_condition", "scale")  # the attributes of such operators
 
 
 def spelt(e: LiteEditor) -> Graph:
@@ -45,9 +45,12 @@ def _spell(e: LiteEditor, op: Op) -> None:
         _spell_attributes(e, op, plain)
         _spell_outputs(e, op, plain)
     else:
-        code, op.attrs = FP32, {name: op.attrs[name] for name in _OF_STRUCTURE if name in op.attrs}
+        code, op.attrs = FP32, {name: op.attrs[name] for name in _WITHOUT_SCHEMA if name in op.attrs}
     for slot in LISTED_INPUTS.get(op.type, ()):
         op.inputs.setdefault(slot, [])
+    if chosen := op.notes.get(KERNEL_ATTRIBUTE):
+        op.attrs[KERNEL_ATTRIBUTE] = chosen
+        return
     is_array_copy = op.type == "assign" and e.value(operand(op)).kind is VarType.DENSE_TENSOR_ARRAY
     kernel = e.kernel(op.type, VarType.DENSE_TENSOR_ARRAY if is_array_copy else code)
     if kernel is None:
@@ -61,7 +64,9 @@ def _spell_attributes(e: LiteEditor, op: Op, op_type: str) -> None:
     signature, schema = SIGNATURES[op_type], SCHEMAS[op_type]
     schema.fill_defaults(op)
     attrs = {name: value for name, value in op.attrs.items() if name not in (*schema.attrs, *LAYOUTS, *schema.unused)}
-    op.attr_types = {name: AttrType.FLOAT for name, value in attrs.items() if type(value) is int}
+    op.attr_types = {
+        name: op.attr_types.get(name, AttrType.FLOAT) for name, value in attrs.items() if type(value) is int
+    }
     for name in signature.attrs:
         op.attr_types[name] = schema.attrs[name].type
         attrs[name] = _limited(op.attrs[name]) if op.attr_types[name] is AttrType.INTS else op.attrs[name]

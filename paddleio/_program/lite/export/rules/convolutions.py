@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from ....._dtypes import Shape
+from ....._dtypes import Array, Shape
 from ....._ir.graph import Op
 from ....._ir.rewriting import Declined, Replacement
 from ..editor import LiteEditor, operand, rule
+from ..int8_layers import in_general_kernel
 from .changing_filters import as_matrix_product, may_change
 from .shorthands import END, part
 
@@ -56,6 +59,8 @@ def _convolution(e: LiteEditor, op: Op) -> Replacement | None:
     op.attrs["paddings"] = paddings
     if may_change(e, operand(op, "Filter")):
         return as_matrix_product(e, op)
+    if found := in_general_kernel(e, op):
+        return found
     if not is_depthwise(e, op) or _filter_shape(e, op)[2:] not in ((3, 3), (5, 5)):
         return None
     if op.attrs["padding_algorithm"] == "SAME":
@@ -80,11 +85,19 @@ def _transposed(e: LiteEditor, op: Op) -> Replacement | None:
         raise Declined("one filter for each channel")
     if e.on_arm and may_change(e, name):
         raise Declined("a filter that changes from run to run")
-    if not e.on_arm or (e.is_weight(name) and e.sole_use(name)) or e.releases.count_on("2.11"):
+    groups = op.attrs["groups"]
+    is_misplaced = groups > 1 and math.prod(_filter_shape(e, op)[1:]) <= 4  # a later group's, if they are so small
+    if not e.on_arm or (e.is_weight(name) and e.sole_use(name) and not is_misplaced) or e.releases.count_on("2.11"):
         return None
     if (stored := e.constant(name)) is None:
         raise Declined("a computed filter")
-    return e.settled(op, Filter=stored)
+    return e.settled(op, Filter=_ungrouped(stored, groups), groups=1) if is_misplaced else e.settled(op, Filter=stored)
+
+
+def _ungrouped(filters: Array, groups: int) -> Array:
+    channels, each = filters.shape[:2]
+    is_own = np.arange(channels)[:, None] // (channels // groups) == np.arange(groups * each) // each
+    return np.where(is_own[..., None, None], np.tile(filters, (1, groups, 1, 1)), filters.dtype.type(0))
 
 
 def _has_window_in_padding(op: Op, paddings: list[int]) -> bool:

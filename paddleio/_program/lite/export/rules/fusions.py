@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ....._ir.graph import Op
 from ..editor import LiteEditor, operand
+from ..int8_layers import is_int8
 from .convolutions import is_depthwise
 
 
@@ -20,7 +21,7 @@ def is_fusable(e: LiteEditor, op: Op, following: Op) -> bool:
     if op.type == "conv2d_transpose":  # on Arm, 2.10 applies it before the windows are summed
         return not e.on_arm or bool(operand(op, "Bias")) or count_on("2.11")
     if op.type == "fc":
-        return bool(operand(op, "Bias"))
+        return bool(operand(op, "Bias")) and not is_int8(op)
     if not e.kernel(f"fusion_{op.type}_activation", e.dtype(operand(op))):
         return False
     shape = e.shape(operand(op))

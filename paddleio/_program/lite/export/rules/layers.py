@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from typing import Any
+
+import numpy as np
 
 from ....._ir.graph import Op
 from ....._ir.rewriting import Replacement
+from ....._tensor.entry import ArrayEntry
+from ....._tensor.scaled import ScaledEntry
 from ..editor import LiteEditor, operand, result, rule
+from ..int8_layers import second_steps
 from ..signatures import FP32, INT32
 from .shorthands import part, reshaped, reshaped_like, size_of
 
@@ -16,14 +23,23 @@ def _norm(e: LiteEditor, op: Op) -> Replacement | None:
     """Lite's need both a scale and a bias, and the last two need images."""
     x = operand(op)
     if missing := {slot: value for slot, value in (("Scale", 1.0), ("Bias", 0.0)) if not operand(op, slot)}:
-        sizes = e.dims(x)[op.attrs["begin_norm_axis"] :] if op.type == "layer_norm" else e.dims(x)[1:2]
-        if min(sizes, default=-1) < 0:
+        axes = range(e.rank(x))[op.attrs["begin_norm_axis"] :] if op.type == "layer_norm" else range(e.rank(x))[1:2]
+        if not axes:
             return e.decomposed(op, op.type)
-        shape = [math.prod(sizes)]
-        return e.again(op, **{slot: e.add("fill_constant", shape=shape, value=each) for slot, each in missing.items()})
+        length = _length_of(e, x, axes)
+        return e.again(op, **{slot: e.add("fill_constant", value=each, **length) for slot, each in missing.items()})
     if op.type in ("batch_norm", "layer_norm") or e.shape(x) is None or e.rank(x) == 4:
         return None
     return reshaped_like(e, result(e.again(op, X=reshaped(e, x, [0, 0, 1, -1]))), x)
+
+
+def _length_of(e: LiteEditor, x: str, axes: range) -> dict[str, Any]:
+    """The settings of a `fill_constant` with an element for each index of these axes, whatever sizes a run brings."""
+    sizes = e.free_shape(x)[axes.start : axes.stop]
+    if sizes and None not in sizes:
+        return {"shape": [math.prod(size or 0 for size in sizes)]}
+    lengths = [size_of(e, x, axis) for axis in axes]
+    return {"ShapeTensor": functools.reduce(functools.partial(e.add, "elementwise_mul"), lengths)}
 
 
 @rule("channel_shuffle")
@@ -69,7 +85,11 @@ def _product(e: LiteEditor, op: Op) -> Replacement | None:
         return e.add("squeeze2", result(e.again(op, Y=e.add("unsqueeze2", y, axes=[1]), trans_y=False)), axes=[-1])
     if len(shape_x) == 1:
         return e.add("squeeze2", result(e.again(op, X=e.add("unsqueeze2", x, axes=[0]), trans_x=False)), axes=[-2])
-    if e.quantising and e.is_weight(y) and len(shape_y) == 2 and e.shape(x) and not (flip_x or flip_y):
+    entry, is_by_matrix = e.scaled(y), len(shape_y) == 2 and e.shape(x) and not flip_x
+    if entry and is_by_matrix and flip_y:
+        levels = ArrayEntry(np.ascontiguousarray(entry.stored.read(y).T))
+        return e.again(op, Y=e.weight(ScaledEntry(y, levels, entry.steps, 1 - entry.axis), y), trans_y=False)
+    if (entry or (e.quantising and e.is_weight(y))) and is_by_matrix and not flip_y:
         return e.add("mul", x, y, x_num_col_dims=len(shape_x) - 1)  # Lite never restores the weight of a matmul
     pairs = zip(shape_x[:-2], shape_y[:-2], strict=False)
     spreads = len(shape_x) != len(shape_y) or any((one == 1) != (other == 1) for one, other in pairs)
@@ -80,16 +100,40 @@ def _product(e: LiteEditor, op: Op) -> Replacement | None:
     return e.add_settled("matmul", x, y, transpose_X=flip_x, transpose_Y=flip_y)
 
 
+@rule("fc")
+def _fully_connected(e: LiteEditor, op: Op) -> Replacement | None:
+    """From 2.13 on, its int8 kernel packs the weight for the first input: either for one row or for several."""
+    if second_steps(e, op) is None or not e.releases.count_on("2.11"):
+        return None
+    y = e.add("mul", operand(op, "Input"), operand(op, "W"), x_num_col_dims=op.attrs["in_num_col_dims"])
+    if not (bias := operand(op, "Bias")):
+        return y
+    return e.add("elementwise_add", y, bias if e.rank(bias) == 1 else reshaped(e, bias, [-1]))
+
+
+@rule("mul")
+def _flattened_product(e: LiteEditor, op: Op) -> Replacement | None:
+    """In 2.10, only `fc` has an int8 kernel."""
+    y = operand(op, "Y")
+    if second_steps(e, op) is None or e.rank(y) != 2 or e.releases.count_on("2.11"):
+        return None
+    return e.add("fc", operand(op), y, in_num_col_dims=op.attrs["x_num_col_dims"])
+
+
 def _spread_over_batches(e: LiteEditor, x: str, other: str) -> str:
     corners = part(e, part(e, other, -1, 0, 1), -2, 0, 1)
     return e.add("elementwise_mul", x, e.add("fill_any_like", corners, value=1.0))
 
 
-@rule("lookup_table_v2")
+@rule("lookup_table lookup_table_v2")
 def _lookup(e: LiteEditor, op: Op) -> Replacement | None:
-    """Lite restores the quantised table of the old one only."""
-    ids = operand(op, "Ids")
-    if e.shape(ids) == () or (e.quantising and e.shape(ids) is not None):
+    """Lite restores the quantised table of the old one only, and only by columns."""
+    ids, entry = operand(op, "Ids"), e.scaled(table := operand(op, "W"))
+    if entry and len(entry.shape) == 2 and entry.steps_along(1) is None and e.sole_use(table):
+        levels = e.weight(ScaledEntry(table, entry.stored, np.ones(1, np.float32), 1), table)
+        return e.add("elementwise_mul", result(e.again(op, W=levels)), result(e.again(op, W=entry.steps[:, None])))
+    is_new = op.type == "lookup_table_v2"
+    if is_new and (e.shape(ids) == () or ((e.quantising or entry) and e.shape(ids) is not None)):
         return e.again(op, "lookup_table", Ids=e.add("unsqueeze2", ids, axes=[-1]))
     return None
 
