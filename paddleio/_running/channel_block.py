@@ -8,20 +8,25 @@ import platform
 import numpy as np
 
 from .._ir.primitives.value import FLOAT32, Body, Node, Value
-from .._onnx.messages import OnnxModel
-from .._onnx.tuning.blocked.layout import DOMAIN
-from .runtime import new_session, session_options
+from .._onnx.messages import OnnxModel, parse_model
+from .._tensor.entry import ArrayEntry
+from .runtime import import_runtime, session_options
+
+_PIXEL = (1, 1, 1, 1)
 
 
 @functools.cache
 def channel_block() -> int:
-    """16 with AVX-512, 8 on other x86-64 CPUs, and 0 where there is no such layout."""
+    """16 with AVX-512, 8 on other x86-64 CPUs, and 0 where there is no such layout.
+
+    It is the number of filters to which the runtime's optimiser fills up a convolution that has one.
+    """
     if platform.machine().lower() not in ("x86_64", "amd64"):
         return 0
-    x, y = Value("x", FLOAT32, (1, 4, 1, 1)), Value("y", FLOAT32, None)
-    probe = OnnxModel(Body([x], [y], [Node(DOMAIN + "ReorderInput", [x], [y], {})]), 18).message.SerializeToString()
-    try:
-        session = new_session(probe, session_options(1, {}), ["CPUExecutionProvider"])
-        return int(session.run(None, {"x": np.zeros((1, 4, 1, 1), FLOAT32)})[0].shape[1])
-    except Exception:  # a build without these kernels; the runtime's errors share no other base
-        return 0
+    x, y = (Value(name, FLOAT32, _PIXEL) for name in "xy")
+    weight = Value("weight", FLOAT32, _PIXEL, ArrayEntry(np.ones(_PIXEL, FLOAT32)))
+    probe = OnnxModel(Body([x], [y], [Node("Conv", [x, weight], [y], {})]), 18).message.SerializeToString()
+    options = session_options(1, {})
+    compiler = import_runtime().ModelCompiler(options, probe, graph_optimization_level=options.graph_optimization_level)
+    filters: int = parse_model(compiler.compile_to_bytes()).graph.initializer[0].dims[0]
+    return filters if filters > 1 else 0
