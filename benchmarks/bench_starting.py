@@ -84,7 +84,7 @@ def in_parallel(report, scratch, name, program, shape, target):
 
 
 def branches(report, scratch):
-    targets = {4000: 1.3, 500: 0.95, 4: 0.95}  # short runs only have to lose nothing
+    targets = {4000: 1.3, 500: 1.3, 4: 0.95}  # short runs only have to lose nothing
     cases = {f"GRUs, {n} steps": (program_of("branches"), f"1x{n}x64", target) for n, target in targets.items()}
     cases["convolutions"] = (*saved(towers(4, 16, 16, 8), scratch / "towers.pdmodel"), 0.95)
     cases["ppocr_v4_det"] = (program_of("ppocr_v4_det"), DET, 0.95)
