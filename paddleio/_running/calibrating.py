@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._dtypes import Array, Shape
+from .._errors import FormatError
 from .._ir.graph import Graph
 from .._ir.levels import Levels, has_quantisers
 from .._ir.passes import optimize
@@ -50,13 +51,30 @@ def _copied(sample: Any) -> Any:
 def _run(graph: Graph, names: Sequence[str], samples: Sequence[Any], threads: int | None) -> Iterable[list[Array]]:
     from .runner import runner_of
 
-    return map(runner_of(graph, names, threads).run, samples)
+    runner = runner_of(graph, names, threads)
+    for number, sample in enumerate(samples, 1):
+        try:
+            yield runner.run(sample)
+        except FormatError as error:
+            raise FormatError(f"calibration sample {number:,}: {error.problem}", error.file) from None
+
+
+def _vary(samples: Sequence[Any]) -> bool:
+    """Whether any input has two finite values. Blank ones show nothing of the ranges that real ones reach."""
+    first: dict[object, Any] = {}
+    for sample in samples:
+        for name, given in sample.items() if isinstance(sample, Mapping) else [(None, sample)]:
+            array = np.asarray(given)
+            values = array[np.isfinite(array)] if array.dtype.kind == "f" else array.ravel()
+            if values.size and (values != first.setdefault(name, values[0])).any():
+                return True
+    return False
 
 
 def _observe(
     scheme: Scheme, runs: Iterable[list[Array]], names: Sequence[str], images: Collection[str]
 ) -> dict[str, Shape]:
-    """Gives the shapes in the last run. A value that is not always finite gets no range."""
+    """Gives the shapes in the last run. A value that is always 0, or not always finite, gets no range."""
     bounds, arrays, means = np.zeros((len(names), 2)), [], dict[str, list[Array]]()
     for arrays in runs:
         bounds = np.maximum(bounds, [(-x.min(initial=0), x.max(initial=0)) for x in arrays])
@@ -64,7 +82,7 @@ def _observe(
             if name in images and x.size:
                 means.setdefault(name, []).append(x.mean((0, 2, 3)))
     ranges = {name: (-low, high) for name, (low, high) in zip(names, bounds.tolist(), strict=True)}
-    scheme.ranges = {name: each for name, each in ranges.items() if math.isfinite(sum(each))}
+    scheme.ranges = {name: each for name, each in ranges.items() if math.isfinite(sum(each)) and any(each)}
     scheme.means = {name: np.mean(each, 0) for name, each in means.items() if name in scheme.ranges}
     return {name: x.shape for name, x in zip(names, arrays, strict=True)}
 
@@ -149,6 +167,10 @@ def quantised(
         from .saturation import products_saturate
     scheme = Scheme(target, products_saturate() if target == "predictor" else target == "onnx")
     sites, quantiser, shapes = sites_of(graph), Quantiser(graph, scheme), dict[str, Shape]()
+    unknown = "meets only zeros, or an infinity or a NaN" if samples else "has no calibration"
+    if samples and not _vary(samples):
+        list(_run(graph, graph.outputs, samples, threads))  # which refuses those that do not fit
+        samples, unknown = (), "has only blank calibration"
     weights = _roundable(graph, sites, is_untried=not samples)
     whole = [site for site in weights if site.kind != "other"]
     reasons = {site: "has no integer kernel" for site in weights if site.kind == "other"}
@@ -161,7 +183,7 @@ def quantised(
         images = {site.source for site in whole if site.kind != "product"}
         shapes = _observe(scheme, _run(graph, names, samples, threads), names, images)
     known = [site for site in whole if scheme.is_dynamic(site) or {site.source, site.end} <= scheme.ranges.keys()]
-    whole = narrow(known, "meets infinities or NaNs" if samples else "has no calibration")
+    whole = narrow(known, unknown)
     if target == "predictor":
         whole = narrow(gaining(graph, whole, shapes, may_saturate=scheme.may_saturate), "gains no speed")
     errors = {}

@@ -43,3 +43,13 @@ def test_scales_that_fit_no_axis_are_refused():
     graph = net.fetch(net.op("matmul_v2", X=net.input(2, 3), Y=weight, **scales))
     with pytest.raises(paddleio.UnsupportedError, match=f"matmul_v2 with 2 scales for {weight}"):
         net.run(graph)
+
+
+def test_a_shared_weight_keeps_the_scales_of_its_first_layer():
+    net, levels = Net(), np.int8([[127, -3], [5, 127]])
+    weight, x = net.weight(values=levels), net.weight(values=np.eye(2, dtype=np.float32))
+    for scales in [0.5, 0.25], [1.0, 1.0]:  # as WeightQuantization leaves them
+        x = net.op("mul", X=x, Y=weight, quantize_weight_bits=8, **{f"{weight}_quant_scale": scales})
+    (found,) = net.run(net.fetch(net.arithmetic("add", x, weight)))
+    floats = levels * [0.5, 0.25]
+    np.testing.assert_allclose(found, floats @ floats + floats, rtol=1e-6)

@@ -80,6 +80,25 @@ def test_a_float_model_becomes_int8(calibrated, tmp_path):
     assert len(predictor.quantization.int8) == (4 if calibrated else 1)
 
 
+@pytest.mark.parametrize("value", [0, 1, np.nan])
+def test_blank_calibration_leaves_activations_alone(value, tmp_path):
+    path, feeds = (net := float_net()).save(tmp_path), feeds_of(net)
+    blank = {name: np.full_like(array, value) for name, array in feeds.items()}
+    report = paddleio.convert(path, tmp_path / "m.onnx", quantize="int8", calibration=[blank, blank])
+    assert set(report.weights_only.values()) == {"has only blank calibration"}
+    assert error(in_onnx_runtime(tmp_path / "m.onnx", feeds)[0], paddleio.Predictor(path).run(feeds)[0]) < 0.04
+
+
+def test_a_state_that_calibration_leaves_at_zero_is_not_clipped_to_zero(tmp_path):
+    net = Net()
+    net.fetch(net.arithmetic("add", *(net.op("matmul_v2", X=net.input(4, 16), Y=net.weight(16, 16)) for _ in "xh")))
+    path, feeds = net.save(tmp_path), feeds_of(net)
+    start = {name: array * at for at, (name, array) in enumerate(feeds.items())}
+    report = paddleio.convert(path, tmp_path / "m.onnx", quantize="int8", calibration=[start])
+    assert len(report.int8) == len(report.weights_only) == 1
+    assert error(in_onnx_runtime(tmp_path / "m.onnx", feeds)[0], paddleio.Predictor(path).run(feeds)[0]) < 0.04
+
+
 def test_a_layer_that_loses_too_much_stays_float_and_is_reported(tmp_path):
     net = Net()
     first, uneven = net.rng.standard_normal((2, 16, 16), np.float32)
@@ -100,7 +119,7 @@ def test_a_layer_that_loses_too_much_stays_float_and_is_reported(tmp_path):
         ({"calibration": [1]}, "quantize must be 'int8' with calibration"),
         ({"quantize": "int8", "calibration": []}, "calibration is empty"),
         ({"quantize": "int8", "calibration": {"x": 1}}, "iterable of inputs"),
-        ({"quantize": "int8", "calibration": [np.zeros(3, np.float32)]}, "must be float32"),
+        ({"quantize": "int8", "calibration": [np.zeros(3, np.float32)]}, "calibration sample 1: .*must be float32"),
         ({"quantize": "int8", "dtype": "float16"}, "not both"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,10 @@ _BITS = {VarType.INT8: 8, VarType.INT16: 16}
 
 
 def settle_quantisation(e: Editor) -> None:
-    rewrite(e, _plain)
+    # Paddle rounds a shared weight again for each later layer, which therefore gets the scale 1.
+    ops = [op for op in e.graph.main.walk() if "quantize_weight_bits" in op.attrs]
+    first_layers = {name: op for op in reversed(ops) for name in scaled_weights(e.graph, op).values()}
+    rewrite(e, lambda e, op: _plain(e, op, first_layers))
 
 
 def loosely_declared(graph: Graph) -> tuple[set[str], set[str]]:
@@ -32,10 +36,10 @@ def loosely_declared(graph: Graph) -> tuple[set[str], set[str]]:
     return integers, scales
 
 
-def _plain(e: Editor, op: Op) -> Replacement | None:
+def _plain(e: Editor, op: Op, first_layers: Mapping[str, Op]) -> Replacement | None:
     if op.attrs.get("enable_int8"):
         raise Declined("int8 arithmetic")
-    return _with_float_weights(e, op) if "quantize_weight_bits" in op.attrs else None
+    return _with_float_weights(e, op, first_layers) if first_layers else None
 
 
 def _steps(op: Op, name: str) -> Any:
@@ -64,11 +68,17 @@ def scaled_weights(graph: Graph, op: Op) -> dict[str, str]:
     return {slot: name for slot, name in integers.items() if name + _SCALES_OF_WEIGHT in op.attrs}
 
 
-def _with_float_weights(e: Editor, op: Op) -> Replacement | None:
+def _with_float_weights(e: Editor, op: Op, first_layers: Mapping[str, Op]) -> Replacement | None:
     """Only the weights were quantised, to make the file smaller."""
-    axis = QUANTISED_LAYERS[op.type][3] if op.type in QUANTISED_LAYERS else 1
-    if not (scaled := scaled_weights(e.graph, op)):
+    scaled = {slot: name for slot in op.inputs if (name := only(op.inputs, slot)) in first_layers}
+    if not scaled or op.blocks:
         return None
-    floats = {slot: _dequantised(e, name, _steps(op, name + _SCALES_OF_WEIGHT), axis) for slot, name in scaled.items()}
+
+    def restored(name: str) -> str:
+        layer = first_layers[name]
+        axis = QUANTISED_LAYERS[layer.type][3] if layer.type in QUANTISED_LAYERS else 1
+        return _dequantised(e, name, _steps(layer, name + _SCALES_OF_WEIGHT), axis)
+
+    floats = {slot: restored(name) for slot, name in scaled.items()}
     marks = ["quantize_weight_bits", "quantization_type", *(name + _SCALES_OF_WEIGHT for name in scaled.values())]
     return e.again(op, **floats, **dict.fromkeys(marks))
