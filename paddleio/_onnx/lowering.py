@@ -20,6 +20,7 @@ from .inputs import lod_name as lod_name
 from .naming import name_after_variables
 from .opsets import check_expressible, compose, respell
 from .tuning import merge_convolutions, tune
+from .tuning.guards import guard_kernels
 
 if TYPE_CHECKING:
     from .integers.codes import LevelLowering
@@ -161,6 +162,7 @@ def _finish(g: Builder, block: int, *, running: bool, has_integers: bool) -> Non
         compose(g)
         if g.graph.optimised:
             tune(g, block)
+        guard_kernels(g)
     else:
         from .plain import make_plain, state_defaults  # a Predictor starts sooner without them
 

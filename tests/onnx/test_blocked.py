@@ -135,3 +135,26 @@ def test_filters_start_on_a_cache_line():
     main = lower(graph, declared_inputs(graph), graph.outputs, 18, running=True, block=16)
     filters = [entry.read(name) for name, entry in OnnxModel(main, 18).large.items()]
     assert [each.ctypes.data % 64 for each in filters] == [0, 0]
+
+
+def pooled_by(net, x, size, stride, kind="max"):
+    return net.op("pool2d", X=x, pooling_type=kind, ksize=[size] * 2, strides=[stride] * 2, paddings=[0, 0])
+
+
+@pytest.mark.parametrize("optimized", [True, False])
+@pytest.mark.parametrize(("kind", "channels"), [("max", 16), ("avg", 9)])
+def test_an_image_too_low_for_a_pool_is_refused(tmp_path, optimized, kind, channels):
+    net = Net()
+    net.fetch(pooled_by(net, net.conv(net.input(1, 3, 4, 4), 3, channels, 1), 3, 2, kind))
+    predictor = paddleio.Predictor(net.save(tmp_path), optimize=optimized)
+    with pytest.raises(paddleio.FormatError, match="height 1 is too small for its window"):
+        predictor.run(np.ones((1, 3, 1, 8), np.float32))
+    assert predictor.run(np.ones((1, 3, 2, 8), np.float32))[0].shape == (1, channels, 1, 3)
+
+
+def test_a_pool_wider_than_its_image_leaves_one_pixel():
+    net = Net()
+    image = net.conv(net.input(1, 16, 2, 2), 16, 16, 1)
+    x = pooled(net, image)
+    grown = net.conv(pooled_by(net, x, 2, 2), 16, 16, 2, 1)  # 2 by 2, and so no gate
+    net.assert_same(optimize(net.fetch(net.arithmetic("mul", image, grown))))

@@ -29,7 +29,7 @@ Size = int | Extent
 def slid(size: Size, margin: int, stride: int) -> Size:
     """What is left of `size` after a window that is `margin` wider than its padding."""
     if isinstance(size, int):
-        return (size - margin) // stride + 1
+        return int((size - margin) / stride) + 1  # towards zero, as in Paddle and the runtime
     return Extent(size.origin, size.offset + (stride - margin) * size.divisor, size.divisor * stride)
 
 
