@@ -36,7 +36,7 @@ _FIRST_TO_MAP_PACKED = [1, 32]  # earlier releases of the runtime crash on the p
 _CPU = ["CPUExecutionProvider"]
 
 
-class _OvertakenError(Exception):
+class _NotToBeStoredError(Exception):
     pass
 
 
@@ -117,9 +117,9 @@ class Cache:
                 named = os.path.join(os.path.dirname(staged), os.path.basename(path))
                 _finish(named, fill(named))
                 if _read(path):  # those who have mapped that one are to share it with us
-                    raise _OvertakenError
+                    raise _NotToBeStoredError
                 os.replace(named, staged)
-        except _OvertakenError:
+        except _NotToBeStoredError:
             pass
         except Exception as error:  # the runtime's errors share no other base
             self._is_writable = False
@@ -172,6 +172,10 @@ def _prepared_into(model: Loadable, path: str) -> bytes:
     try:
         return _saved(model, path, _OPTIMISED, {})
     except Exception:  # some of its fusions give a name twice to values of sub-graphs, which it refuses on loading
+        try:
+            model.load(_CPU, 1, AS_IT_IS)
+        except Exception:  # as for an input that the program cannot take, which is no fault of the folder
+            raise _NotToBeStoredError from None
         return _saved(model, path, b"", AS_IT_IS)
 
 

@@ -306,3 +306,13 @@ def test_processes_start_at_once_share_one_file_and_fork(tmp_path):
                 print(file=process.stdin, flush=True)
     assert [(process.communicate(), process.returncode) for process in processes] == [(("", None), 0)] * 3
     assert len(os.listdir(tmp_path / "cache")) == 4
+
+
+def test_an_input_that_fails_is_not_blamed_on_the_folder(tmp_path, recwarn):
+    net = Net()
+    x = net.given(np.zeros((1, 2, 4), "f4"), (-1, -1, 4))
+    net.fetch(net.op("reshape2", X=net.op("matmul_v2", X=x, Y=net.weight(4, 4)), shape=[0, 0, 2, -1]))
+    predictor = paddleio.Predictor(net.save(tmp_path), cache=tmp_path / "cache")
+    with pytest.raises(paddleio.FormatError, match="the program failed"):
+        predictor.run(np.zeros((2, 0, 4), "f4"))
+    assert not [each for each in recwarn if each.category is paddleio.PaddleIOWarning]
