@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..attributes import NEVER_EMPTY
 from ..lowering.builder import Builder
 from ..lowering.flow import repeat
 from ..lowering.ragged import Ragged
@@ -53,7 +54,7 @@ def _layer(
 ) -> list[Value]:
     """ONNX Runtime has these nodes for float32 only, and crashes on no steps or no sequences."""
     steps, count = g.dim(x, 0), g.dim(x, 1)
-    may_be_empty = not all(x.dims[:2])
+    may_be_empty = not all(x.dims[:2]) and (0 in x.dims or NEVER_EMPTY not in g.op.notes)
 
     def filled(value: Value | None, *axes: int, dtype: Any = FLOAT32) -> Value | None:
         if value is None or not (axes and may_be_empty):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 from ...._dtypes import Shape, VarType
+from ...._ir.attributes import NEVER_EMPTY
 from ...._ir.builder import Operand
 from ...._ir.decomposing import decompose
 from ...._ir.editor import Editor
@@ -155,6 +156,7 @@ class LiteEditor(Editor):
     def decomposed(self, op: Op, *avoided: str) -> Replacement:
         """`op` as its lowering defines it, in the plainest forms of Lite's operators but those `avoided`."""
         origins, start = op.notes.get(_ORIGINS, ()), len(self.ops)
+        op.notes[NEVER_EMPTY] = True  # most kernels mishandle those anyway
         lacking = {*avoided, *(origins if op.type in origins else ())}  # or it would come back without end
         if op.type != "masked_select":  # where nothing is true, it makes an empty tensor
             lacking.add("where_index")
