@@ -19,7 +19,7 @@ from .lite_sparse import as_convolution
 
 _INT8 = "2"  # the precision in a kernel's name
 _UP_TO_2_6 = ("input_scale", "weight_scale", "output_scale")  # later ones are named after their slots
-_MARK = re.compile(rf"\w+\d_(scale|threshold)|enable_int8|{'|'.join(_UP_TO_2_6)}")
+_MARK = re.compile(rf"\w+\d_(\w+put_)?(scale|threshold)|enable_int8|{'|'.join(_UP_TO_2_6)}")
 
 
 def settle_lite_int8(e: Editor) -> None:
