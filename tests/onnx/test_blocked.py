@@ -158,3 +158,13 @@ def test_a_pool_wider_than_its_image_leaves_one_pixel():
     x = pooled(net, image)
     grown = net.conv(pooled_by(net, x, 2, 2), 16, 16, 2, 1)  # 2 by 2, and so no gate
     net.assert_same(optimize(net.fetch(net.arithmetic("mul", image, grown))))
+
+
+@pytest.mark.parametrize("bounded", ["relu6", "sigmoid"])
+def test_an_infinite_pixel_does_not_leak_through_the_filling(bounded):
+    net = Net()
+    x = net.input(1, 3, 4, 4)
+    net.feeds[x].data[0, 1, 2, 2] = np.inf
+    graph = optimize(net.fetch(net.conv(net.op(bounded, X=net.conv(x, 3, 9, 1)), 9, 5, 1)))
+    assert np.isfinite(net.run(graph)[0].data).all()
+    net.assert_same(graph)

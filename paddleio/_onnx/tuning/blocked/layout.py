@@ -38,7 +38,7 @@ def sizes_of(x: Value) -> tuple[Size, ...]:
 
 
 class Twin(NamedTuple):
-    """The blocked form of an image. The channels that fill its last block hold finite values that nothing uses."""
+    """The blocked form of an image. Nothing uses the channels that fill its last block: they are finite if it is."""
 
     value: Value
     sizes: tuple[Size, ...]  # batch, height and width

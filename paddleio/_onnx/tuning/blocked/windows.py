@@ -19,7 +19,10 @@ _LINE = 16  # floats in a cache line
 
 
 class _Filter(DecodedEntry):
-    """A weight [O, I, H, W], filled up with zeros and laid out as [O / outputs, I / inputs, H, W, inputs, outputs]."""
+    """A weight [O, I, H, W], filled up and laid out as [O / outputs, I / inputs, H, W, inputs, outputs].
+
+    Further inputs weigh nothing. Further outputs repeat the last, since zeros would make NaN of an infinite pixel.
+    """
 
     def __init__(self, weight: Value, inputs: int, outputs: int) -> None:
         self._weight, self._blocks = weight, (outputs, inputs)
@@ -37,7 +40,9 @@ class _Filter(DecodedEntry):
     def decode(self, target: Array, first: int) -> None:
         weight, (outputs, inputs) = np.asarray(self._weight.const), self._blocks
         if weight.shape != self.shape:
-            weight = np.pad(weight, [(0, full - size) for full, size in zip(self.shape, weight.shape, strict=True)])
+            given, weight = weight, np.zeros(self.shape, FLOAT32)
+            weight[: len(given), : given.shape[1]] = given
+            weight[len(given) :] = weight[len(given) - 1]
         laid = weight.reshape(len(weight) // outputs, outputs, -1, inputs, *weight.shape[2:]).transpose(
             0, 2, 4, 5, 3, 1
         )
@@ -74,9 +79,8 @@ def conv(m: Blocker, node: Node) -> Value | None:
         attrs = {**attrs, "group": m.filled(groups) if is_depthwise else groups}
     operands = [source, m.g.weight(weight.name, _Filter(weight, input_block, m.block))]
     if bias:
-        filled = np.zeros(m.filled(outputs), FLOAT32)
-        filled[:outputs] = bias.const
-        operands.append(m.g.const(filled))
+        filled = np.take(np.asarray(bias.const), np.arange(m.filled(outputs)), mode="clip")
+        operands.append(m.g.const(filled, FLOAT32))
     return m.plain(m.add("Conv", operands, m.shape_for(y), **attrs), y, _slid_sizes(sizes, kernel, attrs))
 
 
