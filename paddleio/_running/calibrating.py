@@ -18,7 +18,7 @@ from .._ir.quantisation_report import QuantizationReport
 from .._ir.quantising.floats import Quantiser, Scheme, Site, report_of, rounded, sites_of
 from .._ir.quantising.gains import gaining
 
-MOST_ERROR = 0.04  # at the outputs and the last layers, relative to their spread
+MOST_ERROR = 0.035  # at the outputs and the last layers, relative to their spread
 _MOST_WEIGHT_ERROR = 0.03  # of a weight itself, where there are no inputs to try it on
 _TRIALS, _RANKING_TRIALS = 16, 4  # the inputs that errors are measured on
 _MOST_GROUPS = 48  # of layers that are tried one at a time
@@ -186,6 +186,7 @@ def quantised(
     whole = narrow(known, unknown)
     if target == "predictor":
         whole = narrow(gaining(graph, whole, shapes, may_saturate=scheme.may_saturate), "gains no speed")
+        weights = whole or weights  # beside layers that gain, rounding the others would only add error
     errors = {}
     if samples:
         trials = _Trials(graph, sites, samples, threads)
@@ -193,20 +194,24 @@ def quantised(
         def error(weights: Sequence[Site], whole: Sequence[Site], count: int = _TRIALS) -> float:
             return max(trials.errors(quantiser.quantised(weights, whole, trials.names), count).values(), default=0)
 
-        if error(weights, whole) > MOST_ERROR:
+        def alone(some: Sequence[Site]) -> float:
+            return error((), some, _RANKING_TRIALS)
+
+        if target == "predictor" and whole:
+            weights = whole = narrow(_within(whole, MOST_ERROR, lambda some: error((), some), alone), _LOSES)
+        elif error(weights, whole) > MOST_ERROR:
+            budget = MOST_ERROR * 0.9  # which leaves some to the activations
             weights = _within(
-                weights, MOST_ERROR * 0.9, lambda some: error(some, ()), lambda some: error(some, (), _RANKING_TRIALS)
+                weights, budget, lambda some: error(some, ()), lambda some: error(some, (), _RANKING_TRIALS)
             )
+            reasons.update(dict.fromkeys(set(sites) - set(weights), _LOSES))
             whole = [site for site in whole if site in weights]
-            kept = _within(
-                whole, MOST_ERROR, lambda some: error(weights, some), lambda some: error((), some, _RANKING_TRIALS)
-            )
-            whole = narrow(kept, _LOSES)
+            whole = narrow(_within(whole, MOST_ERROR, lambda some: error(weights, some), alone), _LOSES)
         errors = trials.errors(quantiser.quantised(weights, whole, trials.names))
     report = QuantizationReport(
         [site.weight for site in sites if site in whole],
         {site.weight: reasons[site] for site in sites if site in weights and site not in whole},
-        {site.weight: _LOSES for site in sites if site not in weights},
+        {site.weight: reasons.get(site, _LOSES) for site in sites if site not in weights},
         {name: errors[name] for name in graph.outputs if name in errors},
     )
     return quantiser.quantised(weights, whole), report

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._dtypes import VarType
 from ..._errors import UnsupportedError
+from ..._ir.levels import SIGNED
 from ..._ir.lowering.builder import Builder
 from ..._ir.primitives.pruning import drop_unused
 from ..._ir.primitives.rewriting import Rewriter, bodies
@@ -181,6 +182,8 @@ def place_quantisers(g: Builder) -> None:
     )
     drop_unused(g.main)
     _restore_weights(g)
-    Rewriter(g).rewrite([("DequantizeLinear", _hidden_from_mnn)], main_only=True)
+    # Hiding costs other runtimes their fusions, and a model that was calibrated, with unsigned levels, is for speed.
+    if all(op.attrs.get("lowest", SIGNED) == SIGNED for op in g.graph.main.ops):
+        Rewriter(g).rewrite([("DequantizeLinear", _hidden_from_mnn)], main_only=True)
     drop_unused(g.main)
     _Placer(g).rewrite([("MaxPool", _hidden_from_opencv)], main_only=True)
