@@ -209,9 +209,9 @@ def quantised(
             whole = narrow(_within(whole, MOST_ERROR, lambda some: error(weights, some), alone), _LOSES)
         errors = trials.errors(quantiser.quantised(weights, whole, trials.names))
     report = QuantizationReport(
-        [site.weight for site in sites if site in whole],
-        {site.weight: reasons[site] for site in sites if site in weights and site not in whole},
-        {site.weight: reasons.get(site, _LOSES) for site in sites if site not in weights},
+        [site.name for site in sites if site in whole],
+        {site.name: reasons[site] for site in sites if site in weights and site not in whole},
+        {site.name: reasons.get(site, _LOSES) for site in sites if site not in weights},
         {name: errors[name] for name in graph.outputs if name in errors},
     )
     return quantiser.quantised(weights, whole), report

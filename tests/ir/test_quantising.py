@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 from graphs import Net
-from slim_nets import error, feeds_of, linear, rounded, slim_net
+from slim_nets import error, feeds_of, levels, linear, rounded, slim_net
 
 import paddleio
 
@@ -127,3 +127,11 @@ def test_bad_arguments_write_nothing(options, problem, tmp_path):
     with pytest.raises((ValueError, TypeError), match=problem):
         paddleio.convert(float_net().save(tmp_path), tmp_path / "m.onnx", **options)
     assert not (tmp_path / "m.onnx").exists()
+
+
+def test_a_float_input_of_an_int8_weight_is_not_rounded(tmp_path):
+    net = Net()
+    net.fetch(net.op("matmul_v2", X=net.input(2, 5, 128), Y=levels(net, 128, 64, axis=1)))
+    paddleio.convert(path := net.save(tmp_path), tmp_path / "m.onnx")
+    (exact,) = paddleio.Predictor(path, optimize=False).run(feeds_of(net))
+    assert error(in_onnx_runtime(tmp_path / "m.onnx", feeds_of(net))[0], exact) < 1e-5

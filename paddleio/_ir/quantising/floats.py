@@ -34,6 +34,11 @@ class Site(NamedTuple):
     end: str  # the result, after any ReLU that alone reads it
     size: int
 
+    @property
+    def name(self) -> str:
+        """That of the weight in the file, before anything was folded into it."""
+        return self.weight.partition(".scaled")[0]
+
 
 @dataclass
 class Scheme:

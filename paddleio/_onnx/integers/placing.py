@@ -135,7 +135,10 @@ def _hidden_from_opencv(r: _Placer, node: Node) -> list[Value] | None:
 
 
 def _restored(g: Builder, value: Value, *, at_once: bool) -> Value:
-    """ONNX Runtime multiplies out a Cast and a Mul when it loads a file, but a DequantizeLinear in every run."""
+    """ONNX Runtime multiplies out a Cast and a Mul when it loads a file.
+
+    It runs a DequantizeLinear each time, and before a MatMul takes it as leave to round the other operand too.
+    """
     entry = value.entry
     assert isinstance(entry, ScaledEntry)
     levels = g.weight(value.name, entry.stored)
@@ -155,9 +158,7 @@ def _restore_weights(g: Builder) -> None:
         for at, value in enumerate(node.inputs):
             if value and _is_scaled(value):
                 if value.name not in restored:
-                    restored[value.name] = _restored(
-                        g, value, at_once=not (on_codes or node.type in ("MatMul", "Gemm"))
-                    )
+                    restored[value.name] = _restored(g, value, at_once=not on_codes)
                 node.inputs[at] = restored[value.name]
         if node.type == "DequantizeLinear":
             node.attrs.pop("high", None)
