@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._ir.lowering.assertions import FAILURE_MARK
 from .._ir.lowering.builder import Builder
 from .._ir.primitives.rewriting import bodies
 
@@ -10,6 +11,7 @@ def name_after_variables(g: Builder) -> None:
     """A value that is several variables takes the first name, and the steps within an operator keep theirs."""
     nodes = [node for body in bodies(g.main) for node in body.nodes]
     free = {value.name for node in g.main.nodes for value in node.outputs} - {value.name for value in g.main.outputs}
+    free = {name for name in free if FAILURE_MARK not in name}  # a runtime's error is to show it
     # A profile needs the node that does the work. The one that restores the usual layout may be pruned.
     twins = {
         node.outputs[0].name: x.name for node in nodes if node.type.endswith(":ReorderOutput") and (x := node.inputs[0])
