@@ -97,6 +97,8 @@ oracle-arm: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/
 	test -d "$(LITE_ARM)"
 	SHARED=$(SHARED) LITE_ARM=$(LITE_ARM) LITE_ARM_RELEASE=$(LITE_ARM_RELEASE) $(BIN)/python -m pytest -q \
 	    tests/oracle/test_lite_runtimes.py tests/oracle/test_lite_reading.py -k "arm-2. or page_is_read"
+	SHARED=$(SHARED) LITE_ARM=$(LITE_ARM) LITE_ARM_RELEASE=$(LITE_ARM_RELEASE) $(BIN)/python -m pytest -q \
+	    tests/oracle/test_lite_int8.py -k arm-2.
 
 IN_RUNTIMES := tests/oracle/test_runtimes.py tests/oracle/test_spellings.py
 
