@@ -52,6 +52,22 @@ def test_old_opsets_take_one_scale_for_a_weight_or_the_simulation(tmp_path):
         assert error(in_onnx_runtime(tmp_path / "m.onnx", feeds)[0], exact) < 0.01
 
 
+def test_a_matrix_is_stored_once_and_multiplied_in_signed_halves(tmp_path):
+    net = Net()
+    levels = net.rng.choice(np.int8([-128, -127, 1, 127]), (256, 128))
+    weight = linear(net, "dequantize", net.weight(values=levels), np.linspace(1, 2, 128), 1)
+    net.fetch(net.op("matmul_v2", X=rounded(net, net.input(2, 3, 256), 3), Y=weight))
+    paddleio.convert(path := net.save(tmp_path), target := tmp_path / "m.onnx")
+    found, kernels = in_onnx_runtime(target, feeds := feeds_of(net))
+    assert error(found, paddleio.Predictor(path, optimize=False).run(feeds)[0]) < 1e-5
+    assert kernels["MatMulIntegerToFloat"] == 1
+    assert target.stat().st_size < 1.2 * levels.size
+    stored = onnx.load(f"{target}.optimised", format="protobuf").graph.initializer
+    (halves,) = [onnx.numpy_helper.to_array(each) for each in stored if len(each.dims) == 2]
+    assert halves.dtype == np.int8  # beside unsigned ones, OpenVINO rounds the input anew
+    assert np.abs(halves).max() == 64  # which cannot saturate
+
+
 def test_a_bias_that_dwarfs_its_weights_does_not_overflow(tmp_path):
     net = Net()
     weight = linear(net, "dequantize", net.weight(values=np.full((2, 4, 1, 1), 100, np.int8)), [1e-12, 0], 0)

@@ -12,7 +12,7 @@ from ..._ir.levels import SIGNED
 from ..._ir.lowering.builder import Builder
 from ..._ir.primitives.pruning import drop_unused
 from ..._ir.primitives.rewriting import Rewriter, bodies
-from ..._ir.primitives.value import FLOAT32, Node, Value
+from ..._ir.primitives.value import FLOAT32, INT32, Node, Value
 from ..._tensor.scaled import ScaledEntry
 from .codes import Codes, Weight, clip_of, codes_of, is_depthwise, number, weight_of
 
@@ -36,10 +36,16 @@ def _dequantised(g: Builder, levels: Any, steps: Any, axis: int) -> Value:
     return g.DequantizeLinear(stored, steps, zeros, axis=axis)
 
 
+def _cast_on_loading(g: Builder, levels: Value, dtype: Any) -> Value:
+    result = g.unfolded("Cast", levels, like=levels.typed(levels.shape, dtype))
+    g.main.nodes[-1].attrs["to"] = dtype
+    return result
+
+
 def _multiplied_out(g: Builder, levels: Value, steps: Value) -> Value:
-    floats = g.unfolded("Cast", levels, like=levels.typed(levels.shape, FLOAT32))
-    g.main.nodes[-1].attrs["to"] = FLOAT32
-    return g.Mul(floats, steps)
+    """OpenVINO would round the other operand of a matrix that is cast straight from 8 bits."""
+    wide = _cast_on_loading(g, levels, INT32) if levels.rank == 2 else levels
+    return g.Mul(_cast_on_loading(g, wide, FLOAT32), steps)
 
 
 class _Placer(Rewriter):
@@ -66,13 +72,19 @@ def _unsaturated(r: _Placer, node: Node, x: Codes, weight: Weight) -> tuple[Valu
     g, source, (levels, steps, axis) = r.g, node.inputs[0], weight
     if is_depthwise(weight, node) or not weight.saturates(x.high):
         return source, _dequantised(g, levels, steps, axis)
-    if axis:  # unsigned levels are widened first, but OpenVINO may then compute in float
-        return source, _dequantised(g, weight.unsigned(), steps, 1)
-    if levels.size <= r.room and node.attrs["group"] == 1:  # the input twice, with half of each level
+
+    def twice(along: int) -> Value:
+        """The input, to meet half of each level."""
+        codes = g.QuantizeLinear(g.Concat(source, source, axis=along), x.step, x.zero)
+        return g.DequantizeLinear(codes, x.step, x.zero)
+
+    if axis:  # beside an unsigned matrix, OpenVINO would round the input anew
+        whole = _cast_on_loading(g, g.const(levels), INT32)
+        half = g.Div(whole, 2)
+        return twice(-1), _dequantised(g, g.cast(g.Concat(half, g.Sub(whole, half), axis=0), levels.dtype), steps, 1)
+    if levels.size <= r.room and node.attrs["group"] == 1:
         r.room -= levels.size
-        twice = g.QuantizeLinear(g.Concat(source, source, axis=1), x.step, x.zero)
-        halves = np.concatenate([levels >> 1, levels - (levels >> 1)], 1)
-        return g.DequantizeLinear(twice, x.step, x.zero), _dequantised(g, halves, steps, 0)
+        return twice(1), _dequantised(g, np.concatenate([levels >> 1, levels - (levels >> 1)], 1), steps, 0)
     last = _dequantised(g, np.moveaxis(weight.unsigned(), 0, 3).copy(), steps, 3)  # where MNN takes the steps to be
     return source, g.Transpose(last, perm=[3, 0, 1, 2])
 
