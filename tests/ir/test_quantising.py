@@ -151,3 +151,14 @@ def test_a_float_input_of_an_int8_weight_is_not_rounded(tmp_path):
     paddleio.convert(path := net.save(tmp_path), tmp_path / "m.onnx")
     (exact,) = paddleio.Predictor(path, optimize=False).run(feeds_of(net))
     assert error(in_onnx_runtime(tmp_path / "m.onnx", feeds_of(net))[0], exact) < 1e-5
+
+
+def test_a_float_weight_stays_exact_behind_a_quantised_input(tmp_path):
+    net = Net()
+    product = net.op("matmul_v2", X=rounded(net, net.input(8, 16), 3), Y=net.weight(16, 16))
+    weight = linear(net, "dequantize", net.weight(values=np.eye(16, dtype=np.int8)), [127], -1)
+    net.fetch(net.op("matmul_v2", X=product, Y=weight))
+    paddleio.convert(path := net.save(tmp_path), tmp_path / "m.onnx")
+    found, kernels = in_onnx_runtime(tmp_path / "m.onnx", feeds := feeds_of(net))
+    assert error(found, paddleio.Predictor(path, optimize=False).run(feeds)[0]) < 1e-5
+    assert not kernels["Cast"]  # OpenCV 4 holds codes as signed, and would cast those

@@ -96,11 +96,10 @@ def _layer(r: _Placer, node: Node) -> Value | None:
         return None
     x, weight = r.source(source), None if node.type == "ConvTranspose" else weight_of(node)
     if not x or not weight or (g.opset < _PER_CHANNEL_OPSET and len(set(weight.steps.tolist())) > 1):
-        if not (stored and stored.entry and (x := codes_of(r, source))):
+        if not (stored and stored.entry and codes_of(r, source)):
             return None
-        # Behind a DequantizeLinear, ONNX Runtime would round the float weight itself.
-        levels = g.Sub(g.cast(x.codes, FLOAT32), g.cast(x.zero, FLOAT32))
-        return g.node(node.type, g.Mul(levels, x.step), stored, *bias, **node.attrs)[0]
+        # Behind a DequantizeLinear, ONNX Runtime would round the float weight itself. OpenCV 4 miscasts codes.
+        return g.node(node.type, g.Mul(g.Add(source, source), 0.5), stored, *bias, **node.attrs)[0]
     if bias:  # it stays float, since ONNX Runtime may change the input's step before it rounds the bias
         weight, _ = weight.with_bias(bias[0], x)
     return g.node(node.type, *_unsaturated(r, node, x, weight), *bias, **node.attrs)[0]
