@@ -25,6 +25,7 @@ from .._program import read_graph
 from .._running.input_files import inputs_in_files
 from .._running.predictor import Predictor, graph_of
 from .._tensor.names import renames
+from .._tensor.values import DenseTensor
 from .judging import EXACT, LOSSY, Outcome, Tolerance, judge
 from .probing import Trial, choose_trials
 from .real_programs import Interpreter, UnavailableError, find_interpreter
@@ -62,6 +63,11 @@ def verify(model: Contents, source: Source, target: str, options: Mapping[str, A
         part = _part_of(model, options)
         predictor = Predictor(part, optimize=False)
         given = inputs_in_files(request.input_files, predictor)
+        rename = renames(options.get("rename") or {}, predictor.input_names)
+        if not given and (samples := options.get("calibration")):  # made-up inputs may lie outside their range
+            first, names = samples[0], predictor.input_names
+            arrays = {name: first[rename.get(name, name)] if isinstance(first, Mapping) else first for name in names}
+            given = {name: x if isinstance(x, DenseTensor) else DenseTensor(x) for name, x in arrays.items()}
         shapes = {name: shape for name, shape in (options.get("input_shapes") or {}).items() if name not in given}
         trials = choose_trials(predictor, given, shapes)
         try:
@@ -71,7 +77,6 @@ def verify(model: Contents, source: Source, target: str, options: Mapping[str, A
                 raise cannot_serve(python, "the source", reason) from None
             expected = Side(f"the source program, unoptimised ({reason}), in paddleio", [t.outputs for t in trials])
 
-        rename = renames(options.get("rename") or {}, predictor.input_names)
         with _reported_as(target, python):
             found = run_written([{rename.get(name, name): x for name, x in trial.inputs.items()} for trial in trials])
         del run_written  # Windows cannot remove a mapped file

@@ -10,6 +10,7 @@ from graphs import Net
 from slim_nets import error, feeds_of, levels, linear, rounded, slim_net
 
 import paddleio
+from paddleio._cli import main
 
 
 def float_net():
@@ -162,3 +163,22 @@ def test_a_float_weight_stays_exact_behind_a_quantised_input(tmp_path):
     found, kernels = in_onnx_runtime(tmp_path / "m.onnx", feeds := feeds_of(net))
     assert error(found, paddleio.Predictor(path, optimize=False).run(feeds)[0]) < 1e-5
     assert not kernels["Cast"]  # OpenCV 4 holds codes as signed, and would cast those
+
+
+@pytest.mark.parametrize("reshaped", [False, True])
+def test_two_roundings_in_a_row_both_happen(reshaped, tmp_path):
+    net = Net()
+    x = rounded(net, net.input(8, 16), 30)
+    x = rounded(net, net.op("reshape2", X=x, shape=[2, 4, 16]) if reshaped else x, 3)
+    weight = linear(net, "dequantize", net.weight(values=np.eye(16, dtype=np.int8)), [127], -1)
+    net.fetch(net.op("matmul_v2", X=x, Y=weight))
+    paddleio.convert(path := net.save(tmp_path), tmp_path / "m.onnx")
+    found, _ = in_onnx_runtime(tmp_path / "m.onnx", feeds := feeds_of(net))
+    assert error(found, paddleio.Predictor(path, optimize=False).run(feeds)[0]) < 1e-5
+
+
+def test_a_calibrated_file_is_verified_on_a_sample(tmp_path):
+    path, (image,) = (net := float_net()).save(tmp_path), feeds_of(net).values()
+    np.save(sample := tmp_path / "x.npy", image / 100)  # made-up inputs would be clipped
+    arguments = ["convert", path, tmp_path / "m.onnx", "--quantize", "int8", "--calibration", sample, "--verify"]
+    assert main(list(map(str, arguments))) == 0

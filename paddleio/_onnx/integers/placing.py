@@ -48,6 +48,11 @@ def _multiplied_out(g: Builder, levels: Value, steps: Value) -> Value:
     return g.Mul(_cast_on_loading(g, wide, FLOAT32), steps)
 
 
+def _as_plain_floats(g: Builder, x: Value | None) -> Value:
+    """The same values, which no runtime traces to their quantiser. OpenCV 4 would get a Cast of the codes wrong."""
+    return g.Mul(g.Add(x, x), 0.5)
+
+
 class _Placer(Rewriter):
     g: Builder
 
@@ -98,8 +103,8 @@ def _layer(r: _Placer, node: Node) -> Value | None:
     if not x or not weight or (g.opset < _PER_CHANNEL_OPSET and len(set(weight.steps.tolist())) > 1):
         if not (stored and stored.entry and codes_of(r, source)):
             return None
-        # Behind a DequantizeLinear, ONNX Runtime would round the float weight itself. OpenCV 4 miscasts codes.
-        return g.node(node.type, g.Mul(g.Add(source, source), 0.5), stored, *bias, **node.attrs)[0]
+        # Behind a DequantizeLinear, ONNX Runtime would round the float weight itself.
+        return g.node(node.type, _as_plain_floats(g, source), stored, *bias, **node.attrs)[0]
     if bias:  # it stays float, since ONNX Runtime may change the input's step before it rounds the bias
         weight, _ = weight.with_bias(bias[0], x)
     return g.node(node.type, *_unsaturated(r, node, x, weight), *bias, **node.attrs)[0]
@@ -125,6 +130,8 @@ def _quantiser(r: _Placer, node: Node) -> Value:
         x = g.node(clip.type, signed, *clip.inputs[1:])[0]
     elif high < 255 or (low and not after_layer):
         x = g.Clip(x, (low - offset) * unit, (high - offset) * unit)
+    elif not clip and (before := r.source(x)) and (number(before.step), number(before.zero)) != (unit, offset):
+        x = _as_plain_floats(g, x)  # or ONNX Runtime makes one rounding of the two, with a step of its own
     return g.QuantizeLinear(x, step, zero)
 
 
