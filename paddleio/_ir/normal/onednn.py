@@ -111,6 +111,7 @@ def _layer(e: Editor, op: Op) -> Replacement | None:
         if floats is None or (len(steps) > 1 and floats.shape[axis : axis + 1] != steps.shape):
             raise Declined(f"{len(steps):,} scales for {name}")
         scales = Levels(name, np.array(op.attrs.get("Scale_weights", 1), np.float32), axis).spread(floats.ndim)
+        scales[np.isinf(scales)] = 0  # that of a channel of zeros
         levels = store_levels(e, name, np.clip(np.rint(floats * scales), -128, 127), op)
         operands[weight] = dequantise(e, levels, steps, axis=axis)
     return _finished(e, op, _plain(e, op, op_type, **operands), is_int8)
