@@ -5,9 +5,6 @@ Arguments choose among the parts: export, networks, latency and lowering. The mo
 
 import os
 import statistics
-import sys
-import tempfile
-from pathlib import Path
 
 from contests import (
     CLS,
@@ -23,7 +20,7 @@ from contests import (
     program_of,
     run_quietly,
 )
-from harness import Report, compile_package, race
+from harness import race, run_parts
 from programs import towers
 
 import paddleio
@@ -126,15 +123,5 @@ def lowering(report, scratch):
         report.row(f"{work}, 10,000 operators", measured, "at most 13x", growth <= 13)
 
 
-def main():
-    parts = {"export": exporting, "networks": networks, "latency": latency, "lowering": lowering}
-    report = Report()
-    compile_package()
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in sys.argv[1:] or parts:
-            parts[name](report, Path(scratch))
-    report.finish()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts({"export": exporting, "networks": networks, "latency": latency, "lowering": lowering})

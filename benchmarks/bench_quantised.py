@@ -4,13 +4,10 @@ Arguments choose among the parts: slim, networks and reading. The models are in 
 """
 
 import os
-import sys
-import tempfile
-from pathlib import Path
 
 import onnxruntime
 from contests import DET, IMAGE, OURS, PADDLE2, PADDLE3, REC, SHARED, TOKENS, latencies, paddle2onnx, program_of
-from harness import Report, compile_package
+from harness import run_parts
 from text_lines import characters, rendered, share_kept
 
 import paddleio
@@ -87,15 +84,5 @@ def reading(report, scratch):
                 report.row(f"{model}, {kind}", f"{kept:7.2%} of the characters, {where}", "99%", kept >= 0.99)
 
 
-def main():
-    parts = {"slim": slim, "networks": networks, "reading": reading}
-    report = Report()
-    compile_package()
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in sys.argv[1:] or parts:
-            parts[name](report, Path(scratch))
-    report.finish()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts({"slim": slim, "networks": networks, "reading": reading})

@@ -6,14 +6,12 @@ Private memory is the process's anonymous pages, which no other process can shar
 import os
 import re
 import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 from contests import DET, IMAGE, OURS, PADDLE2, PADDLE3, REC, TOKENS, engine_command, latencies, paddle2onnx, program_of
-from harness import Report, compile_package
+from harness import run_parts
 from programs import recurrent_towers, saved, towers
 
 import paddleio
@@ -105,14 +103,5 @@ def guards(report, scratch):
         in_parallel(report, scratch, "GRUs", *saved(recurrent_towers(4, 64, 4000), scratch / "grus.pdmodel"), 1.15)
 
 
-def main():
-    parts, report = {"start": start, "branches": branches}, Report()
-    compile_package()
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in sys.argv[1:] or parts:
-            parts[name](report, Path(scratch))
-    report.finish()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts({"start": start, "branches": branches})

@@ -8,6 +8,7 @@ import gc
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from collections.abc import Callable, Mapping
@@ -82,3 +83,13 @@ class Report:
 
     def finish(self) -> None:
         sys.exit(f"missed: {', '.join(self.missed)}" if self.missed else 0)
+
+
+def run_parts(parts: Mapping[str, Callable[[Report, Path], None]]) -> None:
+    """Those that the command's arguments name, or all. Each gets the report and a scratch folder."""
+    report = Report()
+    compile_package()
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in sys.argv[1:] or parts:
+            parts[name](report, Path(scratch))
+    report.finish()

@@ -35,6 +35,7 @@ def make_stand_ins():
     folders = {"v2_model": old, "v3_model": new, "ch_PP-OCRv4_rec_infer": old, "model": encoder, "encoder": encoder}
     for name, source in folders.items():
         shutil.copytree(source, name)
+    shutil.copytree(DATA / "quantised/v2_ptq", "det_slim")
     shutil.copytree(DATA / "paddle/v1_lod_sequence", "sentiment")
     for name in ("PP-OCRv5_mobile_rec", "PP-OCRv5_mobile_det"):
         paddleio.convert(new, f"{name}/inference.pdmodel", outputs=["fetch_name_0"], rename={"image": "x"})
