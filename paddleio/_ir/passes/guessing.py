@@ -11,7 +11,7 @@ from ..graph import Graph, Op
 
 LOOKUPS = ("lookup_table", "lookup_table_v2")
 _CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
-_SAME_SHAPE = ("assign", "calib", "cast", "io_copy", "layout", "scale")
+_SAME_SHAPE = ("assign", "calib", "cast", "io_copy", "layout", "scale", "quantize_linear", "dequantize_linear")
 
 
 class Guess(NamedTuple):
