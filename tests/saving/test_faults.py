@@ -1,8 +1,6 @@
 """Saves that run out of room, threads, signals and leaks."""
 
 import errno
-import gc
-import os
 import subprocess
 import sys
 import textwrap
@@ -111,17 +109,24 @@ def test_ten_thousand_opens_leak_nothing(tmp_path):
         paddleio.save(tmp_path / name, arrays)
     (tmp_path / "cut").write_bytes((tmp_path / TARGETS[0]).read_bytes()[:-1])
 
-    def usage_after(rounds):
-        for _ in range(rounds):
-            for name in TARGETS[:3]:
-                with paddleio.open(tmp_path / name) as model:
-                    model["0"], model.read("1", dtype="float16")
-            with pytest.raises(paddleio.TruncatedError):
-                paddleio.open(tmp_path / "cut")
-        gc.collect()
-        with open("/proc/self/maps") as maps, open("/proc/self/statm") as memory:
-            mapped, pages = maps.read().count(str(tmp_path)), int(memory.read().split()[1])
-        return len(os.listdir("/proc/self/fd")), mapped, pages * os.sysconf("SC_PAGESIZE")
-
-    before, after = usage_after(100), usage_after(2500)
+    # In a process of its own: in pytest's, the memory of earlier tests still moves.
+    script = """
+        import gc, os, sys, paddleio
+        folder, *names = sys.argv[1:]
+        for rounds in (100, 2500):
+            for _ in range(rounds):
+                for name in names:
+                    with paddleio.open(f"{folder}/{name}") as model:
+                        model["0"], model.read("1", dtype="float16")
+                try:
+                    paddleio.open(f"{folder}/cut")
+                except paddleio.TruncatedError:
+                    continue
+                sys.exit("the cut file opened")
+            gc.collect()
+            with open("/proc/self/maps") as maps, open("/proc/self/statm") as memory:
+                mapped, pages = maps.read().count(folder), int(memory.read().split()[1])
+            print(len(os.listdir("/proc/self/fd")), mapped, pages * os.sysconf("SC_PAGESIZE"))
+    """
+    before, after = np.array(run(script, tmp_path, *TARGETS[:3]), int).reshape(2, 3)
     assert after[0] <= before[0] and after[1] == 0 and after[2] - before[2] < 2 << 20
