@@ -82,8 +82,19 @@ def _minimum(e: LiteEditor, op: Op) -> Replacement | None:
 
 @rule("elementwise_div")
 def _quotient(e: LiteEditor, op: Op) -> Replacement | None:
-    code = e.dtype(operand(op))
-    return e.again(op, "elementwise_floordiv", truncates=True) if e.on_arm and code in (INT32, INT64) else None
+    """Arm's kernel for integers has another name in each release, so `floordiv` serves, which rounds to float64."""
+    x, y, axis = operand(op), operand(op, "Y"), op.attrs["axis"]
+    if not e.on_arm or e.dtype(x) not in (INT32, INT64):
+        return None
+    rounded = e.again(op, "elementwise_floordiv", truncates=True)
+    if e.dtype(x) is INT32:
+        return rounded
+    x_axis, y_axis = (-1, axis) if axis == -1 or e.rank(x) >= e.rank(y) else (axis, -1)
+    multiple = e.add("elementwise_sub", x, result(e.settled(op, "elementwise_mod", truncates=True)), axis=x_axis)
+    excess = e.add("elementwise_sub", e.add("elementwise_mul", result(rounded), y, axis=y_axis), multiple)
+    return e.add(
+        "elementwise_sub", result(rounded), e.add("elementwise_floordiv", excess, y, axis=y_axis, truncates=True)
+    )
 
 
 @rule("elementwise_floordiv")
