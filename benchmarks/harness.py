@@ -89,7 +89,7 @@ def run_parts(parts: Mapping[str, Callable[[Report, Path], None]]) -> None:
     """Those that the command's arguments name, or all. Each gets the report and a scratch folder."""
     report = Report()
     compile_package()
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in sys.argv[1:] or parts:
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
             parts[name](report, Path(scratch))
     report.finish()
