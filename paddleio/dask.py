@@ -10,6 +10,7 @@ import hashlib
 import math
 import os
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from multiprocessing.pool import ThreadPool
 from typing import Any
@@ -134,27 +135,37 @@ def convert(
         tasks: dict[str, Any] = {}
 
         def plan(_: Stage, shard: str, part: Contents, __: WriteOptions) -> None:
-            names, scratch = list(part.index), stage.delegate(shard)
+            names, scratch, key = list(part.index), stage.delegate(shard), f"paddleio-{os.urandom(16).hex()}"
             write = functools.partial(_write, address, names, not tasks, scratch, chosen, floating, durable)
-            tasks[shard] = dask.delayed(write, name=f"paddleio-{os.urandom(16).hex()}")()
+            tasks[shard] = dask.delayed(functools.partial(_failure_of, write), name=key)()
 
         writer.write_shards(plan, stage, path, whole, groups, len(groups))
-        _compute(dask, list(tasks.values()))
+        for failure in _compute(dask, list(tasks.values())):
+            if failure is not None:
+                raise failure
 
 
-def _compute(dask: Any, tasks: list[Any]) -> None:
+def _failure_of(task: Callable[[], None]) -> Exception | None:
+    """Dask returns when one task raises. The others would go on, and write into a scratch folder that was removed."""
+    try:
+        task()
+    except Exception as error:
+        return error
+    return None
+
+
+def _compute(dask: Any, tasks: list[Any]) -> Any:
     """A stalled download would outlast Ctrl-C under Dask's own threads.
 
     They are joined at exit, and its wait for them has no time limit, so it misses a signal that another thread gets.
     """
     if dask.base.get_scheduler() is not None:
-        dask.compute(*tasks)
-        return
+        return dask.compute(*tasks)
     with ThreadPool(dask.config.get("num_workers", None) or get_num_threads()) as workers, ThreadPool(1) as scheduler:
         outcome = scheduler.apply_async(dask.compute, tasks, {"pool": workers})
         while not outcome.ready():
             outcome.wait(STEP_SECONDS)
-        outcome.get()
+        return outcome.get()
 
 
 def _write(

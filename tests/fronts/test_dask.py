@@ -1,6 +1,9 @@
 import json
 import os
+import threading
+import time
 
+import dask
 import distributed
 import numpy as np
 import pytest
@@ -56,4 +59,24 @@ def test_selected_rows_do_not_pass_for_their_matrix(tmp_path):
 def test_a_failed_conversion_leaves_nothing(tmp_path):
     with pytest.raises(paddleio.UnsupportedError, match="float8"):
         paddleio.dask.convert(SHARDED.folder, tmp_path / "out" / "model.pdparams", dtype="float8_e5m2")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("scheduler", [None, "threads"])
+def test_a_task_that_outlasts_the_failure_of_another_leaves_nothing(tmp_path, monkeypatch, scheduler):
+    write, second_began, second_ended = paddleio.dask._write, threading.Event(), threading.Event()
+
+    def fail_or_be_late(address, names, is_first, *rest):
+        if is_first:
+            assert second_began.wait(30)
+            raise OSError("the disk is full")
+        second_began.set()
+        time.sleep(0.2)
+        write(address, names, is_first, *rest)
+        second_ended.set()
+
+    monkeypatch.setattr(paddleio.dask, "_write", fail_or_be_late)
+    with dask.config.set(scheduler=scheduler, num_workers=3), pytest.raises(OSError, match="disk is full"):
+        paddleio.dask.convert(SHARDED.folder, tmp_path / "out" / "model.pdparams")
+    assert second_ended.wait(30)
     assert not list(tmp_path.iterdir())
