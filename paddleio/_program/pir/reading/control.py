@@ -10,7 +10,7 @@ from ...._ir.graph import Block
 from ...._ir.normal.structuring import if_op, loop_op
 from .builder import Builder, Untranslatable
 from .document import Body, Node, Value
-from .rules import by_form, take, translates
+from .rules import take, translates
 
 _PORTS = ("pd_op.data", "pd_op.feed")
 
@@ -115,22 +115,12 @@ def _create_array(b: Builder, node: Node) -> None:
     b.declare(node.outputs[0])
 
 
-def _position(b: Builder, index: Value) -> Value:
-    return b.cast(index, VarType.INT64)
-
-
 @translates("array_write_", "write_to_array")
 def _array_write(b: Builder, node: Node) -> None:
     array, value, index = node.inputs
-    b.emit("write_to_array", {"X": value, "I": _position(b, index)}, {"Out": array})
+    b.emit("write_to_array", {"X": value, "I": b.cast(index, VarType.INT64)}, {"Out": array})
     if array.home and (declared := array.home.vars.get(array.name)) and not declared.shape:
         declared.shape = value.shape
-
-
-@translates("array_read", "read_from_array")
-def _array_read(b: Builder, node: Node) -> None:
-    node.inputs[1] = _position(b, node.inputs[1])
-    by_form(b, node)
 
 
 @translates("slice_array_dense", "read_from_array")

@@ -17,7 +17,7 @@ def _deformable_conv(b: Builder, node: Node) -> None:
 
 @translates("distribute_fpn_proposals")
 def _distribute_fpn_proposals(b: Builder, node: Node) -> None:
-    uncounted = replace(FORMS[node.name], results=["MultiFpnRois", None, "RestoreIndex"])
+    uncounted = replace(FORMS[node.name], gives=["MultiFpnRois", None, "RestoreIndex"])
     by_form(b, node, None if node.inputs[1] else uncounted)
 
 

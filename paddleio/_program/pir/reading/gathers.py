@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ...._dtypes import VarType
-from ..forms.tensors import GATHERS
 from .builder import Builder, flattened
 from .document import Node, Value
 from .rules import by_form, translates
@@ -52,7 +51,7 @@ def _sizes(b: Builder, node: Node, name: str) -> Value | None:
     return b.size(x, int(axes[0]), index.data_type) if axes else None
 
 
-@translates(" ".join(form.name for form in GATHERS))
+@translates("gather gather_nd index_select index_add take_along_axis put_along_axis scatter scatter_nd_add")
 def _indexed(b: Builder, node: Node) -> None:
     name, index = node.name, node.inputs[1]
     if not index.is_natural and (sizes := _sizes(b, node, name)):

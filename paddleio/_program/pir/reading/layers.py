@@ -6,13 +6,14 @@ import math
 from dataclasses import replace
 
 from ...._dtypes import VarType
-from ..forms import FORMS
-from ..forms.layers import RESIZINGS
+from ..forms import FORMS, RESIZINGS
 from .builder import Builder, Untranslatable, code, constant_of, like
 from .creation import fill_like
 from .document import Node, Value
 from .maths import matmul
 from .rules import by_form, require, take, translates
+
+_POOL = replace(FORMS["pool2d"], takes=["X"], lacks="ksize")
 
 
 @translates("thresholded_relu")
@@ -111,7 +112,7 @@ def _lp_pool(b: Builder, node: Node) -> None:
         node.attrs[name] = value
     if power == math.inf:  # for which Paddle takes the largest element, and not the largest magnitude
         node.attrs["pooling_type"], node.inputs = "max", [x]
-        by_form(b, node, replace(FORMS["pool2d"], operands=["X"]), ksize=window)
+        by_form(b, node, _POOL, ksize=window)
         return
     paddings = node.attrs["paddings"]
     sides = list(paddings) if len(paddings) == 4 else [size for size in paddings for _ in range(2)]
@@ -123,12 +124,11 @@ def _lp_pool(b: Builder, node: Node) -> None:
         powers = b.unary("pad", powers, paddings=sides, pad_value=0.0)
     node.attrs |= {"pooling_type": "avg", "ceil_mode": False, "paddings": [0, 0]}
     node.inputs, node.outputs = [powers], [like(out)]
-    by_form(b, node, replace(FORMS["pool2d"], operands=["X"]), ksize=window)
+    by_form(b, node, _POOL, ksize=window)
     b.unary("pow", b.scale(node.outputs[0], math.prod(window)), out, factor=1 / power)
 
 
-@translates("interp_antialias")
-@translates(" ".join(f"{method}_interp" for method in RESIZINGS))
+@translates(f"{RESIZINGS} interp_antialias")
 def _resize(b: Builder, node: Node) -> None:
     x, size, sizes, scale = node.inputs
     names = ("out_d", "out_h", "out_w")[-max(len(x.dims) - 2, 1) :]

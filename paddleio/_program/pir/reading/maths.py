@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ...._dtypes import FLOATS, WIDTHS, VarType
-from ..forms.maths import COMPARISONS, REAL_FUNCTIONS
+from ..forms import COMPARISONS, REAL_FUNCTIONS
 from .builder import Builder, Untranslatable, constant_of, flattened, like, single, unwrapped
 from .creation import fill_like
 from .document import Node, Value

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ...._dtypes import VarType
 from ...._ir.schemas import SCHEMAS
+from ..form import DTYPE_ATTRIBUTES, Attr, Form, Int32, Int64, Promoted
 from ..forms import FORMS
-from ..forms.form import DTYPE_ATTRIBUTES, Attr, Form, Int32, Promoted
 from .builder import Builder, Untranslatable, constant_of, pieces, shape_record, unwrapped
 from .document import Node, Value, type_code
 
@@ -63,8 +63,8 @@ def by_form(b: Builder, node: Node, form: Form | None = None, /, **attrs: Any) -
     for json_name, name in form.shared.items():
         attrs[name] = type_code(take(node, json_name)) if name in DTYPE_ATTRIBUTES else take(node, json_name)
     outputs = {slot: node.outputs[position] for position, slot in enumerate(form.results) if slot}
-    if form.spare:
-        outputs[form.spare] = shape_record(node.inputs[0])
+    if "XShape" in SCHEMAS[form.op].outputs:
+        outputs["XShape"] = shape_record(node.inputs[0])
     b.emit(form.op, inputs, outputs, **attrs, **form.implied)
 
 
@@ -74,7 +74,7 @@ RULES = {f"pd_op.{name}": Rule(by_form, (form.op,)) for name, form in FORMS.item
 def _cast_for(b: Builder, node: Node, slot: str, value: Value) -> Value:
     if isinstance(slot, Promoted):
         return b.cast(value, node.outputs[0].data_type)
-    return b.cast(value, VarType.INT32) if isinstance(slot, Int32) else value
+    return b.cast(value, slot.data_type) if isinstance(slot, Int32 | Int64) else value
 
 
 def _operand_attribute(

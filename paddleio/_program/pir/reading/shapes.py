@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...._dtypes import VarType
 from .builder import Builder, Untranslatable, constant_of, flattened
 from .document import Node, Value
-from .rules import by_form, require, take, translates
+from .rules import by_form, take, translates
 
 
 @translates("shape shape64", "shape")
@@ -71,9 +71,3 @@ def _padded(b: Builder, shape: Value, rank: int) -> Value:
     out = Value(shape.data_type, (rank,))
     b.emit("concat", {"X": [ones, shape]}, {"Out": out}, axis=0)
     return out
-
-
-@translates("view_shape", "reshape2")
-def _view_shape(b: Builder, node: Node) -> None:
-    require(node, "offset", 0)
-    b.reshape(node.inputs[0], tuple(map(int, take(node, "dims"))), node.outputs[0])

@@ -8,9 +8,8 @@ from typing import Any
 from ...._dtypes import VarType
 from ...._ir.graph import AttrType, Op, VarRef
 from ...._ir.schemas import SCHEMAS
+from ..form import DTYPE_ATTRIBUTES, Attr, Form, Int64
 from ..forms import FORMS
-from ..forms.form import DTYPE_ATTRIBUTES, Attr, Form
-from ..forms.layers import ON_LOD
 from .encoding import ANY_PLACE, ON_HOST, Json, attribute, tensor_type
 from .writer import ABSENT, Value, Writer, vector_type
 
@@ -20,7 +19,7 @@ _UNUSED |= {"trainable_statistics": False, "momentum": 0.9, "moving_rate": 0.9, 
 _UNUSED |= {"epsilon": 1e-12, "im2col_step": 1, "data_format": "NCHW"}
 _CANDIDATES: dict[str, list[Form]] = {}
 for _form in FORMS.values():
-    if _form.written and _form not in ON_LOD:
+    if _form.written:
         _CANDIDATES.setdefault(_form.op, []).append(_form)
 
 
@@ -90,6 +89,8 @@ def operand(w: Writer, op: Op, place: str | Attr | None) -> Value:
         return _attribute_operand(w, op, place)
     if not place or not (names := op.inputs.get(place)):
         return ABSENT
+    if isinstance(place, Int64):
+        return w.cast(w.read(names[0]), place.data_type)
     return w.combine(list(map(w.read, names))) if SCHEMAS[op.type].inputs[place].many else w.read(names[0])
 
 

@@ -12,6 +12,8 @@ from ...._ir.graph import AttrType, Block, Op, Var
 from ...._ir.normal.numbering import is_array
 from ...._ir.normal.structuring import loop_op
 from ...._ir.rewriting import Replacement
+from ..form import Int64
+from .by_form import operand
 from .differences import respells
 from .encoding import Json, attribute, tensor_type
 from .writer import Value, Writer, writes
@@ -144,20 +146,11 @@ def _snapshot(w: Writer, op: Op) -> None:
     w.bind(name, _unfoldable(w, w.read(op.inputs["Weight"][0]), _data_type(w, name)))
 
 
-def _index(w: Writer, op: Op) -> Value:
-    return w.cast(w.read(op.inputs["I"][0]), VarType.INT64)
-
-
 @writes("write_to_array")
 def _write_to_array(w: Writer, op: Op) -> None:
     (name,) = op.writes()
-    operands = [_passed(w, op.inputs["Array"][0], name), w.read(op.inputs["X"][0]), _index(w, op)]
+    operands = [_passed(w, op.inputs["Array"][0], name), operand(w, op, "X"), operand(w, op, Int64("I"))]
     w.bind(name, w.emit("array_write_", operands, [_type_of(w, name)])[0])
-
-
-@writes("read_from_array")
-def _read_from_array(w: Writer, op: Op) -> None:
-    w.define(op.writes()[0], "array_read", [w.read(op.inputs["X"][0]), _index(w, op)])
 
 
 @writes("lod_array_length")

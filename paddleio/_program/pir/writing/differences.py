@@ -12,9 +12,8 @@ from ...._ir.graph import Op, VarRef
 from ...._ir.names import only
 from ...._ir.rewriting import Replacement, Rule, results_of
 from ...._ir.tables import Registering
-from ..forms import FORMS
-from ..forms.form import Promoted
-from ..forms.maths import COMPARISONS
+from ..form import Promoted
+from ..forms import COMPARISONS, FORMS
 
 _Check = Callable[[Editor, Op], bool]
 _CHECKS: dict[str, _Check] = {}

@@ -9,9 +9,8 @@ import numpy as np
 
 from ...._dtypes import Array, VarType
 from ...._ir.graph import Op, VarRef
-from ..forms import FORMS
-from ..forms.form import Attr
-from ..forms.tensors import SHAPE
+from ..form import Attr
+from ..forms import FORMS, SHAPE
 from .by_form import by_form, operand, result_of
 from .differences import is_fixed
 from .encoding import ANY_PLACE, Json, int_array, longs, tensor_type
