@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent.parent
 SHARED, NETWORKS = Path(os.environ.get("SHARED", ROOT.parent / "shared")), ROOT / "build" / "nets"
 OURS, PADDLE2, PADDLE3 = (ROOT / folder / "bin" / "python" for folder in (".venv", ".envs/paddle2", ".envs/paddle3"))
 DET, REC, CLS, IMAGE, TOKENS = "1x3x640x640", "1x3x48x320", "1x3x48x192", "1x3x224x224", "1x128"
-ROUNDS, TURN_SECONDS = 8, 0.4
+ROUNDS, TURN_SECONDS = 24, 0.15  # many short turns, since the speed of a shared machine changes within seconds
 REST_SECONDS = 0.25  # for the last engine's threads to stop spinning
 
 

@@ -94,12 +94,12 @@ def test_pointwise_convs_merge_if_that_is_less_work(middle, convs):
     assert tuned(net, net.batch_norm(net.conv(x, middle, 16, 1), 16))["Conv"] == convs
 
 
-@pytest.mark.parametrize(("batch", "classes", "gemms"), [(2, 4096, 1), (0, 4096, 1), (2, 10, 0)])
-def test_wide_classifier(batch, classes, gemms):
+@pytest.mark.parametrize(("batch", "classes", "additions"), [(2, 4096, 0), (0, 4096, 0), (2, 10, 1)])
+def test_wide_classifier(batch, classes, additions):
     net = Net()
     steps = net.op("transpose2", X=net.input(batch, 16, 5), axis=[0, 2, 1])
     scores = net.arithmetic("add", net.op("matmul_v2", X=steps, Y=net.weight(16, classes)), net.weight(classes))
-    assert tuned(net, net.op("softmax", X=scores, axis=2))["Gemm"] == gemms
+    assert tuned(net, net.op("softmax", X=scores, axis=2))["Add"] == additions
 
 
 def linear(net, x, inputs, outputs):
@@ -127,6 +127,28 @@ def test_self_attention(mask):
     x, mask = tokens(net, 3, 5), mask and net.given(net.rng.standard_normal(mask, np.float32), (-1,) * len(mask))
     found = tuned(net, attention(net, x, mask), block=16)
     assert (found["Attention"], found["Softmax"]) == (1, 0)
+
+
+@pytest.mark.parametrize("steps", [0, -1])
+@pytest.mark.parametrize(("order", "fused"), [((0, 1, 2), 1), ((1, 0, 2), 0), ((0, 1, 1), 0)])
+def test_attention_from_one_layer(steps, order, fused):
+    net = Net()
+    split = net.op("reshape2", X=linear(net, tokens(net, 3, 5), 12, 24), shape=[0, steps, 3, 2, 4])
+    stack = net.op("transpose2", X=split, axis=[2, 0, 3, 1, 4])
+    q, k, v = (net.op("slice", Input=stack, axes=[0], starts=[at], ends=[at + 1], decrease_axis=[0]) for at in order)
+    shares = net.op("softmax", X=net.op("matmul_v2", X=net.op("scale", X=q, scale=0.5), Y=k, trans_y=True), axis=-1)
+    mixed = net.op("transpose2", X=net.op("matmul_v2", X=shares, Y=v), axis=[0, 2, 1, 3])
+    assert tuned(net, net.op("reshape2", X=mixed, shape=[0, steps, 8]), block=16)["Attention"] == fused
+
+
+def test_heads_that_are_joined_across_steps_stay():
+    net = Net()
+    x = tokens(net, 3, 6)
+    q, k, v = (net.op("reshape2", X=linear(net, x, 12, 8), shape=[0, -1, 2, 8]) for _ in range(3))
+    q, k, v = (net.op("transpose2", X=each, axis=[0, 2, 1, 3]) for each in (q, k, v))
+    shares = net.op("softmax", X=net.op("matmul_v2", X=q, Y=k, trans_y=True), axis=-1)
+    mixed = net.op("transpose2", X=net.op("matmul_v2", X=shares, Y=v), axis=[0, 2, 1, 3])
+    assert not tuned(net, net.op("reshape2", X=mixed, shape=[0, 0, 16]), block=16)["Attention"]
 
 
 def test_attention_to_other_keys_stays():
@@ -191,7 +213,7 @@ def test_a_row_of_another_axis(axis, narrowed):
     assert products_of_one_row(net, row) == narrowed
 
 
-@pytest.mark.parametrize("shape", [(2, 3, 9, 8), (0, 3, 9, 8)])
+@pytest.mark.parametrize("shape", [(2, 2, 9, 8), (2, 3, 9, 8), (2, 7, 9, 8), (0, 3, 9, 8)])
 def test_softmax_of_channels(shape):
     net = Net()
     x = net.input(*shape)

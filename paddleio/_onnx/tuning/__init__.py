@@ -9,7 +9,7 @@ from .attention import self_attention
 from .blocked import keep_blocked
 from .channels import gated_residual, merged_pointwise, pool_before_widening, shift_as_batch_norm
 from .matching import Tuner
-from .products import classifier_as_gemm
+from .products import bias_as_weight
 from .rows import narrow_to_rows
 from .transposes import product_from_the_left, softmax_of_channels
 from .upsampling import (
@@ -25,7 +25,7 @@ from .vectors import activation_of_rows, conv_of_pixel
 _RULES: Rules = (
     ("Add", gated_residual),
     ("Add", shift_as_batch_norm),
-    ("Add", classifier_as_gemm),
+    ("Add", bias_as_weight),
     ("Conv", merged_pointwise),
     ("Conv", conv_of_enlarged),
     ("Conv", conv_of_pyramid_level),

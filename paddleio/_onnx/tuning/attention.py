@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._dtypes import VarType
-from ..._ir.primitives.value import FLOAT32, Dims, Node, Value
+from ..._ir.primitives.value import FLOAT32, Dims, Node, Value, product
 from ..._tensor.merged import MergedEntry, Region
 from .matching import Tuner, either_order, number_in
 
-_SWAP_HEADS, _SWAP_LAST = [0, 2, 1, 3], [0, 1, 3, 2]
+_SWAP_HEADS, _SWAP_LAST, _ROLES_FIRST = [0, 2, 1, 3], [0, 1, 3, 2], [2, 0, 3, 1, 4]
 
 
 class _Heads(NamedTuple):
+    """A linear layer whose result is cut into heads."""
+
     x: Value
     weight: Value
     bias: Value | None
@@ -27,9 +29,13 @@ def _transposed(m: Tuner, value: Value | None, perm: list[int]) -> Value | None:
 
 
 def _reshaped(node: Node | None, rank: int) -> Value | None:
-    """The operand, if the first two axes stay."""
+    """The operand, if the first two axes stay. If one does, and the rest are as large together, so does the other."""
     items = node and node.inputs[1] and not node.attrs.get("allowzero") and node.inputs[1].items
-    return node.inputs[0] if node and items and len(items) == rank and items[:2] == [0, 0] else None
+    if not node or not items or len(items) != rank or not (x := node.inputs[0]) or not x.shape:
+        return None
+    stay = [item is not None and item in (0, size) for item, size in zip(items[:2], x.dims, strict=False)]
+    width = product(x.dims[2:])
+    return x if all(stay) or (any(stay) and width and width == product(node.outputs[0].dims[2:])) else None
 
 
 def _unscaled(m: Tuner, value: Value | None) -> tuple[Value | None, float]:
@@ -40,18 +46,17 @@ def _unscaled(m: Tuner, value: Value | None) -> tuple[Value | None, float]:
     return value, 1.0
 
 
-def _heads(m: Tuner, value: Value | None) -> _Heads | None:
-    """[batch, heads, steps, size], as a linear layer with constant weights makes it."""
-    split = _transposed(m, value, _SWAP_HEADS)
-    y, bias = _reshaped(m.sole_maker(split, "Reshape"), 4), None
+def _heads(m: Tuner, split: Value | None, rank: int) -> _Heads | None:
+    """[batch, steps, ..., heads, size], as a linear layer with constant weights makes it."""
+    y, bias = _reshaped(m.sole_maker(split, "Reshape"), rank), None
     if add := m.sole_maker(y, "Add"):
         y, bias = add.inputs
-    x, weight = product.inputs if (product := m.sole_maker(y, "MatMul")) else (None, None)
+    x, weight = matmul.inputs if (matmul := m.sole_maker(y, "MatMul")) else (None, None)
     if not split or not x or len(x.shape or ()) != 3 or not weight or not weight.entry or weight.rank != 2:
         return None
-    if not weight.size or not split.dims[2] or (bias and (not bias.entry or bias.shape != weight.dims[1:])):
+    if not weight.size or not split.dims[-2] or (bias and (not bias.entry or bias.shape != weight.dims[1:])):
         return None
-    return _Heads(x, weight, bias, split.static(2))
+    return _Heads(x, weight, bias, split.static(rank - 2))
 
 
 def _unmasked(m: Tuner, scores: Value | None) -> tuple[Value | None, Value | None]:
@@ -67,13 +72,31 @@ def _fits(mask: Value, scores: Dims) -> bool:
     return mask.shape is not None and mask.rank <= len(scores) and all(own in (None, 1, dim) for own, dim in pairs)
 
 
-def _side_by_side(m: Tuner, parts: list[_Heads]) -> tuple[Value, Value]:
+def _from_one_layer(m: Tuner, roles: list[Value | None]) -> _Heads | None:
+    """Queries, keys and values as the thirds of one result."""
+    stacks = []
+    for at, role in enumerate(roles):
+        pick = m.sole_maker(role, "Gather")
+        if not pick or pick.attrs.get("axis", 0) != 0 or number_in(pick.inputs[1]) != at or pick.outputs[0].rank != 4:
+            return None
+        stacks += [each for each in pick.inputs[:1] if each]
+    node = m.maker(stack := stacks[0], "Transpose")
+    if not node or list(node.attrs["perm"]) != _ROLES_FIRST or {each.name for each in stacks} != {stack.name}:
+        return None
+    return _heads(m, node.inputs[0], 5) if stack.dims[0] == len(roles) == m.uses[stack.name] else None
+
+
+def _from_three_layers(m: Tuner, roles: list[Value | None]) -> _Heads | None:
+    """Their weights go side by side."""
+    parts = [part for role in roles if (part := _heads(m, _transposed(m, role, _SWAP_HEADS), 4))]
+    if len(parts) < len(roles) or len({(part.x.name, part.weight.shape, part.heads) for part in parts}) > 1:
+        return None
     entries = [part.weight.entry for part in parts if part.weight.entry]
     inputs, width = entries[0].shape
     regions = [Region((0, at * width), entry.shape, entry, 0) for at, entry in enumerate(entries)]
     weight = m.g.weight("attention", MergedEntry(VarType.FP32, (inputs, len(parts) * width), regions))
     biases = [np.asarray(part.bias.const) if part.bias else np.zeros(width, FLOAT32) for part in parts]
-    return weight, m.g.const(np.concatenate(biases))
+    return parts[0]._replace(weight=weight, bias=m.g.const(np.concatenate(biases)))
 
 
 def self_attention(m: Tuner, node: Node) -> Value | None:
@@ -87,14 +110,13 @@ def self_attention(m: Tuner, node: Node) -> Value | None:
     if not (matching := m.sole_maker(scores, "MatMul")):
         return None
     queries, query_scale = _unscaled(m, matching.inputs[0])
-    found = [_heads(m, each) for each in (queries, _transposed(m, matching.inputs[1], _SWAP_LAST), mixing.inputs[1])]
-    parts = [part for part in found if part]
-    if len(parts) < len(found) or len({(part.x.name, part.weight.shape, part.heads) for part in parts}) > 1:
+    roles = [queries, _transposed(m, matching.inputs[1], _SWAP_LAST), mixing.inputs[1]]
+    if not (layer := _from_one_layer(m, roles) or _from_three_layers(m, roles)):
         return None
-    x, count = parts[0].x, parts[0].heads
+    x, weight, bias, count = layer
     if x.size == 0 or (mask and not _fits(mask, (x.dims[0], count, x.dims[1], x.dims[1]))):
         return None
-    operands: list[Value | None] = [x, *_side_by_side(m, parts)]
+    operands: list[Value | None] = [x, weight, bias or g.const(np.zeros(weight.static(1), FLOAT32))]
     if mask:
         steps = g.Shape(x, start=1, end=2)
         operands += [None, None, g.Expand(mask, g.ints([1, 1, steps, steps]))]

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import numpy as np
+
+from ..._dtypes import VarType
 from ..._ir.primitives.value import FLOAT32, Node, Value
+from ..._tensor.entry import ArrayEntry
+from ..._tensor.merged import MergedEntry, Region
 from .matching import Tuner, either_order
 
 _MIN_WEIGHT = 1 << 16  # elements; a small weight is quick to pack
+_MIN_WIDENING = 16
 
 
-def classifier_as_gemm(m: Tuner, node: Node) -> Value | None:
-    """ONNX Runtime merges a Transpose into the MatMul after it, and then packs the weight anew in every run."""
-    g = m.g
+def bias_as_weight(m: Tuner, node: Node) -> Value | None:
+    """A classifier's bias becomes the weight of a further input of ones, which saves a pass over its wide result.
+
+    The Pad also keeps ONNX Runtime from merging a Transpose into the product, which then packs the weight in every run.
+    """
     for product, bias in either_order(node):
-        if not (matmul := m.sole_maker(product, "MatMul")):
+        x, weight = matmul.inputs if (matmul := m.sole_maker(product, "MatMul")) else (None, None)
+        if not x or not x.shape or x.dtype != FLOAT32 or not weight or not weight.entry or weight.rank != 2:
             continue
-        x, weight = matmul.inputs
-        if not x or not weight or not weight.entry or x.dtype != FLOAT32 or not m.sole_maker(x, "Transpose"):
-            continue
-        if weight.rank == 2 and weight.entry.size >= _MIN_WEIGHT and bias.shape == weight.dims[1:] and x.shape:
-            y = g.Gemm(g.Flatten(x, axis=-1), weight, bias)
-            return g.reshape(y, [g.shape(x, 0, -1), weight.static(1)], allowzero=True)
+        inputs, outputs = weight.entry.shape
+        is_worth_it = outputs >= _MIN_WIDENING * inputs or m.sole_maker(x, "Transpose")
+        if is_worth_it and weight.entry.size >= _MIN_WEIGHT and bias.entry and bias.shape == (outputs,):
+            row = ArrayEntry(np.asarray(bias.const)[None])
+            regions = [Region((0, 0), (inputs, outputs), weight.entry, 0), Region((inputs, 0), row.shape, row, 0)]
+            longer = m.g.weight(weight.name, MergedEntry(VarType.FP32, (inputs + 1, outputs), regions))
+            return m.g.MatMul(m.g.Pad(x, [0] * (2 * x.rank - 1) + [1], np.float32(1)), longer)
     return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..._ir.primitives.value import FLOAT32, Node, Value, product
 from .matching import Tuner
 
+_FEW = 4  # channels, which are quicker to split than to reduce
 _MIN_RUN = 64  # elements behind the axis; shorter runs are slow to broadcast
 
 
@@ -15,6 +16,12 @@ def softmax_of_channels(m: Tuner, node: Node) -> Value | None:
     axis = x.axis(node.attrs.get("axis", -1))
     if (product(x.dims[axis + 1 :]) or _MIN_RUN) < _MIN_RUN:
         return None
+    if 1 < (channels := x.dims[axis] or 0) <= _FEW:
+        planes = g.split(x, channels, axis)
+        highest = g.Max(*planes)
+        shares = [g.Exp(g.Sub(plane, highest)) for plane in planes]
+        total = g.Sum(*shares)
+        return g.concat([g.Div(share, total) for share in shares], axis)
     powers = g.Exp(g.Sub(x, g.reduce("Max", x, [axis], keep=True)))
     return g.Div(powers, g.reduce("Sum", powers, [axis], keep=True))
 

@@ -87,7 +87,7 @@ def _of_one_image(m: Blocker, x: Twin, factors: Twin) -> Value:
 def _of_any_batch(m: Blocker, x: Twin, factors: Twin) -> Value:
     """The factors are first repeated for a whole row, since broadcasting is slow in runs as short as a block."""
     row = m.g.Expand(m.spread(factors), m.g.ints([m.g.Shape(x.value, start=3), 1]))
-    return m.gathered(m.g.Mul(m.spread(x), row))
+    return m.g.Mul(m.spread(x), row)
 
 
 def gate(m: Blocker, node: Node) -> Value | None:
@@ -97,12 +97,14 @@ def gate(m: Blocker, node: Node) -> Value | None:
         if not x or not factors or image.dims[1] != pixel.dims[1] or factors.sizes != (x.sizes[0], 1, 1):
             continue
         if isinstance(batch := x.sizes[0], int):
-            return m.plain((_of_one_image if batch == 1 else _of_any_batch)(m, x, factors), image, x.sizes)
+            y = _of_one_image(m, x, factors) if batch == 1 else m.gathered(_of_any_batch(m, x, factors))
+            return m.plain(y, image, x.sizes)
         branches = {"then_branch": Body(), "else_branch": Body()}
         for body, way in zip(branches.values(), (_of_one_image, _of_any_batch), strict=True):
             with m.g.adding_to(body):
                 body.outputs.append(way(m, x, factors))
-        return m.plain(m.g.If(m.is_single(x), **branches), image, x.sizes)
+        y = m.g.If(m.is_single(x), **branches)  # of either rank: at the end of a branch, a Reshape would copy
+        return m.plain(m.g.Reshape(y, [0, x.value.static(1), 0, 0]), image, x.sizes)
     return None
 
 
