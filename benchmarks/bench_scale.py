@@ -32,12 +32,11 @@ LOAD = "assert len(paddleio.load(path)) == size"
 CONVERT = "paddleio.convert(path, os.path.dirname(path) + '/copy.safetensors', durable=False)"
 
 DECLARE = f"""{TENSORS}
-    from paddleio._program.protobuf.schema import ProgramDesc
-    program = ProgramDesc(version={{"version": 0}})
+    from paddleio._program.protobuf.schema import PROGRAM
     declared = {{"type": 7, "dense_tensor": {{"tensor": {{"data_type": 5, "dims": [16]}}}}}}
     variables = [{{"name": name, "persistable": True, "type": declared}} for name in tensors]
-    program.blocks.add(idx=0, parent_idx=-1, vars=variables)
-    open(path, "wb").write(program.SerializeToString())"""
+    program = {{"blocks": [{{"idx": 0, "parent_idx": -1, "vars": variables}}], "version": {{"version": 0}}}}
+    open(path, "wb").write(PROGRAM.encode(program))"""
 DECLARE_IN_JSON = f"""{TENSORS}
     import json
     declared = {{"#": "0.t_dtensor", "D": [{{"#": "0.t_f32"}}, [16], "NCHW", [], 0]}}

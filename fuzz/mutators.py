@@ -8,9 +8,7 @@ import json
 import random
 
 from google.protobuf.message import DecodeError
-from seeds import packed, unpacked
-
-from paddleio._program.protobuf.schema import ProgramDesc
+from seeds import ProgramDesc, packed, unpacked
 
 NUMBERS = (0, 1, -1, 2, 3, -2, 5, 64, 2**31 - 1, -(2**31))
 JSON_VALUES = (*NUMBERS, 2**63, -(2**70), 0.5, 1e308, float("nan"), True, None, "", "x", "\ud800", [], [[]], {})

@@ -17,10 +17,11 @@ from pathlib import Path
 import numpy as np
 
 import paddleio
-from paddleio._program.protobuf.schema import ProgramDesc
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 sys.path.append(str(TESTS / "helpers"))
+
+from program_desc import ProgramDesc  # noqa: E402
 
 CUV_DTYPES = ("float32", "float64", "int32", "uint8", "int8", "uint32", "int16", "uint64")
 CUV_KINDS = ("tensor", "memory", "linear_memory", "pitched_memory")

@@ -123,3 +123,15 @@ def quant8_encode(values: NDArray[Any], step: int, threads: int) -> bytes | None
 def quant8_bounds(values: NDArray[Any], before: tuple[float, float] | None) -> tuple[float, float]: ...
 def quant8_fits(low: float, high: float) -> bool: ...
 def quant8_codes(values: NDArray[Any], low: float, high: float) -> bytes: ...
+
+class MessageType:
+    def decode(self, data: bytes) -> Any:
+        """Its fields are attributes: `vars` has those that are present, with `unknown` for the bytes of all others.
+
+        Damage is a ValueError, and a UnicodeDecodeError in a string. A default is shared, and must not be changed.
+        """
+    def encode(self, message: Any) -> bytes:
+        """A message is a dict, what `decode` gave, or inside another also its bytes. A field of None is left out."""
+
+def message_types(tables: dict[str, str]) -> dict[str, MessageType]:
+    """From the fields of each: "number name type", with ! if required, * if repeated, @ if left as bytes."""

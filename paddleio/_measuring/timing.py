@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from .._ir.passes.cleaning import IDENTITIES
-from .._onnx.messages import parse_model
+from .._onnx.messages import MODEL
 from .._running.planning import fused_nodes
 from .._running.predictor import Predictor
 from .._running.runner import fresh_session
@@ -31,7 +31,7 @@ class _Profiler:
         self._prefix = os.path.join(folder, "profile")
 
     def __call__(self, runtime: Any, options: Any, message: bytes, start: Callable[[], Any]) -> Any:
-        self.given, self.fused = parse_model(message).graph.node, fused_nodes(runtime, options, message)
+        self.given, self.fused = MODEL.decode(message).graph.node, fused_nodes(runtime, options, message)
         options.enable_profiling, options.profile_file_prefix = True, self._prefix
         self.session = start()
         return self.session

@@ -16,7 +16,7 @@ from .._tensor.records import varint
 from .._tensor.stream import write_payload
 from .halving import halve
 from .lowering import InputType, declared_inputs, lower, refusal, unsupported
-from .messages import OnnxModel
+from .messages import GRAPH, MODEL, TENSOR, OnnxModel
 from .opsets import DEFAULT_OPSET, OPSETS
 
 MAX_FILE_BYTES = 2**31 - 2**20  # protobuf's limit, less some room
@@ -51,10 +51,11 @@ def export(
     if dtype is VarType.FP16:
         halve(main, opset)
     model = OnnxModel(main, opset)
-    for key, text in (metadata or {}).items():
-        model.message.metadata_props.add(key=key, value=text)
-    inline_bytes = sum(entry.nbytes + model.header(name).ByteSize() + 32 for name, entry in model.large.items())
-    if model.message.ByteSize() + inline_bytes > MAX_FILE_BYTES:
+    model.message["metadata_props"] = [{"key": key, "value": text} for key, text in (metadata or {}).items()]
+    inline_bytes = sum(
+        entry.nbytes + len(TENSOR.encode(model.header(name))) + 32 for name, entry in model.large.items()
+    )
+    if len(model.encode()) + inline_bytes > MAX_FILE_BYTES:
         with stage.create(f"{path}.data") as file:
             for name, entry in model.large.items():
                 file.write(bytes(-file.tell() % _ALIGNMENT))
@@ -82,12 +83,11 @@ def _write_model(file: BinaryIO, model: OnnxModel) -> None:
     """Frames the large constants by hand, so that they stream instead of being copied into the message."""
     heads = {}
     for name, entry in model.large.items():
-        head = model.header(name).SerializeToString() + _field_head(_RAW_DATA, entry.nbytes)
+        head = TENSOR.encode(model.header(name)) + _field_head(_RAW_DATA, entry.nbytes)
         heads[name] = _field_head(_INITIALIZER, len(head) + entry.nbytes) + head
-    graph = model.message.graph.SerializeToString()
-    model.message.ClearField("graph")
+    graph = GRAPH.encode(model.graph)
     length = len(graph) + sum(len(heads[name]) + entry.nbytes for name, entry in model.large.items())
-    file.write(model.message.SerializeToString() + _field_head(_GRAPH, length) + graph)
+    file.write(MODEL.encode(model.message | {"graph": None}) + _field_head(_GRAPH, length) + graph)
     for name, entry in model.large.items():
         file.write(heads[name])
         write_payload(file, entry, name)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import numbers
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._core import message_types
 from .._dtypes import Array
 from .._errors import UnsupportedError
 from .._ir.primitives.pruning import drop_unused
-from .._ir.primitives.value import Body, Value
-from .._program.messages import message_class
+from .._ir.primitives.value import Body, Node, Value
 from .._tensor.entry import Entry
 
 _MESSAGES = {
@@ -22,8 +22,8 @@ _MESSAGES = {
     "13 value_info ValueInfo*",
     "Node": "1 input string*, 2 output string*, 3 name string, 4 op_type string, 5 attribute Attribute*,"
     "7 domain string",
-    "Attribute": "1 name string, 2 f float, 3 i int64, 4 s bytes, 5 t Tensor, 6 g Graph, 7 floats float*,"
-    "8 ints int64*, 9 strings bytes*, 20 type int32",
+    "Attribute": "1 name string, 2 f float, 3 i int64, 4 s text, 5 t Tensor, 6 g Graph, 7 floats float*,"
+    "8 ints int64*, 9 strings text*, 20 type int32",
     "Tensor": "1 dims int64*, 2 data_type int32, 8 name string, 9 raw_data bytes, 13 external_data Pair*,"
     "14 data_location int32",
     "Pair": "1 key string, 2 value string",
@@ -34,19 +34,19 @@ _MESSAGES = {
     "Shape": "1 dim Dim*",
     "Dim": "1 dim_value int64, 2 dim_param string",
 }
-_Model = message_class(_MESSAGES, "Model")
+_TYPES = message_types(_MESSAGES)
+MODEL, GRAPH, TENSOR = (_TYPES[name] for name in ("Model", "Graph", "Tensor"))
 _ELEMENT_TYPES = """- float32 uint8 int8 uint16 int16 int32 int64 - bool float16 float64 uint32 uint64 complex64
 complex128 bfloat16 float8_e4m3fn - float8_e5m2""".split()
 _FLOAT, _INT, _STRING, _TENSOR, _GRAPH, _FLOATS, _INTS, _STRINGS = range(1, 9)
 _FLOAT_ATTRIBUTES = frozenset("alpha beta bias clip epsilon gamma high lambd low mean scale spatial_scale".split())
 _FIRST_OPSET_OF_IR = {6: 11, 7: 12, 8: 15, 9: 19, 10: 21}
 INLINE_BYTES = 1024  # shape inference has to see small operands
+_INTEGERS = (int, np.integer)
+Message: TypeAlias = dict[str, Any]
 
 
-def parse_model(data: bytes) -> Any:
-    return _Model.FromString(data)
-
-
+@functools.cache
 def element_type(dtype: Any) -> int:
     name = np.dtype(dtype).name
     if name not in _ELEMENT_TYPES:
@@ -54,100 +54,93 @@ def element_type(dtype: Any) -> int:
     return _ELEMENT_TYPES.index(name)
 
 
-def _fill_tensor(tensor: Any, array: Array) -> None:
-    tensor.dims.extend(array.shape)
-    tensor.data_type, tensor.raw_data = element_type(array.dtype), array.tobytes()
+def _tensor(array: Array, name: str | None = None) -> Message:
+    return {"name": name, "dims": array.shape, "data_type": element_type(array.dtype), "raw_data": array.tobytes()}
 
 
-def _describe(info: Any, value: Value, *, shaped: bool, symbols: bool = False) -> None:
-    info.name = value.name
-    tensor = (info.type.sequence_type.elem_type if value.sequence else info.type).tensor_type
-    tensor.elem_type = element_type(value.dtype)
-    if shaped and value.shape is not None and not value.sequence:
-        tensor.shape.SetInParent()
-        for axis, dim in enumerate(value.shape):
-            tensor.shape.dim.add(dim_value=dim, dim_param=f"{value.name}_{axis}" if symbols and dim is None else None)
+def value_info(name: str, dtype: Any, dims: Sequence[int | str | None] | None, *, sequence: bool = False) -> Message:
+    tensor: Message = {"elem_type": element_type(dtype)}
+    if sequence:
+        return {"name": name, "type": {"sequence_type": {"elem_type": {"tensor_type": tensor}}}}
+    if dims is not None:
+        tensor["shape"] = {"dim": [{"dim_param" if isinstance(dim, str) else "dim_value": dim} for dim in dims]}
+    return {"name": name, "type": {"tensor_type": tensor}}
 
 
-def _describe_symbols(info: Any, shape: Sequence[int | str]) -> None:
-    info.type.tensor_type.elem_type = element_type(np.float32)
-    for dim in shape:
-        info.type.tensor_type.shape.dim.add(**{"dim_param" if isinstance(dim, str) else "dim_value": dim})
+def _port(value: Value) -> Message:
+    dims = value.shape and [f"{value.name}_{axis}" if dim is None else dim for axis, dim in enumerate(value.shape)]
+    return value_info(value.name, value.dtype, dims, sequence=value.sequence)
 
 
 class OnnxModel:
     """A graph, which is pruned. `message` holds the small constants; the `large` ones are the caller's to place."""
 
     def __init__(self, main: Body, opset: int) -> None:
-        ir_version = max(version for version, first in _FIRST_OPSET_OF_IR.items() if first <= opset)
-        self.message = _Model(ir_version=ir_version, producer_name="paddleio")
-        self.message.opset_import.add(domain="", version=opset)
-        self.large: dict[str, Entry] = {}
-        live, graph = drop_unused(main), self.message.graph
-        self._fill_graph(graph, main, "graph")
+        live = drop_unused(main)
         inputs = [*main.inputs, *(level for value in main.inputs for level in value.lod if level.name in live)]
         self.input_names = [value.name for value in inputs]
-        for side, values in ((graph.input, inputs), (graph.output, main.outputs)):
-            for value in values:
-                _describe(side.add(), value, shaped=True, symbols=True)
-        for domain in sorted({node.domain for node in graph.node} - {""}):
-            self.message.opset_import.add(domain=domain, version=1)
+        self.large: dict[str, Entry] = {}
+        self.graph = graph = _graph(main, "graph")
+        graph |= {"input": list(map(_port, inputs)), "output": list(map(_port, main.outputs))}
+        graph |= {"value_info": [], "initializer": []}
         for name, value in live.items():
             if name in main.symbolic_shapes:
-                _describe_symbols(graph.value_info.add(name=name), main.symbolic_shapes[name])
+                graph["value_info"].append(value_info(name, np.float32, main.symbolic_shapes[name]))
             if value.entry and value.entry.nbytes > INLINE_BYTES:
                 self.large[name] = value.entry
-            elif (array := value.const) is not None:
-                _fill_tensor(graph.initializer.add(name=name), array)
+            elif value.entry and (array := value.const) is not None:
+                graph["initializer"].append(_tensor(array, name))
+        domains = ["", *sorted({node["domain"] for node in graph["node"]} - {None})]
+        self.message: Message = {
+            "ir_version": max(version for version, first in _FIRST_OPSET_OF_IR.items() if first <= opset),
+            "producer_name": "paddleio",
+            "opset_import": [{"domain": domain, "version": 1 if domain else opset} for domain in domains],
+            "graph": graph,
+        }
 
-    def header(self, name: str) -> Any:
+    def encode(self) -> bytes:
+        return MODEL.encode(self.message)
+
+    def header(self, name: str) -> Message:
         """A Tensor message for a large constant, with no elements."""
-        entry, tensor = self.large[name], _Model().graph.initializer.add(name=name)
-        tensor.dims.extend(entry.shape)
-        tensor.data_type = element_type(entry.code.dtype)
-        return tensor
+        entry = self.large[name]
+        return {"name": name, "dims": entry.shape, "data_type": element_type(entry.code.dtype)}
 
     def add_external(self, name: str, location: str, offset: int) -> None:
-        tensor = self.header(name)
-        tensor.data_location = 1
-        for field, value in (("location", location), ("offset", offset), ("length", self.large[name].nbytes)):
-            tensor.external_data.add(key=field, value=str(value))
-        self.message.graph.initializer.append(tensor)
+        place = {"location": location, "offset": offset, "length": self.large[name].nbytes}
+        pairs = [{"key": key, "value": str(value)} for key, value in place.items()]
+        self.graph["initializer"].append(self.header(name) | {"data_location": 1, "external_data": pairs})
 
-    def _fill_graph(self, graph: Any, body: Body, name: str) -> None:
-        graph.name = name
-        for node in body.nodes:
-            inputs, outputs = ([x.name if x else "" for x in side] for side in (node.inputs, node.outputs))
-            domain, _, op_type = node.type.rpartition(":")
-            message = graph.node.add(
-                op_type=op_type, domain=domain or None, name=outputs[0], input=inputs, output=outputs
-            )
-            for key, value in node.attrs.items():
-                self._fill_attribute(message.attribute.add(name=key), value, message.name)
 
-    def _fill_attribute(self, attr: Any, value: Any, node_name: str) -> None:
-        if attr.name in ("to", "dtype"):
-            attr.type, attr.i = _INT, element_type(value)
-        elif isinstance(value, Body):
-            attr.type = _GRAPH
-            self._fill_graph(attr.g, value, f"{node_name}.{attr.name}")  # MNN finds a sub-graph by its name
-            for port in value.inputs:
-                _describe(attr.g.input.add(), port, shaped=True)
-            for port in value.outputs:
-                _describe(attr.g.output.add(), port, shaped=False)
-        elif isinstance(value, np.ndarray):
-            attr.type = _TENSOR
-            _fill_tensor(attr.t, value)
-        elif isinstance(value, str):
-            attr.type, attr.s = _STRING, value.encode()
-        elif isinstance(value, Sequence):
-            if all(isinstance(item, numbers.Integral) for item in value):
-                attr.type, attr.ints[:] = _INTS, map(int, value)
-            elif isinstance(value[0], str):
-                attr.type, attr.strings[:] = _STRINGS, [item.encode() for item in value]
-            else:
-                attr.type, attr.floats[:] = _FLOATS, value
-        elif isinstance(value, numbers.Integral) and attr.name not in _FLOAT_ATTRIBUTES:
-            attr.type, attr.i = _INT, int(value)
-        else:
-            attr.type, attr.f = _FLOAT, value
+def _graph(body: Body, name: str) -> Message:
+    return {"name": name, "node": list(map(_node, body.nodes))}
+
+
+def _node(node: Node) -> Message:
+    inputs, outputs = [x.name if x else "" for x in node.inputs], [y.name if y else "" for y in node.outputs]
+    domain, _, op_type = node.type.rpartition(":")
+    attrs = [_attribute(key, value, outputs[0]) for key, value in node.attrs.items()]
+    message = {"name": outputs[0], "op_type": op_type, "domain": domain or None}
+    return message | {"input": inputs, "output": outputs, "attribute": attrs}
+
+
+def _attribute(name: str, value: Any, node_name: str) -> Message:
+    if name in ("to", "dtype"):
+        return {"name": name, "type": _INT, "i": element_type(value)}
+    if isinstance(value, _INTEGERS) and name not in _FLOAT_ATTRIBUTES:
+        return {"name": name, "type": _INT, "i": value}
+    if isinstance(value, str):
+        return {"name": name, "type": _STRING, "s": value}
+    if isinstance(value, list | tuple | range):
+        if all(isinstance(item, _INTEGERS) for item in value):
+            return {"name": name, "type": _INTS, "ints": value}
+        kind, field = (_STRINGS, "strings") if isinstance(value[0], str) else (_FLOATS, "floats")
+        return {"name": name, "type": kind, field: value}
+    if isinstance(value, np.ndarray):
+        return {"name": name, "type": _TENSOR, "t": _tensor(value)}
+    if isinstance(value, Body):
+        graph = _graph(value, f"{node_name}.{name}")  # MNN finds a sub-graph by its name
+        graph["input"] = [value_info(x.name, x.dtype, x.shape, sequence=x.sequence) for x in value.inputs]
+        graph["output"] = [value_info(y.name, y.dtype, None, sequence=y.sequence) for y in value.outputs]
+        return {"name": name, "type": _GRAPH, "g": graph}
+    return {"name": name, "type": _FLOAT, "f": value}

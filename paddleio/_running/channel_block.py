@@ -8,7 +8,7 @@ import platform
 import numpy as np
 
 from .._ir.primitives.value import FLOAT32, Body, Node, Value
-from .._onnx.messages import OnnxModel, parse_model
+from .._onnx.messages import MODEL, OnnxModel
 from .._tensor.entry import ArrayEntry
 from .runtime import import_runtime, session_options
 
@@ -25,8 +25,8 @@ def channel_block() -> int:
         return 0
     x, y = (Value(name, FLOAT32, _PIXEL) for name in "xy")
     weight = Value("weight", FLOAT32, _PIXEL, ArrayEntry(np.ones(_PIXEL, FLOAT32)))
-    probe = OnnxModel(Body([x], [y], [Node("Conv", [x, weight], [y], {})]), 18).message.SerializeToString()
+    probe = OnnxModel(Body([x], [y], [Node("Conv", [x, weight], [y], {})]), 18).encode()
     options = session_options(1, {})
     compiler = import_runtime().ModelCompiler(options, probe, graph_optimization_level=options.graph_optimization_level)
-    filters: int = parse_model(compiler.compile_to_bytes()).graph.initializer[0].dims[0]
+    filters: int = MODEL.decode(compiler.compile_to_bytes()).graph.initializer[0].dims[0]
     return filters if filters > 1 else 0

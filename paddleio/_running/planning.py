@@ -14,7 +14,7 @@ from .._ir.primitives.rewriting import bodies
 from .._ir.primitives.value import Body
 from .._onnx.inputs import InputType
 from .._onnx.lowering import lower
-from .._onnx.messages import OnnxModel, element_type, parse_model
+from .._onnx.messages import MODEL, OnnxModel, element_type, value_info
 from .._tensor.entry import Entry
 from .._tensor.threads import threads_for
 from .background import shared_out
@@ -85,10 +85,8 @@ def _as_inputs(model: OnnxModel, main: Body, arrays: Mapping[str, Array]) -> dic
     others, tables = _read_by_others(main, "Gather"), {}
     for name, entry in list(model.large.items()):
         if name not in others and entry.nbytes >= _LARGE_TABLE and entry.code not in FROM_ML_DTYPES:
-            tensor = model.message.graph.input.add(name=name).type.tensor_type
-            tensor.elem_type, tables[name] = element_type(entry.code.dtype), arrays[name]
-            for size in model.large.pop(name).shape:
-                tensor.shape.dim.add(dim_value=size)
+            model.graph["input"].append(value_info(name, entry.code.dtype, model.large.pop(name).shape))
+            tables[name] = arrays[name]
     return tables
 
 
@@ -99,7 +97,7 @@ def _in_memory(model: OnnxModel, arrays: Mapping[str, Array], lends: bool) -> On
         bits = array.view(f"u{array.itemsize}") if entry.code in FROM_ML_DTYPES else array
         weights[name] = (bits, element_type(array.dtype))
         model.add_external(name, "memory", 0)
-    return OnnxInMemory(model.message.SerializeToString(), weights, lends)
+    return OnnxInMemory(model.encode(), weights, lends)
 
 
 def fused_nodes(runtime: Any, options: Any, message: bytes) -> Sequence[Any]:
@@ -110,7 +108,7 @@ def fused_nodes(runtime: Any, options: Any, message: bytes) -> Sequence[Any]:
         graph_optimization_level=options.graph_optimization_level,
         get_initializer_location_func=lambda *_: runtime.OrtExternalInitializerInfo("nowhere", 0, 0),
     )
-    nodes: Sequence[Any] = parse_model(compiler.compile_to_bytes()).graph.node
+    nodes: Sequence[Any] = MODEL.decode(compiler.compile_to_bytes()).graph.node
     unnamed: Counter[str] = Counter()
     for node in nodes:
         if not node.name:

@@ -18,6 +18,6 @@ def products_saturate() -> bool:
     feeds = {"a": np.full((_SIZE, _SIZE), 255, np.uint8), "b": np.full((_SIZE, _SIZE), 127, np.int8)}
     a, b = (Value(name, array.dtype, array.shape) for name, array in feeds.items())
     y = Value("y", INT32, a.shape)
-    probe = OnnxModel(Body([a, b], [y], [Node("MatMulInteger", [a, b], [y], {})]), 18).message.SerializeToString()
+    probe = OnnxModel(Body([a, b], [y], [Node("MatMulInteger", [a, b], [y], {})]), 18).encode()
     (sums,) = new_session(probe, session_options(1, {}), ["CPUExecutionProvider"]).run(None, feeds)
     return bool((sums != _SIZE * 255 * 127).any())

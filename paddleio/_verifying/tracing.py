@@ -21,7 +21,7 @@ from .._ir.normal import normalise
 from .._ir.normal.checking import PORTS
 from .._ir.passes.ports import with_outputs
 from .._onnx.lowering import check_outputs
-from .._onnx.messages import parse_model
+from .._onnx.messages import MODEL
 from .._program import read_graph
 from .._running.opening import runnable_program
 from .._running.predictor import Predictor
@@ -80,19 +80,17 @@ class OnnxTracer:
     """In a file of ours the variables have their own names, and only those are traced. In any other, all values are."""
 
     def __init__(self, path: str) -> None:
-        from google.protobuf.message import DecodeError
-
         self.name = shown(path)
         try:
-            message = parse_model(Path(path).read_bytes())
-        except DecodeError:
+            message = MODEL.decode(Path(path).read_bytes())
+        except UnicodeDecodeError:
+            raise FormatError(f"has a name that is not UTF-8; {FETCH_AGAIN}", path) from None
+        except ValueError:
             raise FormatError(f"is not a whole ONNX file; {FETCH_AGAIN}", path) from None
         graph = message.graph
         inputs = {each.name for each in graph.input} - {each.name for each in graph.initializer}
         self._outputs = [each.name for each in graph.output]
         self._makers = {name: (node.op_type, list(node.input)) for node in graph.node for name in node.output if name}
-        if any(isinstance(name, bytes) for name in (*inputs, *self._outputs, *self._makers)):
-            raise FormatError(f"has a name that is not UTF-8; {FETCH_AGAIN}", path)
         self.input_names = [each.name for each in graph.input if each.name in inputs and not _is_lod(each.name, inputs)]
         inner = [name for name in self._makers if name not in self._outputs]
         # A float16 value goes by the variable's name, unless it is only another form of a value of that name.
@@ -101,10 +99,9 @@ class OnnxTracer:
         plain = (name for name in inner if name in self._names or not name.endswith((_HALF, ".wide")))
         named = [name for name in plain if not _INNER_NAME.fullmatch(stems[name])]
         self._traced = [*self._outputs, *(named or inner)]
-        for name in named or inner:
-            graph.output.add(name=name)
+        message.graph = vars(graph) | {"output": [*graph.output, *({"name": name} for name in named or inner)]}
         with self._named():
-            self._run = onnx_runner(path, message.SerializeToString())
+            self._run = onnx_runner(path, MODEL.encode(message))
 
     @contextlib.contextmanager
     def _named(self) -> Iterator[None]:

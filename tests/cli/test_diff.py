@@ -7,10 +7,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 from cases import DATA
+from program_desc import ProgramDesc
 
 import paddleio
 from paddleio._cli import main
-from paddleio._program.protobuf.schema import ProgramDesc
 
 CONVNET = DATA / "paddle/v2_convnet"
 

@@ -9,12 +9,12 @@ import pytest
 from cases import Case
 from graphs import Net
 from lite_builder import lite_file
+from program_desc import ProgramDesc
 
 import paddleio
 from paddleio import FormatError, TruncatedError, VarType
 from paddleio._bytes.storage import MemoryStorage
 from paddleio._ir.normal import normalise
-from paddleio._program.protobuf.schema import ProgramDesc
 
 
 def empty_record(size):

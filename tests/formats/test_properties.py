@@ -10,10 +10,10 @@ from cases import Case, digests
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lite_builder import lite_file
+from program_desc import ProgramDesc
 
 import paddleio
 from paddleio import DenseTensor, SelectedRows, TruncatedError, VarType, cuv
-from paddleio._program.protobuf.schema import ProgramDesc
 
 COMMON = "bool int8 int16 int32 int64 uint8 float16 bfloat16 float32 float64 complex64".split()
 FLOAT8 = ["float8_e4m3fn", "float8_e5m2"]

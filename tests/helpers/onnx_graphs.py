@@ -30,9 +30,8 @@ def built(make, opset=17, shape=(None, 4, None, None)):
     respell(g)
     model = OnnxModel(g.main, opset)
     for name, entry in model.large.items():
-        model.message.graph.initializer.append(model.header(name))
-        model.message.graph.initializer[-1].raw_data = entry.read(name).tobytes()
-    data = model.message.SerializeToString()
+        model.graph["initializer"].append(model.header(name) | {"raw_data": entry.read(name).tobytes()})
+    data = model.encode()
     onnx.checker.check_model(data, full_check=True)
     arrays = onnxruntime.InferenceSession(data).run(None, {model.input_names[0]: X})
     for value, array in zip(results, arrays, strict=True):

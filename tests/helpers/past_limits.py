@@ -16,9 +16,9 @@ from unittest import mock
 import numpy as np
 from lite_builder import lite_file
 from numpy.lib import format as npy
+from program_desc import ProgramDesc
 
 import paddleio
-from paddleio._program.protobuf.schema import ProgramDesc
 
 MOST_NEW_MEMORY = 512 << 20
 MOST_CPU_SECONDS = 60

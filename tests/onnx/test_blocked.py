@@ -88,7 +88,7 @@ def random_network(seed):
 def kinds(net, block):
     graph = optimize(net.graph)
     main = lower(graph, declared_inputs(graph), graph.outputs, 18, running=True, block=block)
-    return Counter(node.op_type for node in OnnxModel(main, 18).message.graph.node)
+    return Counter(node["op_type"] for node in OnnxModel(main, 18).graph["node"])
 
 
 @pytest.mark.parametrize("seed", range(90))

@@ -16,7 +16,7 @@ def tuned(net, *outputs, block=0):
     graph = optimize(net.fetch(*outputs))
     net.assert_same(graph)
     main = lower(graph, declared_inputs(graph), graph.outputs, 17, running=True, block=block)
-    return Counter(node.op_type for node in OnnxModel(main, 17).message.graph.node)
+    return Counter(node["op_type"] for node in OnnxModel(main, 17).graph["node"])
 
 
 def doubling(net, x, inputs, outputs, size=2, **attrs):

@@ -7,6 +7,7 @@ import pytest
 from differential import Export
 from graphs import Net, types_of
 from packed_cases import packed, unpack
+from program_desc import ProgramDesc
 
 import paddleio
 from paddleio._dtypes import VarType
@@ -18,7 +19,6 @@ from paddleio._ir.passes import optimize
 from paddleio._ir.passes.ports import cut
 from paddleio._program.protobuf.for_paddle import for_paddle_2
 from paddleio._program.protobuf.kernels import has_kernel, kernel_type
-from paddleio._program.protobuf.schema import ProgramDesc
 from paddleio._program.protobuf.writer import encode_program
 from paddleio._program.reading import read_graph
 

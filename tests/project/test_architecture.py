@@ -65,7 +65,7 @@ def test_the_page_names_every_folder():
     [
         ("pass", set()),
         (f"paddleio.load({str(Case('paddle/v3_convnet').folder)!r}, dtype='float16')", set()),
-        (f"paddleio.Predictor({str(Case('paddle/v2_convnet').folder)!r})", {"onnxruntime", "google.protobuf"}),
+        (f"paddleio.Predictor({str(Case('paddle/v2_convnet').folder)!r})", {"onnxruntime"}),
     ],
     ids=["import", "load", "Predictor"],
 )

@@ -14,7 +14,7 @@ import pytest
 from graphs import Net, compare, nest
 
 import paddleio
-from paddleio._onnx.messages import parse_model
+from paddleio._onnx.messages import MODEL
 from paddleio._running import side_by_side
 from paddleio._running.background import shared_out
 from paddleio._running.side_by_side import FasterOfTwo
@@ -88,7 +88,7 @@ def test_the_parts_are_the_branches_and_give_the_same(tmp_path, shape):
     net = saved(tmp_path, shape)
     predictor = paddleio.Predictor(net.path, parallel_branches=True, threads=2)
     plan = predictor._plan(*predictor._sessions, parallel=True)
-    counts = (sum(n.op_type in ("GRU", "Loop") for n in parse_model(m.message).graph.node) for m in plan.models[1:])
+    counts = (sum(n.op_type in ("GRU", "Loop") for n in MODEL.decode(m.message).graph.node) for m in plan.models[1:])
     stages = [[next(counts) for _ in range(count)] for count in plan.stages]
     assert [stage for stage in stages if any(stage)] == SHAPES[shape][1]
     assert isinstance(session_of(predictor), FasterOfTwo) == bool(stages)

@@ -2,34 +2,39 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
-
-from google.protobuf.message import DecodeError
 
 from ..._dtypes import CODE_BY_NUMBER, Shape, VarType
 from ..._errors import FETCH_AGAIN, FormatError, TruncatedError
 from ..declarations import STORED_KINDS, ProgramFile, Variable
-from .schema import ProgramDesc
+from .schema import OP, PROGRAM, VAR
 
 _LITE_KERNEL_ATTRIBUTE = "__@kernel_type_attr@__"
 
 
-def parse(data: bytes, name: str) -> Any:
+@contextlib.contextmanager
+def parsed(data: bytes, name: str) -> Iterator[Any]:
+    """Its operators and variables have been checked, but are still bytes, for the caller to decode."""
     try:
-        program = ProgramDesc.FromString(data)
-    except (DecodeError, UnicodeDecodeError):
+        program = PROGRAM.decode(data)
+    except ValueError:
         if missing := _missing_bytes(data):
             problem = f"the program is cut short by at least {missing} bytes; {FETCH_AGAIN}"
             raise TruncatedError(problem, name, offset=len(data)) from None
         program = None
-    if program is None or not program.blocks or not program.IsInitialized():
+    if program is None or not program.blocks:
         problem = "starts like a protobuf program but is damaged, or older than Paddle 1.0; export or download it again"
         raise FormatError(problem, name)
-    return program
+    try:
+        yield program
+    except UnicodeDecodeError:
+        raise FormatError(f"a name is not UTF-8, so the program is damaged; {FETCH_AGAIN}", name) from None
 
 
 def _missing_bytes(data: bytes) -> int:
-    """The library does not say why it failed. All top-level fields are a one-byte tag, a length and a body."""
+    """All top-level fields are a one-byte tag, a length and a body."""
     position = 0
     while position < len(data) and data[position] in b"\x0a\x12\x1a\x22\x2a":
         size = 0
@@ -50,9 +55,9 @@ def type_of(var: Any) -> tuple[VarType | None, Shape | None, VarType, int]:
     kind = CODE_BY_NUMBER.get(var_type.type, VarType.RAW)
     holder = var_type.tensor_array if kind is VarType.DENSE_TENSOR_ARRAY else var_type.dense_tensor
     desc = var_type.selected_rows if kind is VarType.SELECTED_ROWS else holder.tensor
-    if not desc.HasField("data_type"):
+    if "data_type" not in vars(desc):
         return None, None, kind, holder.lod_level
-    return CODE_BY_NUMBER.get(desc.data_type), tuple(desc.dims[:]), kind, holder.lod_level
+    return CODE_BY_NUMBER.get(desc.data_type), tuple(desc.dims), kind, holder.lod_level
 
 
 def variable_of(var: Any) -> Variable:
@@ -65,7 +70,9 @@ def _column(op: Any) -> int:
 
 def _ports(block: Any, variables: dict[str, Any], op_type: str) -> tuple[Variable, ...]:
     """Feed operators are stored in reverse, so only `col` gives the order."""
-    ops = sorted((op for op in block.ops if op.type == op_type), key=_column)
+    word = op_type.encode()
+    candidates = (OP.decode(op) for op in block.ops if word in op)
+    ops = sorted((op for op in candidates if op.type == op_type), key=_column)
     slots = (slot for op in ops for slot in (op.outputs if op_type == "feed" else op.inputs))
     names = (name for slot in slots for name in slot.arguments)
     return tuple(variable_of(variables[name]) if name in variables else Variable(name, None, None) for name in names)
@@ -77,27 +84,28 @@ def _writer(version: int) -> str | None:
 
 def _require_blocks(program: Any, name: str) -> None:
     """A file that ends between two blocks still parses."""
-    attrs = (attr for block in program.blocks for op in block.ops for attr in op.attrs)
+    attrs = (attr for block in program.blocks for op in block.ops for attr in OP.decode(op).attrs)
     last = max((max([attr.block_idx, *attr.blocks_idx]) for attr in attrs), default=0)
     if last >= len(program.blocks):
         raise TruncatedError(f"block {last} is missing, so the program is cut short; {FETCH_AGAIN}", name)
 
 
 def read_declarations(data: bytes, name: str) -> ProgramFile:
-    program = parse(data, name)
-    if not program.HasField("version"):  # it follows the blocks
+    with parsed(data, name) as program:
+        return _declarations(program, data, name)
+
+
+def _declarations(program: Any, data: bytes, name: str) -> ProgramFile:
+    if "version" not in vars(program):  # it follows the blocks
         _require_blocks(program, name)
-    main = program.blocks[0]
-    variables = {var.name: var for var in main.vars}
+    main, declared = program.blocks[0], [VAR.decode(var) for block in program.blocks for var in block.vars]
+    variables = {var.name: var for var in declared[: len(main.vars)]}
     inputs, outputs = _ports(main, variables, "feed"), _ports(main, variables, "fetch")
     weights: dict[str, Variable] = {}
-    for block in program.blocks:
-        for var in block.vars:
-            if var.persistable and var.type.type in STORED_KINDS:
-                weights.setdefault(var.name, variable_of(var))
-    if not all(isinstance(variable.name, str) for variable in (*weights.values(), *inputs, *outputs)):
-        raise FormatError(f"a variable's name is not UTF-8, so the program is damaged; {FETCH_AGAIN}", name)
-    is_from_lite = any(attr.name == _LITE_KERNEL_ATTRIBUTE for op in main.ops[:1] for attr in op.attrs)
+    for var in declared:
+        if var.persistable and var.type.type in STORED_KINDS:
+            weights.setdefault(var.name, variable_of(var))
+    is_from_lite = any(attr.name == _LITE_KERNEL_ATTRIBUTE for op in main.ops[:1] for attr in OP.decode(op).attrs)
     if is_from_lite:
         # Paddle-Lite's optimiser changes weights without updating their declarations.
         weights = {key: Variable(key, None, None) for key in weights}

@@ -7,7 +7,8 @@ from typing import Any
 from ..._errors import FETCH_AGAIN, FormatError, UnsupportedError
 from ..._ir.graph import MAX_BLOCK_DEPTH, AttrType, Block, Graph, Op, Var, VarRef
 from ..declarations import ProgramFile
-from .declarations import parse, type_of
+from .declarations import parsed, type_of
+from .schema import BLOCK, OP, PROGRAM, VAR
 
 VALUE_FIELDS = {
     AttrType.INT: "i",
@@ -31,12 +32,12 @@ VALUE_FIELDS = {
 }
 
 
-def _text(data: bytes) -> str:
-    return data.decode(errors="surrogateescape")
-
-
 def _scalar(scalar: Any) -> Any:
     return {1: scalar.b, 2: scalar.i, 3: scalar.r}.get(scalar.type, complex(scalar.c.r, scalar.c.i))
+
+
+_FIELDS = {int(each): (each, field, each.is_list) for each, field in VALUE_FIELDS.items()}
+_INDIRECT = frozenset({"block_idx", "blocks_idx", "var_name", "vars_name", "scalar", "scalars"})
 
 
 class _Reader:
@@ -45,13 +46,6 @@ class _Reader:
         self._name = name
         self._seen: set[int] = set()
         self._depth = 0
-        decoders: dict[AttrType, Any] = {
-            **dict.fromkeys((AttrType.STRING, AttrType.STRINGS), _text),
-            **dict.fromkeys((AttrType.BLOCK, AttrType.BLOCKS), self.block),
-            **dict.fromkeys((AttrType.VAR, AttrType.VARS), VarRef),
-            **dict.fromkeys((AttrType.SCALAR, AttrType.SCALARS), _scalar),
-        }
-        self._fields = {int(each): (each, VALUE_FIELDS[each], decoders.get(each), each.is_list) for each in AttrType}
 
     def block(self, index: int) -> Block:
         if index in self._seen or not 0 <= index < len(self._program.blocks):
@@ -61,39 +55,35 @@ class _Reader:
         self._seen.add(index)
         self._depth += 1
         desc = self._program.blocks[index]
-        block = Block([self._op(op) for op in desc.ops], {var.name: _var(var) for var in desc.vars})
+        ops = list(map(self._op, map(OP.decode, desc.ops)))
         self._depth -= 1
-        desc.ClearField("ops")
-        desc.ClearField("vars")
-        block.stored = desc.SerializeToString()
-        names = [*block.vars]
-        for op in block.ops:
-            names += (op.type, *op.attrs, *op.inputs, *op.outputs, *op.reads(), *op.writes())
-        if bytes in map(type, names):
-            raise FormatError(f"a name is not UTF-8, so the program is damaged; {FETCH_AGAIN}", self._name)
-        return block
+        stored = BLOCK.encode(vars(desc) | {"ops": None, "vars": None})
+        return Block(ops, {var.name: var for var in map(_var, desc.vars)}, stored)
 
     def _op(self, desc: Any) -> Op:
         attrs, types = {}, {}
-        for attr in desc.attrs[:]:  # slicing is several times as fast as protobuf's iterator
-            name, found = attr.name, self._fields.get(attr.type)
-            if found is None:
+        for attr in desc.attrs:
+            name = attr.name
+            if attr.type not in _FIELDS:
                 raise UnsupportedError(f"attribute {name} of {desc.type} has the unknown type {attr.type}", self._name)
-            types[name], field, decode, is_list = found
-            value = getattr(attr, field)[:] if is_list else getattr(attr, field)
-            attrs[name] = value if decode is None else list(map(decode, value)) if is_list else decode(value)
-        inputs = {slot.parameter: slot.arguments[:] for slot in desc.inputs[:]}
-        outputs = {slot.parameter: slot.arguments[:] for slot in desc.outputs[:]}
-        return Op(desc.type, inputs, outputs, attrs, types, desc.is_target if desc.HasField("is_target") else None)
+            types[name], field, is_list = _FIELDS[attr.type]
+            value = getattr(attr, field)
+            if field in _INDIRECT:
+                decode: Any = self.block if "block" in field else VarRef if "var" in field else _scalar
+                value = list(map(decode, value)) if is_list else decode(value)
+            attrs[name] = value or [] if is_list else value
+        inputs = {slot.parameter: slot.arguments or [] for slot in desc.inputs}
+        outputs = {slot.parameter: slot.arguments or [] for slot in desc.outputs}
+        return Op(desc.type, inputs, outputs, attrs, types, vars(desc).get("is_target"))
 
 
-def _var(desc: Any) -> Var:
-    data_type, shape, kind, lod_level = type_of(desc)
-    return Var(desc.name, data_type, shape, kind, desc.persistable, lod_level, desc.SerializeToString())
+def _var(stored: bytes) -> Var:
+    data_type, shape, kind, lod_level = type_of(desc := VAR.decode(stored))
+    return Var(desc.name, data_type, shape, kind, desc.persistable, lod_level, stored)
 
 
 def read_graph(file: ProgramFile) -> Graph:
-    program = parse(file.data, file.name)
-    main = _Reader(program, file.name).block(0)
-    program.ClearField("blocks")
-    return Graph(file.name, main, version=program.version.version, stored=program.SerializeToString())
+    with parsed(file.data, file.name) as program:
+        main = _Reader(program, file.name).block(0)
+    stored = PROGRAM.encode(vars(program) | {"blocks": None})
+    return Graph(file.name, main, version=program.version.version, stored=stored)

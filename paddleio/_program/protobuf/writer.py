@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from ..._dtypes import VarType
 from ..._errors import UnsupportedError, listing
-from ..._ir.graph import AttrType, Block, Graph, Op, Var, attr_type_of
+from ..._ir.graph import Block, Graph, Op, Var, attr_type_of
 from .declarations import type_of
 from .reader import VALUE_FIELDS
-from .schema import ProgramDesc
+from .schema import ATTR, BLOCK, PROGRAM, VAR
 
 HOLDER_KINDS = {"feed": VarType.FEED_MINIBATCH, "fetch": VarType.FETCH_LIST}
 
@@ -20,15 +19,11 @@ def encode_program(graph: Graph, *, keep_callstack: bool = True) -> bytes:
     if kept := untranslated(graph):
         problem = f"a protobuf program cannot express {listing(kept, len(kept))}; keep the model as JSON"
         raise UnsupportedError(problem, graph.name)
-    blocks, retired, versions = ProgramDesc(), ProgramDesc.FromString(graph.stored), ProgramDesc()
-    _Writer(graph, blocks, keep_callstack).write()
-    # The fields that Paddle has retired lie between the blocks and the versions, but the library would put them last.
-    for field, value in retired.ListFields():
-        getattr(versions, field.name).CopyFrom(value)
-        retired.ClearField(field.name)
-    if versions.version.version != graph.version:
-        versions.version.version = graph.version
-    return b"".join(part.SerializeToString() for part in (blocks, retired, versions))
+    program = PROGRAM.decode(graph.stored)
+    program.blocks = _Writer(graph, keep_callstack).blocks()
+    if program.version.version != graph.version:
+        program.version = {"version": graph.version}
+    return PROGRAM.encode(program)
 
 
 def untranslated(graph: Graph) -> list[str]:
@@ -37,49 +32,30 @@ def untranslated(graph: Graph) -> list[str]:
     return sorted({f"{op.type} with {op.obstacle}" if op.obstacle else op.type for op in ops})
 
 
-def _set_scalar(scalar: Any, value: Any) -> None:
+def _scalar(value: Any) -> dict[str, Any]:
     if isinstance(value, bool):
-        scalar.type, scalar.b = 1, value
-    elif isinstance(value, int):
-        scalar.type, scalar.i = 2, value
-    elif isinstance(value, complex):
-        scalar.type, scalar.c.r, scalar.c.i = 4, value.real, value.imag
-    else:
-        scalar.type, scalar.r = 3, value
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
+        return {"type": 1, "b": value}
+    if isinstance(value, complex):
+        return {"type": 4, "c": {"r": value.real, "i": value.imag}}
+    return {"type": 2, "i": value} if isinstance(value, int) else {"type": 3, "r": value}
 
 
 class _Writer:
-    def __init__(self, graph: Graph, program: Any, keep_callstack: bool) -> None:
+    def __init__(self, graph: Graph, keep_callstack: bool) -> None:
         self._graph = graph
-        self._program = program
         self._keep_callstack = keep_callstack
         self._persistable = {name for name, var in graph.main.vars.items() if var.persistable}
-        self._blocks = _in_stored_order(graph)
-        self._index = {block: index for index, block in enumerate(self._blocks)}
-        self._encoders: dict[str, Callable[[Any], Any]] = {
-            **dict.fromkeys(("i", "ints", "l", "longs"), int),
-            **dict.fromkeys(("f", "floats", "float64", "float64s"), float),
-            **dict.fromkeys(("b", "bools"), bool),
-            **dict.fromkeys(("s", "strings"), _encoded),
-            **dict.fromkeys(("var_name", "vars_name"), str),
-            **dict.fromkeys(("block_idx", "blocks_idx"), self._index.__getitem__),
-        }
+        self._index = {block: index for index, block in enumerate(_in_stored_order(graph))}
 
-    def write(self) -> None:
-        parents = {inner: block for block in self._blocks for op in block.ops for inner in op.blocks}
-        inputs = set(self._graph.inputs)
-        for index, block in enumerate(self._blocks):
-            desc = self._program.blocks.add()
-            desc.MergeFromString(block.stored)
-            desc.idx, desc.parent_idx = index, self._index[parents[block]] if index else -1
-            for var in [*block.vars.values(), *(() if index else self._undeclared())]:
-                _write_var(desc.vars.add(), var, var.name in inputs)
-            for op in block.ops:
-                self._write_op(desc.ops.add(), op)
+    def blocks(self) -> list[dict[str, Any]]:
+        parents = {inner: index for block, index in self._index.items() for op in block.ops for inner in op.blocks}
+        inputs, descs = set(self._graph.inputs), []
+        for block, index in self._index.items():
+            declared = [*block.vars.values(), *(() if index else self._undeclared())]
+            desc = vars(BLOCK.decode(block.stored)) if block.stored else {}
+            desc |= {"idx": index, "parent_idx": parents.get(block, -1), "ops": map(self._op, block.ops)}
+            descs.append(desc | {"vars": [_declaration(var, var.name in inputs) for var in declared]})
+        return descs
 
     def _undeclared(self) -> list[Var]:
         graph = self._graph
@@ -99,36 +75,28 @@ class _Writer:
                     found.setdefault(name, missing.get(name) or Var(name))
         return list(found.values())
 
-    def _write_op(self, desc: Any, op: Op) -> None:
-        desc.type = op.type
-        for slots, side in ((op.inputs, desc.inputs), (op.outputs, desc.outputs)):
+    def _op(self, op: Op) -> dict[str, Any]:
+        desc: dict[str, Any] = {"type": op.type, "inputs": [], "outputs": [], "is_target": op.is_target}
+        for slots, side in ((op.inputs, "inputs"), (op.outputs, "outputs")):
             for slot, names in slots.items():
                 if (op.type, slot) == ("conditional_block", "Input") and not op.blocks[0].stored:
                     # Every block sees the weights anyway, and OpenVINO fails on a branch that lists one.
                     names = [name for name in names if name not in self._persistable]
-                side.add(parameter=slot, arguments=names)
-        for name, value in op.attrs.items():
-            if self._keep_callstack or name != "op_callstack":
-                try:
-                    attr_type = op.attr_types[name] if name in op.attr_types else attr_type_of(value)
-                    self._write_attr(desc.attrs.add(name=name, type=attr_type), attr_type, value)
-                except (TypeError, ValueError, OverflowError) as error:
-                    problem = f"a protobuf program cannot hold attribute {name} of {op.type} ({error})"
-                    raise UnsupportedError(problem, self._graph.name) from error
-        if op.is_target is not None:
-            desc.is_target = op.is_target
+                desc[side].append({"parameter": slot, "arguments": names})
+        desc["attrs"] = [self._attr(op, name) for name in op.attrs if self._keep_callstack or name != "op_callstack"]
+        return desc
 
-    def _write_attr(self, desc: Any, attr_type: AttrType, value: Any) -> None:
-        field = VALUE_FIELDS[attr_type]
-        if attr_type is AttrType.SCALAR:
-            _set_scalar(desc.scalar, value)
-        elif attr_type is AttrType.SCALARS:
-            for item in value:
-                _set_scalar(desc.scalars.add(), item)
-        elif attr_type.is_list:
-            getattr(desc, field).extend(map(self._encoders[field], value))
-        else:
-            setattr(desc, field, self._encoders[field](value))
+    def _attr(self, op: Op, name: str) -> bytes:
+        try:
+            value = op.attrs[name]
+            attr_type = op.attr_types[name] if name in op.attr_types else attr_type_of(value)
+            if (field := VALUE_FIELDS[attr_type]).startswith(("block", "scalar")):
+                encode: Any = _scalar if "scalar" in field else self._index.__getitem__
+                value = list(map(encode, value)) if attr_type.is_list else encode(value)
+            return ATTR.encode({"name": name, "type": attr_type, field: value})
+        except (TypeError, ValueError, OverflowError) as error:
+            problem = f"a protobuf program cannot hold attribute {name} of {op.type} ({error})"
+            raise UnsupportedError(problem, self._graph.name) from error
 
 
 def _in_stored_order(graph: Graph) -> list[Block]:
@@ -136,31 +104,21 @@ def _in_stored_order(graph: Graph) -> list[Block]:
     blocks = graph.blocks()
     if not all(block.stored for block in blocks):
         return blocks
-    descs = ProgramDesc().blocks
-    for block in blocks:
-        descs.add().MergeFromString(block.stored)
-    numbers = {block: desc.idx for block, desc in zip(blocks, descs, strict=True)}
-    return [graph.main, *sorted(blocks[1:], key=numbers.__getitem__)]
+    return [graph.main, *sorted(blocks[1:], key=lambda block: BLOCK.decode(block.stored).idx)]
 
 
-def _write_var(desc: Any, var: Var, is_input: bool) -> None:
-    """Start from the declaration that was read, and touch only what has changed since."""
-    desc.MergeFromString(var.stored)
-    desc.name = var.name
-    if var.persistable != desc.persistable:
-        desc.persistable = var.persistable
-    if not var.stored and is_input:
-        desc.need_check_feed = True
-    if not var.stored or type_of(desc)[:3] != (var.data_type, var.shape, var.kind):
-        desc.ClearField("type")
-        desc.type.type = var.kind
-        if var.kind in (VarType.DENSE_TENSOR, VarType.DENSE_TENSOR_ARRAY, VarType.SELECTED_ROWS):
-            tensor = desc.type.selected_rows if var.kind is VarType.SELECTED_ROWS else _lod_desc(desc).tensor
-            tensor.data_type = VarType.FP32 if var.data_type is None else var.data_type
-            tensor.dims.extend(var.shape or ())
-    if var.kind in (VarType.DENSE_TENSOR, VarType.DENSE_TENSOR_ARRAY) and _lod_desc(desc).lod_level != var.lod_level:
-        _lod_desc(desc).lod_level = var.lod_level
-
-
-def _lod_desc(desc: Any) -> Any:
-    return desc.type.tensor_array if desc.type.type == VarType.DENSE_TENSOR_ARRAY else desc.type.dense_tensor
+def _declaration(var: Var, is_input: bool) -> bytes:
+    """Start from the one that was read, and touch only what has changed since."""
+    old = VAR.decode(var.stored) if var.stored else None
+    desc: dict[str, Any] = (vars(old) if old else {"need_check_feed": is_input or None}) | {"name": var.name}
+    if var.persistable != desc.get("persistable", False):
+        desc["persistable"] = var.persistable
+    holder = {VarType.DENSE_TENSOR: "dense_tensor", VarType.DENSE_TENSOR_ARRAY: "tensor_array"}.get(var.kind)
+    if not old or type_of(old)[:3] != (var.data_type, var.shape, var.kind):
+        tensor = {"data_type": VarType.FP32 if var.data_type is None else var.data_type, "dims": var.shape}
+        desc["type"] = {"type": var.kind, "selected_rows": tensor if var.kind is VarType.SELECTED_ROWS else None}
+        if holder:
+            desc["type"][holder] = {"tensor": tensor, "lod_level": var.lod_level or None}
+    elif holder and (held := getattr(old.type, holder)).lod_level != var.lod_level:
+        setattr(old.type, holder, vars(held) | {"lod_level": var.lod_level})
+    return VAR.encode(desc)

@@ -1,18 +1,17 @@
-"""Classes of protobuf messages, each in a descriptor pool of our own."""
-
-from typing import Any
+"""ProgramDesc in Google's library, which makes and reads programs independently of our codec."""
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
+from paddleio._program.protobuf.schema import MESSAGES
 
-def message_class(messages: dict[str, str], root: str) -> Any:
-    """The class of `root`, from the fields of each: "number name type", with ! if required, * if repeated."""
+
+def message_class(messages, root):
     field_type = descriptor_pb2.FieldDescriptorProto
     labels = {"!": field_type.LABEL_REQUIRED, "*": field_type.LABEL_REPEATED}
     file = descriptor_pb2.FileDescriptorProto(name="paddleio.proto", package="paddleio")
     for message_name, fields in messages.items():
         message = file.message_type.add(name=message_name)
-        for number, name, marked_type in map(str.split, fields.split(",")):
+        for number, name, marked_type in map(str.split, fields.replace("@", "").replace(" text", " bytes").split(",")):
             label = labels.get(marked_type[-1], field_type.LABEL_OPTIONAL)
             field = message.field.add(name=name, number=int(number), label=label)
             type_name = marked_type.rstrip("!*")
@@ -23,3 +22,6 @@ def message_class(messages: dict[str, str], root: str) -> Any:
     pool = descriptor_pool.DescriptorPool()
     pool.AddSerializedFile(file.SerializeToString())
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"paddleio.{root}"))
+
+
+ProgramDesc = message_class(MESSAGES, "ProgramDesc")
