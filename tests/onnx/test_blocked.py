@@ -117,6 +117,17 @@ def test_images_of_open_sizes_broadcast(shapes, kind):
     net.assert_same(optimize(net.fetch(net.conv(net.arithmetic(kind, a, b), 24, 8, 1))))
 
 
+@pytest.mark.parametrize(("corners", "mode"), [(True, 1), (False, 0), (False, 1)])
+@pytest.mark.parametrize(
+    ("given", "wanted"), [((3, 4), (6, 8)), ((1, 1), (2, 2)), ((1, 3), (2, 6)), ((3, 4), (6, 9)), ((3, 4), (5, 8))]
+)
+def test_resizing_to_the_size_of_another_image(given, wanted, corners, mode):
+    net = Net()
+    x = net.conv(net.input(2, 16, *given), 16, 24, 1)
+    y = resized_like(net, x, net.input(2, 1, *wanted), align_corners=corners, align_mode=mode)
+    net.assert_same(optimize(net.fetch(net.conv(y, 24, 8, 1))))
+
+
 def test_one_predictor_takes_any_batch_and_size(tmp_path):
     net = Net()
     x = gated(net, net.conv(net.input(1, 20, 6, 6), 20, 24, 3, 1), 24)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...._ir.primitives.value import Node, Value
+from ...._ir.primitives.value import Body, Node, Value
 from ..matching import NEAREST, is_image
 from .layout import Blocker, Twin
 
@@ -13,6 +13,12 @@ def _mostly_full(m: Blocker, x: Value | None) -> Twin | None:
     return twin if x and twin and twin.value.static(1) <= 2 * x.static(1) else None
 
 
+def _enlarged(m: Blocker, x: Twin, resize: Node, factors: list[int]) -> Value:
+    alignment = resize.attrs["coordinate_transformation_mode"].removeprefix("pytorch_")  # they differ only in shrinking
+    attrs = {"scales": factors, "mode": resize.attrs["mode"], "coordinate_transformation_mode": alignment}
+    return m.add("Upsample", [x.value], m.shape_for(resize.outputs[0]), **attrs)
+
+
 def upsample(m: Blocker, node: Node) -> Value | None:
     """By whole factors."""
     x, _, scales, *sizes = node.inputs
@@ -21,18 +27,23 @@ def upsample(m: Blocker, node: Node) -> Value | None:
         return None
     if node.attrs != NEAREST and node.attrs["mode"] != "linear":
         return None
-    alignment = node.attrs["coordinate_transformation_mode"].removeprefix("pytorch_")  # they differ only in shrinking
-    attrs = {"scales": list(map(int, factors)), "mode": node.attrs["mode"], "coordinate_transformation_mode": alignment}
-    return m.plain(m.add("Upsample", [twin.value], m.shape_for(y), **attrs), y)
+    return m.plain(_enlarged(m, twin, node, list(map(int, factors))), y)
 
 
 def linear_to_size(m: Blocker, node: Node) -> Value | None:
-    """Each block is an image with its channels last."""
+    """Doubling has a faster kernel. For any other size, each block is an image with its channels last."""
     g, (x, _, _, sizes) = m.g, (*node.inputs, None)[:4]
     twin, y = _mostly_full(m, x), node.outputs[0]
     if not twin or not sizes or node.attrs["mode"] != "linear" or not is_image(y) or twin.value.size == 0:
         return None
-    blocks = g.Reshape(twin.value, g.ints([-1, g.Shape(twin.value, start=2), m.block]))
-    image = g.slice(sizes, 0, 2)
-    resized = g.Resize(blocks, None, None, g.ints([g.Shape(blocks, end=1), image, m.block]), **node.attrs)
+    given, image = g.Shape(twin.value, start=2), g.slice(sizes, 0, 2)
+    doubled, other = Body(), Body()
+    with g.adding_to(doubled):
+        doubled.outputs.append(_enlarged(m, twin, node, [1, 1, 2, 2]))
+    with g.adding_to(other):
+        blocks = g.Reshape(twin.value, g.ints([-1, given, m.block]))
+        wanted = g.ints([g.Shape(blocks, end=1), image, m.block])
+        other.outputs.append(g.Resize(blocks, None, None, wanted, **node.attrs))
+    is_double = g.And(*g.split(g.Equal(g.Mul(given, 2), image), 2, 0))
+    resized = g.If(is_double, then_branch=doubled, else_branch=other)
     return m.plain(g.Reshape(resized, g.ints([-1, twin.value.static(1), image])), y)
