@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import functools
+import operator
 import threading
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, TypeVar
+
+from .._tensor.threads import get_num_threads
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -16,13 +19,22 @@ def _on_new_thread(job: Job) -> None:
     threading.Thread(target=job, name="paddleio", daemon=True).start()
 
 
+def alongside(own: Callable[[], T], other: Callable[[], object]) -> T:
+    """This thread does `own`, and another one, if more are allowed, does `other`. One of them should drop the GIL."""
+    result: T = shared_out(operator.call, (own, other), get_num_threads())[0]  # type: ignore[assignment]
+    return result
+
+
 def shared_out(
     function: Callable[[T], U], items: Sequence[T], threads: int, start: Callable[[Job], None] = _on_new_thread
 ) -> list[U]:
-    """`function` of each item, on this thread and others that `start` finds. None is still at it afterwards."""
+    """`function` of each item: the first on this thread, the others also on those that `start` finds.
+
+    None is still at it afterwards.
+    """
     results: dict[int, U] = {}
     errors: list[BaseException] = []
-    waiting = list(reversed(range(len(items))))
+    waiting = list(reversed(range(1, len(items))))
 
     def work() -> None:
         while not errors:
@@ -49,6 +61,8 @@ def shared_out(
     try:
         for lock in locks:
             start(functools.partial(help_under, lock))
+        if items:
+            results[0] = function(items[0])
         work()
     finally:
         try:

@@ -164,7 +164,7 @@ def quantised(
     if has_quantisers(graph):
         return graph, report_of(graph)
     if target == "predictor":
-        from .saturation import products_saturate
+        from .probing import products_saturate
     scheme = Scheme(target, products_saturate() if target == "predictor" else target == "onnx")
     sites, quantiser, shapes = sites_of(graph), Quantiser(graph, scheme), dict[str, Shape]()
     unknown = "meets only zeros, or an infinity or a NaN" if samples else "has no calibration"

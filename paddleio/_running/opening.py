@@ -44,9 +44,11 @@ def runnable_program(contents: Contents) -> ProgramFile:
 
 def original_of(program: ProgramFile, contents: Contents, outputs: list[str] | None) -> Original:
     if program.make_graph:  # which has weights of its own
+        from .._ir.names import copy_of
+
         graph = program.make_graph()
         graph.weights = owned_copies(graph.weights)
-        program, weights = program.rewritten(lambda: graph), Weights({})
+        program, weights = program.rewritten(lambda: copy_of(graph)), Weights({})
     else:
         weights = Weights(contents.index)
     return Original(functools.partial(_read, program, weights, outputs), weights)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,11 @@ from .._ir.primitives.value import Body
 from .._onnx.inputs import InputType
 from .._onnx.lowering import lower
 from .._onnx.messages import MODEL, OnnxModel, element_type, value_info
-from .._tensor.entry import Entry
+from .._tensor.entry import ArrayEntry, Entry
 from .._tensor.threads import threads_for
 from .background import shared_out
-from .channel_block import channel_block
 from .plan import OnnxInMemory, Plan, Ports
-from .saturation import products_saturate
+from .probing import channel_block, products_saturate
 
 OPSET = 18  # later ones have slower pooling kernels, and fewer for CUDA
 _READ_AS_GIVEN = ("Gather", "com.microsoft.nchwc:Conv")  # most other kernels repack their weights
@@ -28,18 +27,23 @@ _MOST_WASTE = 0.125
 _LARGE_TABLE = 4 << 20
 
 
-def plan_for(
-    graph: Graph,
+def lowered(
+    graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], *, on_cpu: bool = True, named: bool = False
+) -> Body:
+    cpu: dict[str, Any] = {"block": channel_block(), "saturates": products_saturate} if on_cpu else {"simulating": True}
+    return lower(graph, inputs, outputs, OPSET, running=True, named=named, **cpu)
+
+
+def plan_of(
+    main: Body,
     inputs: Mapping[str, InputType],
     outputs: Sequence[str],
     *,
     on_cpu: bool = True,
     parallel: bool = False,
-    named: bool = False,
     feeds_tables: bool = False,
 ) -> Plan:
-    cpu: dict[str, Any] = {"block": channel_block(), "saturates": products_saturate} if on_cpu else {"simulating": True}
-    main = lower(graph, inputs, outputs, OPSET, running=True, named=named, **cpu)
+    """It uses `main` up, so that each weight that is laid out anew can take the memory of the one before."""
     whole = OnnxModel(main, OPSET)
     ports = Ports(
         whole.input_names,
@@ -52,17 +56,19 @@ def plan_for(
         from .parallel_branches import in_stages
 
         stages = in_stages(main)
-    arrays = _arrays_of(whole.large)
-    lends = on_cpu and _repacks_little(whole, main)
-    tables = _as_inputs(whole, main, arrays) if feeds_tables and on_cpu and not lends and not stages else {}
     models = [whole, *(OnnxModel(part, OPSET) for stage in stages for part in stage)]
+    lends, not_tables = on_cpu and _repacks_little(whole, main), _read_by_others(main, "Gather")
+    main.nodes = []
+    arrays = _arrays_of(whole.large)
+    tables = _as_inputs(whole, not_tables, arrays) if feeds_tables and on_cpu and not lends and not stages else {}
     return Plan(ports, [_in_memory(model, arrays, lends) for model in models], list(map(len, stages)), tables)
 
 
-def _arrays_of(entries: Mapping[str, Entry]) -> dict[str, Array]:
+def _arrays_of(entries: dict[str, Entry]) -> dict[str, Array]:
     def array_of(name: str) -> Array:
         view = entries[name].view()
-        return np.ascontiguousarray(entries[name].read(name) if view is None else view)
+        entries[name] = ArrayEntry(array := np.ascontiguousarray(entries[name].read(name) if view is None else view))
+        return array
 
     threads = threads_for(sum(entry.nbytes for entry in entries.values()))
     return dict(zip(entries, shared_out(array_of, list(entries), threads), strict=True))
@@ -80,9 +86,9 @@ def _repacks_little(model: OnnxModel, main: Body) -> bool:
     return waste <= _MOST_WASTE * sum(entry.nbytes for entry in model.large.values())
 
 
-def _as_inputs(model: OnnxModel, main: Body, arrays: Mapping[str, Array]) -> dict[str, Array]:
+def _as_inputs(model: OnnxModel, others: Container[str], arrays: Mapping[str, Array]) -> dict[str, Array]:
     """Makes inputs of the large tables of embeddings, since the runtime copies no input."""
-    others, tables = _read_by_others(main, "Gather"), {}
+    tables = {}
     for name, entry in list(model.large.items()):
         if name not in others and entry.nbytes >= _LARGE_TABLE and entry.code not in FROM_ML_DTYPES:
             model.graph["input"].append(value_info(name, entry.code.dtype, model.large.pop(name).shape))

@@ -13,7 +13,6 @@ from .memory import collection_paused, return_freed_memory
 from .recipe import Facts, Original, Recipe
 from .rewriting import Rewriting
 from .runner import Runner
-from .runtime import import_runtime
 from .session import providers_for
 
 if TYPE_CHECKING:
@@ -52,7 +51,6 @@ class Predictor(Runner):
     ) -> None:
         if threads is not None and operator.index(threads) < 1:
             raise ValueError(f"threads must be at least 1; got {threads}")
-        import_runtime()
         providers_for(device)
         names = None if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
         rewriting, folder = Rewriting(optimize, quantize, calibration, threads), cache if device == "cpu" else None

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from .._dtypes import Shape, VarType
 from .._onnx.inputs import InputType
+from .background import alongside
 from .owning import Weights, WeightsLostError
 from .plan import Plan
+from .runtime import import_runtime
 
 if TYPE_CHECKING:
     from .._ir.graph import Graph
@@ -38,12 +41,12 @@ class Facts(NamedTuple):
 
 
 class Original(NamedTuple):
-    read: Callable[[], Graph]  # with the `entries` of the weights
+    read: Callable[[], Graph]  # a new one each time, with the `entries` of the weights
     weights: Weights
 
 
 class Recipe:
-    """`rewrite` makes of the original program the graph for its own outputs."""
+    """`rewrite` makes of the original program, which it may change, the graph for its own outputs."""
 
     def __init__(
         self,
@@ -64,21 +67,33 @@ class Recipe:
         return source
 
     def _loaded(self) -> Graph:
-        source, copies = self.source(), self.original().weights.copies()
-        return replace(source, weights={name: copies.get(entry, entry) for name, entry in source.weights.items()})
+        """Nothing else holds its weights, so that a rewritten weight can take the memory of the one before."""
+
+        def read() -> Graph:
+            import_runtime()
+            importlib.import_module(".planning", __package__)
+            return original.read()
+
+        original, copies = self.original(), {}
+        graph = alongside(read, lambda: copies.update(original.weights.copies()))
+        graph.weights = {name: copies.get(entry, entry) for name, entry in graph.weights.items()}
+        return graph
 
     def _graph_for(self, outputs: Sequence[str]) -> Graph:
-        if list(outputs) != self.source().outputs:
-            return self._loaded()
-        self._rewritten = graph = self._rewritten or self._rewrite(self._loaded())
+        if (graph := self._rewritten) and graph.outputs == list(outputs):
+            return graph
+        if (graph := self._loaded()).outputs == list(outputs):
+            self._rewritten = graph = self._rewrite(graph)
         return graph
 
     def facts(self) -> Facts:
+        source = self._loaded()
         from .._onnx.lowering import check_outputs, declared_inputs, refusal, unsupported
+        from .probing import channel_block
 
-        inputs, outputs = declared_inputs(self.source()), self.source().outputs
-        check_outputs(self.source(), outputs)
-        graph = self._graph_for(outputs)
+        inputs, outputs = declared_inputs(source), source.outputs
+        check_outputs(source, outputs)
+        self._rewritten = graph = alongside(lambda: self._rewrite(source), channel_block)
         has_loops = any(op.type == "loop" for op in graph.main.walk())
         if all(given.dtype is not None and given.shape is not None for given in inputs.values()):
             return Facts(inputs, tuple(outputs), has_loops)
@@ -86,10 +101,22 @@ class Recipe:
             raise refusal(graph, reasons)
         return Facts(inputs, tuple(outputs), has_loops, "inputs")
 
-    def plan(self, inputs: Mapping[str, InputType], outputs: Sequence[str], **options: Any) -> Plan:
-        from .planning import plan_for
+    def plan(
+        self,
+        inputs: Mapping[str, InputType],
+        outputs: Sequence[str],
+        *,
+        on_cpu: bool,
+        named: bool = False,
+        is_last: bool = False,
+        **options: bool,
+    ) -> Plan:
+        from .planning import lowered, plan_of
 
-        return plan_for(self._graph_for(outputs), inputs, outputs, **options)
+        main = lowered(self._graph_for(outputs), inputs, outputs, on_cpu=on_cpu, named=named)
+        if is_last:
+            self.forget()
+        return plan_of(main, inputs, outputs, on_cpu=on_cpu, **options)
 
     def failure(
         self, inputs: Mapping[str, InputType], outputs: Sequence[str], shapes: Mapping[str, Shape], report: str

@@ -18,7 +18,11 @@ class Rewriting:
     _quantised: Graph | None = None
 
     def __init__(
-        self, optimize: bool, quantize: str | None, calibration: Iterable[Any] | None, threads: int | None
+        self,
+        optimize: bool,
+        quantize: str | None = None,
+        calibration: Iterable[Any] | None = None,
+        threads: int | None = None,
     ) -> None:
         self._optimize, self._threads = bool(optimize), threads
         self.quantises, self._samples = quantize is not None or calibration is not None, []
@@ -35,7 +39,7 @@ class Rewriting:
         from .._ir import normal, passes
 
         if not self.quantises:
-            return passes.optimize(graph) if self._optimize else normal.untyped_editor(graph).graph
+            return passes.optimize(graph, in_place=True) if self._optimize else normal.untyped_editor(graph).graph
         from .calibrating import quantised
 
         samples = self._samples  # before the check, since another thread may finish meanwhile

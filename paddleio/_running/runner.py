@@ -19,10 +19,13 @@ from .._errors import FormatError, LodNeededError, PaddleIOError, ShapeNeededErr
 from .._onnx.inputs import InputType
 from .._tensor.threads import get_num_threads
 from .._tensor.values import DenseTensor
+from .background import alongside
 from .feeding import checked_inputs
+from .memory import collect_young
 from .owning import Weights, WeightsLostError
 from .plan import OnnxInMemory, Plan
 from .recipe import Facts, Original, Recipe
+from .rewriting import Rewriting
 from .runtime import Starter
 from .session import Session, UnexplainedError, providers_for
 
@@ -47,6 +50,7 @@ class Runner:
     ) -> None:
         self._recipe, self._cache = recipe, cache
         self._declared, self._outputs, self._loops, self._waits_for = facts
+        self._ordinary = (tuple(map(_any_size, self._declared.values())), self._outputs)
         self._threads, self._providers, self._parallel = threads, providers_for(device), parallel
         self._lock = threading.Lock()
         self._sessions: dict[_Key, Session] = {}
@@ -57,12 +61,11 @@ class Runner:
 
     def _start(self) -> None:
         """Makes the session for ordinary runs, unless that has to wait for the first inputs."""
-        key = (tuple(map(_any_size, self._declared.values())), self._outputs)
         try:
             if self._waits_for == "sizes":
-                self._need_sizes.add(key)
+                self._need_sizes.add(self._ordinary)
             elif not self._waits_for:
-                self._session_for(*key)
+                self._session_for(*self._ordinary)
                 self._recipe.forget()
         except ShapeNeededError:
             self._waits_for = "sizes"
@@ -154,7 +157,8 @@ class Runner:
                 if found := find((key, parallel)):
                     with contextlib.suppress(UnsupportedError, OSError):
                         return self._session_of(found, key)
-        return self._session_of(plan(), key)
+        ready = plan()
+        return alongside(lambda: self._session_of(ready, key), collect_young)
 
     def _renewed(self, key: _Key) -> Session:
         """In a forked process, a session like its parent's."""
@@ -171,7 +175,8 @@ class Runner:
 
     def _plan(self, key: _Key, **options: bool) -> Plan:
         inputs = dict(zip(self._declared, key[0], strict=True))
-        return self._recipe.plan(inputs, key[1], on_cpu=len(self._providers) == 1, **options)
+        is_last = key == self._ordinary and not self._waits_for
+        return self._recipe.plan(inputs, key[1], on_cpu=len(self._providers) == 1, is_last=is_last, **options)
 
     def _session_of(self, plan: Plan, key: _Key) -> Session:
         explain = functools.partial(self._recipe.failure, dict(zip(self._declared, key[0], strict=True)), key[1])
@@ -192,12 +197,13 @@ if hasattr(os, "register_at_fork"):
 
 
 def runner_of(graph: Graph, outputs: Sequence[str] | None = None, threads: int | None = None) -> Runner:
-    """It runs like a Predictor, but on `graph` as it is, which is neither optimised nor copied."""
-    from .._ir.normal import untyped_editor
+    """It runs like a Predictor, but on `graph` as it is, without optimising it or copying its weights."""
+    from .._ir.names import copy_of
     from .._ir.passes.ports import with_outputs
 
     graph = graph if outputs is None else with_outputs(graph, outputs)
-    recipe = Recipe(graph.name, lambda: Original(lambda: graph, Weights({})), lambda graph: untyped_editor(graph).graph)
+    original = Original(lambda: copy_of(graph), Weights({}))
+    recipe = Recipe(graph.name, lambda: original, Rewriting(optimize=False))
     return Runner(recipe, recipe.facts(), threads)
 
 

@@ -11,7 +11,7 @@ from paddleio._ir.graph import Block, Graph, Op, Var
 from paddleio._onnx.lowering import InputType
 from paddleio._program.protobuf.writer import encode_program
 from paddleio._running.failures import failed_run
-from paddleio._running.planning import plan_for
+from paddleio._running.planning import lowered, plan_of
 from paddleio._running.session import Session
 from paddleio._tensor.entry import ArrayEntry
 from paddleio._tensor.values import DenseTensor
@@ -113,7 +113,8 @@ def session_of(graph, types, outputs):
     def explain(shapes, report):
         return failed_run(graph, {name: replace(types[name], shape=shapes[name]) for name in types}, outputs, report)
 
-    return Session(plan_for(graph, types, outputs), ["CPUExecutionProvider"], 1, graph.name, explain)
+    plan = plan_of(lowered(graph, types, outputs), types, outputs)
+    return Session(plan, ["CPUExecutionProvider"], 1, graph.name, explain)
 
 
 def _open(shape):

@@ -13,7 +13,7 @@ import paddleio
 
 CHECK = """
 import sys, numpy, onnxruntime, paddleio
-from paddleio._running.saturation import products_saturate
+from paddleio._running.probing import products_saturate
 
 assert products_saturate()
 model, file, x = sys.argv[1], sys.argv[2], numpy.load(sys.argv[3])

@@ -41,9 +41,9 @@ def normalise(graph: Graph, keep: Collection[str] = ()) -> Graph:
     return e.graph
 
 
-def untyped_editor(graph: Graph, keep: Collection[str] = ()) -> Editor:
+def untyped_editor(graph: Graph, keep: Collection[str] = (), *, in_place: bool = False) -> Editor:
     """Of a copy whose types are inferred only where asked for. Lowering finds them anyway, so ONNX needs few."""
-    if (graph := copy_of(graph)).is_normal:
+    if (graph := graph if in_place else copy_of(graph)).is_normal:
         return Editor(graph, keep)
     graph.is_typed = False
     structure(graph)

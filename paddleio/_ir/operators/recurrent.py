@@ -107,7 +107,7 @@ def rnn(
             for state in pre_state[: 1 + (kind == "LSTM")]
         ]
         y, *states = _layer(g, kind, x, [*weights, bias], sequence_length, starts, **attrs)
-        if sequence_length or not x.dims[0]:  # an empty sequence keeps its state
+        if (sequence_length or not x.dims[0]) and NEVER_EMPTY not in g.op.notes:  # an empty sequence keeps its state
             empty = g.along(g.Equal(sequence_length or g.dim(x, 0), 0), 1, 3)
             states = [g.Where(empty, start, state) for start, state in zip(starts, states, strict=True)]
         finals.append(states)

@@ -15,9 +15,9 @@ from .cleaning import IDENTITIES, fold_constant
 from .layers import products_of_unsure_rank
 
 
-def optimize(graph: Graph, *, keep: Collection[str] = ()) -> Graph:
+def optimize(graph: Graph, *, keep: Collection[str] = (), in_place: bool = False) -> Graph:
     """A normal copy with the same outputs. The variables in `keep` retain their names and last values."""
-    e = untyped_editor(graph, keep)
+    e = untyped_editor(graph, keep, in_place=in_place)
     graph = e.graph
     graph.optimised = True
     rewrite(e, IDENTITIES, nested=False)
@@ -32,6 +32,7 @@ def optimize(graph: Graph, *, keep: Collection[str] = ()) -> Graph:
         rewrite(e, rules, nested=False)
     if graph.outputs:  # a program for training is left whole
         drop_unused(graph, keep)
+    vars(e).pop("inference", None)  # which refers to the editor, so that only a collection would free the weights
     return graph
 
 
