@@ -1,5 +1,6 @@
 """Loading and listing .pdparams, against paddle.load and pickle.load."""
 
+import collections
 import tempfile
 from pathlib import Path
 
@@ -30,15 +31,23 @@ def large_files(report, path):
 
 def small_arrays(report, path):
     state = {name: paddle.to_tensor(array) for name, array in weights(20_000, 1 << 10).items()}
+    halves = {name: tensor.astype("bfloat16") for name, tensor in state.items()}
+    tensors = list(state.values())
+    moments = {at: {"m": tensors[at], "v": tensors[at + 1], "step": 1} for at in range(0, len(tensors), 2)}
+    nested = {"model": collections.OrderedDict(state), "epoch": 1}
     forms = [
-        ("load, .pdparams of 20,000 x 1 KiB", state, 4, 1.2),
-        ("the same inside another dict", {"model": state, "epoch": 1}, 4, None),
-        ("the same with protocol 2", state, 2, None),
+        ("load, .pdparams of 20,000 x 1 KiB", state, 4),
+        ("the same with protocol 3", state, 3),
+        ("the same with protocol 2", state, 2),
+        ("the same as bfloat16", halves, 4),
+        ("the same inside another dict", nested, 4),
+        ("inside another dict, with protocol 2", nested, 2),
+        ("the same in 10,000 dicts", moments, 4),
     ]
-    for work, value, protocol, target in forms:
+    for work, value, protocol in forms:
         paddle.save(value, str(path), protocol=protocol)
-        times = race_apart(path, ["load", "pickle.load"], runs=20 if target else 4)
-        report.speedup(work, times["load"], "pickle.load", times["pickle.load"], target)
+        times = race_apart(path, ["load", "pickle.load"], runs=12)
+        report.speedup(work, times["load"], "pickle.load", times["pickle.load"], 1.2)
 
 
 def main():

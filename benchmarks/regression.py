@@ -13,7 +13,7 @@ import ml_dtypes
 import numpy as np
 from bench_starting import guards as starting
 from harness import Report, race
-from workloads import bare_read, evict, open_and_list, plain_write, unpickled, weights, write_state_dict
+from workloads import bare_read, evict, open_and_list, plain_write, unpickled, weights, write_nested, write_state_dict
 
 import paddleio
 
@@ -98,6 +98,11 @@ def small_checkpoints(report: Report, folder: Path) -> None:
     for key, floor in ((".pdparams", 1.2), ("safetensors", 2)):
         report.speedup(f"load, {key} of 20,000 tensors", seconds[key], "pickle.load", seconds["pickle"], floor)
     report.speedup("open and list that safetensors file", seconds["open"], "pickle.load", seconds["pickle"], 3.5)
+    for protocol, floor in ((4, 0.9), (2, 1.3)):
+        write_nested(pickled, tensors, protocol)
+        seconds = race({key: contestants[key] for key in (".pdparams", "pickle")}, 5)
+        work = f"load them nested, with protocol {protocol}"
+        report.speedup(work, seconds[".pdparams"], "pickle.load", seconds["pickle"], floor)
 
 
 def main() -> None:

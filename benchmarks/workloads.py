@@ -44,6 +44,17 @@ def write_state_dict(path: Path, tensors: dict[str, np.ndarray]) -> None:
     path.write_bytes(pickle.dumps({**tensors, "StructuredToParameterName@@": table}, 4))
 
 
+class _PaddleTensor(tuple):
+    def __reduce__(self) -> tuple:
+        return tuple, (tuple(self),)
+
+
+def write_nested(path: Path, tensors: dict[str, np.ndarray], protocol: int) -> None:
+    """As `paddle.save` does with a state dict under a key: each tensor is its internal name and its array."""
+    state = {name: _PaddleTensor((f"param_{at}", array)) for at, (name, array) in enumerate(tensors.items())}
+    path.write_bytes(pickle.dumps({"model": state, "epoch": 1}, protocol))
+
+
 def plain_write(path: Path, tensors: dict[str, np.ndarray]) -> None:
     with path.open("wb") as file:
         for array in tensors.values():

@@ -140,6 +140,7 @@ pio_status pio_parse_header(const uint8_t *data, size_t size, bool selected_rows
     size_t desc_start = c.pos;
     TRY(skip(&c, desc_size));
     record->lists = (uint32_t)lists;
+    record->text_size = 0;
     record->header_size = c.pos;
     c.pos = desc_start;
     TRY(tensor_desc(&c, (size_t)record->header_size, record));

@@ -37,6 +37,7 @@ typedef struct {
     uint64_t count; /* of elements; count * width fits an int64 */
     int64_t dims[PIO_MAX_RANK];
     uint32_t lists; /* LoD levels, or rows of a SelectedRows */
+    uint32_t text_size; /* 0, or that of the text as which a pickle stores the values */
     uint8_t type;
     uint8_t rank;
 } pio_record;

@@ -89,7 +89,7 @@ static bool take_tensor(scanner *s, const pio_label *labels, pio_record *record)
     record->type = (uint8_t)type;
     record->rank = (uint8_t)rank;
     record->start = (uint64_t)offsets[0];
-    record->header_size = record->lists = 0;
+    record->header_size = record->lists = record->text_size = 0;
     if (pio_count_elements(record)) return false;
     return record->count * pio_width(record->type) == (uint64_t)(offsets[1] - offsets[0]);
 }

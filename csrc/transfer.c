@@ -2,6 +2,7 @@
 
 #include "cast.h"
 #include "parallel.h"
+#include "text.h"
 
 #define SMALL_READ ((size_t)16 << 10) /* below this a system call costs more than a second copy */
 #define PREFAULT_FROM ((size_t)64 << 10)
@@ -18,7 +19,8 @@ typedef struct {
 } worker_state;
 
 static uint64_t target_bytes(const pio_job *job) { return job->count * pio_width(job->target_type); }
-static uint64_t source_bytes(const pio_job *job) { return job->count * pio_width(job->source_type); }
+static uint64_t value_bytes(const pio_job *job) { return job->count * pio_width(job->source_type); }
+static uint64_t source_bytes(const pio_job *job) { return job->text_size ? job->text_size : value_bytes(job); }
 static uint64_t tasks_for(uint64_t bytes) { return (bytes + PIO_TASK_BYTES - 1) / PIO_TASK_BYTES; }
 
 /* Asks for one byte in every so many. If most have to come from the disk, the few pages that are cached stand in the way
@@ -75,7 +77,21 @@ static void convert(const pio_job *job, const uint8_t *source, uint8_t *target, 
     }
 }
 
-static bool is_small_read(const pio_job *job) { return job->descriptor >= 0 && source_bytes(job) <= SMALL_READ; }
+static int convert_whole(const pio_job *job, const uint8_t *source, worker_state *w) {
+    if (job->text_size) {
+        uint8_t *values = job->source_type == job->target_type ? job->target : w->scratch + PIO_LONGEST_TEXT;
+        size_t size = (size_t)value_bytes(job);
+        if (pio_decode_text(source, job->text_size, values, size) != size) return PIO_BAD_TEXT;
+        if (values == job->target) return 0;
+        source = values;
+    }
+    convert(job, source, job->target, (size_t)job->count, w->overflowed);
+    return 0;
+}
+
+static bool is_small_read(const pio_job *job) {
+    return job->descriptor >= 0 && (job->text_size || source_bytes(job) <= SMALL_READ);
+}
 
 /* One read serves this job and the small ones that follow it closely in the file. */
 static int read_small(const pio_job *job, const pio_job *jobs_end, worker_state *w) {
@@ -87,7 +103,7 @@ static int read_small(const pio_job *job, const pio_job *jobs_end, worker_state 
         for (const pio_job *next = job + 1; next < jobs_end; next++) {
             uint64_t next_end = next->offset + source_bytes(next);
             if (!is_small_read(next) || next->descriptor != job->descriptor || next->offset < w->end ||
-                next->offset - w->end > SMALL_READ || next_end - w->start > PIO_SCRATCH_BYTES)
+                next->offset - w->end > SMALL_READ || next_end - w->start > PIO_LONGEST_TEXT)
                 break;
             w->end = next_end;
         }
@@ -98,8 +114,7 @@ static int read_small(const pio_job *job, const pio_job *jobs_end, worker_state 
         }
         if (error) return error;
     }
-    convert(job, w->scratch + (job->offset - w->start), job->target, (size_t)job->count, w->overflowed);
-    return 0;
+    return convert_whole(job, w->scratch + (job->offset - w->start), w);
 }
 
 /* Unconverted elements of a file or a strided view. */
@@ -113,6 +128,7 @@ static int fetch(const pio_job *job, uint64_t first, size_t count, uint8_t *targ
 static int move(const pio_job *job, uint64_t first, size_t count, worker_state *w) {
     size_t source_width = pio_width(job->source_type), target_width = pio_width(job->target_type);
     uint8_t *target = job->target + first * target_width;
+    if (job->text_size) return convert_whole(job, job->memory + job->offset, w);
     if (job->descriptor < 0 && !job->layout) {
         convert(job, job->memory + job->offset + first * source_width, target, count, w->overflowed);
         return 0;
@@ -175,8 +191,8 @@ static void fetch_between(const pio_transfer *transfer, uint64_t start, uint64_t
     bool continues = false;
     for (const pio_job *end, *job = jobs_between(transfer, start, stop, &end); job < end; job++) {
         uint64_t width = pio_width(job->source_type), count = part_between(job, start, stop, &first);
-        uint64_t to = job->offset + (first + count) * width;
-        if (!continues) from = to - count * width;
+        uint64_t to = job->offset + (job->text_size ? job->text_size : (first + count) * width);
+        if (!continues) from = job->offset + first * width;
         continues = job + 1 < end && job[1].descriptor == job->descriptor && job[1].offset - to <= SMALL_READ;
         if (!continues && job->descriptor >= 0 && to - from >= PIO_HUGE_PAGE)
             pio_fetch(job->descriptor, from, (size_t)(to - from));

@@ -8,6 +8,8 @@
 /* One task fills this much of a target: a whole huge page, so that two threads never wait for the same one. */
 #define PIO_TASK_BYTES PIO_HUGE_PAGE
 #define PIO_SCRATCH_BYTES ((size_t)256 << 10)
+#define PIO_LONGEST_TEXT (PIO_SCRATCH_BYTES / 2) /* it is read into one half, and decoded into the other */
+#define PIO_BAD_TEXT (-2)
 
 typedef struct {
     int descriptor;           /* the source is this file, or `memory` if it is negative */
@@ -17,11 +19,12 @@ typedef struct {
     uint8_t *target;
     uint64_t count;
     int source_type, target_type;
-    uint64_t position; /* set by pio_plan_transfer */
+    uint32_t text_size; /* 0, or that of the text which holds the elements; see text.h */
+    uint64_t position;  /* set by pio_plan_transfer */
 } pio_job;
 
 typedef struct {
-    int error; /* as from pio_read_at */
+    int error; /* as from pio_read_at, or PIO_BAD_TEXT */
     size_t job;
 } pio_failure;
 

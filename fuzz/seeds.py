@@ -120,6 +120,13 @@ def json_program():
     return [data for data in starts.values() if len(data) < 1600]
 
 
+class Tensor(tuple):
+    """A name and an array, pickled as Paddle pickles a tensor that is not in a state dict."""
+
+    def __reduce__(self):
+        return tuple, (tuple(self),)
+
+
 def pickles():
     array = SMALL["a"]
     values = [
@@ -127,6 +134,7 @@ def pickles():
         collections.OrderedDict(w=array, tied=array, b=array[0], step=1),
         {"w": array.T, "n": [1, 2.5, ("x", b"y", None)], "s": np.float32(1)},
         {"w": ("w_0", array), "StructuredToParameterName@@": {"w": "w_0"}},
+        {"model": {"w": Tensor(("w_0", array)), 3: Tensor(("w_1", np.arange(100, 256, dtype="u1")))}, "rate": 0.5},
         {"w@@.0": array[0], "UnpackBigParamInfor@@": {"w": {"OriginShape": (3, 1), "slices": ["w@@.0"]}}},
         {"o": np.array([None, 1]), "t": np.array(["ab"]), "c": 1j, "set": {1}, "range": range(2)},
     ]

@@ -1,7 +1,8 @@
-/* Transfers from a file, from memory and from any strided layout, against a plain loop with scalar casts. */
+/* Transfers from a file, from memory, from text and from any strided layout, against a plain loop with scalar casts. */
 #include "transfer.h"
 #include "cast.h"
 #include "harness.h"
+#include "text.h"
 
 #define MOST_JOBS 3
 #define MOST_ELEMENTS 96
@@ -30,12 +31,12 @@ static void plain_gather(const uint8_t *source, const pio_layout *layout, uint64
     for (size_t i = 0; i < layout->width; i++) target[i] = source[layout->swap_width ? i ^ (layout->swap_width - 1) : i];
 }
 
-/* Fills the job, and returns what it must produce, or NULL if the file is too short for it. */
+/* Fills the job, and returns what it must produce, or NULL if the file is too short or its text is bad. */
 static uint8_t *take_job(input *in, pio_job *job, pio_layout *layout) {
     uint8_t values[MOST_ELEMENTS * 16];
     int from = take(in) % ALL_TYPES, to = take(in) % FLOAT_TYPES, source = take(in) % 4;
     *job = (pio_job){source == FROM_FILE ? 0 : -1, file.data, NULL, take(in), NULL, take(in) % MOST_ELEMENTS,
-                     TYPES[from], TYPES[from < FLOAT_TYPES ? to : from], 0};
+                     TYPES[from], TYPES[from < FLOAT_TYPES ? to : from], 0, 0};
     size_t width = layout->width = pio_width(job->source_type);
     const uint8_t *plain = values;
     if (source > FROM_MEMORY) {
@@ -54,8 +55,14 @@ static uint8_t *take_job(input *in, pio_job *job, pio_layout *layout) {
     size_t size = job->count * pio_width(job->target_type);
     job->target = malloc(size);
     if (!job->layout && job->count) {
-        if (job->offset + job->count * width > file.size) return NULL;
+        size_t stored = job->count * width, leads = take(in) % 16;
+        if (job->offset + stored > file.size) return NULL;
         plain = file.data + job->offset;
+        if (leads && job->offset + stored + leads - 1 <= file.size) {
+            job->text_size = (uint32_t)(stored + leads - 1);
+            if (pio_decode_text(plain, job->text_size, values, stored) != stored) return NULL;
+            plain = values;
+        }
     }
     uint8_t *expected = malloc(size);
     pio_cast(plain, job->source_type, expected, job->target_type, job->count);
@@ -78,7 +85,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     pio_run_transfer(&transfer, 0, pio_plan_transfer(&transfer), 1);
     bool failed = false;
     for (size_t i = 0; i < transfer.job_count; i++) {
-        if (!failed && (failed = !expected[i])) assert(failure.error == PIO_END_OF_FILE && failure.job == i);
+        int error = jobs[i].text_size ? PIO_BAD_TEXT : PIO_END_OF_FILE;
+        if (!failed && (failed = !expected[i])) assert(failure.error == error && failure.job == i);
         if (!failed) assert(!memcmp(jobs[i].target, expected[i], jobs[i].count * pio_width(jobs[i].target_type)));
         free(jobs[i].target), free(expected[i]);
     }

@@ -1,4 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False, freethreading_compatible=True
+# cython: binding=False
 """The bridge to csrc/: it borrows buffers, makes arrays, drops the GIL and turns a status into an exception."""
 
 cimport cython
@@ -14,6 +15,7 @@ from libc.stdlib cimport calloc, free, malloc, realloc
 from libc.string cimport memcpy
 
 import os
+from itertools import islice
 
 cnp.import_array()
 
@@ -25,5 +27,6 @@ include "_bindings/transfer.pxi"
 include "_bindings/records.pxi"
 include "_bindings/safetensors.pxi"
 include "_bindings/pickles.pxi"
+include "_bindings/nesting.pxi"
 include "_bindings/quant8.pxi"
 include "_bindings/protobuf.pxi"

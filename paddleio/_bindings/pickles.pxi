@@ -2,6 +2,8 @@
 # An array, and the tuples and bytes that describe it, become objects only when that module asks for them.
 
 cdef extern from "Python.h":
+    void PyObject_GC_Track(void *instance)
+    void PyObject_GC_UnTrack(void *instance)
     const char *PyUnicode_AsUTF8AndSize(object text, Py_ssize_t *size)
 
 cdef enum:
@@ -12,17 +14,17 @@ cdef enum:
 # A value is a handle: a number, or the place of a node or a Python object, times KINDS, plus its kind.
 ctypedef int64_t handle
 cdef enum:
-    NUMBER, OBJECT, TUPLE, BYTES, ARRAY
+    NUMBER, OBJECT, TUPLE, ARRAY, BYTES, TEXT, LATIN1, PYTHON2
+cdef tuple SPAN_KINDS = ("bytes", "text", "latin1", "python2")  # from BYTES on
 cdef enum:
     KIND_BITS = 3
     KINDS = 1 << KIND_BITS
-    NO_HANDLE = ARRAY + 1
     FALSE_HANDLE = OBJECT
     TRUE_HANDLE = KINDS + OBJECT
     NONE_HANDLE = 2 * KINDS + OBJECT
 
 cdef struct node:
-    uint64_t first, size  # of a tuple's items, of bytes in the file, or of an array's rows in the table: one, or none yet
+    uint64_t first, size  # of a tuple's items, of a string in the file, or of an array's rows in the table: one, or none yet
     uint32_t made  # the place of its object, or 0 if nobody has asked for that
     uint32_t depth
 
@@ -37,6 +39,16 @@ cdef inline int add_handle(handles *array, handle value) except -1:
     array.items[array.count] = value
     array.count += 1
     return 0
+
+
+cdef double big_endian_float(const uint8_t *data) noexcept:
+    cdef uint64_t bits = 0
+    cdef double value = 0
+    cdef int at
+    for at in range(8):
+        bits = bits << 8 | data[at]
+    memcpy(&value, &bits, 8)
+    return value
 
 
 cdef dict OPCODES_BY_OPERAND_SIZE = {1: b"\x80\x82\x8a\x8cCKUhq", 2: b"\x83M", 4: b"\x84\x8bBJTXjr",
@@ -73,34 +85,42 @@ cdef class Dtype:
 
 @cython.final
 cdef class NdArray:
-    """`value` is an Entry for a tensor, or else what takes the array's place."""
+    """`value` is an Entry for a tensor, or else what takes the array's place. That of a `row` is made on demand."""
 
-    cdef public object value
+    cdef readonly int64_t row  # in the table, or -1
+    cdef readonly object name  # the internal one that Paddle paired it with
+    cdef object made, entry_of
+    cdef bint is_reached
+
+    def __cinit__(self):
+        self.row = -1
 
     def __init__(self, value):
         self.value = value
 
+    cdef void take_row(self, int64_t row, entry_of) noexcept:
+        self.row, self.entry_of = row, entry_of
+        PyObject_GC_UnTrack(<void *>self)  # a tensor is in no cycle, and the collector would visit each again and again
 
-cdef Py_ssize_t ascii_length(text) noexcept:
-    """-1 for anything but an ASCII string."""
-    cdef Py_ssize_t size
-    if type(text) is not str:
-        return -1
-    if PyUnicode_AsUTF8AndSize(text, &size) == NULL:  # it has surrogates
-        PyErr_Clear()
-        return -1
-    return size if size == len(<str>text) else -1
+    @property
+    def value(self):
+        if self.made is None and self.row >= 0:
+            self.made = self.entry_of(self.row)
+        return self.made
+
+    @value.setter
+    def value(self, value):
+        if self.row >= 0:
+            PyObject_GC_Track(<void *>self)
+        self.made, self.row = value, -1
 
 
-def length_of_names(dict items not None, Py_ssize_t longest_key):
-    """The total length of the keys, or None unless keys and values are all ASCII strings, and no value is empty."""
-    cdef Py_ssize_t length, total = 0
-    for key, value in items.items():
-        length = ascii_length(key)
-        if not 0 <= length <= longest_key or ascii_length(value) < 1:
-            return None
-        total += length
-    return total
+def rows_of(list arrays not None):
+    cdef cnp.ndarray rows = empty((len(arrays),), cnp.PyArray_DescrFromType(cnp.NPY_INT64))
+    cdef Py_ssize_t at
+    for at, array in enumerate(arrays):
+        (<int64_t *>cnp.PyArray_DATA(rows))[at] = (<NdArray?>array).row
+    return rows
 
 
 @cython.final
@@ -112,27 +132,24 @@ cdef class PickleStack:
     cdef public uint64_t at  # in the window. After an error, just past the opcode or its operand.
     cdef public uint64_t skipped  # bytes of payloads and long strings
     cdef handles stack, marks, items, memo  # the memo while its keys count from 0
-    cdef handle root  # the dict at the bottom of the stack, until somebody asks for it
-    cdef handles root_items  # its keys and values until then
     cdef node *nodes
     cdef size_t node_count, node_capacity
     cdef list objects
     cdef dict sparse_memo, codes
     cdef bint is_sparse
-    cdef object builder, storage, entry_of, reconstruct, from_buffer, make_dtype, make_dict, persistent
+    cdef object builder, storage, entry_of, persistent
+    cdef object reconstruct, from_buffer, make_dtype, make_dict, same_tuple, encode  # the calls that are taken here
     cdef uint64_t file_size
 
     def __init__(self, storage, builder, RecordTable table not None, entry_of):
-        self.objects, self.sparse_memo, self.globals, self.root = [False, True, None], {}, {}, NO_HANDLE
+        self.objects, self.sparse_memo, self.globals = [False, True, None], {}, {}
         self.storage, self.file_size, self.table, self.entry_of = storage, storage.size, table, entry_of
-        self.builder, self.codes = builder, builder.codes
-        self.reconstruct, self.from_buffer, self.make_dtype = builder.RECONSTRUCT, builder.FROM_BUFFER, builder.DTYPE
-        self.make_dict, self.persistent = builder.ORDERED_DICT, builder.persistent
+        self.builder, self.codes, self.persistent = builder, builder.codes, builder.persistent
+        self.reconstruct, self.from_buffer, self.make_dtype, self.make_dict, self.same_tuple, self.encode = builder.USUAL
 
     def __dealloc__(self):
         free(self.stack.items)
         free(self.marks.items)
-        free(self.root_items.items)
         free(self.items.items)
         free(self.memo.items)
         free(self.nodes)
@@ -196,21 +213,19 @@ cdef class PickleStack:
         cdef size_t at
         if kind == NUMBER:
             return place
-        if value == self.root:
-            self.fill_root()
         if kind == OBJECT:
             return self.objects[place]
         cdef node found = self.nodes[place]
         if found.made:
             return self.objects[found.made]
-        if kind == BYTES:
-            made = Span(self.storage, found.first, found.size, "bytes")
+        if kind >= BYTES:
+            made = Span(self.storage, found.first, found.size, SPAN_KINDS[kind - BYTES])
         elif kind == ARRAY:
-            made = NdArray(self.entry_of(found.first) if found.size else None)
+            made = NdArray.__new__(NdArray)
+            if found.size:
+                (<NdArray>made).take_row(found.first, self.entry_of)
         else:
             made = tuple([self.object_of(self.items.items[found.first + at]) for at in range(found.size)])
-        if self.nodes[place].made:  # the tuple holds the root, which holds the tuple
-            return self.objects[self.nodes[place].made]
         self.nodes[place].made, self.nodes[place].depth = len(self.objects), 0
         self.objects.append(made)
         return made
@@ -224,6 +239,11 @@ cdef class PickleStack:
         self.nodes[self.node_count] = node(first, size, 0, depth)
         self.node_count += 1
         return (self.node_count - 1) * KINDS + kind
+
+    cdef handle made_node(self, int kind, uint64_t first, uint64_t size, made) except -1:
+        cdef handle value = self.new_node(kind, first, size, 0)
+        self.nodes[value >> KIND_BITS].made = self.new_object(made) >> KIND_BITS
+        return value
 
     cdef int make_tuple(self, Py_ssize_t start) except -1:
         cdef size_t at, first = min(<size_t>max(start, 0), self.stack.count), size = self.stack.count - first
@@ -252,11 +272,20 @@ cdef class PickleStack:
         cdef node *found = self.node_of(value, TUPLE)
         return self.items.items + found.first if found != NULL and found.size == count else NULL
 
+    cdef bint holds(self, int kind, const node *data, uint64_t nbytes) except -1:
+        """Whether a string has this many bytes. Of long text that is only known when it is read."""
+        if kind != LATIN1:
+            return data.size == nbytes
+        if data.size <= LONGEST_SHORT_STRING:
+            return <uint64_t>len(self.objects[data.made]) == nbytes
+        return nbytes <= data.size <= min(2 * nbytes, PIO_LONGEST_TEXT)
+
     cdef bint fill(self, handle array, handle type_handle, handle shape, handle values) except -1:
         """Whether these are the parts of a plain tensor. If so, `array` now has a row."""
         cdef node *target = self.node_of(array, ARRAY)
         cdef node *dims = self.node_of(shape, TUPLE)
-        cdef node *data = self.node_of(values, BYTES)
+        cdef int kind = values & (KINDS - 1)
+        cdef node *data = self.node_of(values, kind) if kind in (BYTES, LATIN1, PYTHON2) else NULL
         cdef pio_record record
         cdef size_t axis
         cdef handle dim
@@ -272,8 +301,9 @@ cdef class PickleStack:
             if dim < 0 or dim & (KINDS - 1) != NUMBER:
                 return False
             record.dims[axis] = dim >> KIND_BITS
-        if pio_count_elements(&record) or record.count * pio_width(record.type) != data.size:
+        if pio_count_elements(&record) or not self.holds(kind, data, record.count * pio_width(record.type)):
             return False
+        record.text_size = data.size if kind == LATIN1 else 0
         target.first, target.size = self.table.count, 1
         self.table.push(&record)
         return True
@@ -293,9 +323,30 @@ cdef class PickleStack:
             if type(name) is str:
                 return self.replace_top(self.new_object(Dtype(name)))
         if function is self.make_dict and given & (KINDS - 1) == TUPLE and not self.node_of(given, TUPLE).size:
-            self.take()
-            return self.push_dict()
+            return self.replace_top(self.new_object({}))
+        if function is self.same_tuple and (parts := self.parts_of(given, 1)) != NULL:
+            if self.node_of(parts[0], TUPLE) != NULL:
+                return self.replace_top(self.unpaired(parts[0]))
+        if function is self.encode and (parts := self.parts_of(given, 2)) != NULL and self.node_of(parts[0], TEXT) != NULL:
+            if type(codec := self.object_of(parts[1])) is str and codec == "latin1":
+                return self.replace_top(self.encoded(self.node_of(parts[0], TEXT)[0]))
         return self.replace_top(self.new_object(self.builder.call(function, self.object_of(given))))
+
+    cdef handle unpaired(self, handle items) except -1:
+        """Paddle pickles a Tensor as `tuple((name, array))`. If that is what these are, the array takes the name."""
+        cdef const handle *parts = self.parts_of(items, 2)
+        if parts == NULL or self.node_of(parts[1], ARRAY) == NULL or ascii_length(name := self.object_of(parts[0])) < 0:
+            return items
+        cdef NdArray array = self.object_of(parts[1])
+        if array.row < 0:
+            return items
+        array.name = name
+        return parts[1]
+
+    cdef handle encoded(self, node text) except -1:
+        if text.size > LONGEST_SHORT_STRING:
+            return self.new_node(LATIN1, text.first, text.size, 0)
+        return self.made_node(LATIN1, text.first, text.size, (<str>self.objects[text.made]).encode("latin1"))
 
     cdef int build(self, handle state) except -1:
         cdef const handle *parts = self.parts_of(state, 5)
@@ -310,81 +361,42 @@ cdef class PickleStack:
             self.builder.build(target, self.object_of(state))
         return 0
 
-    cdef int push_dict(self) except -1:
-        self.push({})
-        if self.stack.count == 1 and self.root == NO_HANDLE:
-            self.root = self.peek()
-        return 0
-
-    cdef int fill_root(self) except -1:
-        cdef size_t at
-        cdef dict root = self.objects[self.root >> KIND_BITS]
-        self.root = NO_HANDLE
-        for at in range(0, self.root_items.count, 2):
-            root[self.object_of(self.root_items.items[at])] = self.object_of(self.root_items.items[at + 1])
-        self.root_items.count = 0
-        return 0
-
-    cdef inline bint is_text(self, handle value) except -1:
-        return value & (KINDS - 1) == OBJECT and type(self.objects[value >> KIND_BITS]) is str
-
     cdef int set_items(self, size_t first) except -1:
         cdef size_t at = first
-        cdef handle target = self.stack.items[first - 1] if 0 < first <= self.stack.count else NONE_HANDLE
-        cdef handle key, value
-        container = None if target == self.root else self.object_of(target)
-        while at + 1 < self.stack.count and self.is_text(self.stack.items[at]):
-            key, value = self.stack.items[at], self.stack.items[at + 1]
-            if target == self.root:
-                add_handle(&self.root_items, key)
-                add_handle(&self.root_items, value)
-            elif type(container) is dict:
-                (<dict>container)[self.object_of(key)] = self.object_of(value)
-            else:
+        container = self.object_of(self.stack.items[first - 1]) if 0 < first <= self.stack.count else None
+        while type(container) is dict and at + 1 < self.stack.count:
+            key = self.object_of(self.stack.items[at])
+            if type(key) is not str and self.stack.items[at] & (KINDS - 1) != NUMBER:
                 break
+            (<dict>container)[key] = self.object_of(self.stack.items[at + 1])
             at += 2
-        others = self.pop_from(at)
+        others = self.pop_from(at) if at < self.stack.count else []
         self.stack.count = min(first, self.stack.count)
-        if others or target != self.root:
+        if others or type(container) is not dict:
             self.builder.set_items(self.top(), others)
         return 0
 
-    def state_dict(self):
-        """The fields of a `StateDict`, if the top is a dict with plain tensors and distinct ASCII keys."""
-        cdef size_t at, count = self.root_items.count // 2, found = 0
-        cdef Py_ssize_t length, total = 0
-        cdef node *array
-        cdef list keys = [], names = [], other_places = []
-        if self.peek() != self.root:
-            return None
-        cdef cnp.ndarray rows = empty((count,), cnp.PyArray_DescrFromType(cnp.NPY_INT64))
-        for at in range(count):
-            keys.append(key := self.object_of(self.root_items.items[2 * at]))
-            length, array = ascii_length(key), self.node_of(self.root_items.items[2 * at + 1], ARRAY)
-            if not 0 <= length <= LONGEST_SHORT_STRING:
-                return None
-            if array != NULL and array.size and not array.made:
-                (<int64_t *>cnp.PyArray_DATA(rows))[found] = array.first
-                names.append(key)
-                found, total = found + 1, total + length
-            else:
-                other_places.append(at)
-        if not found or has_repeats(keys):
-            return None
-        others = {keys[at]: self.object_of(self.root_items.items[2 * at + 1]) for at in other_places}
-        return None if self.root == NO_HANDLE else (keys, names, total, rows[:found], others)  # it may hold itself
-
-    cdef bint push_text(self, const uint8_t *window, size_t size, uint64_t length, const char *errors) except -1:
-        if length > LONGEST_SHORT_STRING or length > size - self.at:
+    cdef bint push_text(self, int kind, const uint8_t *window, size_t size, uint64_t base, uint64_t length) except -1:
+        """A short string is an object at once. Unless `kind` is OBJECT it may be an array's values, so it has a node."""
+        if length > LONGEST_SHORT_STRING:
+            return self.push_span(kind, base + self.at, length)
+        if length > size - self.at:
             return False
+        cdef const char *errors = "surrogatepass"
+        if kind == PYTHON2:
+            errors = "surrogateescape"
         self.at += length
-        self.push(PyUnicode_DecodeUTF8(<const char *>window + self.at - length, length, errors))
+        text = PyUnicode_DecodeUTF8(<const char *>window + self.at - length, length, errors)
+        if kind == OBJECT:
+            self.push(text)
+        else:
+            add_handle(&self.stack, self.made_node(kind, base + self.at - length, length, text))
         return True
 
-    cdef bint push_bytes(self, uint64_t offset, uint64_t length) except -1:
+    cdef bint push_span(self, int kind, uint64_t offset, uint64_t length) except -1:
         if length > self.file_size - offset:
             return False
-        add_handle(&self.stack, self.new_node(BYTES, offset, length, 0))
+        add_handle(&self.stack, self.new_node(kind, offset, length, 0))
         self.at += length
         self.skipped += length if length > LONGEST_SHORT_STRING else 0
         return True
@@ -416,6 +428,8 @@ cdef class PickleStack:
             add_handle(&self.stack, <handle><int32_t>operand * KINDS + NUMBER)
         elif opcode in (0x88, 0x89):  # NEWTRUE, NEWFALSE
             add_handle(&self.stack, TRUE_HANDLE if opcode == 0x88 else FALSE_HANDLE)
+        elif opcode == c'G':  # BINFLOAT
+            self.push(big_endian_float(window + self.at - 8))
         elif opcode == c'N':  # NONE
             add_handle(&self.stack, NONE_HANDLE)
         elif opcode == c')':  # EMPTY_TUPLE
@@ -431,7 +445,7 @@ cdef class PickleStack:
         elif opcode == c's':  # SETITEM
             self.set_items(self.stack.count - 2 if self.stack.count > 2 else 0)
         elif opcode == c'}':  # EMPTY_DICT
-            self.push_dict()
+            self.push({})
         elif opcode == c'R':  # REDUCE
             self.reduce(self.take())
         elif opcode == c'b':  # BUILD
@@ -443,11 +457,11 @@ cdef class PickleStack:
         elif opcode == 0x95:  # FRAME
             return operand <= self.file_size - (base + self.at)
         elif opcode in (0x8c, c'X'):  # SHORT_BINUNICODE, BINUNICODE
-            return self.push_text(window, size, operand, "surrogatepass")
-        elif opcode == c'U':  # SHORT_BINSTRING
-            return self.push_text(window, size, operand, "surrogateescape")
+            return self.push_text(OBJECT if opcode == 0x8c else TEXT, window, size, base, operand)
+        elif opcode in (c'U', c'T'):  # SHORT_BINSTRING, BINSTRING
+            return self.push_text(PYTHON2, window, size, base, operand)
         elif opcode in (c'C', c'B', 0x8e, 0x96):  # SHORT_BINBYTES, BINBYTES, BINBYTES8, BYTEARRAY8
-            return self.push_bytes(base + self.at, operand)
+            return self.push_span(BYTES, base + self.at, operand)
         else:
             return opcode == c'c' and self.push_global(window, size)  # GLOBAL
         return True

@@ -9,7 +9,7 @@ cdef extern from "record.h" nogil:
     ctypedef struct pio_record:
         uint64_t start, header_size, count
         int64_t dims[9]
-        uint32_t lists
+        uint32_t lists, text_size
         uint8_t type, rank
     ctypedef struct pio_window:
         const uint8_t *data
@@ -54,20 +54,26 @@ def parse_header(data, bint selected_rows):
     return describe(&record)
 
 
+cdef struct name_slot:
+    uint32_t hashed, place  # counted from 1
+
+
 cpdef bint has_repeats(list names) except -1:
-    """A set would take ten times the memory, and its page faults cost more than the search."""
+    """A set would take five times the memory, and its page faults cost more than the search."""
     cdef size_t at, slot, slot_count = 2 * len(names) + 1
-    cdef uint32_t *slots = <uint32_t *>calloc(slot_count, sizeof(uint32_t))  # a place in `names`, counted from 1
+    cdef uint32_t hashed
+    cdef name_slot *slots = <name_slot *>calloc(slot_count, sizeof(name_slot))
     if slots == NULL:
         raise MemoryError()
     try:
         for at in range(<size_t>len(names)):
-            slot = <size_t>PyObject_Hash(names[at]) % slot_count
-            while slots[slot]:
-                if names[slots[slot] - 1] == names[at]:
+            hashed = <uint32_t>PyObject_Hash(names[at])
+            slot = hashed % slot_count
+            while slots[slot].place:
+                if slots[slot].hashed == hashed and names[slots[slot].place - 1] == names[at]:
                     return True
                 slot = (slot + 1) % slot_count
-            slots[slot] = at + 1
+            slots[slot] = name_slot(hashed, at + 1)
         return False
     finally:
         free(slots)
@@ -101,7 +107,8 @@ cdef class RecordTable:
         cdef int axis
         if len(shape) > PIO_MAX_RANK or not pio_width(code):
             raise ValueError("no record has this type and shape")
-        record.start, record.header_size, record.type, record.rank, record.lists = start, header_size, code, len(shape), 0
+        record.start, record.header_size, record.type, record.rank = start, header_size, code, len(shape)
+        record.lists = record.text_size = 0
         for axis in range(record.rank):
             record.dims[axis] = shape[axis]
         if pio_count_elements(&record):
@@ -140,6 +147,9 @@ cdef class RecordTable:
         """Where the record starts, followed by what `parse_header` gives."""
         cdef const pio_record *record = self.at(row)
         return (record.start, *describe(record))
+
+    def text_size(self, size_t row):
+        return self.at(row).text_size
 
     def codes(self):
         cdef size_t row
@@ -197,5 +207,6 @@ cdef class RecordTable:
                     dims[axis] = record.dims[axis]
                 slabs.prepare(record.count * pio_width(code))
                 arrays[names[at]] = array = new_array(record.rank, dims, dtype, record.count * pio_width(code))
-                transfer.add(source, base + record.start + record.header_size, stored_code, array, code)
+                transfer.add(source, base + record.start + record.header_size, stored_code, array, code,
+                             record.text_size)
         return arrays

@@ -4,8 +4,8 @@ cdef extern from "parallel.h":
     const int PIO_MAX_THREADS
 
 cdef extern from "transfer.h" nogil:
-    const size_t PIO_SCRATCH_BYTES
-    const int PIO_UINT8, PIO_INT64, PIO_COMPLEX64, PIO_COMPLEX128
+    const size_t PIO_SCRATCH_BYTES, PIO_LONGEST_TEXT
+    const int PIO_BAD_TEXT, PIO_UINT8, PIO_INT64, PIO_COMPLEX64, PIO_COMPLEX128
     ctypedef struct pio_layout:
         int rank
         int64_t dims[64]
@@ -19,6 +19,7 @@ cdef extern from "transfer.h" nogil:
         uint8_t *target
         uint64_t count
         int source_type, target_type
+        uint32_t text_size
     ctypedef struct pio_failure:
         int error
         size_t job
@@ -32,12 +33,27 @@ cdef extern from "transfer.h" nogil:
     uint64_t pio_plan_transfer(pio_transfer *transfer)
     void pio_run_transfer(pio_transfer *transfer, uint64_t first_task, uint64_t end_task, int threads)
 
+cdef extern from "text.h" nogil:
+    const size_t PIO_NOT_TEXT
+    size_t pio_decode_text(const uint8_t *text, size_t size, uint8_t *target, size_t room)
+
 cdef enum:
     TASKS_BETWEEN_SIGNALS = 128  # per thread: Ctrl-C is noticed within a fraction of a second
 
 
 class TransferFailure(Exception):
-    """args: the number of the job, and the EOFError or OSError that stopped it."""
+    """args: the number of the job, and the EOFError or OSError that stopped it, or None if its text is damaged."""
+
+
+def decode_text(cnp.ndarray text not None):
+    """The bytes that protocol 2 stores as this text, or None if it is damaged."""
+    cdef size_t size = cnp.PyArray_SIZE(text)
+    cdef cnp.ndarray values = empty((size,), cnp.PyArray_DescrFromType(cnp.NPY_UINT8))
+    cdef const uint8_t *source = contiguous_data(text, PIO_UINT8, False)
+    cdef uint8_t *target = contiguous_data(values, PIO_UINT8, True)
+    with nogil:
+        size = pio_decode_text(source, size, target, size)
+    return None if size == PIO_NOT_TEXT else values[:size]
 
 
 @cython.final
@@ -81,16 +97,18 @@ cdef class Transfer:
         self.nbytes += job.count * max(pio_width(job.source_type), pio_width(job.target_type))
         return 0
 
-    cpdef add(self, source, uint64_t offset, int source_code, cnp.ndarray target, int target_code):
-        """Fill `target` from the bytes at an offset of a Descriptor or a uint8 array."""
-        cdef pio_job job = pio_job(-1, NULL, NULL, offset, NULL, 0, source_code, target_code)
-        cdef uint64_t size
+    cpdef add(self, source, uint64_t offset, int source_code, cnp.ndarray target, int target_code, uint32_t text_size=0):
+        """Fill `target` from the bytes, or the text of this size, at an offset of a Descriptor or a uint8 array."""
+        cdef pio_job job = pio_job(-1, NULL, NULL, offset, NULL, 0, source_code, target_code, text_size)
+        cdef uint64_t size, nbytes = cnp.PyArray_SIZE(target) * pio_width(source_code)
+        if text_size and not nbytes <= text_size <= PIO_LONGEST_TEXT:
+            raise ValueError("the core does not take text of this size")
         if isinstance(source, Descriptor):
             job.descriptor = (<Descriptor>source).number
         else:
             job.memory = contiguous_data(source, PIO_UINT8, False)
             size = cnp.PyArray_SIZE(<cnp.ndarray>source)
-            if offset > size or cnp.PyArray_SIZE(target) * pio_width(source_code) > size - offset:
+            if offset > size or max(nbytes, text_size) > size - offset:
                 raise ValueError("the source is too short")
         self.push(job, source, target)
 
@@ -98,7 +116,7 @@ cdef class Transfer:
                   int target_code):
         """Fill `target` from an array of any layout and byte order, starting at element `first` in C order."""
         cdef pio_job job = pio_job(-1, <uint8_t *>cnp.PyArray_DATA(source), NULL, first, NULL, 0, source_code,
-                                   target_code)
+                                   target_code, 0)
         cdef uint64_t size = cnp.PyArray_SIZE(source)
         cdef size_t width = cnp.PyArray_ITEMSIZE(source)
         cdef bint swapped = width > 1 and cnp.PyArray_ISBYTESWAPPED(source)
@@ -150,7 +168,7 @@ cdef class Transfer:
                 if t.failures[i].error and t.failures[i].job < failure.job:
                     failure = t.failures[i]
             if failure.error:
-                raise TransferFailure(failure.job, read_error(failure.error))
+                raise TransferFailure(failure.job, None if failure.error == PIO_BAD_TEXT else read_error(failure.error))
             PyErr_CheckSignals()
             first = end
         if not watch_overflow:

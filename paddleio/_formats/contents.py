@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar, cast
 
 from .._bytes.folders import OpenFiles
 from .._program import ProgramFile
@@ -13,6 +13,31 @@ from .._tensor.index import Index
 from .convention import PADDLES_OWN, Convention
 
 StoredAs: TypeAlias = Literal["combined", "separate", "npz", "distributed", "training"] | None
+_T = TypeVar("_T")
+
+
+class Later(NamedTuple):
+    """In place of a field's value that loading does not need: it is made when the field is first read."""
+
+    make: Callable[[], Any]
+
+
+class _MaybeLater(Generic[_T]):
+    def __init__(self, default: Callable[[], _T]) -> None:
+        self._default = Later(default)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, contents: Contents, value: _T | Later) -> None:
+        vars(contents)[self._name] = value
+
+    def __get__(self, contents: Contents | None, owner: type) -> _T:
+        if contents is None:  # the dataclass asks for the default
+            return cast(_T, self._default)
+        if isinstance(value := vars(contents)[self._name], Later):
+            value = vars(contents)[self._name] = value.make()
+        return cast(_T, value)
 
 
 @dataclass
@@ -26,9 +51,10 @@ class Contents:
     stream: Iterable[tuple[str, Entry]] | None = None
     program: ProgramFile | None = None  # the one that names these tensors
     extras: dict[str, Any] = field(default_factory=dict)
-    tree: Any = None  # the original containers, holding a Leaf for each value; None for a flat file
+    # The original containers, holding a Leaf for each value; None for a flat file.
+    tree: _MaybeLater[Any] = _MaybeLater(lambda: None)
     structured_names: Callable[[], dict[str, str]] = dict  # may take time
-    name_table: dict[str, str] = field(default_factory=dict)  # a checkpoint's keys to internal names, tied ones too
+    name_table: _MaybeLater[dict[str, str]] = _MaybeLater(dict)  # checkpoint keys to internal names, tied ones too
     info: bytes | None = None  # a model's .info file as it is stored: Paddle needs more of it than the names
     config: Callable[[], bytes | None] = lambda: None  # reads a model's inference.yml
     convention: Convention = PADDLES_OWN

@@ -150,8 +150,8 @@ def _given_contents(tensors: Mapping[Any, Any] | Iterable[tuple[str, Any]], targ
     if unfit := [name for name, value in flat.extras.items() if not _holds(target, name, value)]:
         problem = f"the format {target.name!r} holds only tensors; make arrays of {listing(unfit)}, or leave them out"
         raise UnsupportedError(problem, path)
-    entries = {name: entry_for(value, name) for name, value in flat.tensors.items()}
-    convention = Convention.of_tensors(flat.tensors.values())
+    entries = {name: entry_for(value, name) for name, value in zip(flat.names, flat.tensors, strict=True)}
+    convention = Convention.of_tensors(flat.tensors)
     return Contents("a mapping", Index(entries), extras=flat.extras, tree=flat.tree, convention=convention)
 
 

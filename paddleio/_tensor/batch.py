@@ -4,18 +4,47 @@ from __future__ import annotations
 
 import bisect
 import functools
+import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._bytes.remote.fetching import REQUEST_BYTES, Range, fetch
 from .._bytes.storage import PIECE_BYTES, CoreSource, Storage
-from .._dtypes import WIDTHS, Array, VarType, code_of, converted
+from .._dtypes import WIDTHS, Array, Shape, VarType, code_of, converted, describe
+from .._errors import FETCH_AGAIN, FormatError
 from .overflow import out_of_range
 from .threads import threads_for
 
 _MOST_SOURCES = 32  # each may hold a descriptor until the batch has run
+
+
+class _Origin(NamedTuple):
+    """Of the jobs from `first` on, one for each tensor."""
+
+    first: int
+    storage: Storage | None
+    tensors: Sequence[str]
+    records: tuple[_core.RecordTable, Array] | None = None  # with the row of each
+
+    def tensor(self, job: int) -> str:
+        return self.tensors[job - self.first]
+
+    def failure(self, job: int, error: EOFError | OSError | None) -> Exception:
+        assert self.storage is not None  # copying an array cannot fail
+        if error is not None:
+            return self.storage.failure(error, self.tensor(job))
+        assert self.records is not None  # only these can be text
+        table, rows = self.records
+        start, code, shape, _, _ = table.header(rows[job - self.first])
+        return damaged_text(VarType(code), shape, self.storage.name, self.tensor(job), start)
+
+
+def damaged_text(code: VarType, shape: Shape, file: str, tensor: str | None, offset: int) -> FormatError:
+    problem = f"the stored text is not the {math.prod(shape) * WIDTHS[code]} bytes of {describe(code, shape)}"
+    return FormatError(f"{problem}; the file is damaged: {FETCH_AGAIN}", file, tensor, offset)
 
 
 class Batch:
@@ -31,7 +60,7 @@ class Batch:
     def _reset(self) -> None:
         self._transfer = _core.Transfer()
         self._sources: dict[Storage, tuple[CoreSource, int] | None] = {}
-        self._origins: list[tuple[int, Storage | None, Sequence[str]]] = []  # first job, its storage, tensors
+        self._origins: list[_Origin] = []
         self._new_code: VarType | None = None
         self._distant: dict[Storage, list[Range]] = {}
 
@@ -42,8 +71,10 @@ class Batch:
             self._sources[storage] = storage.lend()
         return self._sources[storage]
 
-    def _note(self, storage: Storage | None, tensors: Sequence[str], new_code: VarType | None) -> None:
-        self._origins.append((len(self._transfer), storage, tensors))
+    def _note(
+        self, storage: Storage | None, tensors: Sequence[str], new_code: VarType | None, records: Any = None
+    ) -> None:
+        self._origins.append(_Origin(len(self._transfer), storage, tensors, records))
         self._new_code = self._new_code if new_code is None else new_code
 
     def read(self, storage: Storage, offset: int, code: VarType, target: Array) -> None:
@@ -84,7 +115,7 @@ class Batch:
         if lent is None:
             return None
         results = {stored: converted(VarType(stored), floating) for stored in table.codes()}
-        self._note(storage, names, floating)
+        self._note(storage, names, floating, (table, rows))
         types = {stored: (code, code.dtype) for stored, code in results.items()}
         return table.queue(self._transfer, *lent, rows, names, types)
 
@@ -94,18 +125,18 @@ class Batch:
         if distant:
             fetch(distant)
 
-        def origin(job: int) -> tuple[Storage | None, str]:
-            first, storage, tensors = origins[bisect.bisect_right(origins, job, key=lambda item: item[0]) - 1]
-            return storage, tensors[job - first]
+        def origin(job: int) -> _Origin:
+            return origins[bisect.bisect_right(origins, job, key=lambda each: each.first) - 1]
 
         try:
             overflowed = transfer.run(threads_for(transfer.nbytes), new_code is not None)
         except _core.TransferFailure as failure:
-            job, error = failure.args
-            storage, tensor = origin(job)
-            raise (error if storage is None else storage.failure(error, tensor)) from None
+            raise origin(failure.args[0]).failure(*failure.args) from None
         if overflowed and new_code is not None:
-            storage, tensors = origin(overflowed[0])[0], dict.fromkeys(origin(job)[1] for job in overflowed)
+            storage, tensors = (
+                origin(overflowed[0]).storage,
+                dict.fromkeys(origin(job).tensor(job) for job in overflowed),
+            )
             raise out_of_range(list(tensors), new_code, storage.name if storage else None)
 
 

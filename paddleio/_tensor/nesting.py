@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from .._core import Flattener, NestingFault, has_repeats
 from .._errors import FormatError
 from .values import Vocab
 
@@ -21,7 +23,8 @@ class Leaf:
 
 
 class Flat(NamedTuple):
-    tensors: dict[str, Any]
+    names: list[str]
+    tensors: list[Any]
     extras: dict[str, Any]
     tree: Any  # dicts, lists and tuples as they were, with a Leaf for each value
 
@@ -31,31 +34,21 @@ def too_large(file: str) -> FormatError:
     return FormatError(f"the containers are too deep or too large, or hold themselves; the limits are {limits}", file)
 
 
-def flatten(root: Any, is_tensor: Callable[[Any], bool], file: str) -> Flat:
+def flatten(root: Any, is_tensor: Callable[[Any], bool], file: str, *, with_tree: bool = True) -> Flat:
     """Keys and list positions are joined with a dot. A root that is no container is called "0"."""
-    tensors: dict[str, Any] = {}
-    extras: dict[str, Any] = {}
-    visited = 0
+    flattener = Flattener(is_tensor, _is_container, Leaf if with_tree else None, MAX_VALUES)
+    try:
+        tree = flattener.visit(root, None, MAX_DEPTH)
+    except NestingFault:
+        raise too_large(file) from None
+    if has_repeats(names := flattener.names + flattener.extra_names):
+        name = next(name for name, count in Counter(names).items() if count > 1)
+        raise FormatError("two different keys flatten to this one name; rename one of them", file, name)
+    return Flat(flattener.names, flattener.tensors, flattener.extras, tree if with_tree else None)
 
-    def visit(value: Any, name: str | None, depth: int) -> Any:
-        nonlocal visited
-        visited += 1
-        if depth > MAX_DEPTH or visited > MAX_VALUES:
-            raise too_large(file)
-        tensor = is_tensor(value)
-        if not tensor and isinstance(value, Mapping | list | tuple) and not isinstance(value, Vocab):
-            prefix = "" if name is None else f"{name}."
-            if isinstance(value, Mapping):
-                return {key: visit(item, f"{prefix}{key}", depth + 1) for key, item in value.items()}
-            items = [visit(item, f"{prefix}{position}", depth + 1) for position, item in enumerate(value)]
-            return items if isinstance(value, list) else tuple(items)
-        name = "0" if name is None else name
-        if name in tensors or name in extras:
-            raise FormatError("two different keys flatten to this one name; rename one of them", file, name)
-        (tensors if tensor else extras)[name] = value
-        return Leaf(name)
 
-    return Flat(tensors, extras, visit(root, None, 0))
+def _is_container(value: Any) -> bool:
+    return isinstance(value, Mapping | list | tuple) and not isinstance(value, Vocab)
 
 
 def rebuild(tree: Any, value_of: Callable[[str], Any]) -> Any:

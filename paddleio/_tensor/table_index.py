@@ -14,10 +14,13 @@ from .._dtypes import CODE_BY_NUMBER, Array, VarType
 from .batch import Batch
 from .entry import Entry, StoredEntry
 from .index import Index
+from .text_entry import TextEntry
 
 
-def entry_in(storage: Storage, table: _core.RecordTable, row: int) -> StoredEntry:
+def entry_in(storage: Storage, table: _core.RecordTable, row: int) -> Entry:
     start, code, shape, header_size, _ = table.header(row)
+    if text_size := table.text_size(row):
+        return TextEntry(CODE_BY_NUMBER[code], shape, storage, start, text_size)
     return StoredEntry(CODE_BY_NUMBER[code], shape, storage, start + header_size)
 
 
@@ -28,10 +31,13 @@ class TableIndex(Index):
         table: _core.RecordTable,
         names: list[str],
         rows: Array | None = None,
-        with_lod: dict[str, Entry] | None = None,
+        entries: dict[str, Entry] | None = None,
     ) -> None:
-        """`rows` has the row of each name, unless they are in the table's order."""
-        super().__init__(with_lod or {})
+        """`rows` has the row of each name, unless they are in the table's order.
+
+        `entries` has the tensors with LoD, and those that the table lacks, whose row is -1.
+        """
+        super().__init__(entries or {})
         self._storage = storage
         self._table = table
         self._names = names
@@ -57,14 +63,19 @@ class TableIndex(Index):
         return ItemsView(self)
 
     def annotated(self) -> list[str]:
-        return list(self._entries)
+        return Index(self._entries).annotated()
 
     def at_least(self, nbytes: int) -> list[str]:
-        is_large = self._table.extents()[1].take(self._rows) >= nbytes if self._names else ()
-        return list(itertools.compress(self._names, is_large))
+        sizes = np.append(self._table.extents()[1], np.uint64(0)).take(self._rows)  # the row -1 gets that 0
+        large = list(itertools.compress(self._names, sizes >= nbytes))
+        return large + [name for name in Index(self._entries).at_least(nbytes) if self._row_of[name] < 0]
 
     def queue(self, batch: Batch, names: list[str] | None, floating: VarType | None) -> dict[str, Array]:
         rows = self._rows if names is None else np.array([self._row_of[name] for name in names], np.int64)
-        wanted = self._names if names is None else names
-        arrays = batch.read_records(self._storage, self._table, rows, wanted, floating)
-        return super().queue(batch, names, floating) if arrays is None else arrays
+        wanted, in_table = self._names if names is None else names, rows >= 0
+        listed = wanted if in_table.all() else list(itertools.compress(wanted, in_table))
+        arrays = batch.read_records(self._storage, self._table, rows[in_table], listed, floating) or {}
+        if len(arrays) == len(wanted):
+            return arrays
+        arrays |= super().queue(batch, [name for name in wanted if name not in arrays], floating)
+        return {name: arrays[name] for name in wanted}

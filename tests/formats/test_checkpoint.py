@@ -16,7 +16,7 @@ from cases import DATA, cases, digests
 import paddleio
 from paddleio import FormatError, PaddleIOError, PaddleIOWarning, TruncatedError
 from paddleio._tensor import rearranged
-from paddleio._tensor.entry import StoredEntry
+from paddleio._tensor.entry import Entry, StoredEntry
 from paddleio._tensor.table_index import TableIndex
 
 PROTOCOLS = [2, 3, 4, 5]
@@ -105,10 +105,26 @@ def test_payloads_stay_in_the_file(protocol):
     assert all(np.shares_memory(array, np.frombuffer(data, np.uint8)) for array in paddleio.open(data).values())
 
 
-def test_damaged_text_payload():
-    data = pickle.dumps({"w": np.full(1000, 200, np.uint8)}, 2).replace("\xc8".encode(), b"ab", 1)
-    with pytest.raises(FormatError, match=r"tensor w.*not the 1000 bytes"):
-        paddleio.load(data)
+@pytest.mark.parametrize("size", [1000, 200_000])  # the core decodes short text by itself
+@pytest.mark.parametrize("damage", [b"ab", b"\xc4\x88", b"\x88\xc3", b"\xc3a"])
+@pytest.mark.parametrize("dtype", [None, "float32"])
+def test_damaged_text_payload(size, damage, dtype, tmp_path):
+    state = {"good": np.arange(200), "w": np.full(size, 200, np.uint8).view(np.float16)}
+    (path := tmp_path / "m").write_bytes(pickle.dumps(state, 2).replace(b"\xc3\x88" * 2, b"\xc3\x88" + damage, 1))
+    for source in (path, path.read_bytes()):
+        with pytest.raises(FormatError, match=rf"tensor w.*not the {size} bytes of float16"):
+            paddleio.load(source, dtype=dtype)
+
+
+@pytest.mark.parametrize("dtype", [None, "float64"])
+def test_text_of_every_length(dtype, tmp_path):
+    values = np.random.default_rng(0).random(40_000, np.float32)
+    state = {f"w{size}": values[:size].copy() for size in [*range(70), *range(20_000, 40_000, 1500)]}
+    (path := tmp_path / "m").write_bytes(pickle.dumps(state := {"first": state["w60"], **state}, 2))
+    expected = digests({name: array.astype(dtype or "f4") for name, array in state.items()})
+    assert (
+        digests(paddleio.load(path, dtype=dtype)) == digests(paddleio.load(path.read_bytes(), dtype=dtype)) == expected
+    )
 
 
 def test_uint16_means_bfloat16():
@@ -191,7 +207,7 @@ def test_names():
     assert list(opened(("linear_0.w_0", w))) == list(opened(w)) == ["0"]
 
 
-@pytest.mark.parametrize("protocol", [3, 4, 5])
+@pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_a_state_dict_stays_a_table_and_keeps_its_order(protocol):
     arrays = {f"w{number}": np.full((number % 5, 30), number, "i2") for number in range(3000)}
     state = {"first": 1, **arrays, "tied": arrays["w7"], "last": {"rate": 0.5}}
@@ -207,6 +223,26 @@ def test_a_plain_tensor_is_no_object_until_it_is_asked_for(monkeypatch, containe
     data = pickle.dumps(container((f"w{number}", np.full(2, number)) for number in range(count)))
     monkeypatch.setattr(StoredEntry, "__init__", None)
     assert paddleio.load(data)[f"w{count - 1}"].tolist() == [count - 1] * 2
+
+
+class PaddleTensor(tuple):
+    """A name and an array, pickled as `paddle.save` does outside a state dict."""
+
+    def __reduce__(self):
+        return tuple, (tuple(self),)
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_nested_tensors_are_no_objects_beside_one_that_is(monkeypatch, protocol):
+    tensors = [PaddleTensor((f"p{size}", np.arange(size, dtype="f4"))) for size in range(2, 202)]
+    state = {"net": dict(enumerate(tensors[:100])), "odd": np.eye(2, 3).T, "rate": 0.5, "rest": tensors[100:]}
+    data, made, make = pickle.dumps(state, protocol), [], Entry.__init__
+    monkeypatch.setattr(Entry, "__init__", lambda *arguments: made.append(1) or make(*arguments))
+    loaded, names = paddleio.load(data), [f"{part}.{at}" for part in ("net", "rest") for at in range(100)]
+    assert len(made) < 10 and list(loaded) == [*names[:100], "odd", *names[100:]]
+    assert digests(loaded) == digests({"odd": state["odd"], **{n: t[1] for n, t in zip(names, tensors, strict=True)}})
+    assert paddleio.open(data).structured_names == {t[0]: name for name, t in zip(names, tensors, strict=True)}
+    assert list(paddleio.load(data, names=["rest.3", "odd", "net.0"], copy=False)) == ["rest.3", "odd", "net.0"]
 
 
 def test_a_repeated_key_has_its_first_place_and_its_last_value():

@@ -13,10 +13,9 @@ from .distcp import is_metadata, read_distcp
 
 def read_checkpoint(file: File, options: ReadOptions) -> Contents:
     pickle = unpickle(file.storage, raw_bits=options.raw_bits)
-    root = None if pickle.state_dict else pickle.root
-    if is_metadata(root):
+    if is_metadata(pickle.root):
         return read_distcp(pickle.root, file, options)
-    if is_info(root):
+    if is_info(pickle.root):
         raise FormatError(
             "this file is the .info table of an inference model's names and holds no weights; "
             "give the model's folder, program or .pdiparams file",

@@ -34,4 +34,4 @@ def scan(table: _core.RecordTable, storage: Storage, position: int = 0, most: in
 def record_index(storage: Storage, table: _core.RecordTable, names: list[str]) -> TableIndex:
     """LoD is read now, so that the index does not need the file any more."""
     with_lod = {names[row]: entry_at(storage, table.header(row)[0], names[row])[0] for row in table.rows_with_lod()}
-    return TableIndex(storage, table, names, with_lod=with_lod)
+    return TableIndex(storage, table, names, entries=with_lod)

@@ -14,8 +14,8 @@ from ..._core import Dtype, Span
 from ..._dtypes import CODE_BY_NAME, FROM_ML_DTYPES, WIDTHS, Array, Shape, VarType, describe
 from ..._tensor.entry import Entry, StoredEntry
 from ..._tensor.rearranged import PermutedEntry, RecastEntry
+from ..._tensor.text_entry import TextEntry
 from .objects import Placeholder, fetched
-from .text_entry import TextEntry
 
 CODES = {
     f"ml_dtypes.{name}" if code in FROM_ML_DTYPES else np.dtype(name).str[1:]: code

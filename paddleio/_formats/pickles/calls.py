@@ -20,12 +20,12 @@ _NEW_NAMES = {"__builtin__.": "builtins.", "numpy._core.": "numpy.core."}
 
 
 class Builder:
-    """The core takes the usual calls of these four itself, and knows them by identity."""
-
-    RECONSTRUCT = Global("numpy.core.multiarray._reconstruct")
-    FROM_BUFFER = Global("numpy.core.numeric._frombuffer")
-    DTYPE = Global("numpy.dtype")
-    ORDERED_DICT = Global("collections.OrderedDict")
+    # The core takes the usual calls of these itself. It knows them by identity, in this order.
+    USUAL = (
+        Global("numpy.core.multiarray._reconstruct"),
+        Global("numpy.core.numeric._frombuffer"),
+        *map(Global, ("numpy.dtype", "collections.OrderedDict", "builtins.tuple", "_codecs.encode")),
+    )
     persistent: Callable[[Any], Any] | None = None  # what a reference to data outside the pickle stands for
 
     def __init__(self, storage: Storage, raw_bits: bool) -> None:
@@ -72,8 +72,7 @@ class Builder:
         if type(module) is not str or type(name) is not str or len(module) + len(name) > _MAX_NAME_LENGTH:
             raise ValueError("the name of a class is not a short string")
         name = _OLD_NAMES.sub(lambda old: _NEW_NAMES[old[0]], f"{module}.{name}")
-        known = (self.RECONSTRUCT, self.FROM_BUFFER, self.DTYPE, self.ORDERED_DICT)
-        return next((each for each in known if each.name == name), Global(name))
+        return next((each for each in self.USUAL if each.name == name), Global(name))
 
     def instance(self, function: Any) -> Instance:
         if not isinstance(function, Global | Instance):
@@ -87,8 +86,6 @@ class Builder:
         match function.name, arguments:
             case "numpy.core.multiarray._reconstruct", _:
                 return NdArray(None)
-            case "builtins.tuple", [tuple() as items]:
-                return items
             case "_codecs.encode", [str() as text, "latin1" | "latin-1"]:
                 return text.encode("latin1")
             case "_codecs.encode", [Span(kind="text") as text, "latin1" | "latin-1"]:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import functools
-import struct
 from typing import Any, NamedTuple
 
 from ... import _core
 from ..._bytes.allowance import charge
 from ..._bytes.storage import Storage
-from ..._dtypes import Array
 from ..._errors import FETCH_AGAIN, FormatError, PaddleIOError, UnsupportedError, cut_short
 from ..._tensor.nesting import MAX_VALUES
 from ..._tensor.table_index import entry_in
@@ -32,28 +30,13 @@ _SHORT_STRINGS = b"\x8cU"
 _STRINGS = {**dict.fromkeys(b"CB\x8e\x96", "bytes"), **dict.fromkeys(b"X\x8d", "text"), ord("T"): "python2"}
 
 
-class StateDict(NamedTuple):
-    """A root whose plain tensors are still rows of the core's table."""
-
-    keys: list[str]
-    names: list[str]  # the keys of those tensors
-    length: int  # of all the names
-    rows: Array
-    others: dict[str, Any]
-
-
 class Pickle(NamedTuple):
-    stack: _core.PickleStack  # of one value
-    state_dict: StateDict | None
+    root: Any
+    table: _core.RecordTable  # of the plain tensors
     protocol: int
     end: int
     unknown: list[str]  # the classes and functions that it would call
     tensor_count: int
-
-    @property
-    def root(self) -> Any:
-        """Asking for it makes an object of every tensor."""
-        return self.stack.top()
 
 
 def damaged(error: Exception, file: str, tensor: str | None = None, offset: int | None = None) -> FormatError:
@@ -108,8 +91,8 @@ class _Machine:
         if len(self._stack) != 1:
             raise ValueError(f"it ends with {len(self._stack):,} values instead of one")
         tensor_count = self._builder.tensor_count + len(self._stack.table)
-        state_dict = StateDict(*fields) if (fields := self._stack.state_dict()) else None
-        return Pickle(self._stack, state_dict, self._protocol, end, list(self._builder.unknown), tensor_count)
+        unknown = list(self._builder.unknown)
+        return Pickle(self._stack.top(), self._stack.table, self._protocol, end, unknown, tensor_count)
 
     def _tensor(self) -> str | None:
         """The key of the array that is being built."""
@@ -169,8 +152,6 @@ class _Machine:
             case _ if opcode in _STRINGS:
                 stack.push(self._string(_STRINGS[opcode], position, operand))
                 return operand
-            case "G":  # BINFLOAT
-                stack.push(*struct.unpack(">d", operand.to_bytes(8, "little")))
             case "\x8a" | "\x8b":  # LONG1, LONG4
                 if operand > _MAX_INTEGER_BYTES:
                     raise ValueError(f"an integer has more than {_MAX_INTEGER_BYTES} bytes")

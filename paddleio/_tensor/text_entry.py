@@ -6,11 +6,12 @@ import bisect
 
 import numpy as np
 
-from ..._bytes.storage import Storage
-from ..._dtypes import WIDTHS, Array, Shape, VarType, describe
-from ..._errors import FETCH_AGAIN, FormatError
-from ..._tensor.batch import Batch
-from ..._tensor.entry import DecodedEntry
+from .. import _core
+from .._bytes.storage import Storage
+from .._dtypes import WIDTHS, Array, Shape, VarType
+from .._errors import FormatError
+from .batch import Batch, damaged_text
+from .entry import DecodedEntry
 
 _TEXT_BLOCK = 128 << 10
 
@@ -45,26 +46,12 @@ class TextEntry(DecodedEntry):
             output = output[len(part) :]
 
     def _block(self, position: int, offset: int) -> tuple[Array, int]:
-        """A byte from 0x80 on is stored as 0xC2 or 0xC3, which gives its top bits, and then 0x80 to 0xBF.
-
-        Python's codec would mispredict a branch at every other byte of weights, and take twice as long.
-        """
         stored = np.frombuffer(self._storage.read(offset, min(_TEXT_BLOCK, self._end - offset)), np.uint8)
         last = offset + stored.size == self._end
-        if not last and stored[-1] >= 0xC2:
+        if not last and stored[-1] >= 0xC2:  # the first byte of a character of two
             stored = stored[:-1]
-        leads, follows = stored >= 0xC2, stored.view(np.int8) < -0x40
-        out_of_range = stored.max() > 0xC3 or ((stored & 0xFE) == 0xC0).any()
-        if out_of_range or follows[0] or leads[-1] or (leads[:-1] != follows[1:]).any():
-            raise self._damaged(offset)
-        values = stored.copy()
-        values[1:] += (stored[:-1] == 0xC3).view(np.uint8) * np.uint8(0x40)
-        data = values.take(np.flatnonzero(~leads), mode="wrap")
-        decoded = position + len(data)
-        if decoded != self.nbytes if last else decoded >= self.nbytes:
-            raise self._damaged(offset)
-        return data, stored.size
-
-    def _damaged(self, offset: int) -> FormatError:
-        problem = f"the stored text is not the {self.nbytes} bytes of {describe(self.code, self.shape)}"
-        return FormatError(f"{problem}; the file is damaged: {FETCH_AGAIN}", self._storage.name, None, offset)
+        if (data := _core.decode_text(stored)) is not None:
+            decoded = position + len(data)
+            if decoded == self.nbytes if last else decoded < self.nbytes:
+                return data, stored.size
+        raise damaged_text(self.code, self.shape, self._storage.name, None, offset)
