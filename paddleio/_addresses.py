@@ -5,19 +5,17 @@ from __future__ import annotations
 import os
 import re
 
-_USER = re.compile(
-    r"""(?<=://)(?:
-        [^/?#:\[]*:(?!:|\d*(?:[/?#]|$))  # a name, and a colon that starts neither a port nor the next URL of a chain
-        (?:(?!://)[^@])*@                 # a password, which may hold anything
-        (?:(?:(?!://)[^?#])*@)?           # so also further at signs, with slashes between them
-        (?:(?:(?!://).)*@.*)?             # after a question mark either side of one may be secret, so nothing stays
-      | [^/?#]*@
-    )""",
-    re.VERBOSE | re.DOTALL,
-)
+# Compiled when they are first used, which most programs never do.
+_USER = r"""(?sx)(?<=://)(?:
+    [^/?#:\[]*:(?!:|\d*(?:[/?#]|$))  # a name, and a colon that starts neither a port nor the next URL of a chain
+    (?:(?!://)[^@])*@                 # a password, which may hold anything
+    (?:(?:(?!://)[^?#])*@)?           # so also further at signs, with slashes between them
+    (?:(?:(?!://).)*@.*)?             # after a question mark either side of one may be secret, so nothing stays
+  | [^/?#]*@
+)"""
 _URL_AS_PATH = r"(https?|s?ftp|s3a?|gc?s|az|abfss?|oss|hf|hdfs|memory):(?=[/\\][^/])"  # pathlib drops a slash
-_QUERY = re.compile(r"\?.*?(?=::[\w+.-]+://|$)|(?<=.)#[^/#=]*=.*", re.DOTALL)
-_URL_IN_TEXT = re.compile(r"""://\S*?(?=['")>]{0,3}[:;,.]?(?:\s|$))""")
+_QUERY = r"(?s)\?.*?(?=::[\w+.-]+://|$)|(?<=.)#[^/#=]*=.*"
+_URL_IN_TEXT = r"""://\S*?(?=['")>]{0,3}[:;,.]?(?:\s|$))"""
 
 
 def address_of(given: str | os.PathLike[str]) -> str:
@@ -36,12 +34,12 @@ def address_of(given: str | os.PathLike[str]) -> str:
 
 def shown(address: str) -> str:
     """A path as it is, and a URL without the user, password, token or signature that it may carry."""
-    return _QUERY.sub("", _USER.sub("", address)) if "://" in address else address
+    return re.sub(_QUERY, "", re.sub(_USER, "", address)) if "://" in address else address
 
 
 def without_secrets(text: str) -> str:
     """`text` with every URL in it fit to show."""
-    return _URL_IN_TEXT.sub(lambda url: shown(url[0]), text) if "://" in text else text
+    return re.sub(_URL_IN_TEXT, lambda url: shown(url[0]), text) if "://" in text else text
 
 
 def hide_secrets(error: BaseException | None) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from enum import Enum
 
@@ -114,6 +113,8 @@ def identify(head: bytes) -> Kind:
     for kind, signature in _SIGNATURES:
         if re.match(signature, head, re.DOTALL):
             return kind
+    import json  # a start needs it nowhere else
+
     text = head.decode(json.detect_encoding(head), "replace")
     if re.search(r"[\x00-\x08\x0e-\x1f]", text) or text.count("\ufffd") > 1 + len(text) // 8:
         return Kind.UNKNOWN

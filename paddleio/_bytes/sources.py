@@ -8,8 +8,7 @@ import os
 import re
 import stat
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 from .. import _core
 from .._addresses import address_of, shown
@@ -33,8 +32,7 @@ _PREFIX_SUFFIXES = (
 )
 
 
-@dataclass(frozen=True)
-class File:
+class File(NamedTuple):
     """One file, and where its neighbours are if it has any."""
 
     storage: Storage

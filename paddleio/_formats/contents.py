@@ -40,7 +40,7 @@ class _MaybeLater(Generic[_T]):
         return cast(_T, value)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Contents:
     """Inner code takes this where users give a `Model`. An edit is a `dataclasses.replace` of it."""
 
@@ -78,7 +78,7 @@ class Contents:
         return replace(self, index=Index(index), stream=stream, **changes)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class ReadOptions:
     """The options of `open` that readers act on."""
 
@@ -91,7 +91,7 @@ class ProgramAlone(ReadOptions):
     """For a program whose weights are missing, and are about to be replaced."""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class WriteOptions:
     """The options of `save` that writers act on. None means not given."""
 

@@ -60,6 +60,11 @@ class VarRef(str):
     """The value of a VAR attribute: the name of the variable that supplies it at run time."""
 
     __slots__ = ()
+    any_made = False  # most processes never meet one, and need not look for them
+
+    def __new__(cls, name: object) -> VarRef:
+        VarRef.any_made = True
+        return super().__new__(cls, name)
 
 
 @dataclass(slots=True, eq=False)
@@ -85,6 +90,8 @@ class Var:
 
 @dataclass(slots=True, eq=False)
 class Op:
+    """One step of a program."""
+
     type: str
     inputs: dict[str, list[str]] = field(default_factory=dict)
     outputs: dict[str, list[str]] = field(default_factory=dict)
@@ -113,8 +120,8 @@ class Op:
         found = []
         for names in self.inputs.values():
             found += names
-        if references := self._attrs_of_type(VarRef):
-            found += map(str, references)
+        if VarRef.any_made:
+            found += map(str, self._attrs_of_type(VarRef))
         return found
 
     def writes(self) -> list[str]:
@@ -134,6 +141,8 @@ class Op:
 
 @dataclass(slots=True, eq=False)
 class Block:
+    """Operators in order, and the variables that are declared there."""
+
     ops: list[Op] = field(default_factory=list)
     vars: dict[str, Var] = field(default_factory=dict)
     stored: bytes = b""  # the BlockDesc that it was read from, less its operators and variables
@@ -154,8 +163,10 @@ class Block:
                 yield from block.walk()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Graph:
+    """A whole program."""
+
     name: str  # for messages
     main: Block
     weights: dict[str, Entry] = field(default_factory=dict)  # never written to: they may be mapped
@@ -183,7 +194,8 @@ class Graph:
         return [name for op in self._ports("fetch") for name in op.reads()]
 
     def blocks(self) -> list[Block]:
-        return [self.main, *(block for op in self.main.walk() for block in op.blocks)]
+        nested = [inner for op in self.main.ops if op.blocks for inner in op.walk()]
+        return [self.main, *(block for op in nested for block in op.blocks)]
 
     def variables(self) -> dict[str, Var]:
         """The declarations of all blocks. An outer one wins."""

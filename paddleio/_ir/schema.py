@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from .graph import AttrType, Op, attr_type_of
@@ -42,14 +43,30 @@ class Only(NamedTuple):
     values: tuple[Any, ...]
 
 
-class Schema(NamedTuple):
-    family: str  # the module of `operators/` that lowers it, which is also the rule for its results' types
-    inputs: dict[str, Slot]
-    outputs: dict[str, Slot]
-    attrs: dict[str, Attribute]
-    unused: dict[str, Unused | Only]
+class Schema:
+    """Its parts are worked out when they are first needed, since a program uses few operators."""
 
-    @property
+    def __init__(self, family: str, inputs: str, outputs: str, settings: dict[str, Any]) -> None:
+        self.family = family  # the module of `operators/` that lowers it, which is also the rule for its results' types
+        self._inputs, self._outputs, self._settings = inputs, outputs, settings
+
+    @cached_property
+    def inputs(self) -> dict[str, Slot]:
+        return _slots(self._inputs)
+
+    @cached_property
+    def outputs(self) -> dict[str, Slot]:
+        return _slots(self._outputs)
+
+    @cached_property
+    def attrs(self) -> dict[str, Attribute]:
+        return {name: _attribute(each) for name, each in self._settings.items() if name not in self.unused}
+
+    @cached_property
+    def unused(self) -> dict[str, Unused | Only]:
+        return {name: each for name, each in self._settings.items() if isinstance(each, Unused | Only)}
+
+    @cached_property
     def results(self) -> list[str]:
         """The outputs that are computed."""
         return [name for name, slot in self.outputs.items() if not slot.unused]
@@ -68,13 +85,12 @@ class Schema(NamedTuple):
 SCHEMAS: dict[str, Schema] = {}
 
 
-class Family(NamedTuple):
-    name: str
+class Family:
+    def __init__(self, name: str) -> None:
+        self.name = name
 
     def __call__(self, op_types: str, inputs: str = "X", outputs: str = "Out", /, **settings: Any) -> None:
-        unused = {name: each for name, each in settings.items() if isinstance(each, Unused | Only)}
-        attrs = {name: _attribute(each) for name, each in settings.items() if name not in unused}
-        schema = Schema(self.name, _slots(inputs), _slots(outputs), attrs, unused)
+        schema = Schema(self.name, inputs, outputs, settings)
         for op_type in op_types.split():
             if SCHEMAS.setdefault(op_type, schema) is not schema:
                 raise RuntimeError(f"{op_type} has two schemas")

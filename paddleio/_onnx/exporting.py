@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import BinaryIO
 
 from .._bytes.writing.staging import Stage
@@ -43,7 +42,7 @@ def export(
     try:
         main = lower(graph, inputs, names, opset, running=False, simulating=dtype is not None)
     except LodNeededError:  # Lite files need not declare it
-        inputs = {name: replace(given, lod_level=given.lod_level or 1) for name, given in inputs.items()}
+        inputs = {name: given._replace(lod_level=given.lod_level or 1) for name, given in inputs.items()}
         main = lower(graph, inputs, names, opset, running=False, simulating=dtype is not None)
     for at, name in enumerate(names):
         if main.outputs[at].shape is None and (var := graph.main.vars.get(name)) and var.shape is not None:
@@ -71,7 +70,7 @@ def _input_types(graph: Graph) -> dict[str, InputType]:
     for name in [name for name, declared in types.items() if declared.shape is None]:
         if reasons := unsupported(graph):  # no shape would help
             raise refusal(graph, reasons)
-        types[name] = replace(types[name], shape=(None,) * len(input_shape(graph, name)))
+        types[name] = types[name]._replace(shape=(None,) * len(input_shape(graph, name)))
     return types
 
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 
-@dataclass(frozen=True)
-class InputType:
+class InputType(NamedTuple):
     dtype: np.dtype[Any] | None
     shape: tuple[int | None, ...] | None  # None stands for an unknown rank or size
     lod_level: int = 0

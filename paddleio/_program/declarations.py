@@ -36,8 +36,10 @@ def declared_type(variable: Variable) -> str:
     return dtype if variable.shape is None else f"{dtype}{list(variable.shape)}"
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class ProgramFile:
+    """It is never changed."""
+
     name: str  # for messages
     form: str  # "protobuf", "JSON", "Lite" or "rewritten"
     data: bytes  # the program as it is stored

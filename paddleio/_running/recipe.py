@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import importlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from .._dtypes import Shape, VarType
@@ -123,7 +122,7 @@ class Recipe:
     ) -> Exception:
         from .failures import failed_plainly, failed_run
 
-        given = {name: replace(each, shape=shapes[name]) for name, each in inputs.items()}
+        given = {name: each._replace(shape=shapes[name]) for name, each in inputs.items()}
         try:
             return failed_run(self._graph_for(outputs), given, outputs, report)
         except WeightsLostError:

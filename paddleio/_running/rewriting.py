@@ -18,11 +18,7 @@ class Rewriting:
     _quantised: Graph | None = None
 
     def __init__(
-        self,
-        optimize: bool,
-        quantize: str | None = None,
-        calibration: Iterable[Any] | None = None,
-        threads: int | None = None,
+        self, optimize: bool, quantize: str | None, calibration: Iterable[Any] | None, threads: int | None
     ) -> None:
         self._optimize, self._threads = bool(optimize), threads
         self.quantises, self._samples = quantize is not None or calibration is not None, []

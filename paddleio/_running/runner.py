@@ -9,7 +9,6 @@ import threading
 import time
 import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import numpy as np
@@ -25,7 +24,6 @@ from .memory import collect_young
 from .owning import Weights, WeightsLostError
 from .plan import OnnxInMemory, Plan
 from .recipe import Facts, Original, Recipe
-from .rewriting import Rewriting
 from .runtime import Starter
 from .session import Session, UnexplainedError, providers_for
 
@@ -199,11 +197,12 @@ if hasattr(os, "register_at_fork"):
 def runner_of(graph: Graph, outputs: Sequence[str] | None = None, threads: int | None = None) -> Runner:
     """It runs like a Predictor, but on `graph` as it is, without optimising it or copying its weights."""
     from .._ir.names import copy_of
+    from .._ir.normal import untyped_editor
     from .._ir.passes.ports import with_outputs
 
     graph = graph if outputs is None else with_outputs(graph, outputs)
     original = Original(lambda: copy_of(graph), Weights({}))
-    recipe = Recipe(graph.name, lambda: original, Rewriting(optimize=False))
+    recipe = Recipe(graph.name, lambda: original, lambda graph: untyped_editor(graph, in_place=True).graph)
     return Runner(recipe, recipe.facts(), threads)
 
 
@@ -223,4 +222,4 @@ def _types(tensors: Mapping[str, DenseTensor]) -> tuple[InputType, ...]:
 
 
 def _any_size(given: InputType) -> InputType:
-    return replace(given, shape=(None,) * len(given.shape or ()))
+    return given._replace(shape=(None,) * len(given.shape or ()))

@@ -123,7 +123,7 @@ def first_run(
             f"a shape is given for {listing(unknown)}, but the inputs are {listing([*types])}", graph.name
         )
     for name, shape in shapes.items():
-        types[name] = replace(types[name], shape=tuple(None if dim < 0 else dim for dim in shape))
+        types[name] = types[name]._replace(shape=tuple(None if dim < 0 else dim for dim in shape))
     types = {name: each for name, each in types.items() if name not in given and (name in shapes or not given)}
     if unshaped := [name for name, each in types.items() if each.shape is None]:
         raise FormatError(
@@ -132,7 +132,7 @@ def first_run(
     try:
         return _search(predictor, given, types, seed, style, free_sizes)
     except LodNeededError:  # Lite files need not declare it
-        with_lod = {name: replace(each, lod_level=each.lod_level or 1) for name, each in types.items()}
+        with_lod = {name: each._replace(lod_level=each.lod_level or 1) for name, each in types.items()}
         return _search(predictor, given, with_lod, seed, style, free_sizes)
 
 
@@ -178,7 +178,7 @@ def _completed(graph: Graph, name: str, declared: InputType) -> InputType:
     if (guess := guess_input(graph, name)) is None:
         return declared
     if declared.shape is None:
-        return replace(declared, shape=guess.shape, dtype=declared.dtype or (INT64 if guess.is_index else None))
+        return declared._replace(shape=guess.shape, dtype=declared.dtype or (INT64 if guess.is_index else None))
     if len(declared.shape) == len(guess.shape) == 4:  # an image, whose channels may be left open
         return replace(
             declared, shape=tuple(dim or size for dim, size in zip(declared.shape, guess.shape, strict=True))

@@ -1,7 +1,5 @@
 """The operator cases with every operator decomposed, for a target that has few of them or many."""
 
-from dataclasses import replace
-
 from graphs import session_of
 
 import paddleio
@@ -66,7 +64,7 @@ def decomposed(export, has):
 def check_in_onnx_runtime(export, graph):
     lods = export.run.get("input_lod", {})
     feeds = {name: paddleio.DenseTensor(x, lods.get(name, ())) for name, x in export.inputs.items()}
-    types = {name: replace(given, shape=feeds[name].shape) for name, given in declared_inputs(graph).items()}
+    types = {name: given._replace(shape=feeds[name].shape) for name, given in declared_inputs(graph).items()}
     found = session_of(graph, types, graph.outputs).run(feeds)
     export.compare("decomposed", [y.data for y in found])
     export.compare_lod("decomposed", found)

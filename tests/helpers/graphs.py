@@ -1,7 +1,6 @@
 """Building small programs with seeded weights, and running them."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 
@@ -111,7 +110,7 @@ def session_of(graph, types, outputs):
     """For `graph` as it is, and for just these types of input."""
 
     def explain(shapes, report):
-        return failed_run(graph, {name: replace(types[name], shape=shapes[name]) for name in types}, outputs, report)
+        return failed_run(graph, {name: types[name]._replace(shape=shapes[name]) for name in types}, outputs, report)
 
     plan = plan_of(lowered(graph, types, outputs), types, outputs)
     return Session(plan, ["CPUExecutionProvider"], 1, graph.name, explain)

@@ -12,7 +12,6 @@ from __future__ import annotations
 import contextlib
 import errno
 import itertools
-import json
 import os
 import stat
 import time
@@ -126,6 +125,8 @@ def _place(scratch: Scratch, change: Change) -> str:
 
 
 def _write_journal(path: str, changes: Sequence[Change], durable: bool) -> None:
+    import json
+
     with open(path, "xb") as file:
         file.write(json.dumps(changes).encode())
         file.flush()
@@ -136,6 +137,8 @@ def _write_journal(path: str, changes: Sequence[Change], durable: bool) -> None:
 def _read_journal(path: str) -> list[Change]:
     """Nothing has happened until the journal is whole."""
     if os.path.isfile(path):
+        import json  # every `open` imports this module
+
         with open(path, "rb") as file, contextlib.suppress(ValueError, TypeError, RecursionError):
             return [Change(str(name), int(number), stamp) for name, number, stamp in json.load(file)]
     return []

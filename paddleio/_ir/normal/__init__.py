@@ -16,10 +16,7 @@ from ..names import copy_of
 from ..rewriting import rewrite
 from ..schemas import SCHEMAS
 from .checking import check, objection
-from .lite_int8 import settle_lite_int8
 from .lite_marks import UNFUSING, is_from_lite, settle_lite_marks
-from .lite_sparse import unpack_filters
-from .narrowing import cast_early
 from .onednn import settle_onednn
 from .quantised import settle_quantisation
 from .structuring import SPELLINGS, structure
@@ -35,6 +32,8 @@ def normalise(graph: Graph, keep: Collection[str] = ()) -> Graph:
     e.inference.type_all()
     rewrite(e, {"atleast_1d": resolve_guard})
     if any(var.data_type is VarType.FP64 for var in e.values.values()):
+        from .narrowing import cast_early
+
         rewrite(e, {"cast": cast_early})
         if e.graph.outputs or keep:
             drop_unused(e.graph, keep)
@@ -58,14 +57,19 @@ def untyped_editor(graph: Graph, keep: Collection[str] = (), *, in_place: bool =
 
 def _settled(graph: Graph, keep: Collection[str] = ()) -> Editor:
     e = Editor(graph, keep)
-    if is_from_lite(graph):
+    if from_lite := is_from_lite(graph):
+        from .lite_int8 import settle_lite_int8
+
         settle_lite_int8(e)
     settle_quantisation(e)
     settle_onednn(e)
     settle_lite_marks(e)
     settle_versions(e)
     check(graph)
-    unpack_filters(e)
+    if from_lite:
+        from .lite_sparse import unpack_filters
+
+        unpack_filters(e)
     return e
 
 

@@ -22,7 +22,8 @@ def settle_quantisation(e: Editor) -> None:
     # Paddle rounds a shared weight again for each later layer, which therefore gets the scale 1.
     ops = [op for op in e.graph.main.walk() if "quantize_weight_bits" in op.attrs]
     first_layers = {name: op for op in reversed(ops) for name in scaled_weights(e.graph, op).values()}
-    rewrite(e, lambda e, op: _plain(e, op, first_layers))
+    if first_layers or any("enable_int8" in op.attrs for op in e.graph.main.walk()):
+        rewrite(e, lambda e, op: _plain(e, op, first_layers))
 
 
 def loosely_declared(graph: Graph) -> tuple[set[str], set[str]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import string
 from collections.abc import Sequence
 
 from ..lowering.builder import Builder
@@ -109,6 +108,8 @@ def einsum(g: Builder, operands: Sequence[Value], *, equation: str) -> Value:
     if not arrow:
         result = "..." + "".join(sorted(letter for letter in left if letter.isalpha() and left.count(letter) == 1))
     counts = [x.rank - len(term.replace("...", "")) for term, x in zip(terms, operands, strict=True)]
+    import string  # slow to import, and few programs come here
+
     spare = "".join(letter for letter in string.ascii_letters if letter not in equation)[: max(counts)]
     terms = [term.replace("...", spare[len(spare) - count :]) for term, count in zip(terms, counts, strict=True)]
     return g.Einsum(*operands, equation=f"{','.join(terms)}->{result.replace('...', spare)}")

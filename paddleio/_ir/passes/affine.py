@@ -17,6 +17,7 @@ from .cleaning import is_plain
 from .layers import IDENTITY, LAYERS, Affine, Layer, layer_of, rank_of
 
 _ARITHMETIC = ("elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div")
+_STEPS = (*_ARITHMETIC, "batch_norm", "scale")
 _MAX_STEPS_BACK = 8  # many layers may share one chain
 
 
@@ -75,16 +76,16 @@ def _arithmetic(e: Editor, op: Op, layer: Layer, channels: int, before: bool) ->
 
 def _step(op: Op | None, layer: Layer, *, before: bool) -> Step | None:
     """What `op` does to the channels that enter or leave `layer`, if it only scales and shifts them."""
-    e, (channels_in, channels_out) = layer.e, layer.channels
-    channels = channels_in if before else channels_out
-    if op is None or op.obstacle or e.block.vars.keys().isdisjoint(op.writes()):
+    e = layer.e
+    if op is None or op.type not in _STEPS or op.obstacle or e.block.vars.keys().isdisjoint(op.writes()):
         return None
+    channels = layer.channels[not before]
     if op.type in _ARITHMETIC:
         return _arithmetic(e, op, layer, channels, before)
     if op.type == "batch_norm":
         same_axes = not before or layer.is_conv or rank_of(e, only(op.inputs, "X")) == layer.rank
         return _batch_norm(e, op, layer, channels) if same_axes else None
-    if op.type == "scale" and is_plain(e, op, "X"):
+    if is_plain(e, op, "X"):
         factor, shift = op.attrs["scale"], op.attrs["bias"]
         affine = Affine(factor, shift if op.attrs["bias_after_scale"] else shift * factor)
         return Step(op, only(op.inputs, "X"), only(op.outputs, "Out"), affine)
@@ -130,7 +131,7 @@ def _bypassed(layer: Layer, chain: list[Step]) -> None:
 
 def _into_next(layer: Layer) -> str | None:
     chain, whole = _chain_before(layer, alone=False)
-    if not chain or (np.any(whole.shift) and not layer.sees_only_input):
+    if not chain or (np.count_nonzero(whole.shift) and not layer.sees_only_input):
         return None
     if result := layer.folded(chain[-1].source, before=whole):
         _bypassed(layer, chain)
@@ -139,8 +140,10 @@ def _into_next(layer: Layer) -> str | None:
 
 def _factor_into_padded(layer: Layer) -> str | None:
     """Padding must not be shifted, so a * x + b becomes a * (x + b / a), and only `a` goes into the weight."""
+    if layer.sees_only_input:
+        return None
     chain, (factor, shift) = _chain_before(layer, alone=True)
-    if layer.sees_only_input or np.size(factor) != 1 or np.size(shift) != 1 or np.all(factor == 1):
+    if np.size(factor) != 1 or np.size(shift) != 1 or np.all(factor == 1):
         return None
     addend = np.divide(shift, factor).astype(layer.dtype).reshape(1)
     if not np.isfinite(addend).all():

@@ -15,7 +15,7 @@ _STORABLE = frozenset(map(np.dtype, ("bool", "int32", "int64", "float32", "float
 
 def is_plain(e: Editor, op: Op, *slots: str) -> bool:
     """Whether it is understood, reads only these slots, and has no more than one result that is used."""
-    is_fixed = len(op.reads()) == sum(slot in op.inputs for slot in slots)
+    is_fixed = len(op.reads()) == len(op.inputs.keys() & slots)
     return not op.obstacle and is_fixed and not any(map(e.is_used, _further_results(op)))
 
 

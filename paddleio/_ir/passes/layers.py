@@ -37,7 +37,7 @@ class Affine(NamedTuple):
 IDENTITY = Affine()
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Layer:
     """An operator that is linear in its input, with a constant weight."""
 
@@ -86,7 +86,7 @@ class Layer:
     def folded(self, source: str, before: Affine = IDENTITY, after: Affine = IDENTITY) -> str | None:
         """Add the layer on `source`, with what is done on either side taken in. A product becomes `fc`."""
         is_flipped = not (self.is_conv or self.inputs_first)
-        rescales = is_flipped or self.alpha != 1 or np.any(before.factor != 1) or np.any(after.factor != 1)
+        rescales = is_flipped or self.alpha != 1 or any(np.count_nonzero(x.factor != 1) for x in (before, after))
         is_shared = self.e.sole_use(self.weight) is not self.op
         if self.levels:
             return self._folded_into_steps(self.levels, source, after) if before is IDENTITY else None
@@ -151,9 +151,9 @@ class Layer:
 
     def _along(self, values: Any, of_input: bool) -> Array:
         """Values for the input or output channels, to broadcast over the grouped weight."""
-        if np.size(values) == 1:
-            return np.reshape(values, (1, 1, 1, 1))
-        return np.reshape(values, (self.groups, -1, 1, 1) if of_input == self.inputs_first else (self.groups, 1, -1, 1))
+        if (array := np.asarray(values)).size == 1:
+            return array.reshape(1, 1, 1, 1)
+        return array.reshape((self.groups, -1, 1, 1) if of_input == self.inputs_first else (self.groups, 1, -1, 1))
 
     def _scaled_weight(self, before: Affine, after: Affine) -> Array:
         scale = self.alpha * self._along(before.factor, True) * self._along(after.factor, False)
@@ -164,11 +164,10 @@ class Layer:
     def _shifted_bias(self, before: Affine, after: Affine) -> Array:
         bias = self.e.constant(only(self.op.inputs, "Bias"))
         total = np.zeros(self.channels[1]) if bias is None else bias.ravel().astype(np.float64)
-        if np.any(before.shift):
-            grouped = self._grouped()  # NumPy is slow to sum along an axis of one element
-            sums = grouped.astype(np.float64) if grouped.shape[3] == 1 else grouped.sum(3, np.float64, keepdims=True)
-            sums *= self._along(before.shift, True)
-            total += self.alpha * sums.sum(1 if self.inputs_first else 2).ravel()
+        if np.count_nonzero(before.shift):
+            shifts = np.full(self.channels[0], before.shift, np.float64).reshape(self.groups, -1)
+            sums = np.einsum("giok,gi->go" if self.inputs_first else "goik,gi->go", self._grouped(), shifts)
+            total += self.alpha * sums.ravel()
         return np.asarray(total * after.factor + after.shift, self.dtype)
 
 

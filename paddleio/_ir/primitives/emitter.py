@@ -64,7 +64,7 @@ class Emitter:
 
     def node(self, op_type: str, *operands: Operand | None, results: int = 1, **attrs: Any) -> list[Value]:
         """All results of a node. If, Loop and Scan know their number. An attribute that is None is left out."""
-        attrs = {name: value for name, value in attrs.items() if value is not None}
+        attrs = attrs and {name: value for name, value in attrs.items() if value is not None}
         inputs = self._values(op_type, operands)
         types = result_types(op_type, inputs, attrs, 2 if op_type == "TopK" else results)
         if (widened := self._in_other_type(op_type, inputs, attrs, results)) is not None:
@@ -85,7 +85,7 @@ class Emitter:
         if len(set(dtypes)) > 1 and op_type != "Pow":
             raise ValueError(f"{op_type} got operands of the types {', '.join(dtype.name for dtype in dtypes)}")
         inputs = [
-            None if x is None else self.const(x, dtypes[0] if dtypes and at in shared else None)
+            x if x is None or isinstance(x, Value) else self.const(x, dtypes[0] if dtypes and at in shared else None)
             for at, x in enumerate(operands)
         ]
         while inputs and inputs[-1] is None:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 from .shorthands import TensorOps
 from .value import Body, Node, Value
 
-_WITH_BODIES = ("If", "Loop", "Scan")
+WITH_BODIES = ("If", "Loop", "Scan")
 
 # A rule declines with None, or gives values equal to the node's results. What it adds takes the node's place.
 Rule: TypeAlias = Callable[[Any, Node], Value | Sequence[Value] | None]  # the first argument is the Rewriter
@@ -18,22 +17,23 @@ Rules: TypeAlias = Iterable[tuple[str, Rule]]  # each with the types of node tha
 
 
 def inner_bodies(node: Node) -> list[Body]:
-    return [attr for attr in node.attrs.values() if isinstance(attr, Body)] if node.type in _WITH_BODIES else []
+    return [attr for attr in node.attrs.values() if isinstance(attr, Body)] if node.type in WITH_BODIES else []
 
 
 def bodies(body: Body) -> Iterator[Body]:
     """This graph, and all that lie inside it."""
     yield body
     for node in body.nodes:
-        for inner in inner_bodies(node):
-            yield from bodies(inner)
+        if node.type in WITH_BODIES:
+            for inner in inner_bodies(node):
+                yield from bodies(inner)
 
 
 def count_uses(main: Body) -> Counter[str]:
     uses: Counter[str] = Counter()
     for body in bodies(main):
-        uses.update(value.name for value in body.outputs)
-        uses.update(value.name for node in body.nodes for value in node.inputs if value)
+        uses.update([value.name for value in body.outputs])
+        uses.update([value.name for node in body.nodes for value in node.inputs if value])
     return uses
 
 
@@ -63,11 +63,12 @@ class Rewriter:
         pending, body.nodes, changed = body.nodes, [], False
         with self.g.adding_to(body):
             for node in pending:
-                node.inputs = [value and self._current(value) for value in node.inputs]
-                for inner in inner_bodies(node):
+                if self._replaced:
+                    node.inputs = [self._current(x) if x and x.name in self._replaced else x for x in node.inputs]
+                for inner in inner_bodies(node) if node.type in WITH_BODIES else ():
                     changed |= self._sweep(inner, inner_rules, inner_rules)
                 start, self.g.origin = len(body.nodes), node.origin
-                if node.type in rules and any(self._apply(rule, node) for rule in rules[node.type]):
+                if node.type in rules and self._apply(rules[node.type], node):
                     changed = True
                 else:
                     body.nodes.append(node)
@@ -84,12 +85,15 @@ class Rewriter:
             self._makers[value.name] = node
 
     def _current(self, value: Value) -> Value:
-        found = self._replaced.get(value.name)
-        return replace(value, name=found.name, entry=found.entry) if found else value
+        found, value = self._replaced[value.name], value.copy()
+        value.name, value.entry = found.name, found.entry
+        return value
 
-    def _apply(self, rule: Rule, node: Node) -> bool:
-        found = rule(self, node)
-        if found is None:
+    def _apply(self, rules: Iterable[Rule], node: Node) -> bool:
+        for rule in rules:
+            if (found := rule(self, node)) is not None:
+                break
+        else:
             return False
         for old, new in zip(node.outputs, [found] if isinstance(found, Value) else found, strict=True):
             self._replaced[old.name], self.g.successors[old.name] = new, new.name

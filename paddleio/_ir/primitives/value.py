@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -90,16 +90,26 @@ class Value:
         return self.lod[level]
 
     def with_lod(self, lod: Sequence[Value]) -> Value:
-        return replace(self, lod=tuple(lod))
+        (result := self.copy()).lod = tuple(lod)
+        return result
 
     def typed(self, shape: Sequence[int | None] | None, dtype: Any = None) -> Value:
         """The same value, with what the rules could not work out."""
-        dtype = self.dtype if dtype is None else np.dtype(dtype)
-        return replace(self, shape=None if shape is None else tuple(shape), dtype=dtype)
+        result = self.copy()
+        result.shape = None if shape is None else tuple(shape)
+        result.dtype = self.dtype if dtype is None else np.dtype(dtype)
+        return result
+
+    def copy(self) -> Value:
+        """`dataclasses.replace` takes five times as long."""
+        fields = self.entry, self.partial, self.lod, self.sequence, self.empty, self.parts
+        return Value(self.name, self.dtype, self.shape, *fields)
 
 
 @dataclass(slots=True, eq=False)
 class Node:
+    """One of ONNX's operators."""
+
     type: str
     inputs: list[Value | None]
     outputs: list[Value]
@@ -107,7 +117,7 @@ class Node:
     origin: str = ""  # the type of the Paddle operator that it is part of
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Body:
     """The main graph, or that of an If, a Loop or a Scan."""
 

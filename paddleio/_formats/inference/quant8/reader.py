@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from .... import _core
 from ...._bytes.storage import Storage
@@ -33,8 +32,7 @@ def refuse_fold(options: ReadOptions, file: str, what: str) -> None:
         raise FormatError(problem, file)
 
 
-@dataclass(frozen=True)
-class Records:
+class Records(NamedTuple):
     """One combined file, or with `separate` a file for each record."""
 
     files: Sequence[Storage]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,8 @@ _PARAMETERS: dict[str, dict[str, float]] = {
     "LeakyRelu": {"alpha": 0.01},
     "HardSigmoid": {"alpha": 0.2, "beta": 0.5},
 }
-_HARD_SWISH = [np.float32(1 / 6), np.float32(0.5)]
+_HARD_SWISH = [1 / 6, 0.5]
+_is_close = functools.partial(math.isclose, rel_tol=1e-6)
 _SUM = 3  # the operand of a blocked Conv that is added to its result
 
 
@@ -60,7 +63,7 @@ def hard_swish(m: Blocker, node: Node) -> Value | None:
         sigmoid = twin and m.maker(twin.value, "HardSigmoid")
         if not conv or not sigmoid or not (source := sigmoid.inputs[0]) or source.name != conv.outputs[0].name:
             continue
-        if np.allclose(_parameters(sigmoid) or 0, _HARD_SWISH, rtol=1e-6, atol=0) and m.uses[share.name] == 1:
+        if all(map(_is_close, _parameters(sigmoid) or [0], _HARD_SWISH)) and m.uses[share.name] == 1:
             return _activated(m, x, conv, "HardSwish", _parameters(sigmoid) or [])
     return None
 

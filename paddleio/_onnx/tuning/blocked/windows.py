@@ -78,9 +78,9 @@ def conv(m: Blocker, node: Node) -> Value | None:
         (source, sizes), input_block = m.blocked(x), 1 if is_depthwise else m.block
         attrs = {**attrs, "group": m.filled(groups) if is_depthwise else groups}
     operands = [source, m.g.weight(weight.name, _Filter(weight, input_block, m.block))]
-    if bias:
-        filled = np.take(np.asarray(bias.const), np.arange(m.filled(outputs)), mode="clip")
-        operands.append(m.g.const(filled, FLOAT32))
+    if bias and outputs % m.block:
+        bias = m.g.const(np.take(np.asarray(bias.const), np.arange(m.filled(outputs)), mode="clip"), FLOAT32)
+    operands += [bias] if bias else []
     return m.plain(m.add("Conv", operands, m.shape_for(y), **attrs), y, _slid_sizes(sizes, kernel, attrs))
 
 
