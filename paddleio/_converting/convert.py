@@ -8,6 +8,7 @@ import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+from .._bytes.memory import collection_paused
 from .._bytes.sources import PathLike, Source
 from .._bytes.writing.staging import Stage
 from .._dtypes import TypeLike, VarType, floating_code
@@ -17,7 +18,6 @@ from .._formats.targets import TARGETS, Target
 from .._ir.quantisation_report import QuantizationReport
 from .._model import Model
 from .._opening import Openable, opened
-from .._running.memory import collection_paused
 from .._saving.in_place import format_in_place, guard_of, lost_by_rewriting
 from .._saving.save import left_behind, refuse_options, target_path
 from .._tensor.names import Patterns, renames

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from .._bytes.memory import collection_paused
 from .._bytes.sniff import EXPORT_IT, WITH_WEIGHTS
 from .._bytes.storage import MemoryStorage
 from .._bytes.writing.staging import Stage
@@ -17,7 +18,6 @@ from .._formats.inference.config_file import character_lines
 from .._formats.inference.config_placing import place_config
 from .._formats.inference.existing_files import replace_external_data
 from .._program import ProgramFile, read_graph, read_program
-from .._running.memory import collection_paused
 from .._saving.in_place import is_source
 from .._tensor.index import Index
 

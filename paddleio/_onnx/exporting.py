@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import BinaryIO
 
+from .._bytes.memory import collection_paused
 from .._bytes.writing.staging import Stage
 from .._dtypes import VarType, type_name
 from .._ir.graph import Graph
@@ -23,6 +24,7 @@ _ALIGNMENT = 4096  # lets a runtime map external data
 _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
 
 
+@collection_paused()
 def export(
     stage: Stage,
     path: str,

@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from .memory import collection_paused, return_freed_memory
+from .._bytes.memory import collection_paused, return_freed_memory
 from .recipe import Facts, Original, Recipe
 from .rewriting import Rewriting
 from .runner import Runner

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import numpy as np
 
+from .._bytes.memory import collect_young
 from .._dtypes import Array
 from .._errors import FormatError, LodNeededError, PaddleIOError, ShapeNeededError, UnsupportedError
 from .._onnx.inputs import InputType
@@ -20,7 +21,6 @@ from .._tensor.threads import get_num_threads
 from .._tensor.values import DenseTensor
 from .background import alongside
 from .feeding import checked_inputs
-from .memory import collect_young
 from .owning import Weights, WeightsLostError
 from .plan import OnnxInMemory, Plan
 from .recipe import Facts, Original, Recipe

@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -180,9 +179,7 @@ def _completed(graph: Graph, name: str, declared: InputType) -> InputType:
     if declared.shape is None:
         return declared._replace(shape=guess.shape, dtype=declared.dtype or (INT64 if guess.is_index else None))
     if len(declared.shape) == len(guess.shape) == 4:  # an image, whose channels may be left open
-        return replace(
-            declared, shape=tuple(dim or size for dim, size in zip(declared.shape, guess.shape, strict=True))
-        )
+        return declared._replace(shape=tuple(a or b for a, b in zip(declared.shape, guess.shape, strict=True)))
     return declared
 
 

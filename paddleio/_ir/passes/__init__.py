@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
+from ..._bytes.memory import collection_paused
 from ..graph import Graph
 from ..levels import has_quantisers
 from ..normal import normalise, untyped_editor
@@ -15,6 +16,7 @@ from .cleaning import IDENTITIES, fold_constant
 from .layers import products_of_unsure_rank
 
 
+@collection_paused()
 def optimize(graph: Graph, *, keep: Collection[str] = (), in_place: bool = False) -> Graph:
     """A normal copy with the same outputs. The variables in `keep` retain their names and last values."""
     e = untyped_editor(graph, keep, in_place=in_place)
