@@ -163,9 +163,18 @@ def _mover(e: Editor, op: Op) -> Replacement | None:
     names = op.inputs.get(slot, [])
     if not names or not (held := _held(e, names[0])):
         return None
-    step = 1 if op.attrs.get("pooling_type") == "avg" else held.steps  # which keeps its halves exact
+    averages = op.attrs.get("pooling_type") == "avg"
+    step = 1 if averages else held.steps  # which keeps its halves exact
     moved = e.again(op, **{slot: [dequantise(e, name, step) for name in names]}, mkldnn_data_type=None)
-    return [quantise(e, y, step, lowest=held.lowest) for y in moved.outputs.get("Out", [])]
+    results = [_towards_even(e, y) if averages else y for y in moved.outputs.get("Out", [])]
+    return [quantise(e, y, step, lowest=held.lowest) for y in results]
+
+
+def _towards_even(e: Editor, x: str) -> str:
+    """Averages of levels are often halves, which MNN would round away from zero. This moves them a little."""
+    halves = e.add("scale", x, scale=0.5)
+    fraction = e.add("elementwise_sub", halves, e.add("floor", halves))  # 1/4 or 3/4 for those
+    return e.add("elementwise_add", x, e.add("scale", fraction, scale=2e-3, bias=-1e-3))
 
 
 def _conversion(e: Editor, op: Op) -> Replacement:

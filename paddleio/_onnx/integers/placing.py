@@ -8,13 +8,13 @@ import numpy as np
 
 from ..._dtypes import VarType
 from ..._errors import UnsupportedError
-from ..._ir.levels import SIGNED
 from ..._ir.lowering.builder import Builder
 from ..._ir.primitives.pruning import drop_unused
 from ..._ir.primitives.rewriting import Rewriter, bodies
 from ..._ir.primitives.value import FLOAT32, INT32, Node, Value
 from ..._tensor.scaled import ScaledEntry
 from .codes import Codes, Weight, clip_of, codes_of, is_depthwise, number, weight_of
+from .shields import as_plain_floats, quantised_values, rounded_in_parts, shield
 
 _PER_CHANNEL_OPSET = 13
 _LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
@@ -30,10 +30,13 @@ def _is_scaled(value: Value | None) -> bool:
 def _dequantised(g: Builder, levels: Any, steps: Any, axis: int) -> Value:
     """Unsigned levels have the zero point 128."""
     stored = levels if isinstance(levels, Value) else g.const(levels)
-    zeros = np.full(len(steps), 128 * (stored.dtype == np.uint8), stored.dtype)
-    if len(set(steps.tolist())) == 1:
-        return g.DequantizeLinear(stored, steps[0], zeros[0])
-    return g.DequantizeLinear(stored, steps, zeros, axis=axis)
+    zero = np.array(128 * (stored.dtype == np.uint8), stored.dtype)
+    if len(set(steps.tolist())) == 1 and (stored.rank != 4 or zero):
+        return g.DequantizeLinear(stored, steps[0], zero)
+    if g.opset < _PER_CHANNEL_OPSET:  # MNN reads a step for each signed filter, however few there are
+        return _dequantised(g, Weight(np.asarray(stored.const), steps, axis).unsigned(), steps, axis)
+    steps = np.resize(steps, stored.dims[axis] or 1)
+    return g.DequantizeLinear(stored, steps, np.full(len(steps), zero), axis=axis)
 
 
 def _cast_on_loading(g: Builder, levels: Value, dtype: Any) -> Value:
@@ -48,20 +51,19 @@ def _multiplied_out(g: Builder, levels: Value, steps: Value) -> Value:
     return g.Mul(_cast_on_loading(g, wide, FLOAT32), steps)
 
 
-def _as_plain_floats(g: Builder, x: Value | None) -> Value:
-    """The same values, which no runtime traces to their quantiser. OpenCV 4 would get a Cast of the codes wrong."""
-    return g.Mul(g.Add(x, x), 0.5)
-
-
 class _Placer(Rewriter):
     g: Builder
 
     def __init__(self, g: Builder) -> None:
         super().__init__(g)
         self.room = _MOST_DOUBLED * sum(entry.nbytes for entry in g.graph.weights.values())
-        self.quantised = {x.name for node in g.main.nodes if node.type == "QuantizeLinear" and (x := node.inputs[0])}
-        self.requantised = set(self.quantised)  # with the values that lead to those
+        self.requantised = quantised_values(g)  # with the values that lead to those
+        self.summed = set[str]()  # the values that lead to a residual sum, with no layer between
         for node in reversed(g.main.nodes):
+            operands = [x.name for x in node.inputs if x and not x.entry]
+            is_sum = node.type == "Add" and len(operands) == 2
+            if is_sum or (node.type not in _LAYERS and node.outputs[0].name in self.summed):
+                self.summed.update(operands)
             if node.type in _TRANSPARENT and node.outputs[0].name in self.requantised and node.inputs[0]:
                 self.requantised.add(node.inputs[0].name)
 
@@ -80,8 +82,8 @@ def _unsaturated(r: _Placer, node: Node, x: Codes, weight: Weight) -> tuple[Valu
 
     def twice(along: int) -> Value:
         """The input, to meet half of each level."""
-        codes = g.QuantizeLinear(g.Concat(source, source, axis=along), x.step, x.zero)
-        return g.DequantizeLinear(codes, x.step, x.zero)
+        codes = g.QuantizeLinear(source, x.step, x.zero)
+        return g.DequantizeLinear(g.Concat(codes, codes, axis=along), x.step, x.zero)
 
     if axis:  # beside an unsigned matrix, OpenVINO would round the input anew
         whole = _cast_on_loading(g, g.const(levels), INT32)
@@ -97,14 +99,14 @@ def _unsaturated(r: _Placer, node: Node, x: Codes, weight: Weight) -> tuple[Valu
 def _layer(r: _Placer, node: Node) -> Value | None:
     """One that ONNX Runtime has a kernel for: a product, or a convolution whose result is quantised."""
     g, (source, stored, *bias) = r.g, node.inputs
-    if node.type != "MatMul" and node.outputs[0].name not in r.requantised:
+    if node.type != "MatMul" and _is_scaled(stored) and node.outputs[0].name not in r.requantised:
         return None
     x, weight = r.source(source), None if node.type == "ConvTranspose" else weight_of(node)
     if not x or not weight or (g.opset < _PER_CHANNEL_OPSET and len(set(weight.steps.tolist())) > 1):
-        if not (stored and stored.entry and codes_of(r, source)):
+        if not (x and stored and (stored.entry or node.type != "MatMul")):
             return None
         # Behind a DequantizeLinear, ONNX Runtime would round the float weight itself.
-        return g.node(node.type, _as_plain_floats(g, source), stored, *bias, **node.attrs)[0]
+        return g.node(node.type, as_plain_floats(g, source), stored, *bias, **node.attrs)[0]
     if bias:  # it stays float, since ONNX Runtime may change the input's step before it rounds the bias
         weight, _ = weight.with_bias(bias[0], x)
     return g.node(node.type, *_unsaturated(r, node, x, weight), *bias, **node.attrs)[0]
@@ -125,31 +127,22 @@ def _quantiser(r: _Placer, node: Node) -> Value:
     unit, offset, low, high = number(step), number(zero), node.attrs["low"], node.attrs["high"]
     clip = r.maker(x, "Relu", "Clip", alone=True)
     after_layer = r.maker(clip.inputs[0] if clip else x, "Conv", "MatMul", alone=True)
-    if after_layer and clip and clip_of(clip) and high - offset == 127:  # this rounding is the one that follows
-        signed = g.DequantizeLinear(g.QuantizeLinear(clip.inputs[0], step, np.uint8(128)), step, np.uint8(128))
-        x = g.node(clip.type, signed, *clip.inputs[1:])[0]
+
+    def signed(y: Value | None) -> Value:
+        """The same rounding as the one that follows."""
+        return g.DequantizeLinear(g.QuantizeLinear(y, step, np.uint8(128)), step, np.uint8(128))
+
+    if after_layer and clip and (bounds := clip_of(clip)) and high - offset == 127:
+        # ONNX Runtime 1.15 would drop a Relu or a wider Clip, and then make one finer rounding of the two.
+        y, narrow = signed(clip.inputs[0]), np.clip(bounds, (low - offset) * unit, 127 * unit).tolist()
+        x = g.LeakyRelu(y, alpha=0.0) if clip.type == "Relu" else g.Clip(y, *narrow)
+    elif offset == 128 and node.outputs[0].name in r.summed and r.maker(x, "Conv", alone=True):
+        x = g.LeakyRelu(signed(x), alpha=1.0)  # OpenVINO skips a convolution's first rounding if a sum follows
     elif high < 255 or (low and not after_layer):
         x = g.Clip(x, (low - offset) * unit, (high - offset) * unit)
-    elif not clip and (before := r.source(x)) and (number(before.step), number(before.zero)) != (unit, offset):
-        x = _as_plain_floats(g, x)  # or ONNX Runtime makes one rounding of the two, with a step of its own
+    elif (before := r.source(x)) and (number(before.step), number(before.zero)) != (unit, offset):
+        x = as_plain_floats(g, x)  # or ONNX Runtime makes one rounding of the two, with a step of its own
     return g.QuantizeLinear(x, step, zero)
-
-
-def _hidden_from_mnn(r: Rewriter, node: Node) -> Value | None:
-    """MNN takes any codes of four axes whose sizes it knows for a convolution's weight, and transposes them."""
-    g, quantiser = r.g, r.maker(node.inputs[0], "QuantizeLinear", alone=True)
-    x = quantiser and quantiser.inputs[0]
-    if not quantiser or not x or len(x.shape or ()) != 4 or None in x.dims[1:]:
-        return None
-    codes = g.QuantizeLinear(g.unsqueeze(x, 0), *quantiser.inputs[1:])
-    return g.squeeze(g.DequantizeLinear(codes, *node.inputs[1:]), 0)
-
-
-def _hidden_from_opencv(r: _Placer, node: Node) -> list[Value] | None:
-    """OpenCV 5 takes a MaxPool for an integer one if first operands lead back to any QuantizeLinear."""
-    if not r.quantised or node.outputs[0].name in r.quantised or not (x := node.inputs[0]):
-        return None
-    return r.g.node("MaxPool", r.g.Mul(1, x), results=len(node.outputs), **node.attrs)
 
 
 def _restored(g: Builder, value: Value, *, at_once: bool) -> Value:
@@ -196,13 +189,11 @@ def _check_opset(g: Builder) -> None:
 def place_quantisers(g: Builder) -> None:
     drop_unused(g.main)
     _check_opset(g)
+    while Rewriter(g).rewrite([("QuantizeLinear", rounded_in_parts)], main_only=True):
+        drop_unused(g.main)
     _Placer(g).rewrite(
         [("Conv ConvTranspose MatMul", _layer), ("Gather", _rows), ("QuantizeLinear", _quantiser)], main_only=True
     )
     drop_unused(g.main)
     _restore_weights(g)
-    # Hiding costs other runtimes their fusions, and a model that was calibrated, with unsigned levels, is for speed.
-    if all(op.attrs.get("lowest", SIGNED) == SIGNED for op in g.graph.main.ops):
-        Rewriter(g).rewrite([("DequantizeLinear", _hidden_from_mnn)], main_only=True)
-    drop_unused(g.main)
-    _Placer(g).rewrite([("MaxPool", _hidden_from_opencv)], main_only=True)
+    shield(g)
