@@ -8,6 +8,7 @@
 #define PREFAULT_FROM ((size_t)64 << 10)
 #define PROBE_EVERY (PIO_HUGE_PAGE * 143 / 9) /* not round, or each probe could hit a header */
 #define TASKS_PER_FETCH 4
+#define FETCHES_AT_ONCE 8 /* each has a request or two in the disk's queue */
 #define WATCH_BLOCK 8192 /* values checked for overflow while they are still in cache */
 
 typedef struct {
@@ -202,20 +203,36 @@ static void fetch_between(const pio_transfer *transfer, uint64_t start, uint64_t
 typedef struct {
     pio_transfer *transfer;
     uint64_t first_task, end_task;
+    int threads;
 } task_range;
 
-/* Threads that take turns at a file look like random access to Linux. It would then cache the file 4 KiB at a time, at
- * half the speed, and every later read and mapping would be slower too. */
-static void run_cold_tasks(void *context, uint64_t group, int worker) {
+static void fetch_group(void *context, uint64_t group, int worker) {
     const task_range *range = context;
     uint64_t task = range->first_task + group * TASKS_PER_FETCH, end = pio_min(task + TASKS_PER_FETCH, range->end_task);
     fetch_between(range->transfer, task * PIO_TASK_BYTES, end * PIO_TASK_BYTES);
+    (void)worker;
+}
+
+/* Threads that take turns at a file look like random access to Linux. It would then cache the file 4 KiB at a time, at
+ * half the speed, and every later read and mapping would be slower too. */
+static void run_group(void *context, uint64_t group, int worker) {
+    const task_range *range = context;
+    uint64_t task = range->first_task + group * TASKS_PER_FETCH, end = pio_min(task + TASKS_PER_FETCH, range->end_task);
+    fetch_group(context, group, worker);
     while (task < end) run_task(range->transfer, task++, worker);
 }
 
+/* While a few threads copy, the disk would be idle. So a second team, which only waits for it, goes ahead of them. */
+static void run_team(void *context, uint64_t team, int worker) {
+    const task_range *range = context;
+    uint64_t groups = (range->end_task - range->first_task + TASKS_PER_FETCH - 1) / TASKS_PER_FETCH;
+    if (team == 0) pio_parallel(run_group, context, 0, groups, range->threads);
+    else pio_parallel(fetch_group, context, 0, groups, FETCHES_AT_ONCE - range->threads);
+    (void)worker;
+}
+
 void pio_run_transfer(pio_transfer *transfer, uint64_t first_task, uint64_t end_task, int threads) {
-    task_range range = {transfer, first_task, end_task};
-    uint64_t groups = (end_task - first_task + TASKS_PER_FETCH - 1) / TASKS_PER_FETCH;
-    if (transfer->is_cold) pio_parallel(run_cold_tasks, &range, 0, groups, threads);
+    task_range range = {transfer, first_task, end_task, threads};
+    if (transfer->is_cold) pio_parallel(run_team, &range, 0, threads < FETCHES_AT_ONCE ? 2 : 1, 2);
     else pio_parallel(run_task, transfer, first_task, end_task, threads);
 }

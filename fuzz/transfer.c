@@ -78,7 +78,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!size) return 0;
     uint8_t choice = take(&in);
     pio_transfer transfer = {jobs, 1 + choice % MOST_JOBS, scratch, &failure, choice & 128 ? overflowed : NULL, false};
-    file_is_cold = choice & 32;
+    file_is_cold = (choice & 60) == 60; /* seldom, since it starts threads */
     pio_active_level = PIO_SCALAR;
     for (size_t i = 0; i < transfer.job_count; i++) expected[i] = take_job(&in, &jobs[i], &layouts[i]);
     pio_active_level = best_level() == PIO_AVX512 && choice & 64 ? PIO_AVX2 : best_level();
