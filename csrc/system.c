@@ -73,6 +73,7 @@ int pio_read_at(int descriptor, uint64_t offset, uint8_t *target, size_t size) {
 
 #ifdef __linux__
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/resource.h>
 
 #ifndef MADV_POPULATE_WRITE /* Linux 5.14; older kernels refuse them harmlessly */
@@ -116,6 +117,46 @@ void pio_uncache(int descriptor, uint64_t offset) {
     const uint64_t reach = 16 << 10;
     posix_fadvise(descriptor, (off_t)(offset - pio_min(offset, reach)), (off_t)(2 * reach), POSIX_FADV_DONTNEED);
 }
+
+/* Whether the stretch was cached. Of a file that the user may not write to, mincore says that everything is. */
+static bool map_cached(uint8_t *start, size_t size) {
+    const size_t fault_around = 64 << 10; /* what Linux maps for one fault */
+    struct rusage before, after;
+    unsigned char resident;
+    if (mincore(start, 1, &resident) || !(resident & 1) || getrusage(RUSAGE_THREAD, &before)) return false;
+    for (size_t at = 0; at < size; at += fault_around)
+        if (madvise(start + at, 1, MADV_POPULATE_READ)) return false;
+    if (getrusage(RUSAGE_THREAD, &after)) return false;
+    return after.ru_majflt == before.ru_majflt && after.ru_inblock == before.ru_inblock;
+}
+
+static void *run_mapper(void *context) {
+    const pio_mapper *mapper = context;
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    for (size_t number = mapper->count; number--;) {
+        pio_range range = mapper->ranges[number];
+        size_t into_page = (uintptr_t)range.start % page;
+        for (size_t end = into_page + range.size, first; end; end = first) {
+            first = (end - 1) / PIO_HUGE_PAGE * PIO_HUGE_PAGE;
+            if (__atomic_load_n(&mapper->stop, __ATOMIC_RELAXED)) return NULL;
+            if (!map_cached(range.start - into_page + first, end - first)) return NULL;
+        }
+    }
+    return NULL;
+}
+
+void pio_start_mapper(pio_mapper *mapper) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run_mapper, mapper)) return;
+    mapper->thread = (uintptr_t)thread;
+    mapper->process = getpid();
+}
+
+void pio_stop_mapper(pio_mapper *mapper) {
+    __atomic_store_n(&mapper->stop, true, __ATOMIC_RELAXED);
+    if (mapper->process == getpid()) pthread_join((pthread_t)mapper->thread, NULL); /* a fork has no such thread */
+    mapper->process = 0;
+}
 #else
 void *pio_allocate_large(size_t size) { return malloc(size); }
 
@@ -126,4 +167,8 @@ bool pio_is_cold(int descriptor, uint64_t offset) { return (void)descriptor, (vo
 void pio_fetch(int descriptor, uint64_t offset, size_t size) { (void)descriptor, (void)offset, (void)size; }
 
 void pio_uncache(int descriptor, uint64_t offset) { (void)descriptor, (void)offset; }
+
+void pio_start_mapper(pio_mapper *mapper) { (void)mapper; }
+
+void pio_stop_mapper(pio_mapper *mapper) { (void)mapper; }
 #endif

@@ -31,4 +31,22 @@ void pio_fetch(int descriptor, uint64_t offset, size_t size);
 /* Drop the page of this byte and its neighbours from the cache, where they would stand in a huge page's way. */
 void pio_uncache(int descriptor, uint64_t offset);
 
+typedef struct {
+    uint8_t *start;
+    size_t size;
+} pio_range;
+
+typedef struct {
+    pio_range *ranges; /* in mappings of files */
+    size_t count;
+    uintptr_t thread;
+    int process; /* that has the thread, or 0 */
+    bool stop;
+} pio_mapper;
+
+/* On a thread of its own, enter the cached pages of these ranges into the page table. It goes backwards, to meet a reader
+ * half-way, and ends at the first page that is not cached. Only a hint. Stop it before anything is unmapped. */
+void pio_start_mapper(pio_mapper *mapper);
+void pio_stop_mapper(pio_mapper *mapper);
+
 #endif

@@ -5,6 +5,14 @@ cdef extern from "system.h" nogil:
     int pio_read_at(int descriptor, uint64_t offset, uint8_t *target, size_t size)
     void *pio_map(int descriptor, size_t size, bint writable)
     void pio_unmap(void *address, size_t size)
+    ctypedef struct pio_range:
+        uint8_t *start
+        size_t size
+    ctypedef struct pio_mapper:
+        pio_range *ranges
+        size_t count
+    void pio_start_mapper(pio_mapper *mapper)
+    void pio_stop_mapper(pio_mapper *mapper)
 
 cdef object close_descriptor = os.close
 
@@ -38,12 +46,37 @@ cdef class Descriptor:
         return data
 
 
+@cython.final
+cdef class Mapper:
+    cdef pio_mapper mapper
+
+    def __dealloc__(self):
+        free(self.mapper.ranges)
+
+
+def map_ahead(list maps not None, list arrays not None):
+    """Spare these arrays on new `maps` their page faults, in the background, until one of the maps goes."""
+    cdef Mapper shared = Mapper()
+    cdef cnp.ndarray array
+    cdef Py_ssize_t at
+    shared.mapper.ranges, shared.mapper.count = <pio_range *>calloc(len(arrays), sizeof(pio_range)), len(arrays)
+    if shared.mapper.ranges == NULL or not maps:
+        return
+    for at, array in enumerate(arrays):
+        shared.mapper.ranges[at] = pio_range(<uint8_t *>cnp.PyArray_DATA(array), cnp.PyArray_NBYTES(array))
+    for each in maps:
+        (<FileMap?>each).ahead = shared
+    pio_start_mapper(&shared.mapper)
+
+
+@cython.no_gc
 cdef class FileMap:
     """Read-only or copied on writing. Unlike `mmap.mmap` it holds no descriptor: a model can have thousands of files."""
 
     cdef void *address
     cdef size_t size
     cdef bint writable
+    cdef Mapper ahead
 
     def __cinit__(self, Descriptor file not None, size_t size, bint writable=False):
         self.address = pio_map(file.number, size, writable)
@@ -52,6 +85,9 @@ cdef class FileMap:
             raise OSError("the file cannot be mapped")
 
     def __dealloc__(self):
+        if self.ahead is not None:
+            with cython.critical_section(self.ahead):
+                pio_stop_mapper(&self.ahead.mapper)
         if self.address != NULL:
             pio_unmap(self.address, self.size)
 

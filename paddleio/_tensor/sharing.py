@@ -14,6 +14,7 @@ from .._bytes.storage import Storage
 from .._dtypes import WIDTHS, Array, VarType, converted
 from .entry import StoredEntry
 from .index import Index
+from .threads import threads_for
 
 LEAST_SHARED_BYTES = 64 << 10  # copying less is cheaper than its page faults
 
@@ -22,7 +23,8 @@ class _Mapping:
     """It is one load's own, so what is written to its arrays shows in no other."""
 
     def __init__(self, file: _core.Descriptor) -> None:
-        self.data = np.frombuffer(memoryview(_core.FileMap(file, os.fstat(file.number).st_size, True)), np.uint8)
+        self.map = _core.FileMap(file, os.fstat(file.number).st_size, True)
+        self.data = np.frombuffer(memoryview(self.map), np.uint8)
         self.places: list[tuple[int, str, StoredEntry]] = []
 
     def arrays(self) -> dict[str, Array]:
@@ -56,8 +58,11 @@ def load_shared(index: Index, names: list[str] | None, floating: VarType | None)
     for name in filter(wanted.__contains__, index.at_least(LEAST_SHARED_BYTES)):
         if type(entry := index[name]) is StoredEntry and converted(entry.code, floating) is entry.code:
             plain.setdefault(entry.storage, []).append((name, entry))
-    shared = {name: array for mapping in _mappings(plain) for name, array in mapping.arrays().items()}
+    mappings = {mapping.map: arrays for mapping in _mappings(plain) if (arrays := mapping.arrays())}
+    shared = {name: array for arrays in mappings.values() for name, array in arrays.items()}
     if not shared:
         return index.load(names, floating)
+    if threads_for(sum(array.nbytes for array in shared.values())) > 1:
+        _core.map_ahead(list(mappings), list(shared.values()))
     arrays = shared | index.load([name for name in wanted if name not in shared], floating)
     return {name: arrays[name] for name in wanted}

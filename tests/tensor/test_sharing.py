@@ -1,11 +1,15 @@
 """`load(copy=False)`."""
 
+import contextlib
 import json
+import mmap
 import os
 import pickle
+import re
 import shutil
 import sys
 import tarfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -72,12 +76,16 @@ def test_every_format_gives_writable_arrays_that_never_change_its_files(tmp_path
         assert path.read_bytes() == (DATA / path.relative_to(data)).read_bytes()
 
 
+def sparse_file(folder, size):
+    header = json.dumps({"w": {"dtype": "U8", "shape": [size], "data_offsets": [0, size]}}).encode()
+    (path := folder / "sparse").write_bytes(len(header).to_bytes(8, "little") + header)
+    os.truncate(path, 8 + len(header) + size)
+    return path
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="others reserve room for every page that may be written")
 def test_a_file_larger_than_the_memory_is_shared(tmp_path):
-    size = 4 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    header = json.dumps({"w": {"dtype": "U8", "shape": [size], "data_offsets": [0, size]}}).encode()
-    (path := tmp_path / "sparse").write_bytes(len(header).to_bytes(8, "little") + header)
-    os.truncate(path, 8 + len(header) + size)
+    path = sparse_file(tmp_path, 4 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     array = paddleio.load(path, copy=False)["w"]
     array[-1] = 1
     assert array[-2:].tolist() == [0, 1]
@@ -118,3 +126,49 @@ def test_the_arrays_can_be_saved_over_their_file(tmp_path):
     arrays["ids"][0] = 7
     paddleio.save(path, arrays)
     assert digests(paddleio.load(path)) == digests(arrays) != digests(TENSORS)
+
+
+def can_map_ahead():
+    """Linux has MADV_POPULATE_READ from 5.14 on."""
+    with contextlib.suppress(OSError):
+        return sys.platform == "linux" and mmap.mmap(-1, 1).madvise(22) is None
+    return False
+
+
+def mapped_once_loaded(path, **options):
+    """The arrays, and the KiB of each kind in their mapping once the thread that maps ahead has ended."""
+    threads = set(os.listdir("/proc/self/task"))
+    arrays = paddleio.load(path, copy=False, **options)
+    started = set(os.listdir("/proc/self/task")) - threads
+    while started.intersection(os.listdir("/proc/self/task")):
+        time.sleep(0.01)
+    lines = Path("/proc/self/smaps").read_text().partition(f"{path.resolve()}\n")[2].partition("VmFlags")[0]
+    return arrays, {kind: int(size) for kind, size in re.findall(r"(\w+): +(\d+) kB", lines)}
+
+
+@pytest.mark.skipif(not can_map_ahead(), reason="the system cannot map ahead")
+@pytest.mark.parametrize(("threads", "names", "mebibytes"), [(2, None, 24), (2, ["b"], 8), (1, None, 0)])
+def test_cached_pages_are_mapped_ahead_and_stay_shared(tmp_path, monkeypatch, threads, names, mebibytes):
+    monkeypatch.setenv("PADDLEIO_NUM_THREADS", str(threads))
+    paddleio.save(path := tmp_path / "m.safetensors", dict.fromkeys("abc", np.ones(8 << 20, "u1")), durable=False)
+    _, kinds = mapped_once_loaded(path, names=names)
+    assert mebibytes - 1 <= kinds["Rss"] >> 10 <= mebibytes + 4 and not kinds["Anonymous"]
+
+
+@pytest.mark.skipif(not can_map_ahead(), reason="the system cannot map ahead")
+def test_what_is_not_cached_is_not_read_ahead(tmp_path, monkeypatch):
+    monkeypatch.setenv("PADDLEIO_NUM_THREADS", "2")
+    _, kinds = mapped_once_loaded(sparse_file(tmp_path, 1 << 30))
+    assert kinds["Rss"] < 8 << 10
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_arrays_may_be_dropped_at_once_also_by_a_fork(tmp_path, monkeypatch):
+    monkeypatch.setenv("PADDLEIO_NUM_THREADS", "2")
+    paddleio.save(path := tmp_path / "m.safetensors", {"w": np.ones(16 << 20, "u1")}, durable=False)
+    assert all(paddleio.load(path, copy=False)["w"][0] for _ in range(20))
+    arrays = paddleio.load(path, copy=False)
+    if not (child := os.fork()):
+        os._exit(int(arrays.pop("w").min()) + 6)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
