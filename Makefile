@@ -100,7 +100,7 @@ oracle-arm: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/
 	SHARED=$(SHARED) LITE_ARM=$(LITE_ARM) LITE_ARM_RELEASE=$(LITE_ARM_RELEASE) $(BIN)/python -m pytest -q \
 	    tests/oracle/test_lite_int8.py -k arm-2.
 
-IN_RUNTIMES := tests/oracle/test_runtimes.py tests/oracle/test_spellings.py
+IN_RUNTIMES := tests/oracle/test_runtimes.py tests/oracle/test_spellings.py tests/oracle/test_quantised_runtimes.py
 
 .envs/ocr/installed:
 	$(PYTHON) -m venv $(@D)
@@ -133,7 +133,7 @@ elsewhere: build
 	$(ELSEWHERE) --in ncnn $(filter-out %_slim,$(WITHOUT_LOOPS))
 	$(ELSEWHERE) --in opencv4 --in opencv5 --in ncnn --option opset=11 $(FLOATS)
 	$(ELSEWHERE) --in ncnn --option opset=11 --option optimize=False $(QUANTISED)
-	$(ELSEWHERE) --in openvino --in paddle2 --in paddle3 $(SHARED)/wanted/quantised
+	$(ELSEWHERE) $(addprefix --in ,onnxruntime1.15 openvino mnn opencv4 opencv5 paddle2 paddle3) $(SHARED)/wanted/quantised
 	$(ELSEWHERE) --in lite2.10 --allow rejected $(ALL_MODELS)
 	$(ELSEWHERE) --in lite2.10 --option 'lite_version="2.10"' $(filter %/ppocr_cls %_det %_rec,$(PUBLISHED))
 
