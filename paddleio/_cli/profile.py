@@ -18,7 +18,7 @@ def profile(predictor: Predictor, inputs: Inputs, runs: int | None) -> list[dict
     """The operators in running order. One that was fused into another, or worked out beforehand, has no time."""
     from .._measuring.steps import Listing
     from .._measuring.timing import time_steps
-    from .._running.predictor import graph_of
+    from .._running.runner import graph_of
 
     listing = Listing(graph_of(predictor), {name: tensor.shape for name, tensor in inputs.items()})
     times = time_steps(predictor, inputs, listing, runs)

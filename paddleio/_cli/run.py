@@ -114,7 +114,8 @@ def _print(report: dict[str, Any]) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from .._running.input_files import inputs_in_files
-    from .._running.predictor import Predictor, graph_of
+    from .._running.predictor import Predictor
+    from .._running.runner import graph_of
     from .._running.samples import first_run
 
     shapes = input_shapes_of(arguments)

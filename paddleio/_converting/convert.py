@@ -20,7 +20,7 @@ from .._model import Model
 from .._opening import Openable, opened
 from .._saving.in_place import format_in_place, guard_of, lost_by_rewriting
 from .._saving.save import left_behind, refuse_options, target_path
-from .._tensor.names import Patterns, renames
+from .._tensor.names import Patterns, name_list, renames
 from .json_program import as_json
 from .model_files import form_asked, has_a_program, keeps_program, plan_files
 from .program_targets import (
@@ -33,7 +33,6 @@ from .program_targets import (
     graph_to_write,
     is_for_training,
     is_retyped,
-    name_list,
     program_of,
     suits_paddle_2,
     with_declared_types,

@@ -112,10 +112,6 @@ def choose_program_target(path: str, format: str | None) -> ProgramTarget | None
     return next((target for target in PROGRAM_TARGETS.values() if path.lower().endswith(target.suffixes)), None)
 
 
-def name_list(names: str | Iterable[str] | None) -> list[str] | None:
-    return None if names is None else [names] if isinstance(names, str) else list(names)
-
-
 def program_of(model: Contents, target: str) -> ProgramFile:
     if (program := model.program) is None:
         problem = f"has no program, only tensors, so it cannot become {os.path.basename(target)}"

@@ -16,7 +16,8 @@ from .._model import contents_of
 from .._opening import open as open_model
 from .._program import Variable
 from .._running.owning import owned_copies
-from .._running.predictor import Predictor, graph_of
+from .._running.predictor import Predictor
+from .._running.runner import graph_of
 from .._tensor.index import Index
 from .._tensor.values import DenseTensor, dense_as_stored
 from .configs import CxxConfig, MobileConfig

@@ -10,7 +10,8 @@ from .._errors import FormatError, listing
 from .._formats.inference.existing_files import kind_at
 from .._onnx.lowering import declared_inputs
 from .feeding import describe_input
-from .predictor import Predictor, graph_of
+from .predictor import Predictor
+from .runner import graph_of
 from .samples import Inputs, read_inputs
 
 _PICTURES = (".bmp", ".gif", ".jpeg", ".jpg", ".pdf", ".png", ".tif", ".tiff", ".webp")

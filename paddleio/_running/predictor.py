@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from .._bytes.memory import collection_paused, return_freed_memory
+from .._tensor.names import name_list
 from .recipe import Facts, Original, Recipe
 from .rewriting import Rewriting
 from .runner import Runner
@@ -17,7 +18,6 @@ from .session import providers_for
 
 if TYPE_CHECKING:
     from .._bytes.sources import Source
-    from .._ir.graph import Graph
     from .._ir.quantisation_report import QuantizationReport
     from .._opening import Openable
     from .cache import Cache
@@ -52,7 +52,7 @@ class Predictor(Runner):
         if threads is not None and operator.index(threads) < 1:
             raise ValueError(f"threads must be at least 1; got {threads}")
         providers_for(device)
-        names = None if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
+        names = name_list(outputs)
         rewriting, folder = Rewriting(optimize, quantize, calibration, threads), cache if device == "cpu" else None
         options = folder is not None and (names, rewriting.description())
         with collection_paused():
@@ -81,11 +81,6 @@ class Predictor(Runner):
 
     def __repr__(self) -> str:
         return f"<paddleio.Predictor {self._recipe.name!r}: {self.input_names} -> {self.output_names}>"
-
-
-def graph_of(predictor: Predictor) -> Graph:
-    """Its program as it was read, which must not be changed."""
-    return predictor._recipe.source()
 
 
 @contextlib.contextmanager

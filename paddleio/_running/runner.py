@@ -194,6 +194,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
+def graph_of(runner: Runner) -> Graph:
+    """Its program as it was read, which must not be changed."""
+    return runner._recipe.source()
+
+
 def runner_of(graph: Graph, outputs: Sequence[str] | None = None, threads: int | None = None) -> Runner:
     """It runs like a Predictor, but on `graph` as it is, without optimising it or copying its weights."""
     from .._ir.names import copy_of

@@ -18,7 +18,7 @@ from .._ir.primitives.value import INT64, LodNeededError
 from .._onnx.lowering import InputType, declared_inputs, lod_name
 from .._opening import open as open_model
 from .._tensor.values import DenseTensor
-from .predictor import Predictor, graph_of
+from .runner import Runner, graph_of
 
 Inputs = dict[str, DenseTensor]
 
@@ -106,7 +106,7 @@ def flattened(tensors: Mapping[str, DenseTensor]) -> dict[str, Array]:
 
 
 def first_run(
-    predictor: Predictor,
+    predictor: Runner,
     given: Inputs,
     shapes: Mapping[str, Sequence[int]],
     seed: int,
@@ -143,7 +143,7 @@ def likely_shapes(graph: Graph) -> list[dict[str, Shape]]:
 
 
 def _search(
-    predictor: Predictor,
+    predictor: Runner,
     given: Inputs,
     types: Mapping[str, InputType],
     seed: int,

@@ -27,6 +27,10 @@ def pattern_list(patterns: Patterns) -> list[str]:
     return [patterns] if isinstance(patterns, str) else list(patterns)
 
 
+def name_list(names: Patterns | None) -> list[str] | None:
+    return None if names is None else pattern_list(names)
+
+
 def matching(patterns: Patterns, names: Collection[str], option: str, what: str = "name") -> set[str]:
     """A name always matches itself, whatever brackets it has."""
     found: set[str] = set()

@@ -23,7 +23,8 @@ from .._ir.passes.ports import cut
 from .._opening import opened
 from .._program import read_graph
 from .._running.input_files import inputs_in_files
-from .._running.predictor import Predictor, graph_of
+from .._running.predictor import Predictor
+from .._running.runner import graph_of
 from .._tensor.names import renames
 from .._tensor.values import DenseTensor
 from .judging import EXACT, LOSSY, Outcome, Tolerance, judge

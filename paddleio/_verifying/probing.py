@@ -5,20 +5,19 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._dtypes import Array, Shape
 from .._errors import FormatError
+from .._running import pictures
 from .._running.predictor import Predictor
 from .._running.samples import FREE_SIZES, Inputs, Style, first_run
-from . import pictures
 from .judging import LEAST_CHANGE, change_of
 
 _CLEAR_CHANGE = 0.25
-_GRAIN = 0.03  # flat areas would give equal scores, which each program orders in its own way
 
 
 class Trial(NamedTuple):
@@ -31,28 +30,19 @@ def _noise(low: float, high: float, shape: Shape, random: np.random.Generator) -
     return random.uniform(low, high, shape)
 
 
-def _drawn(draw: Callable[..., Array], low: float, high: float, shape: Shape, random: np.random.Generator) -> Array:
-    """What is no image gets noise."""
-    if len(shape) != 4 or not all(shape):
-        return _noise(low, high, shape, random)
-    is_last = shape[3] in (1, 3, 4) and shape[1] not in (1, 3, 4)
-    picture = draw(*shape[1:3], random)[..., None] if is_last else draw(*shape[2:], random)
-    return low + (high - low) * (picture * (1 - _GRAIN) + random.uniform(0, _GRAIN, shape))
-
-
 _USUAL = {
     "noise": Style(),
-    "a page": Style(functools.partial(_drawn, pictures.page, -2, 2.2)),
-    "shapes": Style(functools.partial(_drawn, pictures.shapes, -2, 2.2)),
-    "a pale page": Style(functools.partial(_drawn, pictures.page, -1, 1)),
-    "shapes from 0 to 1": Style(functools.partial(_drawn, pictures.shapes, 0, 1)),
+    "a page": Style(functools.partial(pictures.drawn, pictures.page, -2, 2.2)),
+    "shapes": Style(functools.partial(pictures.drawn, pictures.shapes, -2, 2.2)),
+    "a pale page": Style(functools.partial(pictures.drawn, pictures.page, -1, 1)),
+    "shapes from 0 to 1": Style(functools.partial(pictures.drawn, pictures.shapes, 0, 1)),
     "noise from 0 to 1": Style(functools.partial(_noise, 0, 1)),
 }
 # These magnify rounding errors in a model that is not made for them.
 _EXTREME = {
     "noise from -10 to 10": Style(functools.partial(_noise, -10, 10), 3),
-    "a page from 0 to 255": Style(functools.partial(_drawn, pictures.page, 0, 255), 3),
-    "shapes from 0 to 255": Style(functools.partial(_drawn, pictures.shapes, 0, 255), 3),
+    "a page from 0 to 255": Style(functools.partial(pictures.drawn, pictures.page, 0, 255), 3),
+    "shapes from 0 to 255": Style(functools.partial(pictures.drawn, pictures.shapes, 0, 255), 3),
     "noise from 0 to 255": Style(functools.partial(_noise, 0, 255)),
 }
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
-from .._dtypes import Array
+from .._dtypes import Array, Shape
 
+_GRAIN = 0.03  # flat areas would give equal scores, which each program orders in its own way
 _LINE_HEIGHT = 20
 # The strokes of a letter, in fifths of its height and quarters of its width: top, bottom, left and right.
 _STROKES = ((0, 5, 0, 1), (0, 5, 3, 4), (0, 1, 0, 4), (2, 3, 0, 4), (4, 5, 0, 4), (0, 5, 1.5, 2.5))
@@ -34,3 +37,12 @@ def shapes(height: int, width: int, random: np.random.Generator) -> Array:
         row, column, stretch, shade = random.random(4)
         picture[np.hypot(y - row, (x - column) * (0.5 + stretch)) < radius] = shade
     return picture
+
+
+def drawn(draw: Callable[..., Array], low: float, high: float, shape: Shape, random: np.random.Generator) -> Array:
+    """An input of this shape, from `low` to `high`. What is no image gets noise."""
+    if len(shape) != 4 or not all(shape):
+        return random.uniform(low, high, shape)
+    is_last = shape[3] in (1, 3, 4) and shape[1] not in (1, 3, 4)
+    picture = draw(*shape[1:3], random)[..., None] if is_last else draw(*shape[2:], random)
+    return low + (high - low) * (picture * (1 - _GRAIN) + random.uniform(0, _GRAIN, shape))
