@@ -32,15 +32,9 @@ def _resume() -> None:
         gc.enable()
 
 
-def collect_young() -> None:
-    """All that was made during the pause."""
-    if _pauses:
-        gc.collect(0)
-
-
 def return_freed_memory() -> None:
     """Otherwise glibc keeps it."""
-    gc.collect(0)
+    gc.collect(0)  # all that was made during the pause
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import gc
 import operator
 import threading
 from collections.abc import Callable, Sequence
@@ -13,16 +15,31 @@ from .._tensor.threads import get_num_threads
 T = TypeVar("T")
 U = TypeVar("U")
 Job: TypeAlias = Callable[[], None]
+_PARSING_SECONDS = 0.005  # after parsing a model, the runtime needs the GIL once more
 
 
 def _on_new_thread(job: Job) -> None:
-    threading.Thread(target=job, name="paddleio", daemon=True).start()
+    with contextlib.suppress(RuntimeError):  # none is to be had, as while Python ends, so the caller does the work
+        threading.Thread(target=job, name="paddleio", daemon=True).start()
 
 
 def alongside(own: Callable[[], T], other: Callable[[], object]) -> T:
     """This thread does `own`, and another one, if more are allowed, does `other`. One of them should drop the GIL."""
     result: T = shared_out(operator.call, (own, other), get_num_threads())[0]  # type: ignore[assignment]
     return result
+
+
+def while_collecting(start_session: Callable[[], T]) -> T:
+    """The collection that a pause has put off takes place while ONNX Runtime works without the GIL."""
+    done = threading.Event()
+
+    def own() -> T:
+        try:
+            return start_session()
+        finally:
+            done.set()
+
+    return own() if gc.isenabled() else alongside(own, lambda: done.wait(_PARSING_SECONDS) or gc.collect(0))
 
 
 def shared_out(

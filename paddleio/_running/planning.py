@@ -24,6 +24,7 @@ from .probing import channel_block, products_saturate
 OPSET = 18  # later ones have slower pooling kernels, and fewer for CUDA
 _READ_AS_GIVEN = ("Gather", "com.microsoft.nchwc:Conv")  # most other kernels repack their weights
 _MOST_WASTE = 0.125
+_SMALL_WASTE = 5 << 20  # copying the rest would leave about as much behind in the heap
 _LARGE_TABLE = 4 << 20
 
 
@@ -83,7 +84,8 @@ def _repacks_little(model: OnnxModel, main: Body) -> bool:
     """A session borrows all its weights or copies all. What it borrows has to stay, even if it is repacked."""
     repacked = _read_by_others(main, *_READ_AS_GIVEN)
     waste = sum(entry.nbytes for name, entry in model.large.items() if name in repacked)
-    return waste <= _MOST_WASTE * sum(entry.nbytes for entry in model.large.values())
+    total = sum(entry.nbytes for entry in model.large.values())
+    return waste <= _MOST_WASTE * total or waste <= min(total // 2, _SMALL_WASTE)
 
 
 def _as_inputs(model: OnnxModel, others: Container[str], arrays: Mapping[str, Array]) -> dict[str, Array]:

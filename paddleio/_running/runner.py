@@ -13,13 +13,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import numpy as np
 
-from .._bytes.memory import collect_young
 from .._dtypes import Array
 from .._errors import FormatError, LodNeededError, PaddleIOError, ShapeNeededError, UnsupportedError
 from .._onnx.inputs import InputType
 from .._tensor.threads import get_num_threads
 from .._tensor.values import DenseTensor
-from .background import alongside
+from .background import while_collecting
 from .feeding import checked_inputs
 from .owning import Weights, WeightsLostError
 from .plan import OnnxInMemory, Plan
@@ -156,7 +155,7 @@ class Runner:
                     with contextlib.suppress(UnsupportedError, OSError):
                         return self._session_of(found, key)
         ready = plan()
-        return alongside(lambda: self._session_of(ready, key), collect_young)
+        return while_collecting(lambda: self._session_of(ready, key))
 
     def _renewed(self, key: _Key) -> Session:
         """In a forked process, a session like its parent's."""

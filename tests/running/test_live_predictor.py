@@ -92,7 +92,7 @@ def test_large_weights_are_read_again_for_another_session_and_have_to_be_the_sam
 @pytest.mark.parametrize("cached", [False, True])
 def test_a_large_table_beside_a_product(tmp_path, cached):
     net = Net()
-    ids, table, w = net.given(np.int64([[1099, 0, 7]]), (-1, -1)), net.weight(1100, 1000), net.weight(1000, 300)
+    ids, table, w = net.given(np.int64([[1099, 0, 7]]), (-1, -1)), net.weight(1100, 1000), net.weight(1000, 1200)
     net.fetch(net.op("matmul_v2", X=net.op("lookup_table_v2", W=table, Ids=ids), Y=w))
     predictor = paddleio.Predictor(net.save(tmp_path), cache=tmp_path / "cache" if cached else None)
     (session,), weights = predictor._sessions.values(), net.graph.weights

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 from ..._dtypes import CODE_BY_NUMBER, Shape, VarType
 from ..._errors import FETCH_AGAIN, FormatError, TruncatedError
 from ..declarations import STORED_KINDS, ProgramFile, Variable
-from .schema import OP, PROGRAM, VAR
+from .schema import ATTR, OP, PROGRAM, TYPE, VAR
 
 _LITE_KERNEL_ATTRIBUTE = "__@kernel_type_attr@__"
 
@@ -49,9 +50,9 @@ def _missing_bytes(data: bytes) -> int:
     return max(position - len(data), 0)
 
 
-def type_of(var: Any) -> tuple[VarType | None, Shape | None, VarType, int]:
-    """Its element type, shape, kind and number of LoD levels."""
-    var_type = var.type
+def type_of(stored: bytes) -> tuple[VarType | None, Shape | None, VarType, int]:
+    """The element type, shape, kind and number of LoD levels. Many variables have the same, so readers cache this."""
+    var_type = TYPE.decode(stored)
     kind = CODE_BY_NUMBER.get(var_type.type, VarType.RAW)
     holder = var_type.tensor_array if kind is VarType.DENSE_TENSOR_ARRAY else var_type.dense_tensor
     desc = var_type.selected_rows if kind is VarType.SELECTED_ROWS else holder.tensor
@@ -60,22 +61,20 @@ def type_of(var: Any) -> tuple[VarType | None, Shape | None, VarType, int]:
     return CODE_BY_NUMBER.get(desc.data_type), tuple(desc.dims), kind, holder.lod_level
 
 
-def variable_of(var: Any) -> Variable:
-    return Variable(var.name, *type_of(var)[:3])
-
-
 def _column(op: Any) -> int:
-    return next((attr.i for attr in op.attrs if attr.name == "col"), 0)
+    return next((attr.i for attr in map(ATTR.decode, op.attrs) if attr.name == "col"), 0)
 
 
-def _ports(block: Any, variables: dict[str, Any], op_type: str) -> tuple[Variable, ...]:
+def _ports(block: Any, types: dict[str, bytes], op_type: str) -> tuple[Variable, ...]:
     """Feed operators are stored in reverse, so only `col` gives the order."""
     word = op_type.encode()
     candidates = (OP.decode(op) for op in block.ops if word in op)
     ops = sorted((op for op in candidates if op.type == op_type), key=_column)
     slots = (slot for op in ops for slot in (op.outputs if op_type == "feed" else op.inputs))
     names = (name for slot in slots for name in slot.arguments)
-    return tuple(variable_of(variables[name]) if name in variables else Variable(name, None, None) for name in names)
+    return tuple(
+        Variable(name, *type_of(types[name])[:3]) if name in types else Variable(name, None, None) for name in names
+    )
 
 
 def _writer(version: int) -> str | None:
@@ -84,7 +83,7 @@ def _writer(version: int) -> str | None:
 
 def _require_blocks(program: Any, name: str) -> None:
     """A file that ends between two blocks still parses."""
-    attrs = (attr for block in program.blocks for op in block.ops for attr in OP.decode(op).attrs)
+    attrs = (ATTR.decode(attr) for block in program.blocks for op in block.ops for attr in OP.decode(op).attrs)
     last = max((max([attr.block_idx, *attr.blocks_idx]) for attr in attrs), default=0)
     if last >= len(program.blocks):
         raise TruncatedError(f"block {last} is missing, so the program is cut short; {FETCH_AGAIN}", name)
@@ -99,13 +98,15 @@ def _declarations(program: Any, data: bytes, name: str) -> ProgramFile:
     if "version" not in vars(program):  # it follows the blocks
         _require_blocks(program, name)
     main, declared = program.blocks[0], [VAR.decode(var) for block in program.blocks for var in block.vars]
-    variables = {var.name: var for var in declared[: len(main.vars)]}
-    inputs, outputs = _ports(main, variables, "feed"), _ports(main, variables, "fetch")
+    types, decoded = {var.name: var.type for var in declared[: len(main.vars)]}, functools.cache(type_of)
+    inputs, outputs = _ports(main, types, "feed"), _ports(main, types, "fetch")
     weights: dict[str, Variable] = {}
     for var in declared:
-        if var.persistable and var.type.type in STORED_KINDS:
-            weights.setdefault(var.name, variable_of(var))
-    is_from_lite = any(attr.name == _LITE_KERNEL_ATTRIBUTE for op in main.ops[:1] for attr in OP.decode(op).attrs)
+        if var.persistable and (found := decoded(var.type))[2] in STORED_KINDS:
+            weights.setdefault(var.name, Variable(var.name, *found[:3]))
+    is_from_lite = any(
+        ATTR.decode(attr).name == _LITE_KERNEL_ATTRIBUTE for op in main.ops[:1] for attr in OP.decode(op).attrs
+    )
     if is_from_lite:
         # Paddle-Lite's optimiser changes weights without updating their declarations.
         weights = {key: Variable(key, None, None) for key in weights}

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from ..._errors import FETCH_AGAIN, FormatError, UnsupportedError
 from ..._ir.graph import MAX_BLOCK_DEPTH, AttrType, Block, Graph, Op, Var, VarRef
 from ..declarations import ProgramFile
 from .declarations import parsed, type_of
-from .schema import BLOCK, OP, PROGRAM, VAR
+from .schema import ATTR, BLOCK, OP, PROGRAM, VAR
 
 VALUE_FIELDS = {
     AttrType.INT: "i",
@@ -46,6 +47,8 @@ class _Reader:
         self._name = name
         self._seen: set[int] = set()
         self._depth = 0
+        self._type_of = functools.cache(type_of)
+        self._attrs: dict[bytes, tuple[str, AttrType, Any]] = {}  # most come many times
 
     def block(self, index: int) -> Block:
         if index in self._seen or not 0 <= index < len(self._program.blocks):
@@ -58,28 +61,30 @@ class _Reader:
         ops = list(map(self._op, map(OP.decode, desc.ops)))
         self._depth -= 1
         stored = BLOCK.encode(vars(desc) | {"ops": None, "vars": None})
-        return Block(ops, {var.name: var for var in map(_var, desc.vars)}, stored)
+        return Block(ops, {var.name: var for var in map(self._var, desc.vars)}, stored)
 
     def _op(self, desc: Any) -> Op:
         attrs, types = {}, {}
-        for attr in desc.attrs:
-            name = attr.name
-            if attr.type not in _FIELDS:
-                raise UnsupportedError(f"attribute {name} of {desc.type} has the unknown type {attr.type}", self._name)
-            types[name], field, is_list = _FIELDS[attr.type]
-            value = getattr(attr, field)
-            if field in _INDIRECT:
-                decode: Any = self.block if "block" in field else VarRef if "var" in field else _scalar
-                value = list(map(decode, value)) if is_list else decode(value)
-            attrs[name] = value or [] if is_list else value
+        for stored in desc.attrs:
+            name, attr_type, value = self._attrs.get(stored) or self._attr(stored, desc.type)
+            types[name], attrs[name] = attr_type, value[:] if type(value) is list else value
         inputs = {slot.parameter: slot.arguments or [] for slot in desc.inputs}
         outputs = {slot.parameter: slot.arguments or [] for slot in desc.outputs}
         return Op(desc.type, inputs, outputs, attrs, types, vars(desc).get("is_target"))
 
+    def _attr(self, stored: bytes, op_type: str) -> tuple[str, AttrType, Any]:
+        if (attr := ATTR.decode(stored)).type not in _FIELDS:
+            raise UnsupportedError(f"attribute {attr.name} of {op_type} has the unknown type {attr.type}", self._name)
+        attr_type, field, is_list = _FIELDS[attr.type]
+        value = list(getattr(attr, field)) if is_list else getattr(attr, field)
+        if field not in _INDIRECT:
+            return self._attrs.setdefault(stored, (attr.name, attr_type, value))
+        decode: Any = self.block if "block" in field else VarRef if "var" in field else _scalar
+        return attr.name, attr_type, list(map(decode, value)) if is_list else decode(value)
 
-def _var(stored: bytes) -> Var:
-    data_type, shape, kind, lod_level = type_of(desc := VAR.decode(stored))
-    return Var(desc.name, data_type, shape, kind, desc.persistable, lod_level, stored)
+    def _var(self, stored: bytes) -> Var:
+        data_type, shape, kind, lod_level = self._type_of((desc := VAR.decode(stored)).type)
+        return Var(desc.name, data_type, shape, kind, desc.persistable, lod_level, stored)
 
 
 def read_graph(file: ProgramFile) -> Graph:

@@ -11,12 +11,12 @@ MESSAGES = {
     "OpVersionPair": "1 op_name string!, 2 op_version OpVersion!",
     "OpVersion": "1 version int32!",
     "BlockDesc": "1 idx int32!, 2 parent_idx int32!, 3 vars VarDesc*@, 4 ops OpDesc*@, 5 forward_block_idx int32",
-    "VarDesc": "1 name string!, 2 type VarType!, 3 persistable bool, 4 need_check_feed bool, 5 is_parameter bool,"
+    "VarDesc": "1 name string!, 2 type VarType!@, 3 persistable bool, 4 need_check_feed bool, 5 is_parameter bool,"
     "6 stop_gradient bool",
     "VarType": "1 type int32!, 2 selected_rows TensorDesc, 3 dense_tensor LoDDesc, 4 tensor_array LoDDesc",
     "LoDDesc": "1 tensor TensorDesc!, 2 lod_level int32",
     "TensorDesc": "1 data_type int32!, 2 dims int64*",
-    "OpDesc": "1 inputs Slot*, 2 outputs Slot*, 3 type string!, 4 attrs Attr*, 5 is_target bool",
+    "OpDesc": "1 inputs Slot*, 2 outputs Slot*, 3 type string!, 4 attrs Attr*@, 5 is_target bool",
     "Slot": "1 parameter string!, 2 arguments string*",
     "Attr": "1 name string!, 2 type int32!, 3 i int32, 4 f float, 5 s text, 6 ints int32*, 7 floats float*,"
     "8 strings text*, 10 b bool, 11 bools bool*, 12 block_idx int32, 13 l int64, 14 blocks_idx int32*,"
@@ -26,4 +26,6 @@ MESSAGES = {
     "Complex": "1 r double!, 2 i double!",
 }
 _TYPES = message_types(MESSAGES)
-PROGRAM, BLOCK, VAR, OP, ATTR = (_TYPES[name] for name in ("ProgramDesc", "BlockDesc", "VarDesc", "OpDesc", "Attr"))
+PROGRAM, BLOCK, VAR, TYPE, OP, ATTR = map(
+    _TYPES.__getitem__, "ProgramDesc BlockDesc VarDesc VarType OpDesc Attr".split()
+)

@@ -9,7 +9,7 @@ from ..._errors import UnsupportedError, listing
 from ..._ir.graph import Block, Graph, Op, Var, attr_type_of
 from .declarations import type_of
 from .reader import VALUE_FIELDS
-from .schema import ATTR, BLOCK, PROGRAM, VAR
+from .schema import ATTR, BLOCK, PROGRAM, TYPE, VAR
 
 HOLDER_KINDS = {"feed": VarType.FEED_MINIBATCH, "fetch": VarType.FETCH_LIST}
 
@@ -114,11 +114,11 @@ def _declaration(var: Var, is_input: bool) -> bytes:
     if var.persistable != desc.get("persistable", False):
         desc["persistable"] = var.persistable
     holder = {VarType.DENSE_TENSOR: "dense_tensor", VarType.DENSE_TENSOR_ARRAY: "tensor_array"}.get(var.kind)
-    if not old or type_of(old)[:3] != (var.data_type, var.shape, var.kind):
+    if not old or type_of(old.type)[:3] != (var.data_type, var.shape, var.kind):
         tensor = {"data_type": VarType.FP32 if var.data_type is None else var.data_type, "dims": var.shape}
         desc["type"] = {"type": var.kind, "selected_rows": tensor if var.kind is VarType.SELECTED_ROWS else None}
         if holder:
             desc["type"][holder] = {"tensor": tensor, "lod_level": var.lod_level or None}
-    elif holder and (held := getattr(old.type, holder)).lod_level != var.lod_level:
-        setattr(old.type, holder, vars(held) | {"lod_level": var.lod_level})
+    elif holder and (held := getattr(whole := TYPE.decode(old.type), holder)).lod_level != var.lod_level:
+        desc["type"] = vars(whole) | {holder: vars(held) | {"lod_level": var.lod_level}}
     return VAR.encode(desc)
