@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._dtypes import Array, VarType
 from .._tensor.entry import ArrayEntry
-from .graph import Block, Graph, Op, Var
-from .names import Names
+from .graph import AttrType, Block, Graph, Op, Var, attr_type_of
+from .names import Names, references
+from .schema import Schema
 from .schemas import SCHEMAS
 
 Operand: TypeAlias = "str | Sequence[str] | float | Array | None"
+
+
+def slots_for(schema: Schema, operands: Sequence[Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """Takes the operands that are given by name out of `settings`."""
+    given = dict(zip(list(schema.inputs)[: len(operands)], operands, strict=True))
+    return given | {slot: settings.pop(slot) for slot in schema.inputs if slot in settings}
 
 
 class GraphBuilder:
@@ -61,13 +68,10 @@ class GraphBuilder:
     def add_op(self, op_type: str, /, *operands: Operand, results: int = 1, **settings: Any) -> Op:
         """`results` is the number of variables in each output that takes several."""
         schema = SCHEMAS[op_type]
-        given = dict(zip(list(schema.inputs)[: len(operands)], operands, strict=True))
-        given |= {slot: settings.pop(slot) for slot in schema.inputs if slot in settings}
+        given = slots_for(schema, operands, settings)
         if unknown := settings.keys() - schema.attrs.keys() - schema.unused.keys():
             raise TypeError(f"{op_type} has no slot or attribute {min(unknown)}")
-        op = Op(
-            op_type, {slot: self._names_of(each, given.values()) for slot, each in given.items() if each is not None}
-        )
+        op = Op(op_type, self._slots(given))
         for name, value in settings.items():
             (op.attrs if name in schema.attrs else op.notes)[name] = value
         schema.fill_defaults(op)
@@ -75,6 +79,21 @@ class GraphBuilder:
             op.outputs[slot] = [self.fresh(op_type) for _ in range(results if schema.outputs[slot].many else 1)]
         self.insert(op)
         return op
+
+    def emit(self, op_type: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any], /, **attrs: Any) -> Op:
+        """Add an operator as a file holds it, with these results and no other attributes. It needs no schema."""
+        op = Op(op_type, self._slots(inputs), self._slots(outputs), attrs)
+        for name, value in attrs.items():
+            op.attr_types[name], attrs[name] = self._stored(op_type, name, value)
+        self.insert(op)
+        return op
+
+    def _stored(self, op_type: str, name: str, value: Any) -> tuple[AttrType, Any]:
+        known = SCHEMAS[op_type].attrs.get(name) if op_type in SCHEMAS else None
+        return known.type if known and not references(value) else attr_type_of(value), value
+
+    def _slots(self, given: Mapping[str, Any]) -> dict[str, list[str]]:
+        return {slot: self._names_of(each, given.values()) for slot, each in given.items() if each is not None}
 
     def _names_of(self, operand: Any, others: Iterable[Any]) -> list[str]:
         if isinstance(operand, str):

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from .._dtypes import Array
 from .builder import GraphBuilder
 from .graph import Graph, Op, no_uses
-from .inference import Inference
 from .names import assigned, rename_reads
+
+if TYPE_CHECKING:
+    from .inference import Inference
 
 _GROWTH_BYTES = 64 << 20
 
@@ -35,6 +38,8 @@ class Editor(GraphBuilder):
 
     @functools.cached_property
     def inference(self) -> Inference:
+        from .inference import Inference  # with all that lowering takes
+
         return Inference(self.graph, self.value)
 
     def _link(self, op: Op) -> None:

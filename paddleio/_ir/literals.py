@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .._dtypes import Array, VarType
 from .builder import GraphBuilder
+from .graph import Op
 from .primitives.value import MAX_TRACKED
 
 # The attribute of `assign_value` in which every Paddle finds the elements.
@@ -14,6 +17,19 @@ LIST_OF = {
     VarType.FP32: "fp32_values",
     VarType.FP64: "fp64_values",
 }
+_LISTS = ("values", "fp16_values", *LIST_OF.values())
+
+
+def listed_elements(op: Op) -> list[Any]:
+    """Those of an `assign_value` or a `set_value`, in whichever attribute it has them."""
+    return next(filter(None, map(op.attrs.get, _LISTS)), [])
+
+
+def exact_number(value: Any, text: str) -> Any:
+    """Of a `fill_constant` or its like, whose `value` is rounded and whose `str_value` is not."""
+    if not text:
+        return value
+    return int(text) if text.lstrip("-").isdecimal() and abs(int(text)) < 2**63 else float(text)
 
 
 def literal(b: GraphBuilder, array: Array) -> str:

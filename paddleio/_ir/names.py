@@ -40,6 +40,12 @@ def only(slots: dict[str, list[str]], slot: str) -> str:
     return names[0] if len(names) == 1 else ""
 
 
+def references(value: Any) -> list[str]:
+    """The variables that supply an attribute."""
+    items = value if isinstance(value, list) else [value]
+    return items if items and isinstance(items[0], VarRef) else []
+
+
 def set_attrs(op: Op, **attrs: Any) -> None:
     op.attrs.update(attrs)
     for name in attrs:

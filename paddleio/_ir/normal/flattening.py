@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..._dtypes import VarType
-from ..graph import OWN_TYPES, AttrType, Block, Graph, Op, Var, attr_type_of
+from ..builder import GraphBuilder
+from ..graph import OWN_TYPES, Block, Graph, Op, Var
 from ..names import Names, copy_of, rename_in
 from .numbering import is_array
 from .sharing import copy_shared_arrays
@@ -66,109 +67,91 @@ def _unnumbered_arrays(graph: Graph) -> dict[str, str]:
 def spell_flow(graph: Graph) -> None:
     """In place. The blocks may already assign outer variables, and a loop's result may have the name of its start."""
     if any(op.type in OWN_TYPES or op.blocks for op in graph.main.ops):
-        _Speller(graph).spell(graph.main)
+        graph.main.ops = _Speller(graph).spell(graph.main).ops
         _list_captures(graph.main)
 
 
-class _Speller:
-    def __init__(self, graph: Graph) -> None:
-        self._names, self._declared = Names(graph), graph.variables()
+class _Speller(GraphBuilder):
+    def _made(self, op_type: str, x: str, like: Var, **attrs: Any) -> str:
+        return self.emit(op_type, {"X": x}, {"Out": self.fresh(op_type, like)}, **attrs).writes()[0]
 
-    def _var(self, name: str) -> Var:
-        return self._declared.get(name) or Var(name)
+    def _copy(self, name: str) -> str:
+        return self._made("assign", name, self.value(name))
 
-    def _fresh(self, block: Block, stem: str, like: Var) -> str:
-        name = self._names.fresh(block, stem, like)
-        self._declared[name] = block.vars[name]
-        return name
-
-    def _add(self, block: Block, op_type: str, x: str, like: Var, **attrs: Any) -> str:
-        result = self._fresh(block, op_type, like)
-        block.ops.append(_op(op_type, {"X": [x]}, {"Out": [result]}, **attrs))
-        return result
-
-    def _copy(self, block: Block, name: str) -> str:
-        return self._add(block, "assign", name, self._var(name))
-
-    def _assign_together(self, block: Block, sources: Sequence[str], targets: Sequence[str]) -> None:
+    def _assign_together(self, sources: Sequence[str], targets: Sequence[str]) -> None:
         moves = {target: source for source, target in zip(sources, targets, strict=True) if source != target}
-        moves = {target: self._copy(block, source) if source in moves else source for target, source in moves.items()}
-        block.ops += [Op("assign", {"X": [source]}, {"Out": [target]}) for target, source in moves.items()]
+        moves = {target: self._copy(source) if source in moves else source for target, source in moves.items()}
+        for target, source in moves.items():
+            self.emit("assign", {"X": source}, {"Out": target})
 
-    def spell(self, block: Block) -> None:
-        ops, block.ops = block.ops, []
-        for op in ops:
-            match op.type:
-                case "if":
-                    self._if(block, op)
-                case "loop":
-                    self._loop(block, op)
-                case "undefined":
-                    block.ops.append(_zeros(self._var(op.writes()[0])))
-                case "snapshot":
-                    self._assign_together(block, op.reads(), op.writes())
-                case "write_back":
-                    self._assign_together(block, op.inputs["X"], op.inputs["Target"])
-                case "create_array":
-                    pass  # its declaration is enough
-                case _:
-                    for inner in op.blocks:
-                        self.spell(inner)
-                    block.ops.append(op)
+    def spell(self, block: Block, targets: Sequence[str] = ()) -> Block:
+        """A copy that ends by assigning its results to `targets`."""
+        with self.adding_to(Block([], block.vars)) as plain:
+            for op in block.ops:
+                self._spell(op)
+            self._assign_together(block.results, targets)
+        return plain
 
-    def _if(self, block: Block, op: Op) -> None:
+    def _spell(self, op: Op) -> None:
+        match op.type:
+            case "if":
+                self._if(op)
+            case "loop":
+                self._loop(op)
+            case "undefined":
+                self._zeros(self.value(op.writes()[0]))
+            case "snapshot":
+                self._assign_together(op.reads(), op.writes())
+            case "write_back":
+                self._assign_together(op.inputs["X"], op.inputs["Target"])
+            case "create_array":
+                pass  # its declaration is enough
+            case _:
+                for inner in op.blocks:
+                    inner.ops = self.spell(inner).ops
+                self.insert(op)
+
+    def _if(self, op: Op) -> None:
         """Each side assigns its own variables, among which `select_input` picks, since OpenVINO reads nothing else."""
         (condition,), (then_block, else_block) = op.inputs["Cond"], op.blocks
         if any(condition in inner.writes() for inner in op.walk()):
-            condition = self._copy(block, condition)
-        chosen = self._branch(block, condition, then_block, op.writes())
+            condition = self._copy(condition)
+        chosen, flag = self._branch(condition, then_block, op.writes()), self.value(condition)
         if not (chosen or else_block.ops):
             return
-        otherwise = self._add(block, "logical_not", condition, self._var(condition))
-        others = self._branch(block, otherwise, else_block, op.writes())
+        others = self._branch(self._made("logical_not", condition, flag), else_block, op.writes())
         if selected := {y: xs for y, *xs in zip(op.writes(), others, chosen, strict=True) if y not in xs}:
             types = {"in_dtype": int(VarType.BOOL), "out_dtype": int(VarType.INT32)}
-            mask = self._add(block, "cast", condition, replace(self._var(condition), data_type=VarType.INT32), **types)
-            block.ops += [Op("select_input", {"X": xs, "Mask": [mask]}, {"Out": [y]}) for y, xs in selected.items()]
+            mask = self._made("cast", condition, replace(flag, data_type=VarType.INT32), **types)
+            for y, xs in selected.items():
+                self.emit("select_input", {"X": xs, "Mask": mask}, {"Out": y})
 
-    def _branch(self, block: Block, condition: str, side: Block, results: Sequence[str]) -> list[str]:
+    def _branch(self, condition: str, side: Block, results: Sequence[str]) -> list[str]:
         """Gives the outer variables that it assigns. Lite cannot select an array, so both sides assign that one."""
         outputs = [
-            result if is_array(self._var(result)) else self._fresh(block, "branch", self._var(yielded))
+            result if is_array(self.value(result)) else self.fresh("branch", self.value(yielded))
             for yielded, result in zip(side.results, results, strict=True)
         ]
-        self.spell(side)
-        self._assign_together(side, side.results, outputs)
-        if side.ops:
-            slots = {"Cond": [condition]}, {"Scope": [self._fresh(block, "scopes", _SCOPES)]}
-            block.ops.append(_op("conditional_block", *slots, sub_block=_plain(side), is_scalar_condition=True))
+        if (side := self.spell(side, outputs)).ops:
+            slots = {"Cond": condition}, {"Scope": self.fresh("scopes", _SCOPES)}
+            self.emit("conditional_block", *slots, sub_block=side, is_scalar_condition=True)
         return outputs
 
-    def _loop(self, block: Block, op: Op) -> None:
+    def _loop(self, op: Op) -> None:
         (body,), variables = op.blocks, op.writes()
-        condition = self._copy(block, op.inputs["Cond"][0])
-        self._assign_together(block, op.inputs["X"], variables)
+        condition = self._copy(op.inputs["Cond"][0])
+        self._assign_together(op.inputs["X"], variables)
         body.vars = {name: var for name, var in body.vars.items() if name not in body.arguments}
         rename_in(body, dict(zip(body.arguments, variables, strict=True)))
-        self.spell(body)
-        self._assign_together(body, [*body.results[1:], body.results[0]], [*variables, condition])
-        slots = {"Condition": [condition]}, {"StepScopes": [self._fresh(block, "scopes", _SCOPES)]}
-        block.ops.append(_op("while", *slots, sub_block=_plain(body), is_test=True))
+        body.results.append(body.results.pop(0))  # the condition comes last
+        body = self.spell(body, [*variables, condition])
+        slots = {"Condition": condition}, {"StepScopes": self.fresh("scopes", _SCOPES)}
+        self.emit("while", *slots, sub_block=body, is_test=True)
 
-
-def _op(op_type: str, inputs: dict[str, list[str]], outputs: dict[str, list[str]], /, **attrs: Any) -> Op:
-    return Op(op_type, inputs, outputs, attrs, {name: attr_type_of(value) for name, value in attrs.items()})
-
-
-def _plain(block: Block) -> Block:
-    return Block(block.ops, block.vars)
-
-
-def _zeros(var: Var) -> Op:
-    """Not every runtime copies a variable that has no value. `merge_lod_tensor` counts its rows, so it has none."""
-    code = VarType.FP32 if var.data_type is None else var.data_type
-    attrs = {"shape": [max(size, 0) for size in var.shape or (1,)], "dtype": int(code), "value": 0.0}
-    return Op("fill_constant", {}, {"Out": [var.name]}, attrs, {"shape": AttrType.LONGS})
+    def _zeros(self, var: Var) -> None:
+        """Not every runtime copies a variable that has no value. `merge_lod_tensor` counts its rows, so it has none."""
+        code, shape = VarType.FP32 if var.data_type is None else var.data_type, var.shape or (1,)
+        self.emit("fill_constant", {}, {"Out": var.name}, shape=[max(n, 0) for n in shape], dtype=int(code), value=0.0)
 
 
 def _list_captures(block: Block) -> tuple[dict[str, None], dict[str, None]]:

@@ -38,7 +38,7 @@ _DIFFERENCES: dict[str, _Difference] = by_type(
         "lu": lambda version, *_: {"scalar_infos": version >= 3_000_000},
         "dot": lambda version, *_: {"keep_dim": version < _ZERO_D_VERSION},
         "lod_array_length": lambda version, _, result: {"scalar": version >= _ZERO_D_VERSION and result.shape == ()},
-        "strided_slice": lambda version, op, _: {"python_ends": version >= 3_000_000 and _may_go_backwards(op)},
+        "strided_slice set_value": lambda version, op, _: {"python_ends": version >= 3_000_000 and _ends_differ(op)},
         "equal not_equal equal_all": lambda version, *_: {"exact": version >= 3_001_000},
         "round": lambda version, *_: {"to_even": version >= 3_001_000},
         "grid_sampler": lambda version, op, _: {"to_even": version >= 3_002_000 and op.attrs.get("mode") == "nearest"},
@@ -58,10 +58,13 @@ def _counts_padding(op: Op) -> bool:
     return op.attrs.get("pooling_type") == "avg" and not op.attrs.get("exclusive", True)
 
 
-def _may_go_backwards(op: Op) -> bool:
-    strides = op.attrs.get("strides")
-    is_forwards = isinstance(strides, list) and all(isinstance(step, int) and step > 0 for step in strides)
-    return bool(not is_forwards or op.inputs.get("StridesTensor") or op.inputs.get("StridesTensorList"))
+def _ends_differ(op: Op) -> bool:
+    """Whether Paddle 2 and 3 may read its ends differently, as they do going backwards: of a `set_value` only -1."""
+    steps, ends = op.attrs.get("strides", op.attrs.get("steps")), op.attrs.get("ends")
+    given = {slot.partition("Tensor")[0] for slot, names in op.inputs.items() if names}
+    is_forwards = isinstance(steps, list) and all(isinstance(step, int) and step > 0 for step in steps)
+    is_alike = op.type == "set_value" and "Ends" not in given and isinstance(ends, list) and -1 not in ends
+    return not (is_alike or (is_forwards and given.isdisjoint(("Strides", "Steps"))))
 
 
 def _has_no_dtype(op: Op) -> bool:

@@ -114,8 +114,8 @@ def rrelu(g: Builder, x: Value, *, lower: float, upper: float) -> Value:
 
 
 @lowers("thresholded_relu")
-def thresholded_relu(g: Builder, x: Value, *, threshold: float) -> Value:
-    return g.ThresholdedRelu(x, alpha=threshold)
+def thresholded_relu(g: Builder, x: Value, *, threshold: float, value: float) -> Value:
+    return g.Where(g.Greater(x, threshold), x, value) if value else g.ThresholdedRelu(x, alpha=threshold)
 
 
 @lowers("stanh")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._dtypes import VarType
+from ..literals import exact_number, listed_elements
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import FLOAT64, INT32, INT64, Ints, Value
@@ -40,16 +41,8 @@ def fill_constant(
     str_value: str = "",
     dtype: int,
 ) -> Value:
-    return g.full(
-        g.ints(shape_tensor, g.one_each(shape_tensor_list), shape), value_tensor or _exact(value, str_value), dtype
-    )
-
-
-def _exact(value: Value | float, text: str) -> Value | float:
-    """The float attribute is rounded, and the text is not."""
-    if not text:
-        return value
-    return int(text) if text.lstrip("-").isdecimal() and abs(int(text)) < 2**63 else float(text)
+    sizes = g.ints(shape_tensor, g.one_each(shape_tensor_list), shape)
+    return g.full(sizes, value_tensor or exact_number(value, str_value), dtype)
 
 
 def with_batch_size(g: Builder, shape: Sequence[int], x: Value, source: int, target: int) -> Value:
@@ -69,7 +62,9 @@ def fill_like_batch(
     str_value: str,
     dtype: int,
 ) -> Value:
-    return g.full(with_batch_size(g, shape, input, input_dim_idx, output_dim_idx), _exact(value, str_value), dtype)
+    return g.full(
+        with_batch_size(g, shape, input, input_dim_idx, output_dim_idx), exact_number(value, str_value), dtype
+    )
 
 
 @lowers("fill_any_like", "fill_any", "fill_zeros_like", "fill_zeros_like2")
@@ -77,13 +72,8 @@ def fill_like(g: Builder, x: Value, *, value: Value | float = 0.0, dtype: int = 
     return g.full(g.shape(x), value, x.dtype if dtype < 0 else dtype)
 
 
-VALUE_LISTS = "values bool_values int32_values int64_values fp16_values fp32_values fp64_values"
-
-
 def listed_values(g: Builder, shape: Sequence[int], dtype: Any) -> Value:
-    """The elements in whichever of the VALUE_LISTS the present operator fills."""
-    values: Sequence[float] = next(filter(None, map(g.op.attrs.get, VALUE_LISTS.split())), [])
-    return g.cast(np.array(values).reshape(shape), dtype)
+    return g.cast(np.array(listed_elements(g.op)).reshape(shape), dtype)
 
 
 @lowers("assign_value")

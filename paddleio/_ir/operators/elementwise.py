@@ -106,6 +106,12 @@ def atan2(g: Builder, x1: Value, x2: Value) -> Value:
     return g.atan2(*(g.cast(each, FLOAT64) if is_integral(each) else each for each in (x1, x2)))
 
 
+@lowers("swiglu")
+def swiglu(g: Builder, x: Value, y: Value | None = None) -> Value:
+    gate, value = (x, y) if y else g.split(x, 2, x.axis(-1))
+    return g.Mul(g.Mul(gate, g.Sigmoid(gate)), value)
+
+
 @lowers("pow")
 def power(g: Builder, x: Value, factor_tensor: Value | None = None, *, factor: Value | float) -> Value:
     return g.Pow(x, g.scalar(factor_tensor or factor, x.dtype))

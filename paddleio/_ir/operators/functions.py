@@ -8,6 +8,7 @@ import numpy as np
 
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
+from ..primitives.complexes import is_complex
 from ..primitives.value import FLOAT32, FLOAT64, Value
 
 
@@ -62,9 +63,15 @@ def trunc(g: Builder, x: Value) -> Value:
 
 
 @lowers("round")
-def round_(g: Builder, x: Value, *, to_even: bool) -> Value:
+def round_(g: Builder, x: Value, *, to_even: bool, decimals: int) -> Value:
+    if is_complex(x):
+        return g.complex(*(round_(g, part, to_even=to_even, decimals=decimals) for part in (g.real(x), g.imag(x))))
     if is_integral(x):
         return x
+    if decimals:
+        there, back = (g.Mul, g.Div) if decimals > 0 else (g.Div, g.Mul)
+        power = 10.0 ** min(abs(decimals), 308)
+        return back(round_(g, there(x, power), to_even=to_even, decimals=0), power)
     even = g.Round(x)
     if to_even:
         return even

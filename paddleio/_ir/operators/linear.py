@@ -56,7 +56,7 @@ def dot(g: Builder, x: Value, y: Value, *, keep_dim: bool) -> Value:
     return g.reduce("Sum", g.Mul(x, y), [-1], keep=keep_dim)
 
 
-@lowers("addmm")
+@lowers("addmm", "baddbmm")
 def addmm(g: Builder, input: Value, x: Value, y: Value, *, alpha: float, beta: float) -> Value:
     return g.Add(affine(g, g.MatMul(x, y), alpha), affine(g, input, beta))
 

@@ -134,3 +134,8 @@ def bitwise_not(g: Builder, x: Value) -> Value:
 @lowers("where")
 def where(g: Builder, x: Value, y: Value, condition: Value) -> Value:
     return g.Where(g.cast(condition, BOOL), x, g.cast(y, x.dtype))
+
+
+@lowers("masked_fill")
+def masked_fill(g: Builder, x: Value, mask: Value, value: Value) -> Value:
+    return g.Where(g.cast(mask, BOOL), g.scalar(value, x.dtype) if value.size == 1 else g.cast(value, x.dtype), x)

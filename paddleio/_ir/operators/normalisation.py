@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ..._errors import UnsupportedError
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
-from ..primitives.value import Value
+from ..primitives.value import FLOAT32, FLOAT64, Value
 
 _MAX_POWER_ITERATIONS = 1000
 
@@ -51,6 +53,16 @@ def layer_norm(
     scale = g.reshape(g.cast(scale, x.dtype), shape) if scale else g.full(g.shape(x, axis), 1, x.dtype)
     bias = bias and g.reshape(g.cast(bias, x.dtype), shape)
     return g.LayerNormalization(x, scale, bias, axis=axis, epsilon=epsilon)
+
+
+@lowers("rms_norm")
+def rms_norm(
+    g: Builder, x: Value, scale: Value | None = None, *, normalized_shape: Sequence[int], epsilon: float
+) -> Value:
+    wide = x if x.dtype == FLOAT64 else g.cast(x, FLOAT32)
+    mean = g.reduce("Mean", g.Mul(wide, wide), range(-(len(normalized_shape) or 1), 0), keep=True)
+    y = g.cast(g.Mul(wide, g.Reciprocal(g.Sqrt(g.Add(mean, epsilon)))), (scale or x).dtype)
+    return g.Mul(y, scale) if scale else y
 
 
 def _scaled(g: Builder, x: Value, scale: Value | None, bias: Value | None, axis: int = 1) -> Value:

@@ -72,6 +72,16 @@ def logsumexp(g: Builder, x: Value, *, axis: Sequence[int], keepdim: bool, reduc
     return g.reduce("LogSumExp", x, () if reduce_all else axis, keep=keepdim)
 
 
+@lowers("var", "std")
+def variance(g: Builder, x: Value, *, axis: Sequence[int], keepdim: bool, correction: float) -> Value:
+    centred = g.Sub(x, g.reduce("Mean", x, axis, keep=True))
+    count = g.reduce("Prod", g.Gather(g.shape(x), axis)) if axis and x.rank else g.Size(x)
+    freedom = g.Sub(g.cast(count, x.dtype), correction)
+    share = g.Where(g.Less(freedom, 0), 0, g.Reciprocal(freedom))
+    y = g.Mul(g.reduce("Sum", g.Mul(centred, centred), axis, keep=keepdim), share)
+    return g.Sqrt(y) if g.op.type == "std" else y
+
+
 def _norm(g: Builder, x: Value, order: float, axes: Sequence[int], *, keep: bool) -> Value:
     if order in (1, 2):
         return g.reduce(f"L{order:.0f}", x, axes, keep=keep)

@@ -219,6 +219,13 @@ def meshgrid(g: Builder, x: Sequence[Value]) -> list[Value]:
     return [g.Expand(g.along(each, axis, len(x)), shape) for axis, each in enumerate(x)]
 
 
+@lowers("shape_broadcast", lod=False)
+def shape_broadcast(g: Builder, x: Value, y: Value) -> Value:
+    rank = max(x.static(0), y.static(0))
+    x, y = (g.concat([g.const([1] * (rank - each.static(0)), each.dtype), each], 0) for each in (x, y))
+    return g.Where(g.Equal(x, 1), y, x)
+
+
 @lowers("flip")
 def flip(g: Builder, x: Value, *, axis: Sequence[int]) -> Value:
     count = len(axis) if x.rank else 0

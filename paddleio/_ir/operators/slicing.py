@@ -104,14 +104,17 @@ def set_value(
     decrease_axes: Sequence[int],
     none_axes: Sequence[int],
     shape: Sequence[int],
+    python_ends: bool,
 ) -> Value:
     value = g.cast(value_tensor, input.dtype) if value_tensor else listed_values(g, shape, input.dtype)
     first = _bounds(g, len(axes), starts_tensor_list, starts)
     last = _bounds(g, len(axes), ends_tensor_list, ends)
     strides = _bounds(g, len(axes), steps_tensor_list, steps, [1] * len(axes))
     for at, (axis, end) in enumerate(zip(axes, last, strict=True)):
+        if python_ends and end == -1 and isinstance(step := strides[at], int) and step < 0:
+            return input  # nothing lies between a start and the last element
         forwards = _end_of_index(g, first[at], end) if axis in decrease_axes else end
-        last[at] = _if_backwards(g, strides[at], _if_equal(g, end, -1, -END, end), forwards)
+        last[at] = _if_backwards(g, strides[at], end if python_ends else _if_equal(g, end, -1, -END, end), forwards)
     sizes = g.elements(g.shape(input))
     places = {}
     for axis, start, end, step in zip(map(input.axis, axes), first, last, strides, strict=True):

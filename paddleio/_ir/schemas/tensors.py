@@ -70,6 +70,7 @@ shaping("expand_v2", "X Shape? expand_shapes_tensor*?", shape=varying([]))
 shaping("expand_as_v2", "X Y? target_tensor?", target_shape=varying([]))
 shaping("expand_as", "X target_tensor")
 shaping("broadcast_tensors meshgrid", "X*", "Out*")
+shaping("shape_broadcast", "X Y")
 shaping("flip", axis=[])
 shaping("roll", "X ShiftsTensor?", shifts=varying(typed(T.LONGS, [])), axis=typed(T.LONGS, []))
 shaping("repeat_interleave", "X RepeatsTensor?", Repeats=0, dim=0, output_size=Unused.IMPLIED)
@@ -87,7 +88,7 @@ slicing("strided_slice",
 slicing("set_value", "Input ValueTensor? StartsTensorList*? EndsTensorList*? StepsTensorList*?",
     axes=typed(T.LONGS, []), starts=varying(typed(T.LONGS, [])), ends=varying(typed(T.LONGS, [])),
     steps=varying(typed(T.LONGS, [])), decrease_axes=typed(T.LONGS, []), none_axes=typed(T.LONGS, []),
-    shape=typed(T.LONGS, []), dtype=Unused.IMPLIED, **_VALUE_LISTS)
+    shape=typed(T.LONGS, []), python_ends=beyond(False), dtype=Unused.IMPLIED, **_VALUE_LISTS)
 slicing("crop_tensor", "X Shape? Offsets? ShapeTensor*? OffsetsTensor*?", shape=varying([]), offsets=varying([]))
 slicing("crop", "X Y? Offsets?", shape=varying([]), offsets=varying([]))
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from ..._dtypes import VarType
 from ..._ir.builder import GraphBuilder
-from ..._ir.graph import Graph, Op, Var, VarRef
+from ..._ir.graph import Graph, Op, Var
+from ..._ir.names import references
 from ..._ir.schema import Schema
 from ..._ir.schemas import SCHEMAS
 from .writer import HOLDER_KINDS
@@ -41,10 +42,9 @@ def _in_place(op: Op) -> list[Op]:
 
 def _state_attributes(b: GraphBuilder, op: Op, schema: Schema) -> None:
     for name, attribute in schema.attrs.items():
-        value = op.attrs.get(name)
         if attribute.beyond_paddle_2:
             op.attrs.pop(name, None)
-        elif not isinstance(value[0] if isinstance(value, list) and value else value, VarRef):
+        elif not references(op.attrs.get(name)):
             op.attr_types.setdefault(name, attribute.type)
     op.attrs, op.notes = op.attrs | op.notes, {}
     if op.attrs.get("data_format") == "AnyLayout":

@@ -7,15 +7,17 @@ from dataclasses import replace
 from typing import Any
 
 from ...._dtypes import VarType
-from ...._ir.graph import Graph
+from ...._ir.graph import Block, Graph
 from ...._ir.normal.flattening import spell_flow
 from ...._ir.normal.sweeping import drop_unused
+from ...._ir.rewriting import Declined
 from ...declarations import ProgramFile
 from ..declarations import damage_reported, parse
-from . import complexes, control, creation, detection, gathers, indexing, layers, maths, shapes  # noqa: F401  (they fill RULES)
-from .builder import Builder, Untranslatable, flattened
-from .document import Document, Node, Value
+from . import control, creation, detection, gathers, indexing, layers, maths, shapes  # noqa: F401  (they fill RULES)
+from .document import Document, Node
 from .rules import RULES, Rule
+from .translator import Translator
+from .values import Value, flattened
 
 PADDLE_VERSION = 2006002
 # What constants and lists of sizes are made with. They go once attributes have taken their place.
@@ -23,12 +25,12 @@ _SCAFFOLDING = frozenset({"fill_constant", "assign_value", "stack", "cast", "sli
 
 
 def read_graph(file: ProgramFile) -> Graph:
+    graph = Graph(file.name, Block(), version=PADDLE_VERSION)
     with damage_reported(file.name):
         document = Document(parse(file.data, file.name))
-        builder = Builder(document.names, document.version, _translate)
-        control.translate_main(builder, document.main)
-    graph = Graph(file.name, builder.main, version=PADDLE_VERSION)
-    _drop_scaffolding(graph)
+        control.translate_main(Translator(graph, document, _translate), document.main)
+    stored = [name for name, var in graph.main.vars.items() if var.persistable]
+    drop_unused(graph, stored, matters=lambda op: op.type not in _SCAFFOLDING)
     spell_flow(graph)
     return graph
 
@@ -41,7 +43,7 @@ def translations() -> dict[str, tuple[str, ...]]:
     return {name.removeprefix("pd_op."): rule.legacy_types for name, rule in sorted(RULES.items())}
 
 
-def _translate(b: Builder, node: Node) -> None:
+def _translate(b: Translator, node: Node) -> None:
     node.inputs = [value and value.current() for value in node.inputs]
     b.stem = node.type.partition(".")[2].rstrip("_")
     rule = RULES.get(node.type) or RULES.get(node.type.removesuffix("_"))
@@ -54,35 +56,33 @@ def _translate(b: Builder, node: Node) -> None:
         _record_change(b, node.changed, node.outputs[0])
 
 
-def _apply(b: Builder, rule: Rule, node: Node) -> None:
-    start = len(b.block.ops)
+def _apply(b: Translator, rule: Rule, node: Node) -> None:
+    start = len(b.ops)
     attempt = Node(node.type, list(node.inputs), list(node.outputs), dict(node.attrs), node.bodies)
     try:
         rule.translate(b, attempt)
         if attempt.attrs:
-            raise Untranslatable(f"the attribute {min(attempt.attrs)}")
+            raise Declined(f"the attribute {min(attempt.attrs)}")
         for position, result in enumerate(node.outputs):
             is_made = all(value.home for value in flattened(result)) or result.root is not result
             if result.is_read and not is_made:
-                raise Untranslatable(f"a use of result {position}")
-    except Untranslatable as reason:
-        del b.block.ops[start:]
-        for result in node.outputs:
-            result.constant = result.parts = result.narrow = None
+                raise Declined(f"a use of result {position}")
+    except Declined as reason:
+        del b.ops[start:]
         _keep(b, node, str(reason))
 
 
-def _keep(b: Builder, node: Node, reason: str) -> None:
+def _keep(b: Translator, node: Node, reason: str) -> None:
     """The operator under its own type, with its slots numbered."""
     inputs, outputs = ({str(index): value for index, value in enumerate(side)} for side in (node.inputs, node.outputs))
     attrs = {name: _plain(value) for name, value in node.attrs.items()}
     for index, body in enumerate(node.bodies):
-        with b.sub_block() as attrs[f"block_{index}"]:
+        with b.adding_to(Block()) as attrs[f"block_{index}"]:
             for argument in body.arguments:
                 b.declare(argument)
             b.translate(body.nodes)
     op = b.emit(node.type, inputs, outputs)
-    b.block.ops[-1] = replace(op, attrs=attrs, obstacle=reason, notes={"node": node})
+    b.ops[-1] = replace(op, attrs=attrs, obstacle=reason, notes={"node": node})
 
 
 def _plain(value: Any) -> Any:
@@ -91,15 +91,10 @@ def _plain(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, dict) else value
 
 
-def _record_change(b: Builder, root: Value, result: Value) -> None:
+def _record_change(b: Translator, root: Value, result: Value) -> None:
     """A change that only the rest of this block can see needs no assignment: later readers get the new name."""
     target = root.latest
     if target.home is b.block and not target.persistable and target.kind is VarType.DENSE_TENSOR:
         root.latest = result
     else:
-        b.assign(result, target)
-
-
-def _drop_scaffolding(graph: Graph) -> None:
-    stored = [name for name, var in graph.main.vars.items() if var.persistable]
-    drop_unused(graph, stored, matters=lambda op: op.type not in _SCAFFOLDING)
+        b.make("assign", result, out=target)

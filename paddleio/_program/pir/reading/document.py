@@ -7,9 +7,10 @@ import operator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...._dtypes import CODE_BY_NAME, Shape, VarType
-from ...._ir.graph import MAX_BLOCK_DEPTH, Block
+from ...._dtypes import CODE_BY_NAME, VarType
+from ...._ir.graph import MAX_BLOCK_DEPTH
 from ..declarations import is_stored, variable_of
+from .values import Value, vector
 
 _DIALECTS = {"0": "builtin", "1": "pd_op", "2": "cf", "3": "custom_op", "4": "pd_dist"}
 _NON_FINITE = {"INF": math.inf, "-INF": -math.inf, "NAN": math.nan}
@@ -24,47 +25,6 @@ _CHANGED_OPERAND = {"assign_out_": 1, "where_": 1, "array_pop": 0} | dict.fromke
     "fake_quantize_dequantize_moving_average_abs_max_ fake_quantize_moving_average_abs_max_ "
     "fake_quantize_range_abs_max_".split()
 )
-
-
-class Value:
-    """A tensor, a tensor array, or a vector of them."""
-
-    def __init__(self, data_type: VarType | None, shape: Shape | None, kind: VarType = VarType.DENSE_TENSOR) -> None:
-        self.data_type, self.shape, self.kind = data_type, shape, kind
-        self.name = ""
-        self.home: Block | None = None  # where it is declared
-        self.persistable = False
-        self.items: list[Value] | None = None  # of a vector
-        self.last_reader: Node | None = None
-        self.root = self  # for the result of an in-place operator, the value whose memory it shares
-        self.changes = 0  # of a root: how many operators change it in place
-        self.latest = self  # of a root: the value that holds its contents, as far as translation has come
-        # What is known of the contents of a value that never changes:
-        self.constant: list[Any] | None = None  # its elements, if it has few
-        self.parts: list[Value] | None = None  # the scalars that it was stacked from
-        self.is_natural = False  # no element is negative
-        self.narrow: Value | None = None  # the same sizes as int32
-
-    @property
-    def is_final(self) -> bool:
-        return self.root.changes == (self is not self.root)
-
-    @property
-    def is_read(self) -> bool:
-        return any(value.root.last_reader for value in [self, *(self.items or ())])
-
-    @property
-    def dims(self) -> Shape:
-        if self.shape is None:
-            raise TypeError("an operand is not a tensor")
-        return self.shape
-
-    def current(self) -> Value:
-        if self.items is None:
-            return self.root.latest
-        vector = Value(None, None)
-        vector.items = [item.root.latest for item in self.items]
-        return vector
 
 
 @dataclass(eq=False)
@@ -198,9 +158,7 @@ def _regrouped(node: Node) -> list[Value] | None:
     if node.type == "builtin.combine":
         if any(item.items is not None for item in node.inputs):
             raise TypeError("a vector holds a vector")
-        vector = Value(None, None)
-        vector.items = node.inputs
-        return [vector]
+        return [vector(node.inputs)]
     if node.type == "builtin.split":
         return list(node.inputs[0].items)
     return [node.inputs[0].items[node.attrs["index"]]] if node.type == "builtin.slice" else None

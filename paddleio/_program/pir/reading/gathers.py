@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ...._dtypes import VarType
-from .builder import Builder, flattened
-from .document import Node, Value
+from .document import Node
 from .rules import by_form, translates
+from .translator import Translator
+from .values import Value, flattened
 
 # Operators whose results from this position on are never negative.
 _POSITIONS = dict.fromkeys(("argmax", "argmin", "nonzero", "nms", "shape", "shape64", "numel"), 0) | dict.fromkeys(
@@ -39,20 +40,21 @@ def note_signs(node: Node) -> None:
             result.is_natural = result.is_final
 
 
-def _sizes(b: Builder, node: Node, name: str) -> Value | None:
+def _sizes(b: Translator, node: Node, name: str) -> Value | None:
     """Those of the axes that the index runs along, if it is known which they are."""
     x, index = node.inputs[:2]
     if not x.dims:
         return None
     if "_nd" in name:
-        count = index.dims[-1]
-        return b.cast(b.item(b.shape_of(x), 0, count), index.data_type) if count > 0 else None
-    axes = node.inputs[2].constant if name == "gather" else [node.attrs.get("axis", 0)]
-    return b.size(x, int(axes[0]), index.data_type) if axes else None
+        axes = list(range(min(index.dims[-1], len(x.dims))))
+    else:
+        given = node.inputs[2].constant if name == "gather" else [node.attrs.get("axis", 0)]
+        axes = [range(len(x.dims))[int(given[0])]] if given else []
+    return b.cast(b.items(b.shape_of(x), axes[0], axes[-1] + 1), index.data_type) if axes else None
 
 
 @translates("gather gather_nd index_select index_add take_along_axis put_along_axis scatter scatter_nd_add")
-def _indexed(b: Builder, node: Node) -> None:
+def _indexed(b: Translator, node: Node) -> None:
     name, index = node.name, node.inputs[1]
     if not index.is_natural and (sizes := _sizes(b, node, name)):
         sizes = sizes if index.dims else b.reshape(sizes, ())

@@ -6,15 +6,17 @@ import math
 from typing import Any
 
 from ...._dtypes import FLOATS, WIDTHS, VarType
+from ...._ir.rewriting import Declined
 from ..forms import COMPARISONS, REAL_FUNCTIONS
-from .builder import Builder, Untranslatable, constant_of, flattened, like, single, unwrapped
 from .creation import fill_like
-from .document import Node, Value
+from .document import Node
 from .rules import by_form, require, take, translates
+from .translator import Translator
+from .values import PART_TYPES, Value, flattened, like, single, unwrapped
 
 
 @translates(REAL_FUNCTIONS)
-def _real_function(b: Builder, node: Node) -> None:
+def _real_function(b: Translator, node: Node) -> None:
     """Paddle 3 gives float32 for integers, even where it declares an integer result."""
     out = node.outputs[0]
     if out.data_type in (VarType.INT32, VarType.INT64):
@@ -31,7 +33,7 @@ def _common_type(x: Value, y: Value) -> VarType | None:
 
 
 @translates(COMPARISONS)
-def _compare(b: Builder, node: Node) -> None:
+def _compare(b: Translator, node: Node) -> None:
     (x, y), (out,) = node.inputs, node.outputs
     data_type, op_type = _common_type(x, y), node.name
     made = out if out.data_type is VarType.BOOL else like(out, VarType.BOOL)
@@ -46,7 +48,7 @@ def _is_exact(number: float, x: Value) -> bool:
 
 
 @translates("scale")
-def _scale(b: Builder, node: Node) -> None:
+def _scale(b: Translator, node: Node) -> None:
     (x, factor), (out,) = node.inputs, node.outputs
     if factor.constant and _is_exact(factor.constant[0], out) and _is_exact(node.attrs["bias"], out):
         by_form(b, node)
@@ -61,7 +63,7 @@ def _scale(b: Builder, node: Node) -> None:
 
 
 @translates("clip")
-def _clip(b: Builder, node: Node) -> None:
+def _clip(b: Translator, node: Node) -> None:
     (x, *limits), (out,) = node.inputs, node.outputs
     x = b.cast(x, out.data_type)
     if x.data_type in FLOATS and all(not limit.constant or _is_exact(limit.constant[0], x) for limit in limits):
@@ -75,66 +77,48 @@ def _clip(b: Builder, node: Node) -> None:
         else b.cast(limit, x.data_type)
         for limit in limits
     )
-    b.emit("clip", {"X": x, "Min": low, "Max": high}, {"Out": out}, min=0.0, max=0.0)
+    b.make("clip", x, low, high, out=out, min=0.0, max=0.0)
 
 
-@translates("round rint", "round")
-def _round(b: Builder, node: Node) -> None:
+@translates("floor ceil trunc round")
+@translates("rint", "round")
+def _to_whole_number(b: Translator, node: Node) -> None:
     """Paddle 3.0 rounds halves away from zero, and later releases to even."""
-    (x,), (out,), to_even = node.inputs, node.outputs, b.json_version >= 2
-    if x.data_type not in FLOATS:
+    (x,), (out,) = node.inputs, node.outputs
+    if x.data_type not in (*FLOATS, *PART_TYPES):
         require(node, "decimals", 0)
         b.cast(x, out.data_type, out)
-    elif decimals := node.attrs.pop("decimals", 0):
-        there, back = ("elementwise_mul", "elementwise_div")[:: 1 if decimals > 0 else -1]
-        power = 10.0 ** min(abs(decimals), 308)
-        b.binary(back, b.unary("round", b.binary(there, x, power), to_even=to_even), power, out)
+    elif node.name in ("round", "rint"):
+        digits = {"decimals": decimals} if (decimals := node.attrs.pop("decimals", 0)) else {}
+        b.make("round", x, out=out, to_even=b.json_version >= 2, **digits)
     else:
-        b.unary("round", x, out, to_even=to_even)
+        by_form(b, node)
 
 
-@translates("floor ceil trunc")
-def _to_whole_number(b: Builder, node: Node) -> None:
-    (x,), (out,) = node.inputs, node.outputs
-    if x.data_type in FLOATS:
-        b.unary(node.name, x, out)
-    else:
-        b.cast(x, out.data_type, out)
-
-
-def _floor_divide(b: Builder, x: Value, y: Value, out: Value) -> None:
+def _floor_divide(b: Translator, x: Value, y: Value, out: Value) -> None:
     """Older runtimes round the quotient towards zero, so make the division exact."""
     multiple = b.binary("elementwise_sub", x, b.binary("elementwise_mod", x, y, like(out)), like(out))
     if out.data_type in FLOATS:
-        b.unary("round", b.binary("elementwise_div", multiple, y), out)
+        b.make("round", b.binary("elementwise_div", multiple, y), out=out)
     else:
         b.binary("elementwise_floordiv", multiple, y, out)
 
 
-def _promoted(b: Builder, node: Node) -> tuple[Value, Value, Value]:
+def _promoted(b: Translator, node: Node) -> tuple[Value, Value, Value]:
     (x, y), (out,) = node.inputs, node.outputs
     return b.cast(x, out.data_type), b.cast(y, out.data_type), out
 
 
 @translates("floor_divide", "elementwise_floordiv")
-def _floored_division(b: Builder, node: Node) -> None:
+def _floored_division(b: Translator, node: Node) -> None:
     _floor_divide(b, *_promoted(b, node))
 
 
-@translates("trunc_divide", "elementwise_div")
-def _truncated_division(b: Builder, node: Node) -> None:
-    x, y, out = _promoted(b, node)
-    if out.data_type in FLOATS:
-        b.unary("trunc", b.binary("elementwise_div", x, y, like(out)), out)
-    else:
-        b.binary("elementwise_div", x, y, out)
-
-
 @translates("bitwise_left_shift bitwise_right_shift", "elementwise_mul elementwise_floordiv")
-def _shift(b: Builder, node: Node) -> None:
+def _shift(b: Translator, node: Node) -> None:
     x, y, out = _promoted(b, node)
     if x.data_type not in (VarType.INT32, VarType.INT64):
-        raise Untranslatable("integers of fewer than 32 bits")
+        raise Declined("integers of fewer than 32 bits")
     power = b.binary("elementwise_pow", fill_like(b, y, 2, like(y)), y)
     if "left" in node.type:
         take(node, "is_arithmetic")
@@ -145,17 +129,17 @@ def _shift(b: Builder, node: Node) -> None:
 
 
 @translates("copysign", "elementwise_mul")
-def _copysign(b: Builder, node: Node) -> None:
+def _copysign(b: Translator, node: Node) -> None:
     x, y, out = _promoted(b, node)
     # The reciprocal tells the two zeros apart.
-    is_negative = b.binary("less_than", b.binary("elementwise_add", y, b.unary("reciprocal", y)), 0)
-    b.binary("elementwise_mul", b.unary("abs", x), b.scale(b.cast(is_negative, out.data_type), -2, 1), out)
+    is_negative = b.binary("less_than", b.binary("elementwise_add", y, b.make("reciprocal", y)), 0)
+    b.binary("elementwise_mul", b.make("abs", x), b.scale(b.cast(is_negative, out.data_type), -2, 1), out)
 
 
-def _reduction(b: Builder, node: Node) -> dict[str, Any]:
+def _reduction(b: Translator, node: Node) -> dict[str, Any]:
     """The attributes of a reduce operator. The axes are an operand or an attribute; none means all."""
     x, operand = node.inputs[0], [*map(unwrapped, node.inputs[1:])]
-    axes = constant_of(operand[0]) if operand else take(node, "axis")
+    axes = operand[0].constant if operand else take(node, "axis")
     keep = take(node, "keep_dim" if "keep_dim" in node.attrs else "keepdim")
     is_all = bool(node.attrs.pop("reduce_all", False))
     if axes is None:
@@ -164,11 +148,11 @@ def _reduction(b: Builder, node: Node) -> dict[str, Any]:
     return {"dim": list(map(int, axes)), "keep_dim": keep, "reduce_all": is_all}
 
 
-def _reduce(b: Builder, node: Node) -> None:
+def _reduce(b: Translator, node: Node) -> None:
     name, out = node.name, node.outputs[0]
     node.attrs.pop("dtype", None)
     attrs = _reduction(b, node)
-    b.unary(f"reduce_{name}", b.cast(node.inputs[0], out.data_type), out, **attrs)
+    b.make(f"reduce_{name}", b.cast(node.inputs[0], out.data_type), out=out, **attrs)
 
 
 for _name in "sum mean prod max min amax amin all any".split():
@@ -176,48 +160,23 @@ for _name in "sum mean prod max min amax amin all any".split():
 
 
 @translates("logsumexp")
-def _logsumexp(b: Builder, node: Node) -> None:
+def _logsumexp(b: Translator, node: Node) -> None:
     attrs = _reduction(b, node)
-    b.unary("logsumexp", node.inputs[0], node.outputs[0], axis=attrs.pop("dim"), keepdim=attrs.pop("keep_dim"), **attrs)
+    b.make(
+        "logsumexp", node.inputs[0], out=node.outputs[0], axis=attrs.pop("dim"), keepdim=attrs.pop("keep_dim"), **attrs
+    )
 
 
 @translates("nansum", "reduce_sum")
-def _nansum(b: Builder, node: Node) -> None:
+def _nansum(b: Translator, node: Node) -> None:
     (x,), (out,) = node.inputs, node.outputs
     node.attrs.pop("dtype", None)
-    numbers = b.where(b.binary("equal", x, x), x, fill_like(b, x, 0, like(x)))
-    b.unary("reduce_sum", b.cast(numbers, out.data_type), out, **_reduction(b, node))
-
-
-@translates("var std variance", "reduce_mean")
-def _variance(b: Builder, node: Node) -> None:
-    (x,), (out,) = node.inputs, node.outputs
-    attrs = _reduction(b, node)
-    node.attrs.pop("unbiased", None)
-    mean = b.unary("reduce_mean", x, Value(x.data_type, (-1,) * len(x.dims)), **attrs | {"keep_dim": True})
-    squares = b.unary("reduce_sum", b.unary("square", b.binary("elementwise_sub", x, mean)), like(out), **attrs)
-    count = b.unary("reduce_sum", fill_like(b, x, 1, like(x)), like(out), **attrs)
-    freedom = b.unary("relu", b.scale(count, 1, -node.attrs.pop("correction", 0)))
-    if node.type == "pd_op.std":
-        b.unary("sqrt", b.binary("elementwise_div", squares, freedom), out)
-    else:
-        b.binary("elementwise_div", squares, freedom, out)
-
-
-def matmul(b: Builder, x: Value, y: Value, out: Value, transposed: bool = False) -> Value:
-    b.emit("matmul_v2", {"X": x, "Y": y}, {"Out": out}, trans_x=False, trans_y=transposed)
-    return out
-
-
-@translates("baddbmm", "matmul_v2 elementwise_add")
-def _baddbmm(b: Builder, node: Node) -> None:
-    (addend, x, y), (out,) = node.inputs, node.outputs
-    product = b.scale(matmul(b, x, y, like(out)), take(node, "alpha"))
-    b.binary("elementwise_add", product, b.scale(addend, take(node, "beta")), out)
+    numbers = b.make("where", x, Condition=b.binary("equal", x, x), Y=fill_like(b, x, 0, like(x)))
+    b.make("reduce_sum", b.cast(numbers, out.data_type), out=out, **_reduction(b, node))
 
 
 @translates("einsum")
-def _einsum(b: Builder, node: Node) -> None:
+def _einsum(b: Translator, node: Node) -> None:
     operands = flattened(node.inputs[0])
     caches = {slot: [Value(operand.data_type, None) for operand in operands] for slot in ("InnerCache", "XShape")}
     b.emit("einsum", {"Operands": operands}, {"Out": node.outputs[0], **caches}, equation=take(node, "equation"))

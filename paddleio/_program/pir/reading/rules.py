@@ -6,13 +6,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from ...._dtypes import VarType
+from ...._ir.rewriting import Declined
 from ...._ir.schemas import SCHEMAS
 from ..form import DTYPE_ATTRIBUTES, Attr, Form, Int32, Int64, Promoted
 from ..forms import FORMS
-from .builder import Builder, Untranslatable, constant_of, pieces, shape_record, unwrapped
-from .document import Node, Value, type_code
+from .document import Node, type_code
+from .translator import Translator
+from .values import Value, unwrapped
 
-Translation: TypeAlias = Callable[[Builder, Node], None]
+Translation: TypeAlias = Callable[[Translator, Node], None]
 
 
 class Rule(NamedTuple):
@@ -23,13 +25,13 @@ class Rule(NamedTuple):
 def take(node: Node, name: str) -> Any:
     """An attribute. One that no translation takes leaves its operator untranslated."""
     if name not in node.attrs:
-        raise Untranslatable(f"a form without the attribute {name}")
+        raise Declined(f"a form without the attribute {name}")
     return node.attrs.pop(name)
 
 
 def require(node: Node, name: str, value: Any) -> None:
     if (found := node.attrs.pop(name, value)) != value:
-        raise Untranslatable(f"{name}={found!r}")
+        raise Declined(f"{name}={found!r}")
 
 
 def translates(names: str, legacy_types: str | None = None) -> Callable[[Translation], Translation]:
@@ -45,11 +47,11 @@ def translates(names: str, legacy_types: str | None = None) -> Callable[[Transla
     return register
 
 
-def by_form(b: Builder, node: Node, form: Form | None = None, /, **attrs: Any) -> None:
+def by_form(b: Translator, node: Node, form: Form | None = None, /, **attrs: Any) -> None:
     """Translate by a row of the table, the operator's own unless another is given. `attrs` are added to its own."""
     form = form or FORMS.get(node.name) or FORMS[node.type.removeprefix("pd_op.")]
     if len(node.inputs) > len(form.operands):
-        raise Untranslatable(f"a form with {len(node.inputs)} operands")
+        raise Declined(f"a form with {len(node.inputs)} operands")
     inputs: dict[str, Any] = {}
     for operand, value in zip(form.operands, node.inputs + [None] * len(form.operands), strict=False):
         if isinstance(operand, Attr):
@@ -63,32 +65,36 @@ def by_form(b: Builder, node: Node, form: Form | None = None, /, **attrs: Any) -
     for json_name, name in form.shared.items():
         attrs[name] = type_code(take(node, json_name)) if name in DTYPE_ATTRIBUTES else take(node, json_name)
     outputs = {slot: node.outputs[position] for position, slot in enumerate(form.results) if slot}
-    if "XShape" in SCHEMAS[form.op].outputs:
-        outputs["XShape"] = shape_record(node.inputs[0])
     b.emit(form.op, inputs, outputs, **attrs, **form.implied)
 
 
 RULES = {f"pd_op.{name}": Rule(by_form, (form.op,)) for name, form in FORMS.items()}
 
 
-def _cast_for(b: Builder, node: Node, slot: str, value: Value) -> Value:
+def _cast_for(b: Translator, node: Node, slot: str, value: Value) -> Value:
     if isinstance(slot, Promoted):
         return b.cast(value, node.outputs[0].data_type)
     return b.cast(value, slot.data_type) if isinstance(slot, Int32 | Int64) else value
 
 
 def _operand_attribute(
-    b: Builder, node: Node, form: Form, attr: Attr, value: Value | None, inputs: dict[str, Any], attrs: dict[str, Any]
+    b: Translator,
+    node: Node,
+    form: Form,
+    attr: Attr,
+    value: Value | None,
+    inputs: dict[str, Any],
+    attrs: dict[str, Any],
 ) -> None:
     attr_type = SCHEMAS[form.op].attrs[attr.name].type
     is_list, is_integral = attr_type.is_list, attr_type.name.startswith(("INT", "LONG"))
     if value is None:
-        raise Untranslatable(f"a form without the operand {attr.name}")
+        raise Declined(f"a form without the operand {attr.name}")
     value = unwrapped(value)
-    if (constant := constant_of(value)) is not None:
+    if (constant := value.constant) is not None:
         numbers = [int(number) for number in constant] if is_integral else constant
         attrs[attr.name] = numbers if is_list else numbers[0]
-    elif attr.scalars and (pieces(value) is not None or not attr.tensor):
+    elif attr.scalars and (value.pieces is not None or not attr.tensor):
         scalars = b.scalars(value)
         inputs[attr.scalars] = b.tensors(scalars)
         attrs[attr.name] = [-1 if isinstance(scalar, Value) else scalar for scalar in scalars]
@@ -100,9 +106,8 @@ def _operand_attribute(
         attrs[attr.name] = b.reference(value, is_list)
 
 
-def _one_tensor(b: Builder, value: Value) -> Value:
+def _one_tensor(b: Translator, value: Value) -> Value:
     if value.items is None:
         return b.reshape(value, (-1,)) if len(value.dims) > 1 else value
-    joined = Value(VarType.INT32, (len(value.items),))
-    b.emit("concat", {"X": [b.reshape(item, (1,)) for item in b.tensors(value.items)]}, {"Out": joined}, axis=0)
-    return joined
+    sizes = [b.reshape(item, (1,)) for item in b.tensors(value.items)]
+    return b.make("concat", sizes, out=Value(VarType.INT32, (len(sizes),)), axis=0)

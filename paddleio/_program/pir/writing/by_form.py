@@ -7,6 +7,7 @@ from typing import Any
 
 from ...._dtypes import VarType
 from ...._ir.graph import AttrType, Op, VarRef
+from ...._ir.names import references
 from ...._ir.schemas import SCHEMAS
 from ..form import DTYPE_ATTRIBUTES, Attr, Form, Int64
 from ..forms import FORMS
@@ -41,15 +42,11 @@ def _left_unsaid(form: Form, op: Op) -> Iterator[str]:
     yield from (attr.name for attr in given if op.inputs.get(attr.tensor) and op.inputs.get(attr.scalars))
     for name in schema.attrs.keys() - {attr.name for attr in given}:
         if name in form.shared.values():
-            is_said = not _references(op.attrs[name])
+            is_said = not references(op.attrs[name])
         else:
             is_said = op.attrs.get(name) == form.implied.get(name, schema.attrs[name].default)
         if not is_said:
             yield name
-
-
-def _references(value: Any) -> list[str]:
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, VarRef)]
 
 
 def by_form(w: Writer, op: Op, form: Form, last: Sequence[Value] = (), /, **attrs: Any) -> None:
@@ -100,7 +97,7 @@ def _attribute_operand(w: Writer, op: Op, attr: Attr) -> Value:
         return w.read(names[0])
     if isinstance(value, VarRef):
         return w.read(value)
-    if names := op.inputs.get(attr.scalars) or _references(value):
+    if names := op.inputs.get(attr.scalars) or references(value):
         return _stacked(w, names)
     if attr_type in (AttrType.INTS, AttrType.LONGS):
         return w.ints(value)

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import numpy as np
-
 from ...._dtypes import FLOATS, VarType
 from ...._ir.editor import Editor
 from ...._ir.graph import Op, VarRef
-from ...._ir.names import only
+from ...._ir.names import only, references
 from ...._ir.rewriting import Replacement, Rule, results_of
 from ...._ir.tables import Registering
 from ..form import Promoted
@@ -28,15 +26,14 @@ def is_alike(e: Editor, op: Op) -> bool:
 
 def is_fixed(op: Op, *names: str) -> bool:
     """Whether these attributes are numbers, which no variable overrides."""
-    values = [item for name in names for item in np.ravel(np.array(op.attrs[name], object))]
     slots = [f"{name.title()}Tensor{ending}" for name in names for ending in ("", "List")]
-    return not any(isinstance(item, VarRef) for item in values) and op.inputs.keys().isdisjoint(slots)
+    return not any(references(op.attrs[name]) for name in names) and op.inputs.keys().isdisjoint(slots)
 
 
 _PROMOTING = {form.op for form in FORMS.values() if sum(isinstance(each, Promoted) for each in form.operands) > 1}
 
 
-@alike_if(" ".join((*_PROMOTING, COMPARISONS, "concat stack elementwise_floordiv")))
+@alike_if(" ".join((*_PROMOTING, COMPARISONS, "concat stack")))
 def _has_one_type(e: Editor, op: Op) -> bool:
     """Paddle 2 casts to the type of the first operand, and Paddle 3 to the wider."""
     return len({e.value(name).data_type for slot in ("X", "Y") for name in op.inputs.get(slot, ())}) <= 1

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from ...._dtypes import Array, VarType
 from ...._ir.graph import Op, VarRef
+from ...._ir.literals import listed_elements
 from ..form import Attr
 from ..forms import FORMS, SHAPE
 from .by_form import by_form, operand, result_of
@@ -26,13 +26,11 @@ def feed(w: Writer, name: str) -> None:
 
 @writes("assign_value")
 def _assign_value(w: Writer, op: Op) -> None:
-    w.bind(result_of(op), w.listed(listed_elements(op, VarType(op.attrs["dtype"]))))
+    w.bind(result_of(op), w.listed(_listed(op, VarType(op.attrs["dtype"]))))
 
 
-def listed_elements(op: Op, data_type: VarType) -> Array:
-    """They are in one of several attributes."""
-    elements = [item for name, listed in op.attrs.items() if name.endswith("values") for item in listed]
-    return np.array(elements[: math.prod(op.attrs["shape"])]).astype(data_type.dtype).reshape(op.attrs["shape"])
+def _listed(op: Op, data_type: VarType) -> Array:
+    return np.array(listed_elements(op)).astype(data_type.dtype).reshape(op.attrs["shape"])
 
 
 @writes("fill_constant")
@@ -93,7 +91,7 @@ def _strided_slice(w: Writer, op: Op) -> None:
 @writes("set_value")
 def _set_value(w: Writer, op: Op) -> None:
     data_type = w.data_type(result_of(op))
-    value = operand(w, op, "ValueTensor") if "ValueTensor" in op.inputs else w.listed(listed_elements(op, data_type))
+    value = operand(w, op, "ValueTensor") if "ValueTensor" in op.inputs else w.listed(_listed(op, data_type))
     operands = [operand(w, op, "Input"), w.cast(value, data_type), *_bounds(w, op, "starts", "ends", "steps")]
     attrs = {name: longs(op.attrs[name]) for name in ("axes", "decrease_axes", "none_axes")}
     w.define(result_of(op), "set_value_with_tensor", operands, **attrs)

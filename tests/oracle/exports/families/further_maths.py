@@ -228,3 +228,19 @@ def add_position_encoding():
 @raw("1.8 2.6")
 def add_position_encoding_by_sequence():
     return op("add_position_encoding", X=floats(5, 4, lod=[[0, 2, 5]]), alpha=0.5, beta=2.0)
+
+
+@api("3.3")
+def variances():
+    x, ops = floats(-3, 4, -5), paddle._C_ops
+    choices = [([1], False, True, 1.0), ([0, -1], True, True, 2.0), ([], False, False, 0.0), ([1], False, True, 5.0)]
+    return [function(x, *a) for function in (ops.var, ops.std) for a in choices], ops.variance(x, [2], True)
+
+
+@api("3.3")
+def composites_of_paddle_3():
+    x, ops = floats(-3, 4), paddle._C_ops
+    fills = paddle.masked_fill(x, floats(4) > 0, -2.0), paddle.masked_fill(floats(4), x > 0, floats(-3, 1))
+    product = paddle.baddbmm(floats(2, 3, 2), floats(2, 3, 4), floats(2, 4, 2), 0.5, 2.0)
+    quotients = ops.trunc_divide(x * 9, floats(4)), ops.trunc_divide(integers(-9, 9, 6), integers(2, 4, 6))
+    return fills, product, quotients, ops.swiglu(x, None), ops.swiglu(x, x + 1)

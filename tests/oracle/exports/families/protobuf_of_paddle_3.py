@@ -40,3 +40,10 @@ def backward_slices():
 def levels_from_qmax():
     given = {"Scale": stored([1.5]), "ZeroPoint": stored([0]), "quant_axis": -1, "is_test": True}
     return op("quantize_linear", "Y", X=floats(-2, 8), qmin=-8, qmax=7, **given)
+
+
+@api("3.3", protobuf=True)
+def decimals_and_filling():
+    x = floats(-3, 4) * 40
+    rounded = [op("round", X=x, decimals=decimals) for decimals in (1, -1)]
+    return rounded, op("thresholded_relu", X=x, threshold=0.5, value=-3.0)

@@ -20,6 +20,22 @@ def set_value_in_place():
     return before, between, paddle._C_ops.set_value_(x, [0], [2], [1], [0], [], [], [1], [7.5])
 
 
+def set_backwards():
+    x, choices = floats(-3, 5), [(3, -1, -1), (4, -4, -2), (-1, -9, -1), (3, 0, -1)]
+    outputs = [paddle.static.setitem(x * 2, (slice(None), slice(*bounds)), 7.5) for bounds in choices]
+    return outputs, paddle.static.setitem(x * 2, (slice(None), slice(int64(4), int64(-4), int64(-1))), 7.5)
+
+
+@api("3.3")
+def set_value_backwards():
+    return set_backwards()
+
+
+@api("3.3", protobuf=True)
+def set_value_backwards_as_protobuf():
+    return set_backwards()
+
+
 @raw()
 def slice_():
     x = floats(-3, 4, -5)
