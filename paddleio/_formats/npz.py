@@ -25,7 +25,7 @@ from .._errors import FETCH_AGAIN, FormatError, UnsupportedError, cut_short
 from .._tensor.entry import Entry, StoredEntry
 from .._tensor.index import Index
 from .._tensor.nesting import MAX_VALUES
-from .._tensor.rearranged import PermutedEntry, RecastEntry
+from .._tensor.rearranged import PermutedEntry, byte_swapped
 from .._tensor.stream import write_payload
 from .contents import Contents, WriteOptions
 from .convention import UNKNOWN, Convention
@@ -77,7 +77,7 @@ def read_npz(files: list[Member], zipped: Storage) -> Contents:
             extras[name] = _strings(storage, start, shape, fortran, dtype, name)
             continue
         stored = StoredEntry(code_of(dtype), shape[::-1] if fortran else shape, storage, start)
-        entry = stored if dtype.isnative else RecastEntry(stored, stored.code, swap=True)
+        entry = stored if dtype.isnative else byte_swapped(stored)
         entries[name] = PermutedEntry(entry, tuple(reversed(range(len(shape))))) if fortran and shape else entry
     tail = min(zipped.size, _COMMENT_BYTES)
     convention = Convention.of_remark(bytes(zipped.read(zipped.size - tail, tail))) or UNKNOWN

@@ -6,11 +6,12 @@ import bisect
 import itertools
 import math
 import operator
+from collections.abc import Callable
 
 import numpy as np
 
 from .. import _core
-from .._dtypes import Array, Shape, VarType
+from .._dtypes import WIDTHS, Array, Shape, VarType
 from .batch import Batch
 from .entry import DecodedEntry, Entry
 from .tiles import strides_of, tiles_of_run
@@ -20,19 +21,23 @@ _WORTH_SKIPPING = 16 << 10  # a smaller gap is read through sooner than a new re
 
 
 class RecastEntry(DecodedEntry):
-    """The bits of another entry as another type of the same width, or in the other byte order."""
+    """The bits of another entry as a type of the same width, after `change` has been made to them in place."""
 
-    def __init__(self, source: Entry, code: VarType, *, swap: bool = False) -> None:
+    def __init__(self, source: Entry, code: VarType, change: Callable[[Array], object] = id) -> None:
         super().__init__(code, source.shape)
         self._source = source
-        self._swap = swap
+        self._change = change
 
     def decode(self, target: Array, first: int) -> None:
         batch = Batch()
         self._source.queue(batch, target.view(self._source.code.dtype), first)
         batch.run()
-        if self._swap:
-            target.view(f"u{target.itemsize // (2 if target.dtype.kind == 'c' else 1)}").byteswap(inplace=True)
+        self._change(target)
+
+
+def byte_swapped(entry: Entry) -> Entry:
+    width = WIDTHS[entry.code] // (2 if entry.code.dtype.kind == "c" else 1)
+    return RecastEntry(entry, entry.code, lambda part: part.view(f"u{width}").byteswap(True)) if width > 1 else entry
 
 
 class StridedEntry(Entry):

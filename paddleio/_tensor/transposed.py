@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import tempfile
 
@@ -11,6 +12,7 @@ from .._dtypes import WIDTHS, Array
 from .cast import cast
 from .entry import ArrayEntry, DecodedEntry, Entry, StoredEntry
 from .stream import write_all
+from .tiles import tiles_of_run
 
 
 class TransposedEntry(DecodedEntry):
@@ -53,13 +55,8 @@ class TransposedEntry(DecodedEntry):
             return
         bands = self._bands or self._make_bands()
         self._bands = bands if first + target.size < self.size else None  # a writer that has the end is done
-        length = self.shape[1]
-        while target.size:  # as many whole rows as there are, or else part of one
-            row, column = divmod(first, length)
-            columns = min(length - column, target.size)
-            count = target.size // length * length if columns == length else columns
-            self._fill(bands, target[:count].reshape(-1, columns), row, column)
-            target, first = target[count:], first + count
+        for start, extent, done in tiles_of_run(self.shape, first, target.size):
+            self._fill(bands, target[done : done + math.prod(extent)].reshape(extent), *start)
 
     def _fill(self, bands: Entry, block: Array, row: int, column: int) -> None:
         step, end = self._band_height, column + block.shape[1]

@@ -11,9 +11,9 @@ import numpy as np
 
 from ..._bytes.storage import MemoryStorage
 from ..._core import Dtype, Span
-from ..._dtypes import CODE_BY_NAME, FROM_ML_DTYPES, WIDTHS, Array, Shape, VarType, describe
+from ..._dtypes import CODE_BY_NAME, FROM_ML_DTYPES, Array, Shape, VarType, describe
 from ..._tensor.entry import Entry, StoredEntry
-from ..._tensor.rearranged import PermutedEntry, RecastEntry
+from ..._tensor.rearranged import PermutedEntry, byte_swapped
 from ..._tensor.text_entry import TextEntry
 from .objects import Placeholder, fetched
 
@@ -44,8 +44,7 @@ def tensor_entry(code: VarType, big_endian: bool, shape: Shape, axes: Shape | No
         entry = TextEntry(code, shape, data.storage, data.offset, data.size)
     elif data.size != nbytes or data.kind == "text":
         raise ValueError(f"{describe(code, shape)} needs {nbytes} bytes but has {data.size}")
-    if big_endian and WIDTHS[code] > 1:
-        entry = RecastEntry(entry, code, swap=True)
+    entry = byte_swapped(entry) if big_endian else entry
     return entry if axes is None or len(shape) < 2 else PermutedEntry(entry, axes)
 
 

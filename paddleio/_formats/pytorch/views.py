@@ -10,8 +10,8 @@ import numpy as np
 from ..._bytes.storage import Storage
 from ..._dtypes import WIDTHS, Array, Shape, VarType, describe
 from ..._tensor.batch import Batch
-from ..._tensor.entry import ArrayEntry, DecodedEntry, Entry, StoredEntry
-from ..._tensor.rearranged import RecastEntry, StridedEntry
+from ..._tensor.entry import ArrayEntry, Entry, StoredEntry
+from ..._tensor.rearranged import RecastEntry, StridedEntry, byte_swapped
 
 
 class Place(NamedTuple):
@@ -40,14 +40,16 @@ class View(NamedTuple):
             raise ValueError(f"{describe(code, self.shape)} reaches outside its storage of {place.nbytes} bytes")
         kind = StoredEntry if reach * width == place.nbytes else _PartOfStorage
         entry: Entry = kind(code, self.shape if is_dense else (reach,), place.file, place.offset + self.first * width)
-        if big_endian and width > 1:
-            entry = RecastEntry(entry, code, swap=True)
+        entry = byte_swapped(entry) if big_endian else entry
         if not is_dense:
             strides = tuple(stride if dim > 1 else 0 for dim, stride in zip(self.shape, self.strides, strict=True))
             entry = (_OverlappingEntry if _overlaps(self.shape, strides) else StridedEntry)(entry, self.shape, strides)
+        # PyTorch only marks a tensor as conjugated or negated, and saves the mark.
         if self.conjugate and code.dtype.kind == "c":
-            entry = _MappedEntry(entry, np.conjugate)
-        return _MappedEntry(entry, np.negative) if self.negative and code is not VarType.BOOL else entry
+            entry = RecastEntry(entry, code, lambda part: np.conjugate(part, out=part))
+        if self.negative and code is not VarType.BOOL:
+            entry = RecastEntry(entry, code, lambda part: np.negative(part, out=part))
+        return entry
 
     def is_all_of(self, place: Place) -> bool:
         reach, is_dense = _reach(self.shape, self.strides)
@@ -89,18 +91,3 @@ class _OverlappingEntry(StridedEntry):
 
 class _PartOfStorage(StoredEntry):
     """Other tensors may overlap it, so `load(copy=False)`, which maps the base class alone, copies it."""
-
-
-class _MappedEntry(DecodedEntry):
-    """PyTorch only marks a tensor as conjugated or negated, and saves the mark."""
-
-    def __init__(self, source: Entry, function: np.ufunc) -> None:
-        super().__init__(source.code, source.shape)
-        self._source = source
-        self._function = function
-
-    def decode(self, target: Array, first: int) -> None:
-        batch = Batch()
-        self._source.queue(batch, target, first)
-        batch.run()
-        self._function(target, out=target)
