@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import paddle
 from harness import Report
-from loaders import race_apart
+from loaders import cold, race_apart
 from workloads import weights
 
 
@@ -24,6 +24,7 @@ def large_files(report, path):
     times = race_apart(path, ["load", "paddle.load", "open"])
     report.speedup("load, 1 GiB .pdparams", times["load"], "paddle.load", times["paddle.load"], 2)
     report.speedup("open and list, 1 GiB .pdparams", times["open"], "paddle.load", times["paddle.load"], 50)
+    cold(report, "load it when it is not in the page cache", path)
     paddle.save(state_dict(2), str(path), protocol=2)
     times = race_apart(path, ["load", "paddle.load"], runs=4)
     report.speedup("load, 96 MiB .pdparams of protocol 2", times["load"], "paddle.load", times["paddle.load"])

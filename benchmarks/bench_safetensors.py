@@ -7,10 +7,15 @@ from pathlib import Path
 
 import safetensors.numpy
 from harness import Report
-from loaders import race_apart
-from workloads import evict, weights
+from loaders import cold, race_apart
+from workloads import cache_in_small_pages, evict, weights
 
 import paddleio
+
+
+def race_mappers(report: Report, work: str, path: Path) -> None:
+    times = race_apart(path, ["copy=False", "safetensors.torch"], runs=20)
+    report.speedup(work, times["copy=False"], "safetensors.torch", times["safetensors.torch"], 1.2)
 
 
 def large_file(report: Report, path: Path) -> None:
@@ -19,15 +24,14 @@ def large_file(report: Report, path: Path) -> None:
     report.speedup("load safetensors, 1 GiB", times["load"], "safetensors", times["safetensors"], 1.8)
     report.speedup("the same to PyTorch, touched", times["PyTorch"], "our load to NumPy", times["NumPy"], 0.95)
 
-    # All three map the same pages, so the size of the pieces in which the system has cached them decides the time.
-    mappers = ["copy=False", "safetensors.torch", "a bare mapping"]
-    times = race_apart(path, mappers, runs=20)
-    for rival in mappers[1:]:
-        report.speedup("with copy=False, just after writing", times["copy=False"], rival, times[rival])
+    # Both map the same pages, so the size of the pieces in which the system has cached them decides the time.
+    race_mappers(report, "with copy=False, just after writing", path)
+    cache_in_small_pages(path)
+    race_mappers(report, "the same, cached in small pages", path)
+    cold(report, "load it when it is not in the page cache", path)
     evict(path)
     paddleio.load(path)
-    times = race_apart(path, mappers[:2], runs=20)
-    report.speedup("the same, cached in huge pages", times["copy=False"], mappers[1], times[mappers[1]], 1.2)
+    race_mappers(report, "with copy=False, cached in huge pages", path)
 
 
 def small_tensors(report: Report, path: Path) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from harness import keep_heap, race
+from harness import Report, keep_heap, race
 from workloads import bare_read, evict, open_and_list, unpickled
 
 import paddleio
@@ -79,7 +79,6 @@ LOADERS: dict[str, Callable[[Path], object]] = {
     "safe_open + keys": safe_open_and_list,
     "a bare read": lambda path: bare_read(path, list(sizes_in(path).values())),
     "a read of two halves": read_halves,
-    "a bare mapping": bare_mapping,
 }
 
 
@@ -103,6 +102,11 @@ def race_apart(path: Path, names: Iterable[str], state: State = "cached", runs: 
         os.fsync(file.fileno())
     commands = {name: [sys.executable, __file__, name, path, state, str(runs)] for name in names}
     return {name: float(subprocess.check_output(command)) for name, command in commands.items()}
+
+
+def cold(report: Report, work: str, path: Path) -> None:
+    seconds = race_apart(path, ["load", "a read of two halves"], "cold")
+    report.speedup(work, seconds["load"], "a read of two halves", seconds["a read of two halves"])
 
 
 if __name__ == "__main__":

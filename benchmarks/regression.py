@@ -13,7 +13,18 @@ import ml_dtypes
 import numpy as np
 from bench_starting import guards as starting
 from harness import Report, race
-from workloads import bare_read, evict, open_and_list, plain_write, unpickled, weights, write_nested, write_state_dict
+from loaders import bare_mapping, touched
+from workloads import (
+    bare_read,
+    cache_in_small_pages,
+    evict,
+    open_and_list,
+    plain_write,
+    unpickled,
+    weights,
+    write_nested,
+    write_state_dict,
+)
 
 import paddleio
 
@@ -69,6 +80,12 @@ def large_file(report: Report, path: Path) -> None:
         os.fsync(file.fileno())
     seconds = race({key: contestants[key] for key in ("load", "bare")}, between=lambda: evict(path))
     report.speedup("load, not in the page cache", seconds["load"], "a bare two-thread read", seconds["bare"], 1.2)
+    if paddleio.get_num_threads() > 1:
+        cache_in_small_pages(path)
+        seconds = race({"ours": lambda: touched(contestants["share"]()), "bare": lambda: bare_mapping(path)}, 10)
+        report.speedup(
+            "touch it with copy=False, in small pages", seconds["ours"], "a bare mapping", seconds["bare"], 1.1
+        )
 
 
 def small_tensors(report: Report, path: Path) -> None:

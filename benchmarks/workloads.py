@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import pickle
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -31,6 +32,13 @@ def evict(path: Path) -> None:
     """From the page cache. The file has been synced."""
     with path.open("rb") as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def cache_in_small_pages(path: Path) -> None:
+    """As a download leaves a file. One that is written in large pieces gets huge pages, while there are free ones."""
+    with path.open("rb") as source, open(copy := path.with_suffix(".copy"), "wb", buffering=0) as target:
+        shutil.copyfileobj(source, target, 64 << 10)
+    copy.replace(path)
 
 
 def unpickled(path: Path) -> object:

@@ -121,7 +121,7 @@ cdef class Settler:
         cdef dict items = None
         cdef Py_ssize_t length, count = 0
         if isinstance(source, (set, frozenset)):
-            size.values += len(source)
+            self.add(size, len(source), 0)
             return type(source)([self.key(member) for member in source])
         cdef dict given = source if type(source) is dict else dict(enumerate(source))
         for old_key, item in given.items():
