@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
@@ -11,7 +10,8 @@ import numpy as np
 
 from .._dtypes import Array
 from .._errors import FormatError, UnsupportedError
-from .._tensor.values import DenseTensor, Lod, dense_as_stored
+from .._lite.handles import Handle
+from .._tensor.values import DenseTensor
 from .enums import DataType
 
 
@@ -26,21 +26,17 @@ class Result(np.ndarray[Any, Any]):
         return np.array(self)
 
 
-class Tensor:
+class Tensor(Handle):
     """An input or an output. Get one from a predictor; it follows that predictor's runs."""
 
+    _Error, _READ_ONLY = MisuseError, "is an output; only the handles of get_input_handle can be set"
+
     def __init__(self, name: str, dtype: np.dtype[Any] | None = None, *, is_input: bool) -> None:
-        self._name, self._declared, self._is_input = name, dtype, is_input
-        self._array: Array | None = None
-        self._shape: tuple[int, ...] = (0,)
-        self._lod: Lod = ()
+        super().__init__(name, (0,), is_input=is_input)
+        self._declared = dtype
 
     def _hold(self, array: Array) -> None:
         self._array, self._shape = array, array.shape
-
-    def _require_input(self) -> None:
-        if not self._is_input:
-            raise MisuseError(f"{self._name} is an output; only the handles of get_input_handle can be set")
 
     def _values(self) -> Array:
         """As in Paddle, a smaller shape takes the first of the values."""
@@ -60,13 +56,7 @@ class Tensor:
         if declared is not None and declared != array.dtype and declared.kind == array.dtype.kind == "i":
             converted = array.astype(declared)
             array = converted if np.array_equal(converted, array) else array
-        try:
-            return DenseTensor(array, self._lod) if self._lod else dense_as_stored(array, ())
-        except ValueError as error:
-            raise MisuseError(f"input {self._name}: {error}") from None
-
-    def shape(self) -> list[int]:
-        return list(self._shape)
+        return self._with_lod(array)
 
     def type(self) -> DataType:
         dtype = np.dtype(self._declared or "float32") if self._array is None else self._array.dtype
@@ -74,20 +64,8 @@ class Tensor:
             raise UnsupportedError(f"{self._name} holds {dtype}, which DataType lacks; see copy_to_cpu().dtype")
         return DataType[dtype.name.upper()]
 
-    def lod(self) -> list[list[int]]:
-        return [list(level) for level in self._lod]
-
-    def set_lod(self, lod: Iterable[Iterable[int]]) -> None:
-        """Offsets, which are checked against the shape on running."""
-        self._require_input()
-        self._lod = tuple(tuple(map(operator.index, level)) for level in lod)
-
     def reshape(self, shape: Iterable[int]) -> None:
-        self._require_input()
-        dims = tuple(map(operator.index, shape))
-        if any(dim < 0 for dim in dims):
-            raise MisuseError(f"input {self._name} cannot be reshaped to {list(dims)}; give every size")
-        self._shape = dims
+        self._shape = self._checked_dims(shape, "reshaped")
 
     def copy_from_cpu(self, data: Array) -> None:
         """Copies the values, and takes their shape and dtype."""

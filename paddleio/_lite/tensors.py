@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,8 @@ import numpy as np
 from .._dtypes import Array
 from .._errors import FormatError, UnsupportedError
 from .._program import Variable
-from .._tensor.values import DenseTensor, Lod, dense_as_stored
+from .._tensor.values import DenseTensor
+from .handles import Handle
 from .places import PrecisionType, TargetType
 
 if TYPE_CHECKING:
@@ -31,80 +31,63 @@ _PRECISIONS = {
 }
 
 
-class Tensor:
+def _getter(dtype: str) -> Callable[[Tensor], list[Any]]:
+    return lambda self: self.data(dtype).ravel().tolist()
+
+
+def _setter(dtype: str) -> Callable[..., None]:
+    return lambda self, data, type=TargetType.Host: self._set_flat(data, dtype, type)
+
+
+class Tensor(Handle):
     """An input, an output, a weight or an intermediate. Get one from a predictor; it follows that predictor's runs."""
+
+    _READ_ONLY = "is read-only here; only the tensors of get_input can be set"
 
     def __init__(self, declared: Variable, result: Callable[[], DenseTensor | None] | None = None) -> None:
         """Only an input has no `result`, and only an input can be set."""
-        self._name = declared.name
+        super().__init__(declared.name, declared.shape or (), is_input=result is None)
         self._result = result
-        self._shape = declared.shape or ()
         self._dtype = np.dtype("float32") if declared.dtype is None else declared.dtype
         self._target = TargetType.Host
-        self._array: Array | None = None
-        self._lod: Lod = ()
         self._is_sized = False
         self._is_lent = False  # whether the caller may hold a writable view of `_array`
 
-    def _current(self) -> Array | None:
+    def _refresh(self) -> None:
         if self._result and (value := self._result()):
             self._hold(value.data)
             self._lod = value.lod
-        return self._array
 
     def _hold(self, array: Array) -> None:
         self._array, self._shape, self._dtype = array, array.shape, array.dtype
         self._is_sized, self._is_lent = True, False
 
     def _values(self) -> Array:
-        if (array := self._current()) is None:
+        self._refresh()
+        if self._array is None:
             fix = "call run() first" if self._result else "set it with from_numpy, or with resize and set_float_data"
             raise FormatError(f"{self._name} has no values yet; {fix}")
-        return array
+        return self._array
 
     def _snapshot(self) -> DenseTensor:
         """Values that later changes of this input leave alone."""
-        array = self._values().copy() if self._is_lent else self._values()
-        try:
-            return DenseTensor(array, self._lod) if self._lod else dense_as_stored(array, ())
-        except ValueError as error:
-            raise FormatError(f"input {self._name}: {error}") from None
-
-    def _require_input(self) -> None:
-        if self._result:
-            raise FormatError(f"{self._name} is read-only here; only the tensors of get_input can be set")
+        return self._with_lod(self._values().copy() if self._is_lent else self._values())
 
     def _require_size(self) -> None:
         self._require_input()
         if not self._is_sized and (not self._shape or min(self._shape) < 0):
             raise FormatError(f"input {self._name} has no size yet; call resize first")
 
-    def shape(self) -> list[int]:
-        self._current()
-        return list(self._shape)
-
     def precision(self) -> PrecisionType:
-        self._current()
+        self._refresh()
         return _PRECISIONS.get(self._dtype.name, PrecisionType.Unk)
 
     def target(self) -> TargetType:
         return self._target
 
-    def lod(self) -> list[list[int]]:
-        self._current()
-        return [list(level) for level in self._lod]
-
-    def set_lod(self, lod: Iterable[Iterable[int]]) -> None:
-        """Offsets, which are checked against the shape on running."""
-        self._require_input()
-        self._lod = tuple(tuple(map(operator.index, level)) for level in lod)
-
     def resize(self, shape: Iterable[int]) -> None:
         """The values stay if their number does."""
-        self._require_input()
-        dims = tuple(map(operator.index, shape))
-        if any(dim < 0 for dim in dims):
-            raise FormatError(f"input {self._name} cannot be resized to {list(dims)}; give every size")
+        dims = self._checked_dims(shape, "resized")
         kept = self._array if self._array is not None and self._array.size == math.prod(dims) else None
         self._array, self._shape, self._is_sized = None if kept is None else kept.reshape(dims), dims, True
 
@@ -137,9 +120,6 @@ class Tensor:
         self._is_lent = True
         return self._values().view()
 
-    def _flat(self, dtype: str) -> list[Any]:
-        return list(self.data(dtype).ravel().tolist())
-
     def _set_flat(self, data: ArrayLike, dtype: str, target: TargetType) -> None:
         self._require_size()
         try:
@@ -149,35 +129,11 @@ class Tensor:
             raise FormatError(f"input {self._name} of shape {list(self._shape)} takes {wanted}: {error}") from None
         self.from_numpy(values, target)
 
-    def float_data(self) -> list[float]:
-        return self._flat("float32")
-
-    def int32_data(self) -> list[int]:
-        return self._flat("int32")
-
-    def int64_data(self) -> list[int]:
-        return self._flat("int64")
-
-    def int8_data(self) -> list[int]:
-        return self._flat("int8")
-
-    def uint8_data(self) -> list[int]:
-        return self._flat("uint8")
-
-    def set_float_data(self, data: ArrayLike, type: TargetType = TargetType.Host) -> None:
-        self._set_flat(data, "float32", type)
-
-    def set_int32_data(self, data: ArrayLike, type: TargetType = TargetType.Host) -> None:
-        self._set_flat(data, "int32", type)
-
-    def set_int64_data(self, data: ArrayLike, type: TargetType = TargetType.Host) -> None:
-        self._set_flat(data, "int64", type)
-
-    def set_int8_data(self, data: ArrayLike, type: TargetType = TargetType.Host) -> None:
-        self._set_flat(data, "int8", type)
-
-    def set_uint8_data(self, data: ArrayLike, type: TargetType = TargetType.Host) -> None:
-        self._set_flat(data, "uint8", type)
+    float_data, set_float_data = _getter("float32"), _setter("float32")
+    int32_data, set_int32_data = _getter("int32"), _setter("int32")
+    int64_data, set_int64_data = _getter("int64"), _setter("int64")
+    int8_data, set_int8_data = _getter("int8"), _setter("int8")
+    uint8_data, set_uint8_data = _getter("uint8"), _setter("uint8")
 
     def __repr__(self) -> str:
         return f"<paddleio.lite.Tensor {self._name!r}>"
