@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from ..._bytes.allowance import charge
 from ..._bytes.cursor import Cursor
 from ..._bytes.storage import Storage
-from ..._dtypes import CODE_BY_NUMBER, MAX_AXES, MAX_ELEMENTS, WIDTHS, Shape, VarType, describe
+from ..._dtypes import CODE_BY_NUMBER, MAX_AXES, MAX_ELEMENTS, WIDTHS, VarType, describe
 from ..._errors import FETCH_AGAIN, FormatError, UnsupportedError
 from ..._program.lite.flat_buffer import FlatBuffer, Table
 from ..._program.lite.naive import NaiveCursor
-from ..._program.lite.tables import DENSE_PARAM, ParamField, ParamsField, ParamTensorField
+from ..._program.lite.tables import DENSE_PARAM
 from ..._tensor.entry import Entry, StoredEntry
 
 _WHAT = "the list of parameters"
 Param = tuple[str, Entry]
 
 
-def _entry(storage: Storage, name: str, code: VarType | None, dims: Shape, offset: int, size: int) -> Entry:
+def _entry(storage: Storage, name: str, tensor: Any, offset: int, size: int) -> Entry:
     def damaged(problem: str) -> FormatError:
         return FormatError(f"{problem}, so the file is damaged; {FETCH_AGAIN}", storage.name, name, offset)
 
+    code, dims = CODE_BY_NUMBER.get(tensor["data_type"]), tuple(tensor["dims"])
     code = VarType.UINT64 if code is VarType.SIZE_T else code
     if code is None or code not in WIDTHS:
         raise damaged("its type code is not that of an element type")
@@ -43,9 +45,8 @@ def naive_param(cursor: NaiveCursor) -> Param:
     lod = tuple(tuple(cursor.values("Q")) for _ in range(cursor.count(8)))
     if version := cursor.value("I"):
         raise FormatError(f"expected tensor version 0, found {version}; {FETCH_AGAIN}", cursor.storage.name, name)
-    code, dims = cursor.desc()
-    size = cursor.integer(8, "its header")
-    entry = _entry(cursor.storage, name, code, dims, cursor.position, size)
+    tensor, size = cursor.value("Tensor"), cursor.integer(8, "its header")
+    entry = _entry(cursor.storage, name, tensor, cursor.position, size)
     cursor.skip(size, describe(entry.code, entry.shape))
     entry.lod = lod
     return name, entry
@@ -59,19 +60,18 @@ def _meta0(storage: Storage, start: int) -> Iterator[Param]:
 
 
 def _flat_param(param: Table, storage: Storage, start: int) -> Param:
-    name, tensor = param.string(ParamField.NAME), param.table(ParamField.TENSOR)
-    if param.scalar(ParamField.TENSOR_TAG, "B") != DENSE_PARAM or not tensor:
+    name, tensor = param["name"], param["tensor"]
+    if param["tag"] != DENSE_PARAM or not tensor:
         raise FormatError(f"this parameter holds no tensor; {FETCH_AGAIN}", storage.name, name, start)
-    code = CODE_BY_NUMBER.get(tensor.scalar(ParamTensorField.DATA_TYPE, "i"))
-    position, size = tensor.span(ParamTensorField.DATA)
-    return name, _entry(storage, name, code, tensor.scalars(ParamTensorField.DIMS, "q"), start + position, size)
+    position, size = tensor.span("data")
+    return name, _entry(storage, name, tensor, start + position, size)
 
 
 def _meta1(storage: Storage, start: int) -> Iterator[Param]:
     size = storage.size - start
     buffer = FlatBuffer(storage, start, size, _WHAT, open_ended=True)
     buffer.require(0, size + -size % 4)  # or a file that lost only its padding would pass
-    for param in buffer.root().tables(ParamsField.PARAMS):
+    for param in buffer.root("Params")["params"]:
         yield _flat_param(param, storage, start)
 
 
@@ -95,7 +95,7 @@ def _meta2(storage: Storage, start: int) -> Iterator[Param]:
             raise FormatError(problem, storage.name, offset=position)
         cursor.require(4 + total, what)
         first, position = position + 4 + skip, position + 4 + total
-        yield _flat_param(FlatBuffer(storage, first, total - skip, what).root(), storage, first)
+        yield _flat_param(FlatBuffer(storage, first, total - skip, what).root("Param"), storage, first)
     if position < storage.size:
         problem = f"{storage.size - position} bytes follow the last of {count:,} parameters; {FETCH_AGAIN}"
         raise FormatError(problem, storage.name, offset=position)

@@ -7,11 +7,11 @@ from typing import Any
 
 from ..._bytes.storage import Storage
 from ..._errors import FETCH_AGAIN, FormatError, cut_short
+from .tables import SCALARS, TABLES
 
 # Tables may share their parts, so a small buffer can describe an endless tree. Without sharing, no byte is read twice.
 MAX_EXPANSION = 4
 _WINDOW = 4096
-_SCALARS = {code: struct.Struct("<" + code) for code in "?BHiIqfd"}
 
 
 class FlatBuffer:
@@ -58,12 +58,12 @@ class FlatBuffer:
         return at
 
     def scalar(self, position: int, code: str) -> Any:
-        layout = _SCALARS[code]
+        layout = SCALARS[code]
         at = self._reach(position, layout.size)
         return layout.unpack_from(self._window, at)[0]
 
     def scalars(self, position: int, count: int, code: str) -> tuple[Any, ...]:
-        size = count * _SCALARS[code].size
+        size = count * SCALARS[code].size
         at = self._reach(position, size)
         self.spend(size, position)
         return struct.unpack_from(f"<{count}{code}", self._window, at)
@@ -76,7 +76,7 @@ class FlatBuffer:
             raise self.damaged("a string has no end", position)
         return self._window[at : at + size].decode(errors="surrogateescape")
 
-    def table(self, position: int) -> Table:
+    def table(self, position: int, name: str) -> Table:
         self.spend(4, position)
         vtable = position - self.scalar(position, "i")
         fields = self._vtables.get(vtable)
@@ -85,66 +85,51 @@ class FlatBuffer:
             if size < 4 or size % 2:
                 raise self.damaged(f"a table's list of fields claims {size} bytes", vtable)
             fields = self._vtables[vtable] = self.scalars(vtable + 4, size // 2 - 2, "H")
-        return Table(self, position, fields)
+        return Table(self, position, fields, name)
 
-    def root(self) -> Table:
-        return self.table(self.scalar(0, "I"))
+    def root(self, name: str) -> Table:
+        return self.table(self.scalar(0, "I"), name)
 
 
 class Table:
-    """A field that is absent reads as zero or empty."""
+    """Gives a field by its name. One that is absent reads as zero or empty."""
 
-    __slots__ = ("_buffer", "_fields", "_position")
+    __slots__ = ("_buffer", "_fields", "_offsets", "_position")
 
-    def __init__(self, buffer: FlatBuffer, position: int, fields: tuple[int, ...]) -> None:
-        self._buffer = buffer
-        self._position = position
-        self._fields = fields
-
-    def _field(self, slot: int) -> int:
-        return self._position + self._fields[slot] if slot < len(self._fields) and self._fields[slot] else 0
-
-    def _target(self, slot: int) -> int:
-        position = self._field(slot)
-        return position and position + int(self._buffer.scalar(position, "I"))
-
-    def scalar(self, slot: int, code: str) -> Any:
-        position = self._field(slot)
-        return self._buffer.scalar(position, code) if position else _SCALARS[code].unpack_from(bytes(8))[0]
-
-    def string(self, slot: int) -> str:
-        position = self._target(slot)
-        return self._buffer.string(position) if position else ""
-
-    def table(self, slot: int) -> Table:
-        position = self._target(slot)
-        return self._buffer.table(position) if position else Table(self._buffer, 0, ())
+    def __init__(self, buffer: FlatBuffer, position: int, offsets: tuple[int, ...], name: str) -> None:
+        self._buffer, self._position, self._offsets, self._fields = buffer, position, offsets, TABLES[name]
 
     def __bool__(self) -> bool:
         return bool(self._position)
 
-    def _vector(self, slot: int) -> tuple[int, int]:
-        position = self._target(slot)
-        return (position + 4, self._buffer.scalar(position, "I")) if position else (0, 0)
+    def _place(self, slot: int) -> int:
+        return self._position + self._offsets[slot] if slot < len(self._offsets) and self._offsets[slot] else 0
 
-    def span(self, slot: int) -> tuple[int, int]:
+    def _vector(self, place: int) -> tuple[int, int]:
+        start = place and place + self._buffer.scalar(place, "I")
+        return (start + 4, self._buffer.scalar(start, "I")) if place else (0, 0)
+
+    def _object(self, position: int, kind: str) -> str | Table:
+        return self._buffer.string(position) if kind == "s" else self._buffer.table(position, kind)
+
+    def __getitem__(self, name: str) -> Any:
+        slot, kind, is_list = self._fields[name]
+        place, buffer = self._place(slot), self._buffer
+        if is_list:
+            start, count = self._vector(place)
+            numbers = buffer.scalars(start, count, kind if kind in SCALARS else "I") if count else ()
+            if kind in SCALARS:
+                return list(numbers)
+            return [self._object(start + 4 * at + offset, kind) for at, offset in enumerate(numbers)]
+        if kind in SCALARS:
+            return buffer.scalar(place, kind) if place else SCALARS[kind].unpack_from(bytes(8))[0]
+        if place:
+            return self._object(place + buffer.scalar(place, "I"), kind)
+        return "" if kind == "s" else Table(buffer, 0, (), kind)
+
+    def span(self, name: str) -> tuple[int, int]:
         """Where a vector of bytes lies in the buffer, and its length. It is not read."""
-        position, size = self._vector(slot)
+        position, size = self._vector(self._place(self._fields[name].slot))
         self._buffer.require(position, size)
         self._buffer.spend(size, position)
         return position, size
-
-    def scalars(self, slot: int, code: str) -> tuple[Any, ...]:
-        position, count = self._vector(slot)
-        return self._buffer.scalars(position, count, code) if count else ()
-
-    def _targets(self, slot: int) -> list[int]:
-        position, count = self._vector(slot)
-        offsets = self._buffer.scalars(position, count, "I") if count else ()
-        return [position + 4 * number + offset for number, offset in enumerate(offsets)]
-
-    def strings(self, slot: int) -> list[str]:
-        return list(map(self._buffer.string, self._targets(slot)))
-
-    def tables(self, slot: int) -> list[Table]:
-        return list(map(self._buffer.table, self._targets(slot)))

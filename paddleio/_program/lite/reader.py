@@ -8,14 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Container
 from dataclasses import replace
+from typing import Any
 
 from ..._bytes.storage import MemoryStorage
 from ..._dtypes import VarType
 from ..._errors import FETCH_AGAIN, FormatError, TruncatedError
 from ..._ir.graph import MAX_BLOCK_DEPTH, AttrType, Block, Graph, Op, Var
 from ..declarations import ProgramFile, Variable
-from . import flat, naive
-from .tables import ASSERT_RESULT, FILE_HEADER, GENERAL_CONV_DILATIONS
+from . import naive
+from .blocks import block_of
+from .flat_buffer import FlatBuffer
+from .tables import ASSERT_RESULT, FILE_HEADER, GENERAL_CONV_DILATIONS, STRETCH_MARK
 
 _PORTS = ("feed", "fetch")
 
@@ -23,20 +26,25 @@ _PORTS = ("feed", "fetch")
 def read_blocks(data: bytes, name: str, op_types: Container[str] | None = None) -> tuple[list[Block], int]:
     """The blocks, with sub-blocks still as numbers, and Paddle's version. Only `op_types` are read, if given."""
     storage = MemoryStorage(data, name)
-    if not any(data[2:8]):  # a count of blocks, where a header has the optimiser's version
-        blocks, version = naive.read_blocks(storage, 0, op_types)
-    else:
-        try:
-            blocks, version = (flat if data[0] else naive).read_blocks(storage, FILE_HEADER.size, op_types)
-        except TruncatedError as error:  # the header gave the program's size, and the file has that much
-            raise FormatError(f"the program is damaged: it runs past its end; {FETCH_AGAIN}", name) from error
+    start = FILE_HEADER.size if any(data[2:8]) else 0  # a count of blocks, where a header has the optimiser's version
+    try:
+        if start and data[0]:
+            program: Any = FlatBuffer(storage, start, len(data) - start, "the program").preload().root("Program")
+        else:
+            program = naive.read_program(storage, start)
+    except TruncatedError as error:
+        if not start:
+            raise
+        # The header gave the program's size, and the file has that much.
+        raise FormatError(f"the program is damaged: it runs past its end; {FETCH_AGAIN}", name) from error
+    blocks = [block_of(table, op_types, name) for table in program["blocks"]]
     if not blocks:
         raise FormatError(f"the program is damaged: it has no blocks; {FETCH_AGAIN}", name)
     for op in blocks[0].ops:
         if op.type in _PORTS:
             op.attr_types.setdefault("col", AttrType.INT)
             op.attrs.setdefault("col", 0)
-    return blocks, version
+    return blocks, program["version"]["number"]
 
 
 def read_declarations(data: bytes, name: str, writer: str | None) -> ProgramFile:
@@ -79,6 +87,9 @@ def read_graph(file: ProgramFile) -> Graph:
         for op in block.ops:
             if op.type.endswith("conv2d") and op.attrs.get("dilations") == GENERAL_CONV_DILATIONS:
                 op.attrs["dilations"] = [1, 1]
+            if op.type == "elementwise_div" and STRETCH_MARK in op.attrs:
+                del op.attrs[STRETCH_MARK], op.attr_types[STRETCH_MARK]
+                op.inputs["X"] = op.inputs.get("Y", [])
         _restore_asserts(block)
         return block
 

@@ -1,105 +1,47 @@
-"""The layout of Paddle-Lite's files: the header, and the slot of each field in the FlatBuffers tables."""
+"""The layout of Paddle-Lite's files: the header, and the tables that both of its encodings hold."""
 
 import struct
-from enum import IntEnum
-
-from ..._ir.graph import AttrType
+from typing import NamedTuple
 
 FILE_HEADER = struct.Struct("<H16sQ")  # meta version, optimiser version, size of the program
 # No dilation, spelt so that Lite takes its general convolution. Only its choice of a kernel reads the third number.
 GENERAL_CONV_DILATIONS = [1, 1, 2]
+STRETCH_MARK = "stretches_boxes"  # an attribute of the quotient that mends Lite's `yolo_box`; anywhere else it is 1
 ASSERT_RESULT = "asserted@"  # starts the name of the look-up that stands for an assert
-DENSE_PARAM = 1  # the only value of ParamField.TENSOR_TAG
+SCALARS = {code: struct.Struct("<" + code) for code in "?bBHiIqQfd"}
+DENSE_PARAM = 1  # the only `tag` of a Param
 
-
-class ProgramField(IntEnum):
-    BLOCKS = 0
-    VERSION = 1
-
-
-class VersionField(IntEnum):
-    NUMBER = 0
-
-
-class BlockField(IntEnum):
-    INDEX = 0
-    PARENT = 1
-    VARS = 2
-    OPS = 3
-    FORWARD_BLOCK = 4  # defaults to -1; every other field to 0
-
-
-class VarField(IntEnum):
-    NAME = 0
-    TYPE = 1
-    PERSISTABLE = 2
-
-
-class VarTypeField(IntEnum):
-    KIND = 0
-    SELECTED_ROWS = 1
-    DENSE_TENSOR = 2
-    TENSOR_ARRAY = 3
-
-
-class LodDescField(IntEnum):
-    TENSOR = 0
-    LOD_LEVEL = 1
-
-
-class TensorDescField(IntEnum):
-    DATA_TYPE = 0
-    DIMS = 1
-
-
-class OpField(IntEnum):
-    TYPE = 0
-    INPUTS = 1
-    OUTPUTS = 2
-    ATTRS = 3
-    IS_TARGET = 4
-
-
-class SlotField(IntEnum):
-    PARAMETER = 0
-    ARGUMENTS = 1
-
-
-class AttrField(IntEnum):
-    NAME = 0
-    TYPE = 1
-
-
-class ParamsField(IntEnum):
-    PARAMS = 0
-
-
-class ParamField(IntEnum):
-    NAME = 1
-    TENSOR_TAG = 2
-    TENSOR = 3
-
-
-class ParamTensorField(IntEnum):
-    DIMS = 2
-    DATA_TYPE = 3
-    DATA = 4
-
-
-# Per attribute type: the slot of its value, the `struct` code of one item ("s" for a string), and whether it is a list.
-ATTR_VALUES = {
-    AttrType.INT: (2, "i", False),
-    AttrType.FLOAT: (3, "f", False),
-    AttrType.STRING: (4, "s", False),
-    AttrType.INTS: (5, "i", True),
-    AttrType.FLOATS: (6, "f", True),
-    AttrType.STRINGS: (7, "s", True),
-    AttrType.BOOLEAN: (8, "?", False),
-    AttrType.BOOLEANS: (9, "?", True),
-    AttrType.BLOCK: (10, "i", False),
-    AttrType.LONG: (11, "q", False),
-    AttrType.BLOCKS: (12, "i", True),
-    AttrType.LONGS: (13, "q", True),
-    AttrType.FLOAT64: (14, "d", False),  # these two came with Lite 2.13
-    AttrType.FLOAT64S: (15, "d", True),
+# The fields of each table, slot by slot. A type is a table, `s` for a string or a code of `struct`; [type] is a list.
+_FIELDS = {
+    "Program": "blocks:[Block] version:Version",
+    "Version": "number:q",
+    "Block": "index:i parent:i vars:[Var] ops:[Op] forward_block:i",
+    "Var": "name:s type:VarType persistable:?",
+    "VarType": "kind:i SELECTED_ROWS:Tensor DENSE_TENSOR:Lod DENSE_TENSOR_ARRAY:Lod reader:Reader tuple:Tuple",
+    "Lod": "tensor:Tensor lod_level:i",
+    "Tensor": "data_type:i dims:[q]",
+    "Reader": "tensors:[Lod]",
+    "Tuple": "types:[i]",
+    "Op": "type:s inputs:[Slot] outputs:[Slot] attrs:[Attr] is_target:?",
+    "Slot": "parameter:s arguments:[s]",
+    # A value lies under the name of its AttrType. The last two came with Lite 2.13.
+    "Attr": """name:s type:i INT:i FLOAT:f STRING:s INTS:[i] FLOATS:[f] STRINGS:[s] BOOLEAN:? BOOLEANS:[?]
+        BLOCK:i LONG:q BLOCKS:[i] LONGS:[q] FLOAT64:d FLOAT64S:[d]""",
+    "Params": "params:[Param]",
+    "Param": "version:Unread name:s tag:B tensor:ParamTensor",
+    "ParamTensor": "lod_level:i lod:[q] dims:[q] data_type:i data:[b]",
 }
+
+
+class Field(NamedTuple):
+    slot: int
+    type: str
+    is_list: bool
+
+
+def _fields(text: str) -> dict[str, Field]:
+    pairs = (field.split(":") for field in text.split())
+    return {name: Field(slot, kind.strip("[]"), "[" in kind) for slot, (name, kind) in enumerate(pairs)}
+
+
+TABLES = {name: _fields(text) for name, text in _FIELDS.items()}

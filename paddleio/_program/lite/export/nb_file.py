@@ -14,7 +14,7 @@ from ...._errors import UnsupportedError
 from ...._ir.graph import AttrType, Block, Graph, Op, Var, attr_type_of
 from ...._tensor.entry import Entry
 from ...._tensor.stream import write_payload
-from .. import tables as fields
+from ..tables import DENSE_PARAM, FILE_HEADER, SCALARS, TABLES
 
 _META_VERSION = 2
 _ALIGNMENT = 64
@@ -24,132 +24,95 @@ _PARAMS_HEADER = struct.Struct("<HHHHI")  # version, reserved bytes, size of the
 _SCALAR_SLOTS = {"i": "Int32", "q": "Int64", "f": "Float32", "?": "Bool", "B": "Uint8"}
 
 
-class _Builder:
+def _is_long(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) > _MOST_SHARED
+
+
+class _Encoder:
+    """A table is given as a dict, whose objects are built in its order."""
+
     def __init__(self) -> None:
         self._builder = flatbuffers.Builder()
-        self.shared: dict[Any, int] = {}  # small tables that recur, which a FlatBuffer need hold only once
+        self._shared: dict[str, int] = {}  # small tables that recur, which a FlatBuffer need hold only once
 
-    def string(self, text: str) -> int:
-        return int(self._builder.CreateString(text, errors="surrogateescape"))
+    def _object(self, kind: str, value: Any, is_list: bool = False) -> Any:
+        if is_list:
+            return self._vector(kind, value)
+        if kind == "s":
+            return self._builder.CreateString(value, errors="surrogateescape")
+        if kind != "VarType" and (kind != "Attr" or any(map(_is_long, value.values()))):
+            return self._table(kind, value)
+        if (key := repr(value)) not in self._shared:
+            self._shared[key] = self._table(kind, value)
+        return self._shared[key]
 
-    def numbers(self, values: Sequence[Any], code: str) -> int:
-        return int(self._builder.CreateNumpyVector(np.array(values, f"<{code}")))
-
-    def vector(self, offsets: Sequence[int]) -> int:
+    def _vector(self, kind: str, items: Sequence[Any]) -> Any:
+        if kind in SCALARS:
+            return self._builder.CreateNumpyVector(np.array(items, f"<{kind}"))
+        offsets = [self._object(kind, item) for item in items]
         self._builder.StartVector(4, len(offsets), 4)
         for offset in reversed(offsets):
             self._builder.PrependUOffsetTRelative(offset)
-        return int(self._builder.EndVector())
+        return self._builder.EndVector()
 
-    def strings(self, texts: Sequence[str]) -> int:
-        return self.vector([self.string(text) for text in texts])
-
-    def table(self, values: Mapping[Any, int | tuple[str, Any]]) -> int:
-        """A value is the offset of an object, or a `struct` code and a number."""
-        self._builder.StartObject(max(values) + 1)
-        for slot, value in values.items():
-            if isinstance(value, tuple):
-                getattr(self._builder, f"Prepend{_SCALAR_SLOTS[value[0]]}Slot")(slot, value[1], None)
+    def _table(self, table: str, values: dict[str, Any]) -> Any:
+        slots = {}
+        for name, value in values.items():
+            slot, kind, is_list = TABLES[table][name]
+            if kind in _SCALAR_SLOTS and not is_list:
+                slots[slot] = _SCALAR_SLOTS[kind], value
             else:
-                self._builder.PrependUOffsetTRelativeSlot(slot, value, 0)
-        return int(self._builder.EndObject())
+                slots[slot] = "UOffsetTRelative", self._object(kind, value, is_list)
+        self._builder.StartObject(max(slots) + 1)
+        for slot, (method, number) in slots.items():
+            getattr(self._builder, f"Prepend{method}Slot")(slot, number, None)
+        return self._builder.EndObject()
 
-    def finish(self, root: int) -> bytes:
-        self._builder.Finish(root)
+    def encoded(self, table: str, values: dict[str, Any]) -> bytes:
+        self._builder.Finish(self._table(table, values))
         return bytes(self._builder.Output())
 
 
-def _var(b: _Builder, var: Var) -> int:
-    if (key := (var.data_type, var.shape, var.lod_level, var.kind)) not in b.shared:
-        b.shared[key] = _var_type(b, var)
-    field = fields.VarField
-    return b.table(
-        {field.NAME: b.string(var.name), field.TYPE: b.shared[key], field.PERSISTABLE: ("?", var.persistable)}
-    )
-
-
-def _var_type(b: _Builder, var: Var) -> int:
+def _var(var: Var) -> dict[str, Any]:
     """Lite crashes on a tensor that has no description."""
-    code = VarType.FP32 if var.data_type is None else var.data_type
-    dims = b.numbers(var.shape or (), "q")
-    tensor = b.table({fields.TensorDescField.DATA_TYPE: ("i", code), fields.TensorDescField.DIMS: dims})
-    desc = b.table({fields.LodDescField.TENSOR: tensor, fields.LodDescField.LOD_LEVEL: ("i", var.lod_level)})
-    slots: dict[int, Any] = {fields.VarTypeField.KIND: ("i", var.kind), fields.VarTypeField.DENSE_TENSOR: desc}
+    tensor = {"data_type": int(VarType.FP32 if var.data_type is None else var.data_type), "dims": var.shape or ()}
+    var_type = {"kind": int(var.kind), "DENSE_TENSOR": {"tensor": tensor, "lod_level": var.lod_level}}
     if var.kind is VarType.DENSE_TENSOR_ARRAY:
-        slots[fields.VarTypeField.TENSOR_ARRAY] = desc
-    return b.table(slots)
+        var_type["DENSE_TENSOR_ARRAY"] = var_type["DENSE_TENSOR"]
+    return {"name": var.name, "type": var_type, "persistable": var.persistable}
 
 
-def _slots(b: _Builder, slots: Mapping[str, list[str]]) -> int:
-    field = fields.SlotField
-    return b.vector(
-        [b.table({field.PARAMETER: b.string(slot), field.ARGUMENTS: b.strings(slots[slot])}) for slot in sorted(slots)]
-    )
-
-
-def _attr(b: _Builder, name: str, attr_type: AttrType, value: Any) -> int:
-    if attr_type.is_list and len(value) > _MOST_SHARED:
-        return _new_attr(b, name, attr_type, value)
-    if (key := (name, attr_type, repr(value))) not in b.shared:
-        b.shared[key] = _new_attr(b, name, attr_type, value)
-    return b.shared[key]
-
-
-def _new_attr(b: _Builder, name: str, attr_type: AttrType, value: Any) -> int:
-    slot, code, is_list = fields.ATTR_VALUES[attr_type]
-    if code == "s":
-        stored: Any = b.strings(value) if is_list else b.string(value)
-    else:
-        stored = b.numbers(value, code) if is_list else (code, value)
-    return b.table({fields.AttrField.NAME: b.string(name), fields.AttrField.TYPE: ("i", attr_type), slot: stored})
-
-
-def _op(b: _Builder, op: Op, numbers: Mapping[Block, int]) -> int:
+def _op(op: Op, numbers: Mapping[Block, int]) -> dict[str, Any]:
     """Lite finds attributes and slots by binary search, and reads the number of a block as a plain integer."""
-    attrs = [
-        _attr(
-            b,
-            name,
-            *(
-                (AttrType.INT, numbers[value])
-                if isinstance(value, Block)
-                else (op.attr_types.get(name, attr_type_of(value)), value)
-            ),
-        )
-        for name, value in sorted(op.attrs.items())
-    ]
-    field = fields.OpField
-    sides = {field.INPUTS: _slots(b, op.inputs), field.OUTPUTS: _slots(b, op.outputs)}
-    return b.table({field.TYPE: b.string(op.type), **sides, field.ATTRS: b.vector(attrs)})
+
+    def attr(name: str, value: Any) -> dict[str, Any]:
+        if isinstance(value, Block):
+            return {"name": name, "type": AttrType.INT, "INT": numbers[value]}
+        attr_type = op.attr_types[name] if name in op.attr_types else attr_type_of(value)
+        return {"name": name, "type": int(attr_type), attr_type.name: value}
+
+    def slots(side: Mapping[str, list[str]]) -> list[dict[str, Any]]:
+        return [{"parameter": slot, "arguments": side[slot]} for slot in sorted(side)]
+
+    attrs = [attr(name, op.attrs[name]) for name in sorted(op.attrs)]
+    return {"type": op.type, "inputs": slots(op.inputs), "outputs": slots(op.outputs), "attrs": attrs}
 
 
 def _program(graph: Graph) -> bytes:
-    b, field = _Builder(), fields.BlockField
     numbers = {block: number for number, block in enumerate(graph.blocks())}
     parents = {inner: number for block, number in numbers.items() for op in block.ops for inner in op.blocks}
-    blocks = [
-        b.table(
-            {
-                field.INDEX: ("i", number),
-                field.PARENT: ("i", parents.get(block, -1)),
-                field.VARS: b.vector([_var(b, var) for var in block.vars.values()]),
-                field.OPS: b.vector([_op(b, op, numbers) for op in block.ops]),
-            }
-        )
-        for block, number in numbers.items()
-    ]
-    version = b.table({fields.VersionField.NUMBER: ("q", graph.version)})
-    return b.finish(b.table({fields.ProgramField.BLOCKS: b.vector(blocks), fields.ProgramField.VERSION: version}))
+    blocks = []
+    for block, number in numbers.items():
+        variables, ops = list(map(_var, block.vars.values())), [_op(op, numbers) for op in block.ops]
+        blocks.append({"index": number, "parent": parents.get(block, -1), "vars": variables, "ops": ops})
+    return _Encoder().encoded("Program", {"blocks": blocks, "version": {"number": graph.version}})
 
 
 def _param_head(name: str, entry: Entry) -> bytes:
     """A parameter up to its values. They are built first and empty, which puts their length at the very end."""
-    b, field = _Builder(), fields.ParamTensorField
-    data, dims = b.numbers((), "b"), b.numbers(entry.shape or (1,), "q")
-    tensor = b.table({field.DIMS: dims, field.DATA_TYPE: ("i", entry.code), field.DATA: data})
-    tag = {fields.ParamField.TENSOR_TAG: ("B", fields.DENSE_PARAM)}
-    param = b.table({fields.ParamField.NAME: b.string(name), **tag, fields.ParamField.TENSOR: tensor})
-    return b.finish(param)[:-4] + struct.pack("<I", entry.nbytes)
+    tensor = {"data": (), "dims": entry.shape or (1,), "data_type": entry.code}
+    param = _Encoder().encoded("Param", {"tensor": tensor, "name": name, "tag": DENSE_PARAM})
+    return param[:-4] + struct.pack("<I", entry.nbytes)
 
 
 def write_nb(file: BinaryIO, graph: Graph, release: str) -> None:
@@ -161,7 +124,7 @@ def write_nb(file: BinaryIO, graph: Graph, release: str) -> None:
             raise UnsupportedError("a weight of a .nb file must be smaller than 2 GiB", graph.name, name)
     program = _program(graph)
     largest = max((entry.nbytes for entry in graph.weights.values()), default=0)
-    position = file.write(fields.FILE_HEADER.pack(_META_VERSION, f"v{release}".encode(), len(program)) + program)
+    position = file.write(FILE_HEADER.pack(_META_VERSION, f"v{release}".encode(), len(program)) + program)
     position += file.write(_PARAMS_HEADER.pack(0, 0, 6, len(graph.weights), largest))
     for name, entry in sorted(graph.weights.items()):
         head = _param_head(name, entry)
