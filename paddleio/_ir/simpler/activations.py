@@ -6,7 +6,19 @@ import math
 
 from ..primitives.shorthands import TensorOps
 from ..primitives.value import Node, Value
-from .rules import simplifies
+from .rules import formulas, simplifies
+
+formulas(
+    Celu=lambda g, x, alpha=1.0: g.Add(g.Relu(x), g.Min(g.Mul(g.Sub(g.Exp(g.Div(x, alpha)), 1), alpha), 0)),
+    Elu=lambda g, x, alpha=1.0: g.Add(g.Relu(x), g.Mul(g.Sub(g.Exp(g.Min(x, 0)), 1), alpha)),
+    HardSigmoid=lambda g, x, alpha, beta: g.Clip(g.Add(g.Mul(x, alpha), beta), 0, 1),
+    HardSwish=lambda g, x: g.Div(g.Mul(x, g.Clip(g.Add(x, 3), 0, 6)), 6),  # in the form that OpenVINO fuses again
+    Mish=lambda g, x: g.Mul(x, g.Tanh(g.Softplus(x))),
+    Selu=lambda g, x, alpha, gamma: g.Mul(g.Elu(x, alpha=alpha), gamma),
+    Softplus=lambda g, x: g.Add(g.Relu(x), g.Log(g.Add(g.Exp(g.Neg(g.Abs(x))), 1))),
+    Softsign=lambda g, x: g.Div(x, g.Add(g.Abs(x), 1)),
+    ThresholdedRelu=lambda g, x, alpha: g.Where(g.Greater(x, alpha), x, 0),
+)
 
 
 @simplifies("Gelu")
@@ -18,54 +30,9 @@ def gelu(g: TensorOps, x: Value, *, node: Node) -> Value:
     return g.Mul(g.Mul(x, g.Add(curve, 1.0)), 0.5)
 
 
-@simplifies("Mish")
-def mish(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Mul(x, g.Tanh(g.Softplus(x)))
-
-
-@simplifies("HardSwish")
-def hard_swish(g: TensorOps, x: Value, *, node: Node) -> Value:
-    """In the form that OpenVINO fuses again."""
-    return g.Div(g.Mul(x, g.Clip(g.Add(x, 3), 0, 6)), 6)
-
-
-@simplifies("HardSigmoid")
-def hard_sigmoid(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Clip(g.Add(g.Mul(x, node.attrs["alpha"]), node.attrs["beta"]), 0, 1)
-
-
-@simplifies("Celu")
-def celu(g: TensorOps, x: Value, *, node: Node) -> Value:
-    alpha = node.attrs.get("alpha", 1.0)
-    return g.Add(g.Relu(x), g.Min(g.Mul(g.Sub(g.Exp(g.Div(x, alpha)), 1), alpha), 0))
-
-
-@simplifies("Elu Selu")
-def elu(g: TensorOps, x: Value, *, node: Node) -> Value:
-    alpha = node.attrs.get("alpha", 1.0)
-    if node.type == "Selu":
-        return g.Mul(g.Elu(x, alpha=alpha), node.attrs["gamma"])
-    return g.Add(g.Relu(x), g.Mul(g.Sub(g.Exp(g.Min(x, 0)), 1), alpha))
-
-
 @simplifies("LeakyRelu PRelu")
 def leaky(g: TensorOps, x: Value, slopes: Value | None = None, *, node: Node) -> Value:
     return g.Sub(g.Relu(x), g.Mul(g.Relu(g.Neg(x)), slopes or node.attrs["alpha"]))
-
-
-@simplifies("ThresholdedRelu")
-def thresholded(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Where(g.Greater(x, node.attrs["alpha"]), x, 0)
-
-
-@simplifies("Softplus")
-def softplus(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Add(g.Relu(x), g.Log(g.Add(g.Exp(g.Neg(g.Abs(x))), 1)))
-
-
-@simplifies("Softsign")
-def softsign(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Div(x, g.Add(g.Abs(x), 1))
 
 
 @simplifies("LogSoftmax")

@@ -9,30 +9,32 @@ import numpy as np
 
 from ..primitives.shorthands import TensorOps
 from ..primitives.value import INT32, Node, Value
-from .rules import simplifies
+from .rules import formulas, simplifies
 
 _MOST_FACTORS = 9  # as many as a shape has
 
-
-@simplifies("Neg")
-def negative(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Mul(x, -1)
+formulas(
+    Neg=lambda g, x: g.Mul(x, -1),
+    Sign=lambda g, x: g.Sub(g.cast(g.Greater(x, 0), x.dtype), g.cast(g.Less(x, 0), x.dtype)),
+    Sum=lambda g, *xs: functools.reduce(g.Add, xs),
+    Equal=lambda g, a, b: g.And(g.LessOrEqual(a, b), g.GreaterOrEqual(a, b)),
+    Greater=lambda g, a, b: g.Less(b, a),
+    GreaterOrEqual=lambda g, a, b: g.LessOrEqual(b, a),
+    IsNaN=lambda g, x: g.Not(g.GreaterOrEqual(g.Abs(x), 0)),
+    IsInf=lambda g, x: g.GreaterOrEqual(g.Abs(x), math.inf),
+    Xor=lambda g, a, b: g.Not(g.Equal(g.cast(a, INT32), g.cast(b, INT32))),
+    ArgMin=lambda g, x, **axis: g.ArgMax(_in_opposite_order(g, x), **axis),
+    ReduceMin=lambda g, x, **axes: _in_opposite_order(g, g.ReduceMax(_in_opposite_order(g, x), **axes)),
+    ReduceL1=lambda g, x, **axes: g.ReduceSum(g.Abs(x), **axes),
+    ReduceL2=lambda g, x, **axes: g.Sqrt(g.ReduceSumSquare(x, **axes)),
+    ReduceSumSquare=lambda g, x, **axes: g.ReduceSum(g.Mul(x, x), **axes),
+)
 
 
 @simplifies("Abs")
 def magnitude(g: TensorOps, x: Value, *, node: Node) -> Value | None:
     """Not of floats, where it could leave the sign of a zero."""
     return {"u": x, "i": g.Max(x, g.Neg(x))}.get(x.dtype.kind)
-
-
-@simplifies("Sign")
-def sign(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Sub(g.cast(g.Greater(x, 0), x.dtype), g.cast(g.Less(x, 0), x.dtype))
-
-
-@simplifies("Sum")
-def total(g: TensorOps, *xs: Value, node: Node) -> Value:
-    return functools.reduce(g.Add, xs)
 
 
 @simplifies("Max Min")
@@ -81,31 +83,6 @@ def remainder(g: TensorOps, x: Value, y: Value, *, node: Node) -> Value | None:
     return g.Where(g.Less(rest, divisor), x, g.Mul(left, g.Sign(x)))
 
 
-@simplifies("Equal")
-def equal(g: TensorOps, a: Value, b: Value, *, node: Node) -> Value:
-    return g.And(g.LessOrEqual(a, b), g.GreaterOrEqual(a, b))
-
-
-@simplifies("Greater GreaterOrEqual")
-def mirrored(g: TensorOps, a: Value, b: Value, *, node: Node) -> Value:
-    return g.Less(b, a) if node.type == "Greater" else g.LessOrEqual(b, a)
-
-
-@simplifies("IsNaN")
-def is_nan(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Not(g.GreaterOrEqual(g.Abs(x), 0))
-
-
-@simplifies("IsInf")
-def is_infinite(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.GreaterOrEqual(g.Abs(x), math.inf)
-
-
-@simplifies("Xor")
-def exclusive_or(g: TensorOps, a: Value, b: Value, *, node: Node) -> Value:
-    return g.Not(g.Equal(g.cast(a, INT32), g.cast(b, INT32)))
-
-
 @simplifies("MatMul")
 def sum_of_products(g: TensorOps, a: Value, b: Value, *, node: Node) -> Value:
     if b.rank == 1:
@@ -113,20 +90,9 @@ def sum_of_products(g: TensorOps, a: Value, b: Value, *, node: Node) -> Value:
     return g.reduce("Sum", g.Mul(g.unsqueeze(a, -1), g.unsqueeze(b, -3) if a.rank > 1 else b), [-2])
 
 
-@simplifies("ArgMin")
-def place_of_least(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.ArgMax(in_opposite_order(g, x), **node.attrs)
-
-
-def in_opposite_order(g: TensorOps, x: Value) -> Value:
+def _in_opposite_order(g: TensorOps, x: Value) -> Value:
     """Its own inverse. Negating an integer could overflow."""
     return g.Neg(x) if x.dtype.kind == "f" else g.Sub(-1, x)
-
-
-@simplifies("ReduceL1 ReduceL2 ReduceSumSquare")
-def norm(g: TensorOps, x: Value, *, node: Node) -> Value:
-    y = g.ReduceSum(g.Abs(x) if node.type == "ReduceL1" else g.Mul(x, x), **node.attrs)
-    return g.Sqrt(y) if node.type == "ReduceL2" else y
 
 
 @simplifies("ReduceLogSumExp")
@@ -140,11 +106,6 @@ def log_of_sum(g: TensorOps, x: Value, *, node: Node) -> Value:
 def mean(g: TensorOps, x: Value, *, node: Node) -> Value:
     count = g.reduce("Prod", g.Gather(g.shape(x), node.attrs.get("axes") or range(x.rank)))
     return g.Div(g.ReduceSum(x, **node.attrs), g.cast(count, x.dtype))
-
-
-@simplifies("ReduceMin")
-def least(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return in_opposite_order(g, g.ReduceMax(in_opposite_order(g, x), **node.attrs))
 
 
 @simplifies("ReduceProd")

@@ -6,14 +6,21 @@ import math
 
 from ..primitives.shorthands import TensorOps
 from ..primitives.value import Node, Value
-from .rules import simplifies
+from .rules import formulas, simplifies
 
 _HUGE = 1e9  # from here on, x * x + 1 is x * x in any floating type
 
-
-@simplifies("Ceil")
-def ceil(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Neg(g.Floor(g.Neg(x)))
+formulas(
+    Ceil=lambda g, x: g.Neg(g.Floor(g.Neg(x))),
+    Reciprocal=lambda g, x: g.Div(1, x),
+    Tan=lambda g, x: g.Div(g.Sin(x), g.Cos(x)),
+    Asin=lambda g, x: g.Atan(g.Div(x, g.Sqrt(g.Mul(g.Sub(1, x), g.Add(x, 1))))),
+    Acos=lambda g, x: g.Mul(g.Atan(g.Sqrt(g.Div(g.Sub(1, x), g.Add(x, 1)))), 2),
+    Cosh=lambda g, x: g.Mul(g.Add(g.Exp(x), g.Exp(g.Neg(x))), 0.5),
+    Sinh=lambda g, x: g.Mul(g.Cosh(x), g.Tanh(x)),
+    Asinh=lambda g, x: _odd(g, x, _area(g, g.Abs(x), 1), -1 / 6),
+    Acosh=lambda g, x: g.Where(g.Less(x, 1), math.nan, _area(g, x, -1)),
+)
 
 
 @simplifies("Round")
@@ -25,27 +32,11 @@ def round_to_even(g: TensorOps, x: Value, *, node: Node) -> Value:
     return g.Mul(g.Add(whole, g.cast(up, x.dtype)), g.Sign(x))
 
 
-@simplifies("Reciprocal")
-def reciprocal(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Div(1, x)
-
-
 @simplifies("Erf")
 def erf(g: TensorOps, x: Value, *, node: Node) -> Value:
     """gelu(y) = y * (1 + erf(y / sqrt(2))) / 2"""
     y = g.Mul(g.Clip(g.Abs(x), 1e-20, 10), math.sqrt(2))
     return g.Mul(g.Sub(g.Mul(g.Div(g.Gelu(y), y), 2), 1), g.Sign(x))
-
-
-@simplifies("Tan")
-def tan(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Div(g.Sin(x), g.Cos(x))
-
-
-@simplifies("Cosh Sinh")
-def hyperbolic(g: TensorOps, x: Value, *, node: Node) -> Value:
-    cosh = g.Mul(g.Add(g.Exp(x), g.Exp(g.Neg(x))), 0.5)
-    return cosh if node.type == "Cosh" else g.Mul(cosh, g.Tanh(x))
 
 
 @simplifies("Atan")
@@ -60,16 +51,6 @@ def atan(g: TensorOps, x: Value, *, node: Node) -> Value:
     return g.Mul(g.Where(g.Greater(size, 1), g.Sub(math.pi / 2, angle), angle), g.Sign(x))
 
 
-@simplifies("Asin")
-def asin(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Atan(g.Div(x, g.Sqrt(g.Mul(g.Sub(1, x), g.Add(x, 1)))))
-
-
-@simplifies("Acos")
-def acos(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Mul(g.Atan(g.Sqrt(g.Div(g.Sub(1, x), g.Add(x, 1)))), 2)
-
-
 def _odd(g: TensorOps, x: Value, of_size: Value, cubic: float) -> Value:
     """Near 0, where a logarithm loses its digits, the series takes over."""
     series = g.Mul(x, g.Add(g.Mul(g.Mul(x, x), cubic), 1))
@@ -80,16 +61,6 @@ def _area(g: TensorOps, x: Value, shift: int) -> Value:
     """log(x + sqrt(x * x + shift)), with no overflow."""
     usual = g.Log(g.Add(x, g.Sqrt(g.Add(g.Mul(x, x), shift))))
     return g.Where(g.Greater(x, _HUGE), g.Add(g.Log(x), math.log(2)), usual)
-
-
-@simplifies("Asinh")
-def asinh(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return _odd(g, x, _area(g, g.Abs(x), 1), -1 / 6)
-
-
-@simplifies("Acosh")
-def acosh(g: TensorOps, x: Value, *, node: Node) -> Value:
-    return g.Where(g.Less(x, 1), math.nan, _area(g, x, -1))
 
 
 @simplifies("Atanh")

@@ -13,8 +13,17 @@ from ..primitives.value import Body, Node, Value
 from ..tables import Registering
 
 Rule: TypeAlias = Callable[..., Value | Sequence[Value] | None]
-_RULES: dict[str, Rule] = {}
-simplifies = Registering(_RULES)
+RULES: dict[str, Rule] = {}
+simplifies = Registering(RULES)
+
+
+def formulas(**rows: Callable[..., Value]) -> None:
+    """Rules of one expression, which take the node's attributes by name."""
+
+    def as_rule(formula: Callable[..., Value]) -> Rule:
+        return lambda g, *inputs, node: formula(g, *inputs, **node.attrs)
+
+    RULES.update({op_type: as_rule(formula) for op_type, formula in rows.items()})
 
 
 @functools.cache
@@ -22,7 +31,7 @@ def simpler_forms() -> Mapping[str, Rule]:
     package = importlib.import_module(".", __package__)
     for module in pkgutil.iter_modules(package.__path__):
         importlib.import_module(f".{module.name}", __package__)
-    return _RULES
+    return RULES
 
 
 def stand_ins(g: TensorOps, node: Node, rule: Rule) -> list[Node]:

@@ -3,25 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from ..._ir.primitives.shorthands import TensorOps
 from ..._ir.primitives.value import FLOAT64, INT64, Node, Value
-from ..._ir.simpler import activations, arithmetic, einsum, indexing, layers, sampling, shaping
+from ..._ir.simpler import activations, arithmetic, einsum, indexing, layers, sampling, shaping  # noqa: F401
+from ..._ir.simpler.rules import RULES as SIMPLER
 from ..._ir.simpler.rules import Rule
+from ..._ir.tables import by_type
+
+
+def _simpler(g: TensorOps, *inputs: Value | None, node: Node) -> Any:
+    return SIMPLER[node.type](g, *inputs, node=node)
+
+
+def _simpler_if(is_lacking: Callable[..., object]) -> Rule:
+    """The condition takes the node's inputs and attributes."""
+    return lambda g, *inputs, node: _simpler(g, *inputs, node=node) if is_lacking(*inputs, **node.attrs) else None
+
 
 # For each operator, the first opset that needs no rule, and the rule. That returns None if the node can stay.
-RULES: dict[str, tuple[int, Rule]] = {
-    "Celu": (12, activations.celu),
-    "Einsum": (12, einsum.einsum),
-    "Gelu": (20, activations.gelu),
-    "GridSample": (16, sampling.grid_sample),
-    "HardSwish": (14, activations.hard_swish),
-    "LayerNormalization": (17, layers.layer_norm),
-    "Mish": (18, activations.mish),
-    "ScatterElements": (16, indexing.scatter_combining),
-    "Shape": (15, shaping.part_of_shape),
-    "Trilu": (14, indexing.triangle),
-}
+RULES: dict[str, tuple[int, Rule]] = by_type(
+    {
+        "Celu Einsum": (12, _simpler),
+        "Max Min": (12, _simpler_if(lambda x, *_: x.dtype.kind != "f")),
+        "Clip": (12, _simpler_if(lambda x, *_: x.dtype.kind != "f" or x.dtype == FLOAT64)),  # ONNX Runtime lacks that
+        "GatherND": (12, _simpler_if(lambda x, indices, batch_dims=0: batch_dims)),
+        "Split": (13, _simpler_if(lambda x, sizes=None, axis=0: sizes and not sizes.entry)),
+        "HardSwish Trilu": (14, _simpler),
+        "Shape": (15, _simpler),
+        "GridSample": (16, _simpler),
+        "ScatterElements": (16, indexing.scatter_combining),
+        "LayerNormalization": (17, _simpler),
+        "Mish": (18, _simpler),
+        "Gelu": (20, _simpler),
+    }
+)
 
 
 def before(opset: int, op_types: str) -> Callable[[Rule], Rule]:
@@ -50,19 +67,6 @@ def or_equal(g: TensorOps, a: Value, b: Value, *, node: Node) -> Value:
     return g.Or(g.Less(b, a), g.Equal(a, b)) if a.dtype.kind == "f" else g.Not(g.Less(a, b))
 
 
-@before(12, "Max Min")
-def integer_extreme(g: TensorOps, *xs: Value, node: Node) -> Value | None:
-    return None if xs[0].dtype.kind == "f" else arithmetic.extreme(g, *xs, node=node)
-
-
-@before(12, "Clip")
-def clip(g: TensorOps, x: Value, low: Value | None = None, high: Value | None = None, *, node: Node) -> Value | None:
-    """ONNX Runtime also lacks the old Clip for float64."""
-    if x.dtype.kind == "f" and x.dtype != FLOAT64:
-        return None
-    return arithmetic.clip(g, x, low, high, node=node)
-
-
 @before(12, "Pow")
 def power(g: TensorOps, x: Value, exponent: Value, *, node: Node) -> Value | None:
     """Paddle and ONNX Runtime also raise integers in float64."""
@@ -85,13 +89,3 @@ def reshape_allowing_zero(g: TensorOps, x: Value, shape: Value, *, node: Node) -
         column = g.Reshape(x, g.Where(g.Equal(g.arange(g.dim(shape, 0)), 0), -1, 1))
         x = g.Expand(column, g.cast(g.Greater(g.Abs(shape), 0), INT64))
     return g.Reshape(x, shape)
-
-
-@before(13, "Split")
-def split_at_computed_places(g: TensorOps, x: Value, sizes: Value | None = None, *, node: Node) -> list[Value] | None:
-    return None if sizes is None or sizes.entry else shaping.slices(g, x, sizes, node=node)
-
-
-@before(12, "GatherND")
-def gather_by_batch(g: TensorOps, x: Value, indices: Value, *, node: Node) -> Value | None:
-    return indexing.gather_rows(g, x, indices, node=node) if node.attrs.get("batch_dims") else None

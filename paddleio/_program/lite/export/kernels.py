@@ -1,12 +1,13 @@
 """Which kernel of Paddle-Lite serves an operator, by the dtype of its first operand, or of a result made from none.
 
-A row is a dtype (`*` for any), `alias/target/precision/layout` and operators. Host kernels run on every processor. A
+A row is dtypes (`*` for any), `alias/target/precision/layout` and operators. Host kernels run on every processor. A
 row that starts with `2.11-` holds from that release on, and one with `-2.10` up to it: the others lack the kernel, call
 it otherwise or compute something else.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -20,19 +21,14 @@ _HOST = """
 * def/1/4/2 feed fetch assign shape reshape2 squeeze2 unsqueeze2 flatten2 flatten_contiguous_range while
 * def/1/4/2 conditional_block read_from_array write_to_array lod_array_length
 * def/1/4/1 cast select_input lod_reset
-f def/1/4/1 fill_constant fill_constant_batch_size_like fill_any_like
-i def/1/4/1 fill_constant fill_constant_batch_size_like fill_any_like
-l def/1/4/1 fill_constant fill_constant_batch_size_like fill_any_like
+fil def/1/4/1 fill_constant fill_constant_batch_size_like fill_any_like increment tensor_array_to_tensor
 a def_tensor_array/1/4/2 assign
 b def/1/4/2 logical_and logical_or logical_xor logical_not where_index
-f def/1/4/2 where gather_nd expand one_hot uniform_random
+fil def/1/4/2 where expand
+fl def/1/4/2 gather_nd
+f def/1/4/2 one_hot uniform_random
 2.11- f def/1/4/2 one_hot_v2
-i def/1/4/2 where expand
 2.11- i def/1/4/2 gather_nd
-l def/1/4/2 where gather_nd expand
-f def/1/4/1 increment tensor_array_to_tensor
-i def/1/4/1 increment tensor_array_to_tensor
-l def/1/4/1 increment tensor_array_to_tensor
 f def/1/1/1 abs exp log sin cos floor elu swish prelu hard_sigmoid reciprocal thresholded_relu
 2.11- f def/1/1/1 softplus roi_align generate_proposals_v2
 f def/1/1/1 split strided_slice pad2d pad3d pixel_shuffle shuffle_channel top_k_v2 norm crf_decoding
@@ -63,9 +59,7 @@ f def_float/1/1/1 tile
 -2.10 l def_int64/1/7/1 tile
 -2.10 i def/1/3/1 strided_slice
 -2.10 l def/1/7/1 strided_slice
-f int64int64/1/1/1 gather
-i int64int64/1/1/1 gather
-l int64int64/1/1/1 gather
+fil int64int64/1/1/1 gather
 f fp32/1/4/1 arg_max
 i int32/1/4/1 arg_max
 l int64/1/4/1 arg_max
@@ -107,9 +101,8 @@ f def/4/1/1 {" ".join(_ON_BOTH.split())}
 f def/4/1/1 abs floor elu swish prelu hard_sigmoid hard_swish reciprocal thresholded_relu pixel_shuffle
 f def/4/1/1 matmul_v2 erf lrn
 2.11- f def/4/1/1 pad2d grid_sampler gru lstm sequence_conv sequence_pool
-f def/4/4/1 concat transpose2 lookup_table lookup_table_v2
-i def/4/4/1 concat transpose2
-l def/4/4/1 concat transpose2
+fil def/4/4/1 concat transpose2
+f def/4/4/1 lookup_table lookup_table_v2
 f fp32/4/4/1 arg_max
 i int32/4/4/1 arg_max
 l int64/4/4/1 arg_max
@@ -135,8 +128,8 @@ def kernels_for(processor: str, releases: Collection[str]) -> dict[str, dict[Var
     kernels: dict[str, dict[VarType | None, Kernel]] = {}
     for row in filter(None, map(str.split, _TABLES[processor].splitlines())):
         first, _, last = (row.pop(0) if "-" in row[0] else "").partition("-")
-        first, last, (dtype, kernel, *op_types) = first or RELEASES[0], last or RELEASES[-1], row
+        first, last, (dtypes, kernel, *op_types) = first or RELEASES[0], last or RELEASES[-1], row
         if all(first <= release <= last for release in releases):
-            for op_type in op_types:
+            for op_type, dtype in itertools.product(op_types, dtypes):
                 kernels.setdefault(op_type, {})[_DTYPES.get(dtype)] = Kernel(f"{op_type}/{kernel}", first)
     return kernels
