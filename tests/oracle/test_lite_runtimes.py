@@ -175,6 +175,28 @@ def test_a_layer_norm_without_a_scale_takes_other_sizes(trial, runtime, begin, t
         np.testing.assert_allclose(outcome.checked()[0], expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int32", "int64"])
+@pytest.mark.parametrize("ends", [(6, 2), (2, 7)])
+def test_a_range_may_be_empty(trial, runtime, dtype, ends, tmp_path):
+    bounds = {"Start": "two", "End": "x", "Step": "two"}
+    graph = one_op("range", bounds, paddleio.VarType.from_dtype(np.dtype(dtype)), (1,), {"two": np.array([2], dtype)})
+    (path := tmp_path / "m.nb").write_bytes(written(graph, targets=trial.processor, lite_version=trial.lite_version))
+    outcome = runtime.run({path: [[(np.array([end], dtype), [])] for end in ends]})[path]
+    if trial.must_run or outcome.loaded:
+        np.testing.assert_array_equal(outcome.checked()[0], np.arange(2, ends[-1], 2, dtype), strict=True)
+
+
+@pytest.mark.parametrize(("axis", "start", "end", "step"), [(0, 1, 3, -1), (1, -1, 3, -2), (1, 9, 1, -2)])
+def test_a_backward_slice_may_turn_out_empty(trial, runtime, axis, start, end, step, tmp_path):
+    window = {"axes": [axis], "starts": [start], "ends": [end], "strides": [step]}
+    graph = one_op("strided_slice", {"Input": "x"}, shape=(-1, -1), **window)
+    (path := tmp_path / "m.nb").write_bytes(written(graph, targets=trial.processor, lite_version=trial.lite_version))
+    x = np.arange(64, dtype="float32").reshape(8, 8)
+    outcome = runtime.run({path: [[(x, [])], [(x := x[:4, :4].copy(), [])]]})[path]
+    if trial.must_run or outcome.loaded:
+        np.testing.assert_array_equal(outcome.checked()[0], x.take(range(4)[start:end:step], axis), strict=True)
+
+
 @pytest.mark.skipif(("arm", "2.12") not in available(), reason="LITE_ARM names no build of 2.12")
 @pytest.mark.parametrize("trial", [Trial("arm", "2.12", None)], ids=repr, indirect=True)
 def test_record_the_forms_that_arm_gets_right(files, outcomes):

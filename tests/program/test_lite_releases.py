@@ -223,3 +223,19 @@ def test_2_10_is_kept_from_an_expand_whose_sizes_may_change():
     assert releases_that_load(graph, "x86") == list(RELEASES[1:])
     assert "expand_v2" not in {op.type for op in ops_for(graph, lite_version="2.10")}
     assert computed(written(graph, lite_version="2.10"), np.float32([[1], [2]]))[0].tolist() == [[1] * 3, [2] * 3]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_a_range_is_made_only_if_it_has_elements(dtype):
+    bounds, weights = {"Start": "two", "End": "x", "Step": "two"}, {"two": np.array([2], dtype)}
+    graph = one_op("range", bounds, VarType.from_dtype(np.dtype(dtype)), (1,), weights)
+    assert "range" not in {op.type for op in ops_for(graph)}
+    assert [computed(written(graph), np.array([end], dtype))[0].tolist() for end in (2, 7)] == [[], [2, 4, 6]]
+
+
+def test_each_size_is_worked_out_once():
+    graph = one_op("size", {"Input": "x"}, shape=(-1, -1))
+    graph.main.ops[2:2] = [Op("size", {"Input": ["x"]}, {"Out": ["z"]}), Op("sum", {"X": ["y", "z"]}, {"Out": ["y"]})]
+    types = [op.type for op in ops_for(graph)]
+    assert types == ["shape", "cast", "slice", "slice", "elementwise_mul", "elementwise_add"]
+    assert computed(written(graph), FLOATS[0])[0].tolist() == [24]

@@ -32,6 +32,7 @@ _BINARY = {
     "LessOrEqual": "less_equal",
     "MatMul": "matmul_v2",
 }
+_NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "And": True}
 # Paddle's name, and its attribute for each of the primitive's.
 _ACTIVATIONS = {
     "Elu": ("elu", {"alpha": "alpha"}),
@@ -64,6 +65,14 @@ def gelu(r: Raiser, x: Value, *, node: Node) -> Value | None:
     return None if node.attrs.get("approximate") == "tanh" else r.op("gelu", x, X=x)
 
 
+@raises(" ".join(_NEUTRAL))
+def idle(r: Raiser, a: Value, b: Value, *, node: Node) -> Value | None:
+    for x, other in ((a, b), (b, a))[: 1 if node.type in ("Sub", "Div") else 2]:
+        if other.items == [_NEUTRAL[node.type]] and other.rank <= len(x.shape or ()):
+            return x
+    return None
+
+
 @raises("Add Mul")
 def with_a_number(r: Raiser, a: Value, b: Value, *, node: Node) -> Value | None:
     for x, other in ((a, b), (b, a)):
@@ -83,13 +92,13 @@ def power(r: Raiser, x: Value, exponent: Value, *, node: Node) -> Value | None:
 def binary(r: Raiser, *xs: Value, node: Node) -> Value:
     if len(xs) != 2:
         return functools.reduce(getattr(r.g, node.type), xs)
-    return r.op(_BINARY[node.type], node.outputs[0], X=xs[0], Y=xs[1])
+    return r.op(_BINARY[node.type], node.outputs[0], X=xs[0], Y=xs[1], alike=r.facts.are_alike(*xs))
 
 
 @raises("Equal")
 def equal(r: Raiser, a: Value, b: Value, *, node: Node) -> Value | None:
     """Paddle's allows floats a margin."""
-    return r.op("equal", node.outputs[0], X=a, Y=b) if a.dtype.kind in "biu" else None
+    return r.op("equal", node.outputs[0], X=a, Y=b, alike=r.facts.are_alike(a, b)) if a.dtype.kind in "biu" else None
 
 
 @raises("Mod")

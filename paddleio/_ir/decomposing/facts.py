@@ -30,6 +30,9 @@ class Facts:
         """Values with the same frame have the same shape in every run."""
         return str(x.shape) if x.size is not None else self._frames.get(x.name, x.name)
 
+    def are_alike(self, a: Value, b: Value) -> bool:
+        return self.frame(a) == self.frame(b)
+
     def learn(self, node: Node) -> None:
         operands, y = [x for x in node.inputs if x], node.outputs[0]
         if node.type in _ELEMENTWISE:

@@ -66,5 +66,6 @@ def scatter(r: Raiser, x: Value, index: Value, updates: Value, *, node: Node) ->
 
 @raises("NonZero")
 def nonzero(r: Raiser, x: Value, *, node: Node) -> Value:
-    (y,) = node.outputs
-    return r.g.transpose(r.op("where_index", y.typed(y.dims[::-1]), Condition=r.g.cast(x, bool)), [1, 0])
+    g, (y,) = r.g, node.outputs
+    rows = r.op("where_index", y.typed(y.dims[::-1]), Condition=g.cast(x, bool))
+    return g.unsqueeze(g.squeeze(rows, 1), 0) if x.rank == 1 else g.transpose(rows, [1, 0])

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..lowering.builder import Builder
 from ..operators.convolution import same_pads
-from ..primitives.value import FLOAT32, INT32, Node, Value
+from ..primitives.value import FLOAT32, INT32, INT64, Node, Value
 from .raiser import Raiser, raises
 
 _RESIZING = {("nearest", 4): "nearest", ("linear", 4): "bilinear", ("linear", 5): "trilinear"}
@@ -80,3 +82,33 @@ def resize(
 def grid_sample(r: Raiser, x: Value, grid: Value, *, node: Node) -> Value:
     padding, corners = node.attrs.get("padding_mode", "zeros"), bool(node.attrs.get("align_corners"))
     return r.op("grid_sampler", node.outputs[0], X=x, Grid=grid, padding_mode=padding, align_corners=corners)
+
+
+def _neighbours(g: Builder, place: Value, size: Value, corners: bool) -> Iterator[tuple[Value, Value]]:
+    """The two indices on one axis with their weights, for a `place` from -1 to 1."""
+    last = g.Add(size, -1)
+    place = g.Add(g.Mul(g.Add(place, 1), g.Mul(last if corners else size, 0.5)), 0 if corners else -0.5)
+    below = g.Floor(place)
+    past = g.Sub(place, below)
+    for index, share in ((below, g.Add(g.Neg(past), 1)), (g.Add(below, 1), past)):
+        inside = g.Min(g.Relu(index), last)
+        beyond = g.Sub(index, inside)
+        yield g.cast(inside, INT64), g.Reshape(g.Relu(g.Sub(share, g.Mul(beyond, beyond))), [-1, 1])
+
+
+@raises("GridSample")
+def whole_pixels(r: Raiser, x: Value, grid: Value, *, node: Node) -> Value | None:
+    """For the form that networks use. The simpler one gathers each channel apart."""
+    g, corners, terms = r.g, bool(node.attrs.get("align_corners")), []
+    if node.attrs.get("padding_mode", "zeros") != "zeros":
+        return None
+    pixels = g.reshape(g.move_axis(x, 1, 3), [-1, g.dim(x, 1)])
+    tops = g.along(g.Mul(g.arange(g.dim(x, 0)), g.dim(x, 2)), 0, 4)
+    columns, rows = (
+        list(_neighbours(g, g.slice(grid, 3, at, at + 1), g.cast(g.dim(x, 3 - at), x.dtype), corners)) for at in (0, 1)
+    )
+    for (row, row_weight), (column, column_weight) in itertools.product(rows, columns):
+        places = g.Reshape(g.Add(g.Mul(g.Add(row, tops), g.dim(x, 3)), column), [-1])
+        r.facts.naturals.add(places.name)
+        terms.append(g.Mul(g.Gather(pixels, places), g.Mul(row_weight, column_weight)))
+    return g.move_axis(g.reshape(g.Sum(*terms), [g.shape(grid, 0, 3), g.dim(x, 1)]), 3, 1)

@@ -28,10 +28,11 @@ _OPSET = 17  # so that the lowerings spell out what only later ones have
 _NEVER_THE_SAME = ("create_array", "gaussian_random", "uniform_random")
 
 
-def decompose(e: Editor, op: Op, has: Has) -> list[str]:
+def decompose(e: Editor, op: Op, has: Has, alike: set[Op] | None = None) -> list[str]:
     """A rewrite rule, given what the target has by type of operator and dtype of its first operand.
 
-    It adds only those, `assign`, `cast`, `if` and `loop`, plainly spelt, or declines having added nothing.
+    It adds only those, `assign`, `cast`, `if` and `loop`, plainly spelt, or declines having added nothing. Those
+    whose operands are sure to have one shape also go into `alike`.
     """
     wanted = [name for name in results_of(op) if name and e.is_used(name)]
     ops = [*_joining(e, op), op]
@@ -61,7 +62,8 @@ def decompose(e: Editor, op: Op, has: Has) -> list[str]:
         dtype = lack.dtype
         raise Declined(f"{dtype.name} data" if dtype else NO_EQUIVALENT) from None
     drop_unused(g.main)
-    results = _Adder(e, has, {value.name: name for name, value in operands.items()}).add_all(g.main)
+    names = {value.name: name for name, value in operands.items()}
+    results = _Adder(e, has, names, set() if alike is None else alike).add_all(g.main)
     found = dict(zip(wanted, results, strict=True))
     return [found.get(name, "") for name in results_of(op)]
 
@@ -80,8 +82,8 @@ def _operand(g: Builder, traced: Value) -> Value:
 
 
 class _Adder:
-    def __init__(self, e: Editor, has: Has, names: dict[str, str]) -> None:
-        self._e, self._has, self._names = e, has, ChainMap(names)
+    def __init__(self, e: Editor, has: Has, names: dict[str, str], alike: set[Op]) -> None:
+        self._e, self._has, self._names, self._alike = e, has, ChainMap(names), alike
         self._added: ChainMap[str, list[str]] = ChainMap()  # the results of each operator, to add none twice
 
     def _name(self, value: Value) -> str:
@@ -123,9 +125,11 @@ class _Adder:
             return [self._name(operands[0])]
         if node.type not in ("If", "Loop"):
             settings = {name: self._setting(given) for name, given in node.attrs.items()}
-            key = repr((node.type, settings))
+            is_alike, key = settings.pop("alike", False), repr((node.type, settings))
             if key not in self._added or node.type in _NEVER_THE_SAME:
-                self._added[key] = self._e.add_op(node.type, results=len(node.outputs), **settings).writes()
+                op = self._e.add_op(node.type, results=len(node.outputs), **settings)
+                self._added[key] = op.writes()
+                self._alike.update([op] * is_alike)
             return self._added[key]
         condition, *starts = map(self._name, operands)
         results = list(map(self._declared, node.outputs))

@@ -7,7 +7,8 @@ import functools
 import numpy as np
 
 from ..._dtypes import VarType
-from ..primitives.value import END, FLOAT32, INT32, INT64, Node, Value
+from ..lowering.builder import Builder
+from ..primitives.value import BOOL, END, FLOAT32, INT32, INT64, Node, Operand, Value
 from .raiser import MOST_AXES, Raiser, raises
 
 _LARGEST = 2**31 - 1  # that an attribute of a slice holds
@@ -83,11 +84,11 @@ def slice_(r: Raiser, x: Value, starts: Value, ends: Value, *rest: Value | None,
     if len(x.shape or ()) > MOST_AXES or (given_steps and given_steps.const is None):
         return None
     steps = g.known(given_steps, "steps") if given_steps else [1] * len(axes)
-    if (starts.items, ends.items, steps) == ([-1] * len(axes), [-END] * len(axes), [-1] * len(axes)):
-        return r.op("flip", y, X=x, axis=axes)
-    if min(steps) < 0:
+    if (starts.items, ends.items) == ([-1] * len(axes), [-END] * len(axes)) and max(steps) < 0:
+        x, steps = r.op("flip", x, X=x, axis=axes), [-step for step in steps]
+    elif min(steps) < 0:
         return None
-    if (starts.items, ends.items) != ([0] * len(axes), [END] * len(axes)):
+    elif (starts.items, ends.items) != ([0] * len(axes), [END] * len(axes)):
         first, last = (g.Min(g.ints(bound), _LARGEST) for bound in (starts, ends))
         first, last = (g.Max(bound, -_LARGEST) if bound.entry else bound for bound in (first, last))
         bounds = r.sizes(first, "starts", "StartsTensor") | r.sizes(last, "ends", "EndsTensor")
@@ -97,6 +98,29 @@ def slice_(r: Raiser, x: Value, starts: Value, ends: Value, *rest: Value | None,
     return r.op(
         "strided_slice", y, Input=x, axes=axes, starts=[0] * len(axes), ends=[_LARGEST] * len(axes), strides=steps
     )
+
+
+def _within(g: Builder, bound: Value, size: Value, low: Operand, high: Value) -> Value:
+    if bound.const is not None:
+        return g.Min(bound if bound.const >= 0 else g.Max(g.Add(bound, size), low), high)
+    bound = g.Min(g.Max(bound, g.Sub(-1, size)), size)
+    return g.Min(g.Max(g.Add(bound, g.Mul(g.cast(g.Less(bound, 0), INT64), size)), low), high)
+
+
+@raises("Slice")
+def gathered_slice(r: Raiser, x: Value, starts: Value, ends: Value, *rest: Value | None, node: Node) -> Value:
+    """The places may be none, and so go through no arithmetic: Paddle-Lite's would make one of them."""
+    g, (axes, steps) = r.g, (*rest, None, None)[:2]
+    named = g.known(axes, "axes") if axes else range(starts.static(0))
+    for at, axis in enumerate(named):
+        start, end, step = (g.Gather(g.ints(each, [1] * len(named)), at) for each in (starts, ends, steps))
+        size, backwards = g.dim(x, axis), g.cast(g.Less(step, 0), INT64)
+        last = g.Sub(size, backwards)
+        places = g.Range(_within(g, start, size, 0, last), _within(g, end, size, g.Neg(backwards), last), step)
+        places = g.cast(places, INT32)  # ONNX Runtime makes a slice of a gather by a range, and misreads the end -1
+        r.facts.naturals.add(places.name)
+        x = g.Gather(x, places, axis=axis)
+    return x
 
 
 @raises("Tile")
@@ -123,26 +147,6 @@ def pad_images(r: Raiser, x: Value, pads: Value, value: Value | None = None, *, 
     return r.op("pad3d", y, X=x, paddings=paddings, mode=mode, value=g.known(value or 0.0, "a value")[0])
 
 
-def _common_sizes(r: Raiser, one: Value, other: Value) -> Value:
-    """The shape that these two broadcast to."""
-    g, rank = r.g, max(one.static(0), other.static(0))
-
-    def common(a: Value | int, b: Value | int) -> Value | int:
-        if isinstance(a, int):
-            return b if a == 1 else a
-        if isinstance(b, int):
-            return a if b == 1 else b
-        return g.Add(a, g.Mul(g.cast(g.Equal(a, 1), INT64), g.Sub(b, 1)))
-
-    padded = ([*[1] * (rank - sizes.static(0)), *g.elements(sizes)] for sizes in (one, other))
-    return g.ints(list(map(common, *padded)))
-
-
-def _filled(r: Raiser, sizes: Value, number: float, like: Value) -> Value:
-    dtype = int(VarType.from_dtype(r.type_for("fill_constant", like.dtype)))
-    return r.op("fill_constant", like, **r.sizes(sizes, "shape", "ShapeTensor"), value=float(number), dtype=dtype)
-
-
 def _is_float32(x: Value) -> bool:
     """Whether it is a constant of one element that a float attribute holds exactly."""
     if x.size != 1 or x.const is None:
@@ -151,36 +155,32 @@ def _is_float32(x: Value) -> bool:
         return bool(x.dtype == FLOAT32 or x.const.astype(FLOAT32).item() == x.const.item())
 
 
-def _spread(r: Raiser, x: Value, sizes: Value, like: Value) -> Value:
-    """`x` repeated along its axes of one element, to just this shape."""
-    g, like = r.g, like.typed(like.shape, x.dtype)
-    if x.shape == like.shape and x.size is not None:
-        return x
-    if _is_float32(x):
-        return _filled(r, sizes, g.known(x, "a value")[0], like)
-    if sizes.static(0) > MOST_AXES:
-        return g.Mul(x, _filled(r, sizes, 1, like))
-    x = g.unsqueeze(x, *range(sizes.static(0) - x.rank))
-    return r.op("expand_v2", like, X=x, **r.sizes(sizes, "shape", "Shape"))
-
-
 @raises("Expand")
 def expand(r: Raiser, x: Value, sizes: Value, *, node: Node) -> Value:
-    """Paddle's does not let a size of 1 in the new shape stand for any."""
-    if x.size == 1 and (sizes.size is None or x.rank <= sizes.size):
-        return _spread(r, x, sizes, node.outputs[0])
-    return _spread(r, x, _common_sizes(r, r.g.shape(x), sizes), node.outputs[0])
+    """Paddle's own broadcasts one way only. A product with ones does both, and needs no arithmetic on sizes."""
+    (y,), is_number = node.outputs, _is_float32(x) and (sizes.size is None or x.rank <= sizes.size)
+    if x.shape == y.shape and x.size is not None:
+        return x
+    dtype = r.type_for("fill_constant", x.dtype if is_number else r.type_for("elementwise_mul", x.dtype))
+    value = float(r.g.known(x, "a value")[0]) if is_number else 1.0
+    settings = {**r.sizes(sizes, "shape", "ShapeTensor"), "value": value, "dtype": int(VarType.from_dtype(dtype))}
+    if is_number:
+        return r.op("fill_constant", y, **settings)
+    return r.op("elementwise_mul", y, X=r.op("fill_constant", y.typed(sizes.items, dtype), **settings), Y=x)
 
 
 @raises("Where")
-def where(r: Raiser, *operands: Value, node: Node) -> Value:
-    """Paddle's takes operands of one shape."""
-    g, (y,) = r.g, node.outputs
-    frames = {r.facts.frame(x): x for x in operands if x.size != 1 or (y.shape and x.rank == y.rank)}
-    shaping = [x for x in frames.values() if x.size != 1] or [*frames.values(), operands[0]][:1]
-    is_whole = len(shaping) == 1 and shaping[0].shape == y.shape
-    sizes = functools.reduce(functools.partial(_common_sizes, r), map(g.shape, shaping if is_whole else operands))
-    condition, yes, no = (
-        x if is_whole and r.facts.frame(x) == r.facts.frame(shaping[0]) else g.Expand(x, sizes) for x in operands
-    )
-    return r.op("where", y, X=yes, Y=no, Condition=condition)
+def where(r: Raiser, condition: Value, *choices: Value, node: Node) -> Value:
+    """Paddle's takes operands of one shape. The condition is spread over the others, and they over it."""
+    g, (y,), facts = r.g, node.outputs, r.facts
+    shaping = {facts.frame(x): x for x in (*choices, condition) if x.size != 1 or x.shape == y.shape}
+    whole = next(iter(shaping.values()), condition)
+    if len(shaping) != 1 or whole.shape != y.shape:
+        missing = 0 if None in (y.shape, condition.shape) else y.rank - condition.rank
+        others = (g.shape(x) for x in shaping.values() if x is not condition)
+        whole = functools.reduce(g.Expand, others, g.cast(g.unsqueeze(condition, *range(missing)), INT32))
+        condition = g.cast(whole, BOOL)
+    elif not facts.are_alike(condition, whole):
+        condition = g.Expand(condition, g.shape(whole))
+    yes, no = (x if facts.are_alike(x, whole) else g.Expand(x, g.shape(whole)) for x in choices)
+    return r.op("where", y, X=yes, Y=no, Condition=condition, alike=True)

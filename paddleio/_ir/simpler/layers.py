@@ -8,9 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ..lowering.builder import Builder
+from ..operators.pixels import unfold
 from ..primitives.shorthands import TensorOps
 from ..primitives.value import Node, Value
 from .rules import simplifies
+
+_USUAL_WINDOW = {"strides": [1, 1], "dilations": [1, 1], "pads": [0] * 4}
 
 
 def _standardised(g: TensorOps, x: Value, first_axis: int, node: Node) -> Value:
@@ -94,9 +98,25 @@ def _maxima_with_places(g: TensorOps, x: Value, node: Node) -> list[Value]:
     return [x, places]
 
 
+def _as_matrix_product(g: Builder, x: Value, weight: Value, bias: Value | None, node: Node) -> Value:
+    kernel, groups = [weight.static(2), weight.static(3)], node.attrs.get("group", 1)
+    strides, gaps, pads = (node.attrs.get(name, usual) for name, usual in _USUAL_WINDOW.items())
+    if kernel == list(strides) == [1, 1] and not any(pads):
+        patches = g.flatten(x, 2)
+    else:
+        patches = unfold(g, x, kernel_sizes=kernel, strides=strides, paddings=pads, dilations=gaps)
+    patches = g.reshape(patches, [0, groups, -1, g.dim(patches, 2)])
+    y = g.MatMul(g.reshape(weight, [groups, -1, g.dim(patches, 2)]), patches)
+    height = g.Div(g.Add(g.dim(x, 2), pads[0] + pads[2] - (kernel[0] - 1) * gaps[0] - 1 + strides[0]), strides[0])
+    y = g.reshape(y, [0, g.dim(weight, 0), height, -1])
+    return g.Add(y, g.along(bias, 1, 4)) if bias else y
+
+
 @simplifies("Conv ConvTranspose")
-def convolution(g: TensorOps, x: Value, weight: Value, bias: Value | None = None, *, node: Node) -> Value | None:
+def convolution(g: Builder, x: Value, weight: Value, bias: Value | None = None, *, node: Node) -> Value | None:
     """A volume's is the sum of one over its images for each layer of the kernel."""
+    if (node.type, weight.rank) == ("Conv", 4):
+        return _as_matrix_product(g, x, weight, bias, node)
     if weight.rank != 5:
         return _on_a_line(g, x, weight, bias, node=node) if weight.rank == 3 else None
     depth, (stride, *_), (dilation, *_) = weight.static(2), node.attrs["strides"], node.attrs["dilations"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import Any
 
 from ..lowering.builder import Builder
 from ..lowering.flow import repeat
@@ -34,43 +34,46 @@ def scan(g: Builder, *operands: Value, node: Node) -> list[Value]:
 
 
 class _Cell:
-    """One direction of a layer. The gates lie in ONNX's order."""
+    """One direction of a layer. The gates lie in ONNX's order, and a step keeps a first axis of one element."""
 
-    def __init__(self, g: Builder, node: Node, way: int) -> None:
-        self.g, self.node, self.size = g, node, node.attrs["hidden_size"]
-        x, weight, recurrence, bias, self.lengths, *rest = [*node.inputs, *[None] * 8][:8]
-        h, c, peepholes = (each and g.Gather(each, way) for each in rest)
-        zeros = g.full([g.dim(node.inputs[0] or g.const(0), 1), self.size], 0, node.outputs[0].dtype)
-        self.starts = [(state or zeros).typed([None, self.size]) for state in (h, c)[: 1 + (node.type == "LSTM")]]
-        self.peepholes = g.split(peepholes, 3, 0) if peepholes else []
-        self.biases = g.split(g.Gather(bias, way), 2, 0) if bias else [g.cast(0, zeros.dtype)] * 2
-        self.recurrence = g.transpose(g.Gather(recurrence, way), [1, 0])
-        self.projected = g.Add(g.MatMul(x, g.transpose(g.Gather(weight, way), [1, 0])), self.biases[0])
-        if self.lengths:  # with the padding cleared once, each step can blend by multiplying, which is cheaper
-            steps = g.unsqueeze(g.arange(g.dim(self.projected, 0)), 1, 2)
-            inside = g.Less(steps, g.unsqueeze(g.cast(self.lengths, INT64), 1))
-            self.projected, self.inside = g.Where(inside, self.projected, 0), g.cast(inside, zeros.dtype)
+    def __init__(self, g: Builder, node: Node, backwards: int) -> None:
+        self.g, self.node, self.size, self.backwards = g, node, node.attrs["hidden_size"], backwards
+        given: list[Any] = [*node.inputs, *[None] * 8][:8]
+        x, weight, recurrence, bias, lengths, *rest = given
+        h, c, peepholes = (each and g.slice(each, 0, backwards, backwards + 1) for each in rest)
+        zeros, self.steps = g.full([1, g.dim(x, 1), self.size], 0, x.dtype), g.dim(x, 0)
+        self.starts = [(state or zeros).typed([1, None, self.size]) for state in (h, c)[: 1 + (node.type == "LSTM")]]
+        self.peepholes = g.split(peepholes, 3, 1) if peepholes else []
+        biases = g.reshape(g.Gather(bias, backwards), [2, -1]) if bias else g.cast([0, 0], x.dtype)
+        first, second = (g.Gather(biases, at) for at in range(2))
+        first, self.bias = (first, second) if node.type == "GRU" else (g.Add(first, second), g.cast(0, x.dtype))
+        self.recurrence, self.inside = g.transpose(g.Gather(recurrence, backwards), [1, 0]), None
+        if lengths:  # with the padding cleared once, each step can blend by multiplying, which is cheaper
+            inside = g.Less(g.unsqueeze(g.arange(self.steps), 1, 2), g.unsqueeze(g.cast(lengths, INT64), 1))
+            x, self.inside = g.Where(inside, x, 0), _flipped(g, g.cast(inside, x.dtype), backwards)
+        weight = g.transpose(g.Gather(weight, backwards), [1, 0])
+        self.projected = g.Add(g.MatMul(_flipped(g, x, backwards), weight), first)
         usual = _USUAL_ACTIVATIONS[node.type]
-        self.activations = node.attrs.get("activations", usual * 2)[way * len(usual) :]
+        self.activations = node.attrs.get("activations", usual * 2)[backwards * len(usual) :]
 
     def _activated(self, at: int, x: Value) -> Value:
         return self.g.node(self.activations[at], x)[0]
 
     def _gru(self, x: Value, recurrent: Value, h: Value) -> Value:
         g, sizes = self.g, [2 * self.size, self.size]
-        (gates, candidate), (more, remembered) = g.split(x, sizes, 1), g.split(recurrent, sizes, 1)
-        update, reset = g.split(self._activated(0, g.Add(gates, more)), 2, 1)
+        (gates, candidate), (more, remembered) = g.split(x, sizes, 2), g.split(recurrent, sizes, 2)
+        update, reset = g.split(self._activated(0, g.Add(gates, more)), 2, 2)
         if self.node.attrs.get("linear_before_reset"):
             remembered = g.Mul(reset, remembered)
         else:
-            again = g.Add(g.MatMul(g.Mul(reset, h), self.recurrence), self.biases[1])
-            remembered = g.slice(again, 1, 2 * self.size)
+            again = g.Add(g.MatMul(g.Mul(reset, h), self.recurrence), self.bias)
+            remembered = g.slice(again, 2, 2 * self.size)
         candidate = self._activated(1, g.Add(candidate, remembered))
         return g.Add(candidate, g.Mul(update, g.Sub(h, candidate)))
 
     def _lstm(self, total: Value, c: Value) -> list[Value]:
         g = self.g
-        *gates, candidate = g.split(total, 4, 1)
+        *gates, candidate = g.split(total, 4, 2)
 
         def gate(at: int, state: Value) -> Value:
             looking = g.Add(gates[at], g.Mul(state, self.peepholes[at])) if self.peepholes else gates[at]
@@ -79,33 +82,28 @@ class _Cell:
         c = g.Add(g.Mul(gate(2, c), c), g.Mul(gate(0, c), self._activated(1, candidate)))
         return [g.Mul(gate(1, c), self._activated(2, c)), c]
 
-    def step(self, at: Value, states: Sequence[Value]) -> list[Value]:
+    def step(self, index: Value, *states: Value) -> list[Value]:
         """The next states, and the output. Past its length, a sequence keeps its states and gives zeros."""
-        g = self.g
-        x, recurrent = g.Gather(self.projected, at), g.Add(g.MatMul(states[0], self.recurrence), self.biases[1])
+        g, at = self.g, self.g.ints(index)
+        x, recurrent = g.Gather(self.projected, at), g.Add(g.MatMul(states[0], self.recurrence), self.bias)
         if self.node.type == "LSTM":
             news = self._lstm(g.Add(x, recurrent), states[1])
         elif self.node.type == "GRU":
             news = [self._gru(x, recurrent, states[0])]
         else:
             news = [self._activated(0, g.Add(x, recurrent))]
-        if not self.lengths:
+        if not self.inside:
             return [*news, news[0]]
         inside = g.Gather(self.inside, at)
         news, beyond = [g.Mul(new, inside) for new in news], g.Sub(1, inside)
         return [*(g.Add(new, g.Mul(old, beyond)) for new, old in zip(news, states, strict=True)), news[0]]
 
-    def run(self, backwards: int) -> list[Value]:
-        g, steps = self.g, self.g.dim(self.projected, 0)
-
-        def step(index: Value, *states: Value) -> list[Value]:
-            return self.step(g.Sub(g.Sub(steps, 1), index) if backwards else index, states)
-
-        *finals, y = repeat(g, steps, step, self.starts)
-        return [_flipped(g, y, backwards), *finals]
+    def run(self) -> list[Value]:
+        *finals, y = repeat(self.g, self.steps, self.step, self.starts)
+        return [_flipped(self.g, y, self.backwards), *finals]
 
 
 @simplifies("RNN GRU LSTM")
 def recurrent(g: Builder, *_: Value | None, node: Node) -> list[Value]:
-    ways = [_Cell(g, node, way).run(way) for way in range(1 + (node.attrs.get("direction") == "bidirectional"))]
-    return [g.stack(parts, int(at == 0)) for at, parts in enumerate(zip(*ways, strict=True))]
+    ways = [_Cell(g, node, way).run() for way in range(1 + (node.attrs.get("direction") == "bidirectional"))]
+    return [g.concat(parts, int(at == 0)) for at, parts in enumerate(zip(*ways, strict=True))]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..primitives.shorthands import TensorOps
-from ..primitives.value import INT64, Node, Operand, Value
+from ..primitives.value import Node, Value
 from .rules import simplifies
 
 
@@ -33,24 +33,6 @@ def slices(g: TensorOps, x: Value, sizes: Value | None = None, *, node: Node) ->
         parts.append(g.slice(x, axis, start, end))
         start = end
     return parts
-
-
-def _within(g: TensorOps, bound: Operand, size: Value, low: Operand, high: Operand) -> Value:
-    bound = g.Min(g.Max(bound, g.Sub(-1, size)), size)
-    return g.Min(g.Max(g.Add(bound, g.Mul(g.cast(g.Less(bound, 0), INT64), size)), low), high)
-
-
-@simplifies("Slice")
-def gathered_slice(g: TensorOps, x: Value, starts: Value, ends: Value, *rest: Value | None, node: Node) -> Value:
-    axes, steps = (*rest, None, None)[:2]
-    named = g.known(axes, "axes") if axes else range(starts.static(0))
-    for at, axis in enumerate(named):
-        start, end, step = (g.Gather(g.ints(each, [1] * len(named)), at) for each in (starts, ends, steps))
-        size, backwards = g.dim(x, axis), g.cast(g.Less(step, 0), INT64)
-        last = g.Sub(size, backwards)
-        start, end = _within(g, start, size, 0, last), _within(g, end, size, g.Neg(backwards), last)
-        x = g.Gather(x, g.Max(g.Range(start, end, step), 0), axis=axis)
-    return x
 
 
 @simplifies("Tile")

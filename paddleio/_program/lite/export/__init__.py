@@ -11,7 +11,7 @@ from .nb_file import write_nb
 from .preparing import rewritten
 from .quantising import INTEGERS, quantise_weights
 from .releases import Releases
-from .rules import arithmetic, control, convolutions, faults, layers, reductions, resizing, sampling, tensors  # noqa: F401
+from .rules import arithmetic, control, convolutions, faults, layers, reductions, resizing, tensors  # noqa: F401
 
 __all__ = ["export", "for_lite", "write_nb"]
 

@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 from ...._dtypes import Shape, VarType
 from ...._ir.attributes import NEVER_EMPTY
 from ...._ir.builder import Operand
-from ...._ir.decomposing import decompose
 from ...._ir.editor import Editor
 from ...._ir.graph import Block, Graph, Op, Var
 from ...._ir.rewriting import Declined, Replacement, results_of
@@ -50,12 +49,18 @@ def is_settled(op: Op) -> bool:
     return _SETTLED in op.notes
 
 
+def is_decomposed(op: Op) -> bool:
+    """Whether it is a part of another operator."""
+    return _ORIGINS in op.notes
+
+
 class LiteEditor(Editor):
     def __init__(self, graph: Graph, processor: str, releases: Releases, *, quantising: bool) -> None:
         super().__init__(graph)
         self.releases, self.quantising, self.on_arm = releases, quantising, processor == "arm"
         self.kernels = kernels_for(processor, releases.wanted)
         self.widened: dict[str, Op] = {}  # for a value that was only moved, what moved it in a wider dtype
+        self.alike: set[Op] = set()  # those that are known not to broadcast
         self._declared: dict[str, Var] = {}
 
     def free_sizes(self) -> None:
@@ -155,6 +160,8 @@ class LiteEditor(Editor):
 
     def decomposed(self, op: Op, *avoided: str) -> Replacement:
         """`op` as its lowering defines it, in the plainest forms of Lite's operators but those `avoided`."""
+        from ...._ir.decomposing import decompose  # most networks need none
+
         origins, start = op.notes.get(_ORIGINS, ()), len(self.ops)
         op.notes[NEVER_EMPTY] = True  # most kernels mishandle those anyway
         lacking = {*avoided, *(origins if op.type in origins else ())}  # or it would come back without end
@@ -165,10 +172,10 @@ class LiteEditor(Editor):
             return op_type not in lacking and self.has(op_type, code)
 
         try:
-            found = decompose(self, op, has)
+            found = decompose(self, op, has, self.alike)
         except Declined:
             with self.at_declared_sizes(op):
-                found = decompose(self, op, has)
+                found = decompose(self, op, has, self.alike)
         for added in Block(self.ops[start:]).walk():
             added.notes[_ORIGINS] = (*origins, op.type)
         return found

@@ -7,7 +7,6 @@ import math
 
 from ...._dtypes import type_name
 from ...._errors import FormatError, UnsupportedError
-from ...._ir.decomposing.rule import NO_EQUIVALENT
 from ...._ir.graph import Graph, Op
 from ...._ir.names import copy_of
 from ...._ir.normal import normalise
@@ -26,6 +25,7 @@ from .lod import restore_lod
 from .releases import Releases
 from .rules.emptiness import peel_empty_starts
 from .rules.fusions import is_fusable
+from .sharing import share_sizes
 from .signatures import INT64
 from .spelling import spelt
 
@@ -40,6 +40,7 @@ def rewritten(graph: Graph, processor: str, releases: Releases, *, quantising: b
         problem = f"{lite} on {processor} has no correct kernel for {'; '.join(sorted(reasons))}"
         raise UnsupportedError(problem, graph.name)
     e = editor_of(graph)
+    share_sizes(e)
     _make_empty_weights(e)
     restore_lod(e)
     choose_int8_layers(e)
@@ -70,9 +71,12 @@ def _fit_all(e: LiteEditor) -> set[str]:
     e.free_sizes()
     rewrite(e, lambda _, op: fit(e, op), again=True)
     drop_unused(e.graph, matters=_matters)
-    reasons = {objection(op).removesuffix(f" with {NO_EQUIVALENT}") for op in e.graph.main.walk()} - {""}
+    if reasons := set(map(objection, e.graph.main.walk())) - {""}:
+        from ...._ir.decomposing.rule import NO_EQUIVALENT
+
+        return {reason.removesuffix(f" with {NO_EQUIVALENT}") for reason in reasons}
     stored = {e.dtype(name) for name in (*e.graph.inputs, *e.graph.weights)}
-    return reasons or {f"{type_name(code)} data" for code in stored - STORABLE}
+    return {f"{type_name(code)} data" for code in stored - STORABLE}
 
 
 def _matters(op: Op) -> bool:

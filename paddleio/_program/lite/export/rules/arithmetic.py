@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-
 from ....._dtypes import VarType, type_name
 from ....._ir.graph import Op
 from ....._ir.rewriting import Declined, Replacement
@@ -97,12 +95,6 @@ def _quotient(e: LiteEditor, op: Op) -> Replacement | None:
     )
 
 
-@rule("elementwise_floordiv")
-def _floor_quotient(e: LiteEditor, op: Op) -> Replacement | None:
-    """Lite's truncates."""
-    return None if op.attrs["truncates"] else e.decomposed(op)
-
-
 @rule("elementwise_mod")
 def _remainder(e: LiteEditor, op: Op) -> Replacement | None:
     """On Arm it has the sign of the dividend."""
@@ -116,20 +108,17 @@ def _of_one_shape(e: LiteEditor, op: Op) -> Replacement | None:
     """These do not broadcast, but for a comparison with one number. Equal shapes are taken at their word by `where`."""
     shape, *others = {e.shape(name) if e.shape(name) != () else (1,) for name in op.reads()}
     is_alike = not others and (op.type == "where" or (shape is not None and -1 not in shape))
-    if is_alike or ("axis" in op.attrs and _is_one_number(e, operand(op, "Y"))):
+    if is_alike or op in e.alike or ("axis" in op.attrs and _is_one_number(e, operand(op, "Y"))):
         return None
+    if op.type == "where":
+        return e.decomposed(op)
     if op.type in ("equal", "not_equal") and e.dtype(operand(op)) is FP32:  # it is decomposed: Lite's has a margin
         return None
-    axis = op.attrs.get("axis", -1)
-    zeros = [e.add("fill_any_like", name, dtype=int(INT32)) for name in op.reads()]
-    frame = functools.reduce(lambda one, other: e.add("elementwise_add", one, other, axis=axis), zeros)
-
-    def spread(name: str) -> str:
-        wide = e.cast(name, INT32) if e.dtype(name) is BOOL else name
-        return e.cast(e.add("elementwise_add", wide, e.cast(frame, e.dtype(wide)), axis=axis), e.dtype(name))
-
-    spread_operands = {slot: spread(name) for slot, (name,) in op.inputs.items()}
-    return e.settled(op, **spread_operands, **({"axis": -1} if axis != -1 else {}))
+    axis, code = op.attrs.get("axis", -1), INT32 if e.dtype(operand(op)) is BOOL else e.dtype(operand(op))
+    x, y = (e.cast(operand(op, slot), code) for slot in "XY")
+    wide_x = e.add("elementwise_add", x, e.add("fill_any_like", y), axis=axis)
+    wide_y = e.add("elementwise_add", e.add("fill_any_like", x), y, axis=axis)
+    return e.settled(op, X=wide_x, Y=wide_y, **({"axis": -1} if axis != -1 else {}))
 
 
 @rule("cast")

@@ -9,9 +9,9 @@ import numpy as np
 from ....._dtypes import Array, Shape
 from ....._ir.graph import Op
 from ....._ir.rewriting import Declined, Replacement
+from ....._ir.schemas import SCHEMAS
 from ..editor import LiteEditor, operand, rule
 from ..int8_layers import in_general_kernel
-from .changing_filters import as_matrix_product, may_change
 from .shorthands import END, part
 
 
@@ -39,6 +39,19 @@ def may_keep_first_size(e: LiteEditor, op: Op) -> bool:
     return is_plain and is_generated and e.may_vary(operand(op, "Input"), 2, 3)
 
 
+def _may_change(e: LiteEditor, name: str) -> bool:
+    """Whether it depends on anything but weights. Lite prepares its kernels for the first run's filter."""
+    pending, seen = [name], set()
+    while pending:
+        if (name := pending.pop()) not in seen and not e.is_weight(name):
+            op = e.value(name).producer
+            if not op or op.blocks or op.type not in SCHEMAS or SCHEMAS[op.type].family == "randomness":
+                return True
+            seen.add(name)
+            pending += op.reads()
+    return False
+
+
 def _padded_beforehand(e: LiteEditor, op: Op) -> Op:
     """Spells out "SAME": the most padding that any size needs, and then a cut of what this size does not."""
     x, kernel = operand(op, "Input"), np.array(_filter_shape(e, op)[2:], np.int32)
@@ -57,8 +70,8 @@ def _convolution(e: LiteEditor, op: Op) -> Replacement | None:
     """Lite prepares its depthwise kernels for the first input's padding. On x86, 2.10 also takes that to be even."""
     x, paddings = operand(op, "Input"), _four_paddings(op)
     op.attrs["paddings"] = paddings
-    if may_change(e, operand(op, "Filter")):
-        return as_matrix_product(e, op)
+    if _may_change(e, operand(op, "Filter")):
+        return e.decomposed(op, "conv2d")
     if found := in_general_kernel(e, op):
         return found
     if not is_depthwise(e, op) or _filter_shape(e, op)[2:] not in ((3, 3), (5, 5)):
@@ -83,7 +96,7 @@ def _transposed(e: LiteEditor, op: Op) -> Replacement | None:
     is_plain = op.attrs["dilations"] == [1, 1] and op.attrs["strides"] in ([1, 1], [2, 2])
     if is_plain and is_depthwise(e, op) and not e.releases.count_on("2.11"):
         raise Declined("one filter for each channel")
-    if e.on_arm and may_change(e, name):
+    if e.on_arm and _may_change(e, name):
         raise Declined("a filter that changes from run to run")
     groups = op.attrs["groups"]
     is_misplaced = groups > 1 and math.prod(_filter_shape(e, op)[1:]) <= 4  # a later group's, if they are so small

@@ -63,10 +63,13 @@ def sliced_if_not_empty(e: LiteEditor, op: Op) -> Replacement | None:
     x = operand(op, "Input")
     if x not in e.graph.inputs or set(e.shape(x) or ()) != {-1} or op.attrs["axes"] != [0] or op.attrs["decrease_axis"]:
         return None
-    has_rows = e.add("greater_than", size_of(e, x, 0), 0)
-    with e.adding_to(Block()) as slicing:
-        slicing.results = [result(e.settled(op))]
-    e.insert(if_op(has_rows, [y := e.fresh("rows", e.value(result(op)))], slicing, Block(results=[x])))
+    return only_if(e, e.add("greater_than", size_of(e, x, 0), 0), op, otherwise=x)
+
+
+def only_if(e: LiteEditor, condition: str, op: Op, *, otherwise: str) -> str:
+    with e.adding_to(Block()) as block:
+        block.results = [result(e.settled(op))]
+    e.insert(if_op(condition, [y := e.fresh(op.type, e.value(result(op)))], block, Block(results=[otherwise])))
     return y
 
 

@@ -14,9 +14,9 @@ def _before_2_11(e: LiteEditor, is_affected: object) -> bool:
     return bool(is_affected) and not e.releases.count_on("2.11")
 
 
-def _has_square_grid(e: LiteEditor, op: Op) -> bool:
-    sides = (e.shape(operand(op)) or ())[2:]
-    return len(set(sides)) == 1 and -1 not in sides
+def _keeps_sizes(e: LiteEditor, op: Op) -> bool:
+    sizes = (e.shape(operand(op)) or ())[2:]
+    return len(sizes) == 2 and -1 not in sizes and sizes == (e.shape(operand(op, "Grid")) or ())[1:-1]
 
 
 def _is_plain_rnn(e: LiteEditor, op: Op) -> bool:
@@ -38,7 +38,10 @@ _WRONG: dict[str, Callable[[LiteEditor, Op], bool]] = {
     "roll": lambda e, op: not op.attrs["axis"],
     "deformable_conv": lambda e, op: not operand(op, "Mask"),
     "prior_box": lambda e, op: any(size % 1 for size in (*op.attrs["min_sizes"], *op.attrs["max_sizes"])),  # cut off
-    "yolo_box": lambda e, op: not _has_square_grid(e, op),
+    "grid_sampler": lambda e, op: not _keeps_sizes(e, op),  # it takes the grid to have those of the image
+    "sequence_expand_as": lambda e, op: e.on_arm,  # it does not skip the row of an empty sequence
+    "stack": lambda e, op: e.shape(operand(op)) == (),
+    "elementwise_floordiv": lambda e, op: not op.attrs["truncates"],  # Lite's does
     "rnn": lambda e, op: not _is_plain_rnn(e, op),
     "lstm": lambda e, op: "identity" in op.attrs.values(),
     "sequence_conv": lambda e, op: not -op.attrs["contextLength"] < op.attrs["contextStart"] <= 0,

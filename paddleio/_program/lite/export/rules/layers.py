@@ -1,4 +1,4 @@
-"""Rules for normalisation, softmax, matrix products and sequences."""
+"""Rules for normalisation, softmax, matrix products, boxes and sequences."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from ....._ir.graph import Op
-from ....._ir.rewriting import Replacement
+from ....._ir.rewriting import Replacement, results_of
 from ....._tensor.entry import ArrayEntry
 from ....._tensor.scaled import ScaledEntry
+from ...tables import STRETCH_MARK
 from ..editor import LiteEditor, operand, result, rule
 from ..int8_layers import second_steps
-from ..signatures import FP32, INT32
+from ..signatures import FP32, INT32, INT64
 from .shorthands import part, reshaped, reshaped_like, size_of
 
 
@@ -28,9 +29,17 @@ def _norm(e: LiteEditor, op: Op) -> Replacement | None:
             return e.decomposed(op, op.type)
         length = _length_of(e, x, axes)
         return e.again(op, **{slot: e.add("fill_constant", value=each, **length) for slot, each in missing.items()})
+    if op.type == "batch_norm" and not (e.on_arm or e.graph.optimised):
+        return _centred_first(e, op)
     if op.type in ("batch_norm", "layer_norm") or e.shape(x) is None or e.rank(x) == 4:
         return None
     return reshaped_like(e, result(e.again(op, X=reshaped(e, x, [0, 0, 1, -1]))), x)
+
+
+def _centred_first(e: LiteEditor, op: Op) -> Replacement:
+    """x86 takes the scaled mean off the scaled input, which loses digits. The optimiser folds most of these away."""
+    mean = operand(op, "Mean")
+    return e.settled(op, X=e.add("elementwise_sub", operand(op), mean, axis=1), Mean=e.add("fill_any_like", mean))
 
 
 def _length_of(e: LiteEditor, x: str, axes: range) -> dict[str, Any]:
@@ -138,15 +147,24 @@ def _lookup(e: LiteEditor, op: Op) -> Replacement | None:
     return None
 
 
-@rule("sequence_expand_as")
-def _sequence_expand_as(e: LiteEditor, op: Op) -> Replacement | None:
-    """On Arm, Lite does not skip the row of an empty sequence."""
-    if not e.on_arm:
+@rule("yolo_box")
+def _yolo_box(e: LiteEditor, op: Op) -> Replacement | None:
+    """Lite divides by the grid's height on both axes, so its boxes are stretched back, and only then clipped."""
+    sides = (e.shape(operand(op)) or ())[2:]
+    if len(set(sides)) == 1 and -1 not in sides:
         return None
-    x, like = operand(op), operand(op, "Y")
-    numbers = e.add("range", e.const([0], FP32), e.cast(size_of(e, x, 0), FP32), e.const([1], FP32))
-    rows = e.cast(e.add("sequence_expand", reshaped(e, numbers, [-1, 1]), like), INT32)
-    return e.add("lod_reset", e.add("gather", x, reshaped(e, rows, [-1])), like)
+    boxes, scores = results_of(e.settled(op, clip_bbox=False))
+    sizes = e.cast(e.add("shape", operand(op)), FP32)
+    extents = e.add("gather", sizes, e.const([3, 2] * 2, INT64))
+    stretch = e.add_settled("elementwise_div", part(e, sizes, 0, 2, 3), extents)
+    e.ops[-1].attrs[STRETCH_MARK] = True
+    boxes = e.add("elementwise_mul", boxes, stretch)
+    if op.attrs["clip_bbox"]:
+        image = e.add("gather", e.cast(operand(op, "ImgSize"), FP32), e.const([1, 0] * 2, INT64), axis=1)
+        highest = e.add("elementwise_add", reshaped(e, image, [-1, 1, 4]), e.const([np.inf, np.inf, -1, -1], FP32))
+        boxes = e.add("elementwise_max", boxes, e.const([0, 0, -np.inf, -np.inf], FP32))
+        boxes = e.add("elementwise_min", boxes, highest)
+    return [boxes, scores]
 
 
 @rule("lod_reset")

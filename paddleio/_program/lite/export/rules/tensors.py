@@ -7,9 +7,9 @@ import numpy as np
 from ....._dtypes import MAX_AXES
 from ....._ir.graph import Op
 from ....._ir.rewriting import Declined, Replacement
-from ..editor import LiteEditor, operand, result, rule
+from ..editor import LiteEditor, is_decomposed, operand, result, rule
 from ..signatures import BOOL, FP32, INT32, INT64
-from .emptiness import emptied, sliced_if_not_empty
+from .emptiness import emptied, only_if, sliced_if_not_empty
 from .shorthands import END, part, reshaped, reshaped_like
 
 _EXACT_IN_FLOAT32 = 2**24
@@ -58,7 +58,7 @@ def _rearranged(e: LiteEditor, op: Op) -> Replacement | None:
     if () in (e.shape(x), shape) and shape is not None and set(shape) <= {1}:
         return reshaped(e, x, list(shape))
     if op.type == "expand_v2" and _keeps_first_sizes(e, op):
-        return _expanded_by_multiplying(e, op)
+        return e.decomposed(op)
     if op.type == "unsqueeze2" and not op.attrs["axes"]:
         return x
     if op.type == "unsqueeze2" and len(shape or ()) > _MOST_UNSQUEEZED:
@@ -74,18 +74,14 @@ def _keeps_first_sizes(e: LiteEditor, expand: Op) -> bool:
     return not is_fixed and not e.releases.count_on("2.11")
 
 
-def _expanded_by_multiplying(e: LiteEditor, op: Op) -> Replacement:
-    x = operand(op)
-    code = INT32 if e.dtype(x) is BOOL else e.dtype(x)
-    given = op.inputs.get("Shape") or op.inputs.get("expand_shapes_tensor") or [e.const(op.attrs["shape"], INT32)]
-    sizes = e.add("concat", [e.cast(reshaped(e, name, [-1]), INT32) for name in given])
-    ones = e.add("fill_constant", ShapeTensor=e.add("elementwise_max", sizes, 1), value=1.0, dtype=int(code))
-    return e.cast(e.add("elementwise_mul", e.cast(x, code), ones), e.dtype(x))
-
-
-@rule("stack")
-def _stack(e: LiteEditor, op: Op) -> Replacement | None:
-    return e.decomposed(op) if e.shape(operand(op)) == () else None
+@rule("range")
+def _range(e: LiteEditor, op: Op) -> Replacement | None:
+    """It aborts where it would be empty. From 0, a decomposition only counts along what has elements."""
+    start, code = operand(op, "Start"), e.dtype(result(op))
+    if any(e.free_shape(result(op))) or (is_decomposed(op) and e.constant(start) == 0):
+        return None
+    has_length = e.add("not_equal", start, e.cast(operand(op, "End"), code), exact=True)
+    return only_if(e, has_length, op, otherwise=e.const([], code))
 
 
 @rule("atleast_1d")
@@ -163,14 +159,6 @@ def _masked_assignment(e: LiteEditor, op: Op) -> Replacement | None:
         raise Declined("a mask, unless it is the only index and all its places get the same value")
     values = e.add("elementwise_add", x, values) if op.attrs["accumulate"] else e.cast(values, e.dtype(x))
     return e.add("where", values, x, reshaped(e, mask, [0] * e.rank(mask) + [1] * spared))
-
-
-@rule("masked_select")
-def _masked_select(e: LiteEditor, op: Op) -> Replacement | None:
-    """Its decomposition transposes int64, which x86 can only from 2.12 on."""
-    x, mask = operand(op), operand(op, "Mask")
-    is_alike = e.shape(x) and e.shape(x) == e.shape(mask) and not e.has("transpose2", INT64)
-    return e.add("gather_nd", x, e.add("where_index", mask)) if is_alike else None
 
 
 @rule("gather")

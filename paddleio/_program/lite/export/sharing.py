@@ -1,0 +1,40 @@
+"""Working each size out once. Every operator is fitted alone, and so asks for the same sizes as its neighbours."""
+
+from __future__ import annotations
+
+from ...._ir.editor import Editor
+from ...._ir.graph import Block, Op
+from ...._ir.rewriting import Replacement, rewrite
+from .editor import operand, result
+
+_ARITHMETIC = frozenset({"cast", "scale", *(f"elementwise_{name}" for name in "add sub mul div max min".split())})
+_MOVING = "shape slice concat reshape2 unsqueeze2 range fill_constant fill_any_like less_than greater_than equal"
+
+
+def share_sizes(e: Editor) -> None:
+    seen: dict[tuple[Block, str], Op] = {}
+
+    def spelling(name: str) -> object:
+        known = e.constant(name) if e.is_weight(name) and e.graph.weights[name].size == 1 else None
+        return name if known is None else (known.dtype.str, known.shape, known.item())
+
+    def shared(_: Editor, op: Op) -> Replacement | None:
+        if result(op) in e.pinned or sum(map(e.is_used, op.writes())) != 1 or e.value(result(op)).lod_level:
+            return None
+        gives_one = op.type == "reshape2" and op.attrs["shape"] in ([], [1]) and len(op.inputs) == 1
+        if gives_one and _is_vector_of_one(e, operand(op)):
+            return operand(op)
+        key = repr((op.type, op.attrs, {slot: list(map(spelling, names)) for slot, names in op.inputs.items()}))
+        first = seen.get((e.graph.main, key)) or seen.setdefault((e.block, key), op)
+        return None if first is op else result(first)
+
+    rewrite(e, dict.fromkeys((*_ARITHMETIC, *_MOVING.split()), shared))
+
+
+def _is_vector_of_one(e: Editor, name: str, depth: int = 8) -> bool:
+    """In every release. Most hold all values of rank 0 so, but 2.14 has some kernels that give true ones."""
+    traced, maker = e.value(name).traced, e.value(name).producer
+    if not (traced and traced.shape == () and maker):
+        return bool(traced and traced.shape == (1,))
+    operands = maker.reads() if maker.type in _ARITHMETIC and depth else ()
+    return maker.type == "reshape2" or any(_is_vector_of_one(e, x, depth - 1) for x in operands)
