@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import threading
 import tracemalloc
 
 import numpy as np
@@ -111,6 +112,32 @@ def test_no_copy_of_large_weights_stays_beside_those_of_the_runtime(large):
     tracemalloc.stop()
     assert_close(predictor.run(large.x), large.expected)
     assert most > 4 << 20 and (held < 1 << 20 or os.name == "nt") and gc.isenabled()
+
+
+def test_weights_that_are_folded_and_laid_out_anew_are_never_all_there_twice(tmp_path):
+    net = Net()
+    x = net.input(1, 128, 4, 4)
+    for _ in range(16):
+        x = net.batch_norm(net.conv(x, 128, 128, pad=1), 128)
+    net.fetch(x)
+    path, weights = net.save(tmp_path), sum(entry.nbytes for entry in net.graph.weights.values())
+    paddleio.Predictor(path)  # for the imports
+    tracemalloc.start()
+    paddleio.Predictor(path)
+    _, most = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert weights < most < 1.5 * weights
+
+
+def test_a_predictor_is_made_where_no_thread_can_be(large, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(threads, "_chosen", 2)
+        patch.setattr(threading.Thread, "start", refuse)
+        predictor = paddleio.Predictor(large.path)
+    assert_close(predictor.run(large.x), large.expected)
 
 
 @posix_only
