@@ -18,15 +18,12 @@ if TYPE_CHECKING:
 
 def as_json(model: Contents, graph: Graph, floating: VarType | None = None) -> Contents:
     """`model` with `graph` as its program, and its weights stored as `floating`."""
-    from .._ir.normal import untyped_editor
     from .._program.pir.declarations import frozen_parameters
     from .._program.pir.writing import encode_program
 
     frozen = frozen_names(model.info) if model.info else set()
     if model.program and model.program.form == "JSON":
         frozen |= frozen_parameters(model.program)
-    if model.program and model.program.is_from_lite:  # its layers are unpacked from weights that are not yet trainable
-        graph = untyped_editor(graph).graph
     data, weights = encode_program(graph, model.index.keys(), frozen, floating)
     program = read_program(MemoryStorage(data, graph.name))
     has_names = weights.keys() <= model.index.keys() and model.program and model.program.data

@@ -53,7 +53,7 @@ def decompose(e: Editor, op: Op, has: Has, alike: set[Op] | None = None) -> list
         check_no_lod_is_left_over(g.main, [g.read(name) for name in wanted])
         r.raise_all(g.main)
     except UnsupportedError as error:
-        raise Declined(error.problem.removeprefix(f"{op.type} with ")) from None
+        raise Declined(error.problem.removeprefix(f"{op.type} with ")) from error
     except OUT_OF_RANGE as error:
         if isinstance(error, FormatError):
             raise

@@ -106,7 +106,6 @@ def _layer(e: Editor, op: Op) -> Replacement | None:
     operands = {source: _operand(e, op, source, "Scale_in")}
     if is_int8 := operands[source] != only(op.inputs, source):
         name, steps = only(op.inputs, weight), _steps(op, "Scale_weights")
-        e.graph.trainable -= {name}  # its scales hold for these values alone
         floats = e.constant(name) if e.is_weight(name) else None
         if floats is None or (len(steps) > 1 and floats.shape[axis : axis + 1] != steps.shape):
             raise Declined(f"{len(steps):,} scales for {name}")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from dataclasses import replace
 
 from ...._dtypes import VarType
 from ...._ir.graph import Graph, Op
+from ...._ir.normal import untyped_editor
 from ...._ir.passes.stored_types import with_weights_as
 from ...._tensor.entry import Entry, filled
 from . import control, kept, operators  # noqa: F401  (control fills WRITINGS)
@@ -27,12 +27,14 @@ def encode_program(
     graph: Graph, stored: Collection[str], frozen: Collection[str], floating: VarType | None = None
 ) -> tuple[bytes, dict[str, Entry]]:
     """The program and its weights. `stored` names those of the source, and `frozen` those that it does not train."""
-    trainable = frozenset(trainable_weights(graph, stored, frozen))
-    graph = replace(graph, trainable=trainable)
-    e = adapt(graph if floating is None else with_weights_as(graph, floating))
+    normal = untyped_editor(graph).graph  # first, since fused layers are unpacked only from constant weights
+    # Even unused ones stay if none is added, so that one file of weights serves both the source and the result.
+    is_shared = not any(_is_large(entry) for name, entry in normal.weights.items() if name not in stored)
+    candidates = graph.weights if is_shared else normal.weights
+    unused = {name: entry.converted(floating) for name, entry in candidates.items() if name in stored}
+    trainable = normal.trainable = frozenset(trainable_weights(graph, normal, stored, frozen))
+    e = adapt(normal if floating is None else with_weights_as(normal, floating))
     normal = e.graph
-    # Even unused ones stay, so that one file of weights serves both the source and the result.
-    unused = {name: graph.weights[name].converted(floating) for name in graph.weights.keys() & stored}
     weights = {name: filled(name, entry) for name, entry in sorted((unused | normal.weights).items())}
     weights = {
         name: entry for name, entry in weights.items() if name in stored or name in trainable or _is_large(entry)

@@ -12,6 +12,7 @@ from ...._ir.normal.checking import PORTS, objection
 from ...._ir.normal.sharing import copy_shared_arrays
 from ...._ir.normal.sweeping import drop_unused
 from ...._ir.passes.inputs import adapt_to_any_size, with_input_ranks
+from ...._ir.primitives.value import LodNeededError
 from ...._ir.rewriting import Declined, Replacement, rewrite
 from ...._ir.schemas import SCHEMAS
 from ...._ir.tables import by_type
@@ -45,6 +46,8 @@ def adapt(graph: Graph) -> Editor:
     for var in (graph.main.vars[name] for name in graph.inputs):
         var.data_type = VarType.FP32 if var.data_type is None else var.data_type
     graph.is_typed = False  # nothing may have been worked out from a weight that is trainable now
+    for name in graph.trainable & graph.main.vars.keys():
+        graph.main.vars[name].traced = None
     e = Editor(normalise(graph))
     onednn.widen_empty_tensors(e)
     adapt_to_any_size(e, _adapt)
@@ -105,6 +108,6 @@ def _adapted(e: Editor, op: Op) -> Replacement | None:
     try:
         return decompose(e, op, lambda op_type, data_type: op_type != faulty and _has(op_type, data_type))
     except Declined as reason:
-        if "LoD" in str(reason) or any(e.value(name).lod_level for name in op.reads()):
+        if isinstance(reason.__cause__, LodNeededError) or any(e.value(name).lod_level for name in op.reads()):
             raise Declined("LoD") from None
         raise

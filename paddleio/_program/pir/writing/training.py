@@ -16,14 +16,14 @@ _LAYER_SLOTS = ("Filter", "W", "Bias", "Scale", "Alpha", "WeightList")
 _PRODUCTS = ("conv", "depthwise_conv", "matmul", "mul", "fc")
 
 
-def trainable_weights(graph: Graph, stored: Collection[str], frozen: Collection[str]) -> set[str]:
+def trainable_weights(source: Graph, graph: Graph, stored: Collection[str], frozen: Collection[str]) -> set[str]:
     """Of those that the optimiser made, only a layer's count: the others are constants that it worked out."""
-    ops = list(graph.main.walk())
+    ops = [*source.main.walk(), *graph.main.walk()]  # the normal form has dropped some, and unpacked others
     products = {name for op in ops if op.type.startswith(_PRODUCTS) for name in op.writes()}
     learnt = {name for op in ops for name in _parameters(op, products) if name not in stored}
     learnt.update(name for name in stored if not _NAMES_OF_CONSTANTS.search(name))
     learnt.difference_update(frozen, *map(_statistics, ops))
-    return {name for name, entry in graph.weights.items() if name in learnt and entry.code in FLOATS}
+    return {name for name, entry in (source.weights | graph.weights).items() if name in learnt and entry.code in FLOATS}
 
 
 def _parameters(op: Op, products: Collection[str]) -> list[str]:
