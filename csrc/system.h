@@ -44,8 +44,8 @@ typedef struct {
     bool stop;
 } pio_mapper;
 
-/* On a thread of its own, enter the cached pages of these ranges into the page table. It goes backwards, to meet a reader
- * half-way, and ends at the first page that is not cached. Only a hint. Stop it before anything is unmapped. */
+/* On a thread of its own, enter the cached pages of these ranges into the page table. It goes backwards, to meet a
+ * reader half-way, and ends at the first page that is not cached. Only a hint. Stop it before anything is unmapped. */
 void pio_start_mapper(pio_mapper *mapper);
 void pio_stop_mapper(pio_mapper *mapper);
 

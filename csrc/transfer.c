@@ -1,10 +1,14 @@
 #include "transfer.h"
 
+#include <string.h>
+
 #include "cast.h"
 #include "parallel.h"
 #include "text.h"
 
 #define SMALL_READ ((size_t)16 << 10) /* below this a system call costs more than a second copy */
+#define HALF_SCRATCH (PIO_SCRATCH_BYTES / 2)
+#define TEXT_BLOCK (PIO_HUGE_PAGE / 32) /* well under HALF_SCRATCH */
 #define PREFAULT_FROM ((size_t)64 << 10)
 #define PROBE_EVERY (PIO_HUGE_PAGE * 143 / 9) /* not round, or each probe could hit a header */
 #define TASKS_PER_FETCH 4
@@ -20,8 +24,9 @@ typedef struct {
 } worker_state;
 
 static uint64_t target_bytes(const pio_job *job) { return job->count * pio_width(job->target_type); }
-static uint64_t value_bytes(const pio_job *job) { return job->count * pio_width(job->source_type); }
-static uint64_t source_bytes(const pio_job *job) { return job->text_size ? job->text_size : value_bytes(job); }
+static uint64_t source_bytes(const pio_job *job) {
+    return job->text_size ? job->text_size : job->count * pio_width(job->source_type);
+}
 static uint64_t tasks_for(uint64_t bytes) { return (bytes + PIO_TASK_BYTES - 1) / PIO_TASK_BYTES; }
 
 /* Asks for one byte in every so many. If most have to come from the disk, the few pages that are cached stand in the way
@@ -43,7 +48,7 @@ static bool is_cold(const pio_transfer *transfer) {
 }
 
 /* Jobs are laid end to end and each task takes one stretch. A job longer than a task starts on a task's boundary and
- * is cut at the next ones; any other goes whole to the task in which it starts. */
+ * is cut at the next ones, unless it is text; any other goes whole to the task in which it starts. */
 uint64_t pio_plan_transfer(pio_transfer *transfer) {
     uint64_t position = 0;
     if (!transfer->job_count) return 0; /* `jobs` may be NULL */
@@ -78,21 +83,34 @@ static void convert(const pio_job *job, const uint8_t *source, uint8_t *target, 
     }
 }
 
-static int convert_whole(const pio_job *job, const uint8_t *source, worker_state *w) {
-    if (job->text_size) {
-        uint8_t *values = job->source_type == job->target_type ? job->target : w->scratch + PIO_LONGEST_TEXT;
-        size_t size = (size_t)value_bytes(job);
-        if (pio_decode_text(source, job->text_size, values, size) != size) return PIO_BAD_TEXT;
-        if (values == job->target) return 0;
-        source = values;
+/* A whole job, since its elements can only be found by counting. Without `text` that is read into the first half of the
+ * scratch space. It is decoded into the second, which may be left with part of an element. */
+static int move_text(const pio_job *job, const uint8_t *text, worker_state *w) {
+    const size_t width = pio_width(job->source_type), target_width = pio_width(job->target_type);
+    uint8_t *values = w->scratch + HALF_SCRATCH;
+    uint64_t done = 0;
+    size_t held = 0;
+    if (target_bytes(job) >= PREFAULT_FROM) pio_prefault(job->target, (size_t)target_bytes(job));
+    if (!text) w->descriptor = -1;
+    for (size_t at = 0, size; at < job->text_size; at += size) {
+        size = (size_t)pio_min(TEXT_BLOCK, job->text_size - at);
+        const uint8_t *block = text ? text + at : w->scratch;
+        int error = text ? 0 : pio_read_at(job->descriptor, job->offset + at, w->scratch, size);
+        if (error) return error;
+        size -= at + size < job->text_size && block[size - 1] >= 0xC2; /* half a character */
+        size_t room = (size_t)pio_min(size, (job->count - done) * width - held);
+        size_t added = pio_decode_text(block, size, values + held, room);
+        if (added == PIO_NOT_TEXT) return PIO_BAD_TEXT;
+        size_t count = (held + added) / width;
+        convert(job, values, job->target + done * target_width, count, w->overflowed);
+        held = (held + added) % width;
+        memmove(values, values + count * width, held);
+        done += count;
     }
-    convert(job, source, job->target, (size_t)job->count, w->overflowed);
-    return 0;
+    return done == job->count ? 0 : PIO_BAD_TEXT;
 }
 
-static bool is_small_read(const pio_job *job) {
-    return job->descriptor >= 0 && (job->text_size || source_bytes(job) <= SMALL_READ);
-}
+static bool is_small_read(const pio_job *job) { return job->descriptor >= 0 && source_bytes(job) <= SMALL_READ; }
 
 /* One read serves this job and the small ones that follow it closely in the file. */
 static int read_small(const pio_job *job, const pio_job *jobs_end, worker_state *w) {
@@ -104,7 +122,7 @@ static int read_small(const pio_job *job, const pio_job *jobs_end, worker_state 
         for (const pio_job *next = job + 1; next < jobs_end; next++) {
             uint64_t next_end = next->offset + source_bytes(next);
             if (!is_small_read(next) || next->descriptor != job->descriptor || next->offset < w->end ||
-                next->offset - w->end > SMALL_READ || next_end - w->start > PIO_LONGEST_TEXT)
+                next->offset - w->end > SMALL_READ || next_end - w->start > HALF_SCRATCH)
                 break;
             w->end = next_end;
         }
@@ -115,7 +133,10 @@ static int read_small(const pio_job *job, const pio_job *jobs_end, worker_state 
         }
         if (error) return error;
     }
-    return convert_whole(job, w->scratch + (job->offset - w->start), w);
+    const uint8_t *source = w->scratch + (job->offset - w->start);
+    if (job->text_size) return move_text(job, source, w);
+    convert(job, source, job->target, (size_t)job->count, w->overflowed);
+    return 0;
 }
 
 /* Unconverted elements of a file or a strided view. */
@@ -129,7 +150,7 @@ static int fetch(const pio_job *job, uint64_t first, size_t count, uint8_t *targ
 static int move(const pio_job *job, uint64_t first, size_t count, worker_state *w) {
     size_t source_width = pio_width(job->source_type), target_width = pio_width(job->target_type);
     uint8_t *target = job->target + first * target_width;
-    if (job->text_size) return convert_whole(job, job->memory + job->offset, w);
+    if (job->text_size) return move_text(job, job->descriptor < 0 ? job->memory + job->offset : NULL, w);
     if (job->descriptor < 0 && !job->layout) {
         convert(job, job->memory + job->offset + first * source_width, target, count, w->overflowed);
         return 0;
@@ -168,6 +189,7 @@ static size_t part_between(const pio_job *job, uint64_t start, uint64_t stop, ui
     uint64_t width = pio_width(job->target_type), last = job->count;
     if (target_bytes(job) > PIO_TASK_BYTES) last = pio_min(last, (stop - job->position) / width);
     *first = job->position < start ? (start - job->position) / width : 0;
+    if (job->text_size) return *first ? 0 : (size_t)job->count;
     return *first < last ? (size_t)(last - *first) : 0;
 }
 
@@ -192,6 +214,7 @@ static void fetch_between(const pio_transfer *transfer, uint64_t start, uint64_t
     bool continues = false;
     for (const pio_job *end, *job = jobs_between(transfer, start, stop, &end); job < end; job++) {
         uint64_t width = pio_width(job->source_type), count = part_between(job, start, stop, &first);
+        if (job->text_size && !count) continue;
         uint64_t to = job->offset + (job->text_size ? job->text_size : (first + count) * width);
         if (!continues) from = job->offset + first * width;
         continues = job + 1 < end && job[1].descriptor == job->descriptor && job[1].offset - to <= SMALL_READ;

@@ -8,7 +8,6 @@
 /* One task fills this much of a target: a whole huge page, so that two threads never wait for the same one. */
 #define PIO_TASK_BYTES PIO_HUGE_PAGE
 #define PIO_SCRATCH_BYTES ((size_t)256 << 10)
-#define PIO_LONGEST_TEXT (PIO_SCRATCH_BYTES / 2) /* it is read into one half, and decoded into the other */
 #define PIO_BAD_TEXT (-2)
 
 typedef struct {

@@ -21,7 +21,7 @@ cdef class Flattener:
         self.is_tensor, self.is_container, self.leaf, self.values_left = is_tensor, is_container, leaf, most_values
 
     cpdef visit(self, value, str name, int levels_left):
-        """The containers of `value`, with a `leaf` for each thing in them, unless that is None. The root has no name."""
+        """The containers of `value` with a `leaf` for each thing in them, if there is one. The root has no name."""
         self.values_left -= 1
         if levels_left < 0 or self.values_left < 0:
             raise NestingFault()

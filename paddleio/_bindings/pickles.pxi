@@ -145,7 +145,8 @@ cdef class PickleStack:
         self.objects, self.sparse_memo, self.globals = [False, True, None], {}, {}
         self.storage, self.file_size, self.table, self.entry_of = storage, storage.size, table, entry_of
         self.builder, self.codes, self.persistent = builder, builder.codes, builder.persistent
-        self.reconstruct, self.from_buffer, self.make_dtype, self.make_dict, self.same_tuple, self.encode = builder.USUAL
+        self.reconstruct, self.from_buffer, self.make_dtype = builder.USUAL[:3]
+        self.make_dict, self.same_tuple, self.encode = builder.USUAL[3:]
 
     def __dealloc__(self):
         free(self.stack.items)
@@ -278,7 +279,7 @@ cdef class PickleStack:
             return data.size == nbytes
         if data.size <= LONGEST_SHORT_STRING:
             return <uint64_t>len(self.objects[data.made]) == nbytes
-        return nbytes <= data.size <= min(2 * nbytes, PIO_LONGEST_TEXT)
+        return nbytes <= data.size <= 2 * nbytes
 
     cdef bint fill(self, handle array, handle type_handle, handle shape, handle values) except -1:
         """Whether these are the parts of a plain tensor. If so, `array` now has a row."""
@@ -327,8 +328,8 @@ cdef class PickleStack:
         if function is self.same_tuple and (parts := self.parts_of(given, 1)) != NULL:
             if self.node_of(parts[0], TUPLE) != NULL:
                 return self.replace_top(self.unpaired(parts[0]))
-        if function is self.encode and (parts := self.parts_of(given, 2)) != NULL and self.node_of(parts[0], TEXT) != NULL:
-            if type(codec := self.object_of(parts[1])) is str and codec == "latin1":
+        if function is self.encode and (parts := self.parts_of(given, 2)) != NULL:
+            if self.node_of(parts[0], TEXT) != NULL and self.is_latin1(parts[1]):
                 return self.replace_top(self.encoded(self.node_of(parts[0], TEXT)[0]))
         return self.replace_top(self.new_object(self.builder.call(function, self.object_of(given))))
 
@@ -342,6 +343,9 @@ cdef class PickleStack:
             return items
         array.name = name
         return parts[1]
+
+    cdef inline bint is_latin1(self, handle codec) except -1:
+        return type(name := self.object_of(codec)) is str and name == "latin1"
 
     cdef handle encoded(self, node text) except -1:
         if text.size > LONGEST_SHORT_STRING:
@@ -377,7 +381,7 @@ cdef class PickleStack:
         return 0
 
     cdef bint push_text(self, int kind, const uint8_t *window, size_t size, uint64_t base, uint64_t length) except -1:
-        """A short string is an object at once. Unless `kind` is OBJECT it may be an array's values, so it has a node."""
+        """A short string is an object at once. Unless `kind` is OBJECT it may be an array's, so it has a node."""
         if length > LONGEST_SHORT_STRING:
             return self.push_span(kind, base + self.at, length)
         if length > size - self.at:

@@ -4,7 +4,7 @@ cdef extern from "parallel.h":
     const int PIO_MAX_THREADS
 
 cdef extern from "transfer.h" nogil:
-    const size_t PIO_SCRATCH_BYTES, PIO_LONGEST_TEXT
+    const size_t PIO_SCRATCH_BYTES
     const int PIO_BAD_TEXT, PIO_UINT8, PIO_INT64, PIO_COMPLEX64, PIO_COMPLEX128
     ctypedef struct pio_layout:
         int rank
@@ -101,8 +101,6 @@ cdef class Transfer:
         """Fill `target` from the bytes, or the text of this size, at an offset of a Descriptor or a uint8 array."""
         cdef pio_job job = pio_job(-1, NULL, NULL, offset, NULL, 0, source_code, target_code, text_size)
         cdef uint64_t size, nbytes = cnp.PyArray_SIZE(target) * pio_width(source_code)
-        if text_size and not nbytes <= text_size <= PIO_LONGEST_TEXT:
-            raise ValueError("the core does not take text of this size")
         if isinstance(source, Descriptor):
             job.descriptor = (<Descriptor>source).number
         else:

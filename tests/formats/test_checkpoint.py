@@ -105,7 +105,7 @@ def test_payloads_stay_in_the_file(protocol):
     assert all(np.shares_memory(array, np.frombuffer(data, np.uint8)) for array in paddleio.open(data).values())
 
 
-@pytest.mark.parametrize("size", [1000, 200_000])  # the core decodes short text by itself
+@pytest.mark.parametrize("size", [1000, 200_000])  # read with its neighbours, and in blocks
 @pytest.mark.parametrize("damage", [b"ab", b"\xc4\x88", b"\x88\xc3", b"\xc3a"])
 @pytest.mark.parametrize("dtype", [None, "float32"])
 def test_damaged_text_payload(size, damage, dtype, tmp_path):
@@ -114,12 +114,14 @@ def test_damaged_text_payload(size, damage, dtype, tmp_path):
     for source in (path, path.read_bytes()):
         with pytest.raises(FormatError, match=rf"tensor w.*not the {size} bytes of float16"):
             paddleio.load(source, dtype=dtype)
+        with pytest.raises(FormatError, match=rf"tensor w.*not the {size} bytes of float16"):
+            paddleio.open(source).read("w", dtype=dtype)
 
 
 @pytest.mark.parametrize("dtype", [None, "float64"])
 def test_text_of_every_length(dtype, tmp_path):
-    values = np.random.default_rng(0).random(40_000, np.float32)
-    state = {f"w{size}": values[:size].copy() for size in [*range(70), *range(20_000, 40_000, 1500)]}
+    values = np.random.default_rng(0).random(1_200_000, np.float32)
+    state = {f"w{size}": values[:size].copy() for size in [*range(70), *range(2000, 40_000, 1500), 1_200_000, 600_001]}
     (path := tmp_path / "m").write_bytes(pickle.dumps(state := {"first": state["w60"], **state}, 2))
     expected = digests({name: array.astype(dtype or "f4") for name, array in state.items()})
     assert (
