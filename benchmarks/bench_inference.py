@@ -117,8 +117,9 @@ def lowering(report, scratch):
 
     small, large = towers(1, 333, 4, 8), towers(1, 3333, 4, 8)
     for work, run in (("lowering", write), ("passes and lowering", lambda graph: write(optimize(graph)))):
-        times = race({"small": lambda run=run: run(small), "large": lambda run=run: run(large)}, rounds=2)
-        growth = times["large"] / times["small"]
+        # Both take about as long, or the short one alone would fit the machine's fastest moments.
+        times = race({"small": lambda f=run: [f(small) for _ in range(10)], "large": lambda f=run: f(large)}, rounds=2)
+        growth = 10 * times["large"] / times["small"]
         measured = f"{growth:7.2f}x the time of 1,000 ({times['large'] * 1e3:.0f} ms)"
         report.row(f"{work}, 10,000 operators", measured, "at most 13x", growth <= 13)
 

@@ -1,5 +1,8 @@
 # Protobuf's wire format, by tables. Google's library takes as long to import as a small model does to convert.
 
+from cpython.unicode cimport PyUnicode_AsEncodedString
+from libc.string cimport memmove
+
 from types import SimpleNamespace
 
 cdef enum:
@@ -48,16 +51,45 @@ cdef int _take_number(_Span *span, int wire, uint64_t *number) except -1:
     return _damaged()
 
 
-cdef int _put_number(bytearray out, int wire, uint64_t number) except -1:
+cdef struct _Output:
+    uint8_t *data
+    size_t used, capacity
+
+
+cdef uint8_t *_extended(_Output *out, size_t count) except NULL:
+    """Where `count` more bytes go."""
+    while out.data == NULL or out.capacity - out.used < count:
+        out.data = <uint8_t *>with_room(out.data, &out.capacity, out.capacity, 1)
+    out.used += count
+    return out.data + out.used - count
+
+
+cdef int _put_number(_Output *out, int wire, uint64_t number) except -1:
     cdef int index
     if wire != _AS_VARINT:
         for index in range(8 if wire == _AS_FIXED64 else 4):
-            out.append(<uint8_t>(number >> 8 * index))
+            _extended(out, 1)[0] = <uint8_t>(number >> 8 * index)
         return 0
     while number > 0x7F:
-        out.append(<uint8_t>(number | 0x80))
+        _extended(out, 1)[0] = <uint8_t>(number | 0x80)
         number >>= 7
-    out.append(<uint8_t>number)
+    _extended(out, 1)[0] = <uint8_t>number
+    return 0
+
+
+cdef int _put_bytes(_Output *out, bytes data) except -1:
+    memcpy(_extended(out, len(data)), PyBytes_AsString(data), len(data))
+    return 0
+
+
+cdef int _put_length_at(_Output *out, size_t start) except -1:
+    """That of all from `start` on, which moves up."""
+    cdef uint8_t[10] length
+    cdef size_t end = out.used
+    _put_number(out, _AS_VARINT, end - start)
+    memcpy(length, out.data + end, out.used - end)
+    memmove(out.data + start + out.used - end, out.data + start, end - start)
+    memcpy(out.data + start, length, out.used - end)
     return 0
 
 
@@ -118,20 +150,24 @@ cdef class _Field:
             self.store(fields, message := self.inner.record())
         return self.inner.read(body, message.__dict__, depth + 1)
 
-    cdef int put(self, bytearray out, value) except -1:
+    cdef int put(self, _Output *out, value) except -1:
+        cdef size_t start
         cdef uint64_t number
         cdef uint32_t low
         cdef float single
         cdef double wide
         _put_number(out, _AS_VARINT, self.number << 3 | self.wire)
         if self.wire == _AS_LENGTH:
-            if self.kind == _OF_MESSAGE and type(value) is not bytes:
-                value = self.inner.written(value)
-            elif self.kind == _OF_STRING or self.kind == _OF_TEXT:
-                value = str.encode(value, "utf-8", "surrogateescape" if self.kind == _OF_TEXT else "strict")
-            _put_number(out, _AS_VARINT, len(value))
-            out += value
-            return 0
+            start = out.used
+            if self.kind == _OF_STRING:
+                _put_bytes(out, PyUnicode_AsEncodedString(value, "utf-8", NULL))
+            elif self.kind == _OF_TEXT:
+                _put_bytes(out, PyUnicode_AsEncodedString(value, "utf-8", "surrogateescape"))
+            elif self.kind == _OF_BYTES or type(value) is bytes:
+                _put_bytes(out, value)
+            else:
+                self.inner.write(out, value)
+            return _put_length_at(out, start)
         if self.kind == _OF_FLOAT:
             single = <float>float(value)
             memcpy(&low, &single, 4)
@@ -185,9 +221,8 @@ cdef class MessageType:
                 unknown += PyBytes_FromStringAndSize(<const char *>start, span.at - start)
         return _damaged() if self.required & ~seen else 0
 
-    cdef bytearray written(self, message):
+    cdef int write(self, _Output *out, message) except -1:
         cdef dict fields = message if type(message) is dict else message.__dict__
-        cdef bytearray out = bytearray()
         cdef _Field each
         for each in self.fields:
             if (value := fields.get(each.name)) is None:
@@ -198,8 +233,8 @@ cdef class MessageType:
             else:
                 each.put(out, value)
         if unknown := fields.get("unknown"):
-            out += unknown
-        return out
+            _put_bytes(out, bytes(unknown))
+        return 0
 
     def decode(self, bytes data not None):
         cdef const uint8_t *start = <const uint8_t *>PyBytes_AsString(data)
@@ -208,7 +243,12 @@ cdef class MessageType:
         return message
 
     def encode(self, message):
-        return bytes(self.written(message))
+        cdef _Output out = _Output(NULL, 0, 0)
+        try:
+            self.write(&out, message)
+            return PyBytes_FromStringAndSize(<char *>out.data, out.used)
+        finally:
+            free(out.data)
 
 
 def message_types(dict tables):

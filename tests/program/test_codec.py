@@ -25,7 +25,7 @@ def test_a_program_is_written_back_as_it_was(case):
 
 def test_every_type_of_field_at_its_limits():
     values = [[-(2**31), 2**31 - 1], [-(2**63), 2**63 - 1], [False, True], [-0.0, 1e39], [5e-324, -1e308]]
-    values += [[b"", b"\xff" * 200], ["", "名"]]
+    values += [[b"", b"\xff" * 300_000], ["", "名"]]
     for at in (0, 1):
         fields = {f"f{n}": each for n, each in enumerate([*(pair[at] for pair in values), *values], 1)}
         fields["f15"] = dict(fields)
