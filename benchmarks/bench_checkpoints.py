@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import paddle
 from harness import Report
-from loaders import cold, race_apart
+from loaders import cold, race_apart, race_in_turns
 from workloads import weights
 
 
@@ -47,7 +47,7 @@ def small_arrays(report, path):
     ]
     for work, value, protocol in forms:
         paddle.save(value, str(path), protocol=protocol)
-        times = race_apart(path, ["load", "pickle.load"], runs=12)
+        times = race_in_turns(path, ["load", "pickle.load"])
         report.speedup(work, times["load"], "pickle.load", times["pickle.load"], 1.2)
 
 

@@ -14,12 +14,19 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from harness import Report, keep_heap, race
+from harness import Report, in_new_process, keep_heap, race
 from workloads import bare_read, evict, open_and_list, unpickled
 
 import paddleio
 
 State = Literal["cached", "cold", "recycled"]
+_IN_TURNS = """
+    import functools, pathlib, sys
+    sys.path.insert(0, sys.argv[1])
+    from loaders import LOADERS, race
+    loads = {name: functools.partial(LOADERS[name], pathlib.Path(sys.argv[2])) for name in sys.argv[3:]}
+    print(*race(loads, 3).values())
+"""
 
 
 def touched(tensors: dict) -> dict:
@@ -102,6 +109,12 @@ def race_apart(path: Path, names: Iterable[str], state: State = "cached", runs: 
         os.fsync(file.fileno())
     commands = {name: [sys.executable, __file__, name, path, state, str(runs)] for name in names}
     return {name: float(subprocess.check_output(command)) for name, command in commands.items()}
+
+
+def race_in_turns(path: Path, names: list[str]) -> dict[str, float]:
+    """In one new process, for work so short that a change of the machine's speed would fall on one side alone."""
+    seconds = in_new_process(_IN_TURNS, Path(__file__).parent, path, *names).split()
+    return dict(zip(names, map(float, seconds), strict=True))
 
 
 def cold(report: Report, work: str, path: Path) -> None:

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False, freethreading_compatible=True
-# cython: binding=False
+# cython: binding=False, embedsignature.format=clinic
 """The bridge to csrc/: it borrows buffers, makes arrays, drops the GIL and turns a status into an exception."""
 
 cimport cython

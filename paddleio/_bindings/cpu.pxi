@@ -10,12 +10,12 @@ cdef tuple LEVEL_NAMES = ("scalar", "avx2", "avx512", "neon")
 SIMD_LEVELS = tuple([name for level, name in enumerate(LEVEL_NAMES) if pio_level_supported(<pio_level><int>level)])
 
 
-@cython.binding(True)  # public, so it has a signature
+@cython.embedsignature(True)  # it is public
 def get_simd_level():
     return LEVEL_NAMES[<int>pio_active_level]
 
 
-@cython.binding(True)  # public, so it has a signature
+@cython.embedsignature(True)  # it is public
 def set_simd_level(name):
     global pio_active_level
     if name not in SIMD_LEVELS:
