@@ -4,6 +4,10 @@ cdef struct measure:
     int64_t values, characters  # that a value unfolds to, and in all their flat names
 
 
+cdef inline bint is_scalar(value) noexcept:
+    return type(value) is str or type(value) is int or type(value) is float
+
+
 class NestingFault(Exception):
     """args: the key that two values have, or nothing if the containers are past the limits."""
 
@@ -26,7 +30,7 @@ cdef class Flattener:
         if levels_left < 0 or self.values_left < 0:
             raise NestingFault()
         cdef bint is_tensor = type(value) is NdArray or self.is_tensor(value)
-        if not is_tensor and type(value) not in (int, float, str) and (type(value) is dict or self.is_container(value)):
+        if not is_tensor and not is_scalar(value) and (type(value) is dict or self.is_container(value)):
             return self.visit_items(value, "" if name is None else name + ".", levels_left - 1)
         name = "0" if name is None else name
         if is_tensor:
@@ -91,6 +95,8 @@ cdef class Settler:
 
     cdef value_of(self, value, int levels_left, measure *size):
         size[0] = measure(1, 0)
+        if is_scalar(value):
+            return self.plain(value)
         if self.is_paddles and type(value) is tuple and len(<tuple>value) == 2 and self.is_tensor((<tuple>value)[1]):
             if isinstance(name := self.plain((<tuple>value)[0]), str):
                 value = (<tuple>value)[1]
@@ -104,7 +110,7 @@ cdef class Settler:
                 raise ValueError("an array has no values")
         elif type(value) is self.instance_type and value.items is not None:
             value = value.items
-        if type(value) not in (dict, list, tuple, set, frozenset):
+        if type(value) is not dict and type(value) not in (list, tuple, set, frozenset):
             return self.plain(value)
         if (known := self.settled.get(address := <size_t><void *>value)) is not None:
             value, size.values, size.characters = <tuple>known
