@@ -174,6 +174,7 @@ class Graph:
     stored: bytes = b""  # the ProgramDesc that it was read from, less its blocks
     trainable: frozenset[str] = frozenset()  # weights that may be given other values, and so are no constants
     is_normal: bool = False  # whether it is in the normal form
+    is_declared: bool = False  # whether its declarations are sure to be right, as those that Paddle 3 verifies
     is_typed: bool = False  # whether the types of all its values have been inferred
     optimised: bool = False  # whether the passes made it, so that a writer may rearrange its arithmetic too
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .._dtypes import FLOATS, VarType
+from .._dtypes import VarType
 from .._errors import FormatError, UnsupportedError
 from .graph import Graph, Op, Var
 from .lowering.builder import Builder
@@ -16,18 +16,6 @@ from .schemas import SCHEMAS
 MAX_CONSTANT_ELEMENTS = 1 << 20
 _ROOM_FOR_CONSTANTS = 64 << 20  # bytes; after that, only small ones are worked out
 _OPSET = 18
-
-
-def trust_weights_only(graph: Graph) -> None:
-    """The first step: a weight has the type that it is stored with, and other declarations become hints."""
-    for block in graph.blocks():
-        for name, var in block.vars.items():
-            var.declared_shape, var.traced = var.shape, None
-            if entry := graph.weights.get(name):
-                var.shape = entry.shape if entry.rows is None else (entry.height or 0, *entry.shape[1:])
-                var.lod_level, var.persistable = len(entry.lod), True
-                if not (var.data_type in FLOATS and entry.code in FLOATS):  # those may be stored with less precision
-                    var.data_type = entry.code
 
 
 class Inference(Builder):

@@ -11,11 +11,10 @@ from collections.abc import Collection
 from ..._dtypes import VarType
 from ..editor import Editor
 from ..graph import OWN_TYPES, Graph
-from ..inference import trust_weights_only
 from ..names import copy_of
 from ..rewriting import rewrite
 from ..schemas import SCHEMAS
-from .checking import check, objection
+from .checking import check, objection, trust_weights_only
 from .lite_marks import UNFUSING, is_from_lite, settle_lite_marks
 from .onednn import settle_onednn
 from .quantised import settle_quantisation
@@ -28,7 +27,11 @@ def normalise(graph: Graph, keep: Collection[str] = ()) -> Graph:
     """A copy, unless it is normal already, with what its outputs and the variables in `keep` depend on."""
     if graph.is_normal and graph.is_typed:
         return graph
-    e = untyped_editor(graph, keep)
+    return infer_types(untyped_editor(graph, keep), keep)
+
+
+def infer_types(e: Editor, keep: Collection[str] = ()) -> Graph:
+    """The steps that `untyped_editor` leaves out."""
     e.inference.type_all()
     rewrite(e, {"atleast_1d": resolve_guard})
     if any(var.data_type is VarType.FP64 for var in e.values.values()):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._dtypes import FLOATS
 from ..._errors import FETCH_AGAIN, FormatError
 from ..attributes import UNUSED, is_harmless
 from ..graph import AttrType, Block, Graph, Op, VarRef
@@ -38,6 +39,18 @@ def check(graph: Graph) -> None:
                 result = next(iter(op.writes()), "nothing")
                 problem = f"the {op.type} that makes {result} is not valid: {damage}; {FETCH_AGAIN}"
                 raise FormatError(problem, graph.name) from None
+
+
+def trust_weights_only(graph: Graph) -> None:
+    """Before inference: a weight has the type that it is stored with, and other declarations become hints."""
+    for block in graph.blocks():
+        for name, var in block.vars.items():
+            var.declared_shape, var.traced = var.shape, None
+            if entry := graph.weights.get(name):
+                var.shape = entry.shape if entry.rows is None else (entry.height or 0, *entry.shape[1:])
+                var.lod_level, var.persistable = len(entry.lod), True
+                if not (var.data_type in FLOATS and entry.code in FLOATS):  # those may be stored with less precision
+                    var.data_type = entry.code
 
 
 def objection(op: Op) -> str:

@@ -17,9 +17,9 @@ from .sweeping import drop_unnamed
 _SCOPES = Var("", kind=VarType.STEP_SCOPES)
 
 
-def flatten(graph: Graph) -> Graph:
+def flatten(graph: Graph, *, in_place: bool = False) -> Graph:
     """The inverse of `structure`, on a copy."""
-    graph = copy_of(graph)
+    graph = graph if in_place else copy_of(graph)
     if any(op.type in OWN_TYPES or op.type == "write_to_array" for op in graph.main.ops):
         copy_shared_arrays(graph)
         _name_arrays_alike(graph)

@@ -14,9 +14,9 @@ import numpy as np
 from ..._dtypes import Array, VarType
 from ..editor import Editor
 from ..graph import Op
-from ..inference import trust_weights_only
 from ..names import only
 from ..rewriting import Declined, Replacement, rewrite
+from .checking import trust_weights_only
 
 _PACKED = "packed_filter"  # the note on a convolution whose filter is yet to be filled
 _SLOTS = ("NonZeroWeights", "OcNonZeros", "Diffs")

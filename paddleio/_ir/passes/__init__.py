@@ -11,17 +11,18 @@ from ..levels import has_quantisers
 from ..normal import normalise, untyped_editor
 from ..normal.sweeping import drop_unused
 from ..rewriting import rewrite
-from .affine import FOLDS
-from .cleaning import IDENTITIES, fold_constant
-from .layers import products_of_unsure_rank
 
 
 @collection_paused()
 def optimize(graph: Graph, *, keep: Collection[str] = (), in_place: bool = False) -> Graph:
     """A normal copy with the same outputs. The variables in `keep` retain their names and last values."""
+    from .affine import FOLDS  # not with the other passes, which need no inference
+    from .cleaning import IDENTITIES, fold_constant
+    from .layers import products_of_unsure_rank
+
     e = untyped_editor(graph, keep, in_place=in_place)
     graph = e.graph
-    graph.optimised = True
+    graph.optimised, graph.is_declared = True, False
     rewrite(e, IDENTITIES, nested=False)
     if has_quantisers(graph):
         from .unifying import UNIFYING

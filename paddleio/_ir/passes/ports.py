@@ -95,7 +95,7 @@ def with_input_shapes(graph: Graph, shapes: Mapping[str, Sequence[int | None]]) 
     if unknown := [name for name in shapes if name not in graph.inputs]:
         problem = f"input_shapes names {listing(unknown)}, but the inputs are {listing(graph.inputs)}"
         raise FormatError(problem, graph.name)
-    stale = False
+    stale = graph.is_declared = False
     for name, dims in shapes.items():
         var = graph.main.vars.get(name, Var(name))
         shape = tuple(-1 if dim is None else max(operator.index(dim), -1) for dim in dims)

@@ -9,12 +9,11 @@ import numpy as np
 from ..._dtypes import HALVES, MAX_AXES, VarType
 from ..._errors import UnsupportedError
 from ..._ir.attributes import KERNEL_ATTRIBUTE
-from ..._ir.decomposing import decompose
 from ..._ir.editor import Editor
 from ..._ir.graph import Graph, Op
 from ..._ir.literals import LIST_OF, literal
 from ..._ir.names import copy_of, only, set_attrs
-from ..._ir.normal import normalise
+from ..._ir.normal import infer_types, untyped_editor
 from ..._ir.normal.checking import check, objection
 from ..._ir.normal.flattening import flatten
 from ..._ir.normal.lite_marks import CONVS, TRANSPOSED_CONVS, UNFUSING
@@ -53,21 +52,31 @@ def suits_paddle_2(graph: Graph) -> bool:
 
 def for_paddle_2(graph: Graph) -> Graph:
     """Operators that paddleio does not know stay as they are, since Paddle may."""
-    e = Editor(graph := normalise(with_input_ranks(graph)))
+    e = untyped_editor(with_input_ranks(graph), in_place=True)
+    graph, needs_no_change = e.graph, _suits_as_declared(e)
+    if not (needs_no_change or graph.is_typed):
+        e = Editor(infer_types(e))
     unknown = {op for op in graph.main.walk() if op.obstacle and not _is_only_lites(op)}
     rewrite(e, _PLAINER)
-    if not all(_is_native(e, op) for op in graph.main.walk()):
+    if not (needs_no_change or all(_is_native(e, op) for op in graph.main.walk())):
         adapt_to_any_size(e, lambda e: rewrite(e, _natively_or_decomposed))
-    if graph.outputs:
+    if graph.outputs and not needs_no_change:
         drop_unused(graph)
     refused = {objection(op) for op in graph.main.walk() if op.obstacle and op not in unknown}
     refused |= {f"{op.type} with {setting}" for op in graph.main.walk() for setting in ignored_settings(op)}
     if refused:
         problem = f"Paddle 2.6 cannot run {'; '.join(sorted(refused))}; keep the model as it is"
         raise UnsupportedError(problem, graph.name)
-    graph = replace(flatten(graph), is_normal=False)
+    graph = replace(flatten(graph, in_place=True), is_normal=False)
     spell_in_full(graph)
     return graph
+
+
+def _suits_as_declared(e: Editor) -> bool:
+    """Inference would take a third of the time. It is needed to narrow float64, and for values that have no type."""
+    types = (e.value(name).data_type for op in e.graph.main.walk() if op.type != "fetch" for name in op.writes())
+    is_known = e.graph.is_declared and {None, VarType.FP64}.isdisjoint(types)
+    return is_known and all(_is_native(e, op) for op in e.graph.main.walk())
 
 
 def _is_native(e: Editor, op: Op) -> bool:
@@ -79,6 +88,8 @@ def _is_only_lites(op: Op) -> bool:
 
 
 def _natively_or_decomposed(e: Editor, op: Op) -> Replacement | None:
+    from ..._ir.decomposing import decompose
+
     if _is_native(e, op):
         return None
     is_half = kernel_type(e, op) in HALVES and "dtype" not in op.attrs

@@ -6,6 +6,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from ...._bytes.memory import collection_paused
 from ...._dtypes import VarType
 from ...._ir.graph import Block, Graph
 from ...._ir.normal.flattening import spell_flow
@@ -24,8 +25,9 @@ PADDLE_VERSION = 2006002
 _SCAFFOLDING = frozenset({"fill_constant", "assign_value", "stack", "cast", "slice", "shape"})
 
 
+@collection_paused()
 def read_graph(file: ProgramFile) -> Graph:
-    graph = Graph(file.name, Block(), version=PADDLE_VERSION)
+    graph = Graph(file.name, Block(), version=PADDLE_VERSION, is_declared=True)
     with damage_reported(file.name):
         document = Document(parse(file.data, file.name))
         control.translate_main(Translator(graph, document, _translate), document.main)

@@ -20,7 +20,7 @@ def _real_function(b: Translator, node: Node) -> None:
     """Paddle 3 gives float32 for integers, even where it declares an integer result."""
     out = node.outputs[0]
     if out.data_type in (VarType.INT32, VarType.INT64):
-        out.data_type = VarType.FP32
+        out.data_type, b.graph.is_declared = VarType.FP32, False
     by_form(b, node)
 
 
