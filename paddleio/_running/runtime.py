@@ -16,6 +16,7 @@ AS_IT_IS = {"session.graph_optimization_level": "0"}
 SAVE_GRAPH_AS = "session.optimized_model_filepath"
 # Makes a session in its own way, from the runtime, the options, the model, and what would make one of those.
 Starter: TypeAlias = Callable[[Any, Any, bytes, Callable[[], Any]], Any]
+_WRONG = ("GatherToSliceFusion",)  # it takes a Range for a Slice, whose bounds wrap around and are clamped
 _TELEMETRY_SWITCH = "ORT_DISABLE_TELEMETRY"
 
 
@@ -43,7 +44,7 @@ def session_options(threads: int, settings: Mapping[str, str]) -> Any:
 
 def new_session(message: bytes, options: Any, providers: list[Any]) -> Any:
     return import_runtime().InferenceSession(
-        message, options, providers, enable_fallback=False, read_config_from_model=0
+        message, options, providers, enable_fallback=False, read_config_from_model=0, disabled_optimizers=_WRONG
     )
 
 

@@ -215,3 +215,16 @@ def test_filled_tensors_are_cast_and_added_before_they_are_expanded(tmp_path):
     ones = net.op("cast", X=net.op("fill_any_like", X=x, value=1.0, dtype=0), in_dtype=0, out_dtype=5)
     nodes = exported(net, tmp_path / "m.onnx", net.arithmetic("mul", x, net.arithmetic("add", twos, ones)))
     assert not {"Cast", "Add"} & {node.op_type for node in nodes}
+
+
+@pytest.mark.parametrize("bounds", [(3, -1, -1), (-3, 0, 1), (1, 4, 2), (2, 2, 1)])
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_gathering_by_a_computed_range(tmp_path, bounds, dtype):
+    net, values = Net(), np.arange(5, dtype=np.float32)
+    start, end, step = (net.given(dtype([bound]), (1,)) for bound in bounds)
+    net.fetch(net.op("gather", X=net.weight(values=values), Index=net.op("range", Start=start, End=end, Step=step)))
+    model, feeds = net.save(tmp_path), {name: tensor.data for name, tensor in net.feeds.items()}
+    paddleio.convert(model, tmp_path / "m.onnx")
+    exported = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, feeds)
+    for (found,) in (exported, paddleio.Predictor(model).run(feeds)):
+        np.testing.assert_array_equal(found, values[np.arange(*bounds)], strict=True)

@@ -56,6 +56,7 @@ _SPELLINGS: Rules = (
     ("Abs", arithmetic.distance_of_sizes),
     ("Equal", arithmetic.equal_floats),
     ("TopK", shaping.top_k),
+    ("Gather", indexing.gather_by_range),
     ("ScatterElements", indexing.reducing_scatter),
     ("Concat Gather GatherElements Identity Loop ScatterElements Slice Transpose Where", shaping.empty_constants),
 )

@@ -6,11 +6,24 @@ from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.value import INT32, INT64, Node, Value
 from ..._ir.simpler import indexing
 
+_MAY_VANISH = "Add Cast Div Expand Identity Mul Slice Sub".split()  # where ONNX Runtime finds that they do nothing
+
 
 def compress(r: Rewriter, node: Node) -> Value | None:
     """Few runtimes have it, and OpenVINO loses the rank."""
     x, mask = node.inputs
     return indexing.compress(r.g, x, mask, node=node) if x and mask else None
+
+
+def gather_by_range(r: Rewriter, node: Node) -> Value | None:
+    """ONNX Runtime makes a Slice of a Range and a Gather, and so misreads a negative bound."""
+    x, indices = node.inputs
+    source = indices
+    while between := r.maker(source, *_MAY_VANISH):
+        source = next((each for each in between.inputs if each and not each.entry), None)
+    if not indices or not r.maker(source, "Range") or len(indices.shape or ()) != 1:
+        return None
+    return r.g.Gather(x, r.g.Reshape(indices, [-1]), **node.attrs)
 
 
 def reducing_scatter(r: Rewriter, node: Node) -> Value | None:
