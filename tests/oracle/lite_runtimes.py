@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from real_programs import python_of
+from real_programs import ROOT, python_of
+from runnable import runnable
 
 import paddleio
 from paddleio._program.lite.export.releases import RELEASES
@@ -16,6 +17,7 @@ HERE = Path(__file__).parent
 PRECISIONS = {1: "float32", 2: "int8", 3: "int32", 6: "bool", 7: "int64", 9: "uint8"}
 # By what Lite knows each. The second has instructions for int8 products, and so gets other kernels.
 CORES = {"cortex-a53": "CPU part\t: 0xd03\n", "cortex-a76": "CPU part\t: 0xd40\nHardware\t: SM8150\n"}
+LARGEST_STEP = 7 / 127  # of any quantised result in the sweeps
 
 
 class Outcome(NamedTuple):
@@ -42,6 +44,23 @@ def runs_of(path, case, growth=0):
         first.append((np.pad(array, widths, "wrap"), lod))
         second.append((array, lod))
     return [first, second]
+
+
+def int8_sweeps():
+    folder = ROOT / "build/int8_sweeps"
+    subprocess.run([python_of("paddle2"), "-B", "-W", "ignore", HERE / "lite_int8_sweeps.py", folder], check=True)
+    return {case.name.rpartition("/")[2]: case for case in runnable(folder, "*/*/*")}
+
+
+def wrong_outputs(found, expected):
+    """A sum that differs in its last bit may be rounded to the next level, but seldom."""
+
+    def is_right(array, wanted):
+        errors = np.abs(array - wanted) - 5e-4 * np.abs(wanted).max(initial=1)
+        return errors.max() <= LARGEST_STEP and (errors > 0).sum() <= max(1, wanted.size // 500)
+
+    pairs = enumerate(zip(found, expected, strict=True))
+    return [i for i, (array, wanted) in pairs if array.shape != wanted.shape or not is_right(array, wanted)]
 
 
 class Runtime:

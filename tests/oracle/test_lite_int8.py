@@ -5,29 +5,25 @@ LITE_ARM names a build for Arm, as lite_runtimes.py tells, and SHARED a folder w
 
 import json
 import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from lite_runtimes import CORES, available, runs_of, runtime_for
+from lite_runtimes import CORES, available, int8_sweeps, runs_of, runtime_for, wrong_outputs
 from nb_files import int8_kernels
-from real_programs import ROOT, python_of, run_in
+from real_programs import run_in
 from runnable import Runnable, runnable
 
 import paddleio
 from paddleio._program.lite.export.releases import RELEASES
 
-FOLDER, SCRIPT = ROOT / "build/int8_sweeps", Path(__file__).with_name("lite_int8_sweeps.py")
-subprocess.run([python_of("paddle2"), "-B", "-W", "ignore", SCRIPT, FOLDER], check=True)
-SWEEPS = {case.name.rpartition("/")[2]: case for case in runnable(FOLDER, "*/*/*")}
+SWEEPS = int8_sweeps()
 SHARED = Path(os.environ.get("SHARED", "none"))
 PUBLISHED = [*runnable(SHARED, "wanted/quantised/**"), *runnable(SHARED, "corpus/public/*_cls_[si]*")]
 ARM = [(processor, release, core) for processor, release in available() if processor == "arm" for core in CORES]
 ON_ARM_2_12 = pytest.mark.parametrize(
     "machine", [each for each in ARM if each[1] >= "2.12"], ids="-".join, indirect=True
 )
-LARGEST_STEP = 7 / 127  # of any quantised result in the sweeps
 OPTIMISE = """
     import sys
     from paddlelite.lite import Opt
@@ -48,17 +44,6 @@ def by_lites_converter(case, release, target):
     files = [next(case.paths[0].parent.glob(f"*.{ending}")) for ending in ("pdmodel", "pdiparams")]
     run_in("paddle1" if release == "2.12" else f"lite{release}", OPTIMISE, *files, target)
     return target
-
-
-def wrong_outputs(found, expected):
-    """A sum that differs in its last bit may be rounded to the next level, but seldom."""
-
-    def is_right(array, wanted):
-        errors = np.abs(array - wanted) - 5e-4 * np.abs(wanted).max(initial=1)
-        return errors.max() <= LARGEST_STEP and (errors > 0).sum() <= max(1, wanted.size // 500)
-
-    pairs = enumerate(zip(found, expected, strict=True))
-    return [i for i, (array, wanted) in pairs if array.shape != wanted.shape or not is_right(array, wanted)]
 
 
 @pytest.fixture(scope="module", params=[("x86", "2.12", ""), *ARM], ids="-".join)

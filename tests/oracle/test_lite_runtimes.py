@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 from arm_forms import PROVED, forms_of
 from cases import DATA
-from lite_runtimes import available, runs_of, runtime_for
+from lite_runtimes import available, int8_sweeps, runs_of, runtime_for, wrong_outputs
 from nb_files import one_op, written
 from real_programs import ROOT, python_of
 from runnable import runnable
@@ -199,12 +199,16 @@ def test_a_backward_slice_may_turn_out_empty(trial, runtime, axis, start, end, s
 
 @pytest.mark.skipif(("arm", "2.12") not in available(), reason="LITE_ARM names no build of 2.12")
 @pytest.mark.parametrize("trial", [Trial("arm", "2.12", None)], ids=repr, indirect=True)
-def test_record_the_forms_that_arm_gets_right(files, outcomes):
+def test_record_the_forms_that_arm_gets_right(runtime, files, outcomes, tmp_path):
     """A form in a file that went wrong is not proved, even if it was right in another."""
     forms = {True: set(), False: set()}
     for case, (path, chosen) in files.items():
         if chosen:
             is_right = outcomes[path].outputs is not None and not case.faults(outcomes[path].outputs, chosen)
             forms[is_right] |= forms_of(path)
+    quantised = {case.convert(tmp_path / name / "m.nb", targets="arm"): case for name, case in int8_sweeps().items()}
+    for path, outcome in runtime.run({path: runs_of(path, case) for path, case in quantised.items()}).items():
+        is_right = outcome.outputs is not None and not wrong_outputs(outcome.outputs, quantised[path].outputs)
+        forms[is_right] |= forms_of(path)
     PROVED.write_text("".join(f"{form}\n" for form in sorted(forms[True] - forms[False])))
     assert not forms[False]
