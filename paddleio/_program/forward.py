@@ -34,8 +34,8 @@ def _of_protobuf(program: ProgramFile, saved: Container[str]) -> bytes:
             set_attrs(op, is_test=True)
     drop_unnamed(graph)
     written = {name for op in main.walk() for name in op.writes()}
-    fed = [name for name, var in main.vars.items() if name not in saved and var.persistable == (name in written)]
-    fed = [name for name in fed if main.vars[name].data_type is not None]
+    unsaved = [var for name, var in main.vars.items() if name not in saved and var.data_type is not None]
+    fed = [var.name for var in unsaved if (var.name in written if var.persistable else var.name not in written)]
     for name in fed:
         main.vars[name].persistable, main.vars[name].stored = False, b""
     first = len(graph.inputs)

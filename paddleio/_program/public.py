@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Operator(NamedTuple):
     """One step of a program, in the spelling of Paddle 2 whatever the file's form."""
 
-    type: str  # as "conv2d"; a JSON operator that has no such spelling keeps its own, as "pd_op.median"
+    type: str  # as "conv2d"; a JSON operator that has no such spelling keeps its own, as "pd_op.svd"
     inputs: Mapping[str, tuple[str, ...]]  # from slot to variable names
     outputs: Mapping[str, tuple[str, ...]]
     attrs: Mapping[str, Any]  # lists are tuples

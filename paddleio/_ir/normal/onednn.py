@@ -152,7 +152,7 @@ def _transpose(e: Editor, op: Op) -> Replacement:
         x = e.add("squeeze2", x, axes=axes)
     y = _reshaped(e, op, e.add("transpose2", x, axis=op.attrs.get("axis", [])))
     if kind in ("int8", "uint8"):
-        return quantise(e, y, step * (held.steps if held else 1), lowest=SIGNED * (kind == "int8"))
+        return quantise(e, y, step * (held.steps if held else 1), lowest=SIGNED if kind == "int8" else 0)
     return quantise(e, y, held.steps, lowest=held.lowest) if held and not kind else y
 
 

@@ -52,7 +52,7 @@ def cut(graph: Graph, inputs: Sequence[str] | None = None, outputs: Sequence[str
         if not op.attrs.get("is_test", True):
             set_attrs(op, is_test=True)
     drop_unnamed(graph)
-    return flatten(graph)
+    return flatten(graph, in_place=True)
 
 
 def with_outputs(graph: Graph, outputs: Sequence[str]) -> Graph:

@@ -14,7 +14,7 @@ from ...._ir.normal.sweeping import drop_unused
 from ...._ir.rewriting import Declined
 from ...declarations import ProgramFile
 from ..declarations import damage_reported, parse
-from . import control, creation, detection, gathers, indexing, layers, maths, shapes  # noqa: F401  (they fill RULES)
+from . import control, creation, gathers, indexing, layers, maths  # noqa: F401  (they fill RULES)
 from .document import Document, Node
 from .rules import RULES, Rule
 from .translator import Translator

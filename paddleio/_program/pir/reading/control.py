@@ -65,9 +65,11 @@ def _given(b: Translator, node: Node) -> None:
     b.declare(node.outputs[0], b.graph.main)
 
 
-@translates("builtin.shadow_output", "")
-def _label(b: Translator, node: Node) -> None:
+@translates("builtin.shadow_output create_array", "")
+def _declaration(b: Translator, node: Node) -> None:
     node.attrs.clear()
+    for result in node.outputs:
+        b.declare(result)
 
 
 def _block(b: Translator, body: Body, count: int) -> Block:
@@ -109,12 +111,6 @@ def _while(b: Translator, node: Node) -> None:
             result.name, result.home = value.name, value.home
     block = _block(b, body, 1 + len(initial))
     b.ops.append(loop_op(entered, list(map(b.declare, initial)), list(map(b.declare, node.outputs)), block))
-
-
-@translates("create_array", "")
-def _create_array(b: Translator, node: Node) -> None:
-    take(node, "dtype")
-    b.declare(node.outputs[0])
 
 
 @translates("array_write_", "write_to_array")

@@ -159,14 +159,6 @@ for _name in "sum mean prod max min amax amin all any".split():
     translates(_name, f"reduce_{_name}")(_reduce)
 
 
-@translates("logsumexp")
-def _logsumexp(b: Translator, node: Node) -> None:
-    attrs = _reduction(b, node)
-    b.make(
-        "logsumexp", node.inputs[0], out=node.outputs[0], axis=attrs.pop("dim"), keepdim=attrs.pop("keep_dim"), **attrs
-    )
-
-
 @translates("nansum", "reduce_sum")
 def _nansum(b: Translator, node: Node) -> None:
     (x,), (out,) = node.inputs, node.outputs

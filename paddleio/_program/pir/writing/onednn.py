@@ -138,7 +138,7 @@ def _of_matrices(e: Editor, op: Op) -> Replacement | None:
         return None
     x, y = e.add("unsqueeze2", x, axes=[0]) if is_row else x, e.add("unsqueeze2", y, axes=[1]) if is_column else y
     turned = {"trans_x": op.attrs["trans_x"] and not is_row, "trans_y": op.attrs["trans_y"] and not is_column}
-    return e.add("squeeze2", e.add("matmul_v2", x, y, **turned), axes=[-2] * is_row + [-1] * is_column)
+    return e.add("squeeze2", e.add("matmul_v2", x, y, **turned), axes=list(compress((-2, -1), (is_row, is_column))))
 
 
 def widen_empty_tensors(e: Editor) -> None:
