@@ -66,7 +66,7 @@ def networks(report, scratch):
 
 
 def reading(report, scratch):
-    lines, calibration, file = rendered(200, seed=0), rendered(16, seed=1), scratch / "rec.onnx"
+    lines, calibration, file = rendered(200, seed=7, held_out=True), rendered(16, seed=1), scratch / "rec.onnx"
     for model in ("ppocr_v4_rec", "ppocr_v5_rec"):
         program = program_of(model)
         exact = paddleio.Predictor(program)

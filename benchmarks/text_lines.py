@@ -7,16 +7,26 @@ import numpy as np
 
 WORDS = """invoice total amount paid order number quick brown foxes jump over lazy dogs delivery address March Station
 Street London weight 12.5kg No.731 2049-07-16 $84.20 (copy) ZIP 90210 warranty expires Quality JAVA sphinx""".split()
+OTHER_WORDS = """Receipt subtotal VAT 19% balance due cashier Thank you! gate B27 seat 14F Zurich Oslo platform exit keep
+frozen below -18C Lot#58A6 50mg tablets www.example.org +44 7946 0958 Chapter IV quartz vexing jugs EUR 1,307.65""".split()
+FONTS = [f"DejaVu{name}.ttf" for name in ("Serif", "Sans", "SansMono", "Sans-Bold", "SerifCondensed-Italic")]
 HEIGHT, WIDTH = 48, 320
 
 
-def rendered(count, seed):
-    """Each is float32[1, 3, 48, 320], in its own size, colours, blur and noise."""
+def rendered(count, seed, *, held_out=False):
+    """Each is float32[1, 3, 48, 320], in its own size, colours, blur and noise.
+
+    Those that are `held_out` have other words, fonts and sizes than the lines that calibrate.
+    """
     from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
     choose, noise, lines = random.Random(seed), np.random.default_rng(seed), []
     for _ in range(count):
-        font, text = ImageFont.load_default(choose.randint(22, 34)), " ".join(choose.choices(WORDS, k=4))
+        if held_out:
+            font = ImageFont.truetype(choose.choice(FONTS), choose.randint(18, 38))
+        else:
+            font = ImageFont.load_default(choose.randint(22, 34))
+        text = " ".join(choose.choices(OTHER_WORDS if held_out else WORDS, k=4))
         while font.getlength(text) > WIDTH - 8:
             text = text.rpartition(" ")[0]
         paper, ink = (tuple(choose.randint(low, low + 70) for _ in "RGB") for low in (185, 0))

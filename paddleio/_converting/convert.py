@@ -84,8 +84,8 @@ def convert(
     A program is cut at the variables `inputs` and `outputs`, then takes `input_shapes`, and then `rename` gives its
     inputs and outputs new names. `optimize` defaults to on for ONNX and `.nb`. `x.onnx` takes `opset` and
     `dtype="float16"`; `x.nb` takes `targets` (by default that of a `.nb` source, or else "x86") and `lite_version`.
-    Both take `quantize="int8"`; with `calibration`, inputs as `Predictor.run` takes them, activations are quantised
-    too, and a report of that is returned. A program that is rewritten drops the exporter's call stacks, unless
+    Both take `quantize="int8"`, and then return a report; with `calibration`, inputs as `Predictor.run` takes them,
+    activations are quantised too. A program that is rewritten drops the exporter's call stacks, unless
     `keep_callstack` is true; with `False`, so does one that would be copied. A model's `inference.yml` is written
     beside it.
 

@@ -88,7 +88,7 @@ def _write_nb(
     from .._program.lite.export import export
 
     report = None
-    if options.calibration is not None:
+    if options.calibration is not None or (options.quantize == "int8" and graph.optimised):
         graph, report = _quantised(graph, options, "lite")
         options = replace(options, quantize=None)
     place_config(stage, path, source.config(), same_program=is_source(source, path))

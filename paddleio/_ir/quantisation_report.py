@@ -13,8 +13,8 @@ _MOST_LISTED = 100
 class QuantizationReport:
     """Layers go by the names of their weights, each with the reason if it is not all int8.
 
-    `errors` has for each output the norm of its error on the calibration inputs, over that of its values less their
-    mean. It is empty without such inputs, and leaves out an output that is not floating or changed its shape.
+    `errors` has for each output the norm of its error on the calibration inputs, or else on made-up ones, over that of
+    its values less their mean. It leaves out an output that is not floating or changed its shape.
     """
 
     int8: list[str]

@@ -91,7 +91,7 @@ def test_a_float_model_becomes_int8(calibrated, tmp_path):
     assert 0 < error(found, exact) < 0.04
     assert not report.kept_float
     assert bool(kernels["QLinearConv"]) == bool(report.int8) == calibrated
-    assert list(report.errors.values()) == pytest.approx([error(found, exact)] * calibrated, rel=0.1)
+    assert list(report.errors.values()) == pytest.approx([error(found, exact)], rel=0.1 if calibrated else 0.5)
     predictor = paddleio.Predictor(path, **options)
     assert 0 < error(predictor.run(feeds)[0], exact) < 0.04
     assert len(predictor.quantization.int8) == (4 if calibrated else 1)
@@ -182,3 +182,44 @@ def test_a_calibrated_file_is_verified_on_a_sample(tmp_path):
     np.save(sample := tmp_path / "x.npy", image / 100)  # made-up inputs would be clipped
     arguments = ["convert", path, tmp_path / "m.onnx", "--quantize", "int8", "--calibration", sample, "--verify"]
     assert main(list(map(str, arguments))) == 0
+
+
+@pytest.mark.parametrize("target", ["m.onnx", "m.nb", None])
+def test_without_calibration_the_outputs_are_checked_too(target, tmp_path):
+    net = Net()
+    shared, apart = net.rng.standard_normal((2, 512, 256), np.float32)
+    first, second = (net.weight(values=shared + sign * apart / 100) for sign in (1, -1))  # each rounds well alone
+    x = net.op("matmul_v2", X=net.input(4, 512), Y=(harmless := net.weight(512, 512)))
+    net.fetch(net.arithmetic("sub", net.op("matmul_v2", X=x, Y=first), net.op("matmul_v2", X=x, Y=second)))
+    path, feeds = net.save(tmp_path), feeds_of(net)
+    report = target and paddleio.convert(path, tmp_path / target, quantize="int8")
+    if target == "m.onnx":
+        found, _ = in_onnx_runtime(tmp_path / target, feeds)
+    else:
+        predictor = paddleio.Predictor(tmp_path / target) if target else paddleio.Predictor(path, quantize="int8")
+        (found,), report = predictor.run(feeds), report or predictor.quantization
+    assert report.kept_float == dict.fromkeys((first, second), "loses too much")
+    assert harmless in [*report.int8, *report.weights_only]
+    actual = error(found, paddleio.Predictor(path).run(feeds)[0])
+    assert list(report.errors.values()) == pytest.approx([actual], rel=0.5)
+    assert 0 < actual < 0.035
+
+
+def test_rows_that_change_places_in_a_ranking_are_no_error(tmp_path):
+    net = Net()
+    rows = net.op("matmul_v2", X=net.given(np.ones((400, 16), np.float32), (400, 16)), Y=net.weight(16, 4))
+    scores = net.op("reduce_sum", X=rows, dim=[1])
+    net.fetch(net.op("gather", X=rows, Index=net.op("top_k_v2", slot="Indices", X=scores, k=100)))
+    report = paddleio.convert(net.save(tmp_path), tmp_path / "m.onnx", quantize="int8")
+    assert not report.kept_float
+    assert 0 < max(report.errors.values()) < 0.02
+
+
+def test_a_model_that_made_up_inputs_do_not_fit_is_quantised_with_a_warning(tmp_path):
+    net = Net()
+    x = net.op("reshape2", X=net.given(np.ones((1, 77), np.float32), (1, -1)), shape=[7, 11])
+    net.fetch(net.op("matmul_v2", X=x, Y=net.weight(11, 8)))
+    with pytest.warns(paddleio.PaddleIOWarning, match="not checked"):
+        report = paddleio.convert(net.save(tmp_path), tmp_path / "m.onnx", quantize="int8")
+    assert report.weights_only
+    assert not report.errors

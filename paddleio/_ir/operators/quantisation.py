@@ -9,7 +9,7 @@ import numpy as np
 from ..._errors import UnsupportedError
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
-from ..primitives.value import Value
+from ..primitives.value import INT32, Value
 
 _FLOAT8_TOPS = (448, 57344)
 
@@ -84,6 +84,15 @@ def observer(g: Builder, x: Value) -> Value:
 @lowers("fake_dequantize_max_abs", "dequantize_abs_max")
 def dequantize(g: Builder, x: Value, scale: Value, *, max_range: float) -> Value:
     return _values(g, x, _spread(g, scale, x, -1), max_range)
+
+
+@lowers("dequantize_log")
+def look_up_magnitudes(g: Builder, x: Value, dict: Value) -> Value:
+    """The highest bit of a code is the sign, and the others are an index."""
+    codes = g.cast(x, INT32)
+    negative = g.cast(g.Less(codes, 0), INT32)
+    magnitudes = g.Gather(g.flatten(dict), g.Add(codes, g.Mul(negative, 128)))
+    return g.Mul(magnitudes, g.cast(g.Sub(1, g.Mul(negative, 2)), dict.dtype))
 
 
 @lowers("fake_channel_wise_dequantize_max_abs")

@@ -101,8 +101,16 @@ def _factors(e: Editor, op: Op) -> tuple[Array, int, int] | None:
     return first / top_level(bits[0]), op.attrs["quant_axis"], bits[0]
 
 
+def table_of(e: Editor, op: Op) -> str | None:
+    """The int8 embedding whose rows it reads, as `quant_embedding` leaves one."""
+    maker = e.value(only(op.inputs, "X")).producer
+    if not maker or maker.obstacle or not maker.type.startswith("lookup_table"):
+        return None
+    return name if e.is_weight(name := only(maker.inputs, "W")) and e.graph.weights[name].code is VarType.INT8 else None
+
+
 def _old_dequantiser(e: Editor, op: Op) -> str | None:
-    """It follows a weight, a quantiser, or in a frozen program a layer that multiplies levels by levels."""
+    """It follows a weight, a quantiser, a lookup, or in a frozen program a layer that multiplies levels by levels."""
     name = only(op.inputs, "X")
     if (found := _factors(e, op)) is None:
         return None
@@ -113,6 +121,8 @@ def _old_dequantiser(e: Editor, op: Op) -> str | None:
         return dequantise(e, store_levels(e, name, levels, op, bits), factors, axis=axis, bits=bits)
     if maker and maker.type == "quantize_linear" and factors.size == 1 and (made := steps_of(e, maker)):
         return dequantise(e, name, factors, bits=made.bits)
+    if maker and (table := table_of(e, op)) and factors.size == 1 and _whole(e, table, bits) is not None:
+        return results_of(e.again(maker, W=dequantise(e, table, factors)))[0]
     if maker and maker.type in QUANTISED_LAYERS and not maker.obstacle and e.sole_use(name) is op:
         return _frozen_layer(e, maker, factors, axis, bits)
     return None

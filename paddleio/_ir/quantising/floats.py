@@ -20,6 +20,7 @@ from ..rewriting import Replacement, results_of, rewrite
 
 _EMBEDDINGS = ("lookup_table", "lookup_table_v2")
 _CLIPS = ("relu", "relu6", "clip")
+_Kind = Literal["conv", "depthwise", "product", "table", "other"]  # the last two have no integer kernel
 _SAFE_TOP = 64  # two such levels times 255 fit 16 bits
 
 
@@ -27,7 +28,7 @@ class Site(NamedTuple):
     """A layer or an embedding that could be quantised."""
 
     weight: str
-    kind: Literal["conv", "depthwise", "product", "other"]  # the last has no integer kernel
+    kind: _Kind
     axis: int  # of the weight, along which each index gets a step
     source: str
     result: str
@@ -49,20 +50,24 @@ class Scheme:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     means: Mapping[str, Array] = field(default_factory=dict)
 
+    def can_store(self, site: Site) -> bool:
+        return self.target != "lite" or site.kind != "other"
+
     def is_dynamic(self, site: Site) -> bool:
         """Whether each row of its input takes a step of its own in each run, which loses less than a stored step."""
         return self.target == "predictor" and site.kind == "product"
 
 
-def sites_of(graph: Graph) -> list[Site]:
+def sites_of(graph: Graph, *, by_columns: bool = False) -> list[Site]:
+    """An embedding gets a step for each row, unless `by_columns`, as Paddle-Lite has it."""
     e = Editor(copy_of(graph))
-    return [site for op in e.graph.main.ops if (site := _site(e, op))]
+    return [site for op in e.graph.main.ops if (site := _site(e, op, by_columns))]
 
 
-def _site(e: Editor, op: Op) -> Site | None:
-    kind: Literal["conv", "depthwise", "product", "other"] = "other"
+def _site(e: Editor, op: Op, by_columns: bool) -> Site | None:
+    kind: _Kind = "other"
     if op.type in _EMBEDDINGS and not op.obstacle and e.is_weight(weight := only(op.inputs, "W")):
-        source, axis = only(op.inputs, "Ids"), 0
+        kind, source, axis = "table", only(op.inputs, "Ids"), int(by_columns)
     elif op.type in QUANTISED_LAYERS and (layer := layer_of(e, op)):
         source, weight, axis = layer.source, layer.weight, layer.weight_axis
         if not layer.is_conv:

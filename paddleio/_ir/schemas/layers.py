@@ -109,6 +109,7 @@ quantisation("fake_quantize_moving_average_abs_max fake_quantize_dequantize_movi
 quantisation("moving_average_abs_max_scale", "X -InAccum -InState -Iter", "Out -OutScale", moving_rate=Unused.TRAINING,
     window_size=Unused.TRAINING)
 quantisation("fake_dequantize_max_abs dequantize_abs_max", "X Scale", max_range=T.FLOAT)
+quantisation("dequantize_log", "X Dict")
 quantisation("fake_channel_wise_dequantize_max_abs", "X Scales*", quant_bits=[8], quant_axis=0, x_num_col_dims=1)
 quantisation("quantize_linear dequantize_linear", "X Scale -InAccum -InState -ZeroPoint", "Y", quant_axis=0,
     bit_length=8, round_type=one_of(0, 1), only_observer=False, qmax=beyond(typed(T.INT)), qmin=Unused.UNREAD,

@@ -29,6 +29,7 @@ f: clip_by_norm fake_channel_wise_quantize_abs_max fake_channel_wise_quantize_de
     fake_quantize_moving_average_abs_max fake_quantize_range_abs_max hinge_loss im2sequence l1_norm log_loss lrn minus
     moving_average_abs_max_scale quantize_linear rank_loss row_conv
 FD: as_real fft_c2c fft_c2r imag real
+b: dequantize_log
 bh: dequantize_abs_max
 fd: accuracy add_position_encoding addmm affine_channel affine_grid allclose anchor_generator as_complex batch_norm
     bce_loss bernoulli bicubic_interp bilinear_tensor_product bmm box_clip box_coder brelu ceil celu channel_shuffle

@@ -6,12 +6,15 @@ that read both take their int8 kernels, and the quantisers become `calib` or the
 
 from __future__ import annotations
 
+import numpy as np
+
 from ...._dtypes import VarType
 from ...._ir.attributes import KERNEL_ATTRIBUTE
 from ...._ir.editor import Editor
 from ...._ir.graph import AttrType, Op
 from ...._ir.levels import QUANTISED_LAYERS, SIGNED, levels_of, steps_of
 from ...._ir.names import set_attrs
+from ...._ir.passes.unifying import table_of
 from ...._ir.rewriting import Replacement, rewrite
 from ...._tensor.scaled import ScaledEntry
 from .editor import LiteEditor, operand, result
@@ -35,7 +38,18 @@ def scale_weights(e: LiteEditor) -> None:
         entry = ScaledEntry(levels.name, e.graph.weights[levels.name], levels.steps, levels.axis)
         return e.weight(entry, levels.name, replacing=e.sole_use(levels.name) is op)
 
-    rewrite(e, {"dequantize_linear": scaled})
+    def looked_up(_: Editor, op: Op) -> Replacement | None:
+        """Lite looks up no int8 rows, so the whole table is decoded. A padded row has the code 0 in Paddle."""
+        table, lookup = table_of(e, op), e.value(operand(op, "X")).producer
+        if not (table and lookup and lookup.attrs["padding_idx"] == -1 and e.is_weight(operand(op, "Dict"))):
+            return None
+        codes, magnitudes = np.asarray(e.constant(table)), np.ravel(np.asarray(e.constant(operand(op, "Dict"))))
+        if (codes & 127).max(initial=0) >= magnitudes.size:
+            return None
+        floats = np.where(codes < 0, np.float32(-1), np.float32(1)) * magnitudes[codes & 127]
+        return result(e.again(lookup, W=e.const(floats, stem=table)))
+
+    rewrite(e, {"dequantize_linear": scaled, "dequantize_log": looked_up})
 
 
 def set_quantisers_aside(e: LiteEditor) -> None:
