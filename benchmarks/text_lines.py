@@ -7,8 +7,9 @@ import numpy as np
 
 WORDS = """invoice total amount paid order number quick brown foxes jump over lazy dogs delivery address March Station
 Street London weight 12.5kg No.731 2049-07-16 $84.20 (copy) ZIP 90210 warranty expires Quality JAVA sphinx""".split()
-OTHER_WORDS = """Receipt subtotal VAT 19% balance due cashier Thank you! gate B27 seat 14F Zurich Oslo platform exit keep
-frozen below -18C Lot#58A6 50mg tablets www.example.org +44 7946 0958 Chapter IV quartz vexing jugs EUR 1,307.65""".split()
+OTHER_WORDS = """Receipt subtotal VAT 19% balance due cashier Thank you! gate B27 seat 14F Zurich Oslo platform exit
+keep frozen below -18C Lot#58A6 50mg tablets www.example.org +44 7946 0958 Chapter IV quartz vexing jugs
+EUR 1,307.65""".split()
 FONTS = [f"DejaVu{name}.ttf" for name in ("Serif", "Sans", "SansMono", "Sans-Bold", "SerifCondensed-Italic")]
 HEIGHT, WIDTH = 48, 320
 

@@ -132,3 +132,9 @@ def int8_weights():
     given = {"X": kernel, "Scale": stored([0.5, 1, 2, 3]), "ZeroPoint": stored([0] * 4)}
     whole = op("dequantize_abs_max", "Out:float32", X=kernel, Scale=stored([1.7]), max_range=127.0)
     return op("dequantize_linear", "Y:float32", quant_axis=1, **given), whole
+
+
+@raw("2.6")
+def dequantize_log():
+    codes = op("cast", "Out:int8", X=integers(-128, 128, 5, 8, dtype="float32"), in_dtype=5, out_dtype=21)
+    return op("dequantize_log", "Out:float32", X=codes, Dict=weight(128))
