@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ...._ir.editor import Editor
-from ...._ir.graph import Block, Op
+from ...._ir.graph import Op
+from ...._ir.passes.merging import first_equals
 from ...._ir.rewriting import Replacement, rewrite
 from .editor import operand, result
 
@@ -12,21 +13,13 @@ _MOVING = "shape slice concat reshape2 unsqueeze2 range fill_constant fill_any_l
 
 
 def share_sizes(e: Editor) -> None:
-    seen: dict[tuple[Block, str], Op] = {}
-
-    def spelling(name: str) -> object:
-        known = e.constant(name) if e.is_weight(name) and e.graph.weights[name].size == 1 else None
-        return name if known is None else (known.dtype.str, known.shape, known.item())
+    first_equal = first_equals(e, lambda name: e.graph.weights[name].size == 1)
 
     def shared(_: Editor, op: Op) -> Replacement | None:
         if result(op) in e.pinned or sum(map(e.is_used, op.writes())) != 1 or e.value(result(op)).lod_level:
             return None
         gives_one = op.type == "reshape2" and op.attrs["shape"] in ([], [1]) and len(op.inputs) == 1
-        if gives_one and _is_vector_of_one(e, operand(op)):
-            return operand(op)
-        key = repr((op.type, op.attrs, {slot: list(map(spelling, names)) for slot, names in op.inputs.items()}))
-        first = seen.get((e.graph.main, key)) or seen.setdefault((e.block, key), op)
-        return None if first is op else result(first)
+        return operand(op) if gives_one and _is_vector_of_one(e, operand(op)) else first_equal(op)
 
     rewrite(e, dict.fromkeys((*_ARITHMETIC, *_MOVING.split()), shared))
 

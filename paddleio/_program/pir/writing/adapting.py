@@ -12,6 +12,7 @@ from ...._ir.normal.checking import PORTS, objection
 from ...._ir.normal.sharing import copy_shared_arrays
 from ...._ir.normal.sweeping import drop_unused
 from ...._ir.passes.inputs import adapt_to_any_size, with_input_ranks
+from ...._ir.passes.merging import first_equals
 from ...._ir.primitives.value import LodNeededError
 from ...._ir.rewriting import Declined, Replacement, rewrite
 from ...._ir.schemas import SCHEMAS
@@ -75,18 +76,12 @@ def _refuse_the_rest(e: Editor) -> None:
 
 def _merge_equal_operators(e: Editor, made: set[str]) -> None:
     """Of several decompositions on the same operands. The predictor would take exponential time to merge them."""
-    firsts: dict[object, Op] = {}
-
-    def operand(name: str) -> object:
-        array = e.constant(name) if name in made and e.is_weight(name) else None
-        return name if array is None else (array.dtype, array.shape, array.tobytes())
+    first_equal = first_equals(e, made.__contains__)
 
     def earlier(e: Editor, op: Op) -> Op | None:
         if op.type not in SCHEMAS or SCHEMAS[op.type].family in _NEVER_EQUAL or not made.issuperset(op.writes()):
             return None
-        key = (e.block, repr((op.type, list(op.inputs), op.attrs, len(op.writes()))), *map(operand, op.reads()))
-        first = firsts.setdefault(key, op)
-        return None if first is op else first
+        return first_equal(op)
 
     rewrite(e, earlier)
 
