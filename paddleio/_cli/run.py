@@ -75,7 +75,7 @@ def _latency(run_once: Callable[[], object], repeat: int | None) -> dict[str, An
 
 
 def _save(path: str, names: Sequence[str], outputs: Sequence[DenseTensor]) -> None:
-    from .._running.samples import flattened
+    from .._running.feeding import flattened
 
     arrays = flattened(dict(zip(names, outputs, strict=True)))
     if not path.lower().endswith(".npy"):

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._dtypes import Array
 from .._errors import FormatError, listing, plural
-from .._onnx.inputs import InputType
+from .._onnx.inputs import InputType, lod_name
 from .._tensor.values import DenseTensor, dense_as_stored
 
 
@@ -53,6 +53,15 @@ def _converted(name: str, array: Array, dtype: np.dtype[Any], file: str) -> Arra
     if (lost := converted != array if whole else np.isfinite(array) & ~np.isfinite(converted)).any():
         raise FormatError(f"input {name} is {dtype.name}, which cannot hold {array[lost][0]}", file)
     return converted
+
+
+def flattened(tensors: Mapping[str, DenseTensor]) -> dict[str, Array]:
+    """Each level of LoD becomes an array of its own, named as in an ONNX file."""
+    arrays = {}
+    for name, tensor in tensors.items():
+        arrays[name] = tensor.data
+        arrays.update((lod_name(name, at), np.array(level, np.int64)) for at, level in enumerate(tensor.lod))
+    return arrays
 
 
 def describe_input(given: InputType) -> str:

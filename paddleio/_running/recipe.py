@@ -17,6 +17,8 @@ from .runtime import import_runtime
 if TYPE_CHECKING:
     from .._ir.graph import Graph
 
+_Inputs = Mapping[str, InputType]
+
 
 class Facts(NamedTuple):
     inputs: dict[str, InputType]
@@ -69,7 +71,7 @@ class Recipe:
         """Nothing else holds its weights, so that a rewritten weight can take the memory of the one before."""
 
         def read() -> Graph:
-            import_runtime()
+            import_runtime()  # these take longer than the weights do
             importlib.import_module(".planning", __package__)
             return original.read()
 
@@ -101,14 +103,7 @@ class Recipe:
         return Facts(inputs, tuple(outputs), has_loops, "inputs")
 
     def plan(
-        self,
-        inputs: Mapping[str, InputType],
-        outputs: Sequence[str],
-        *,
-        on_cpu: bool,
-        named: bool = False,
-        is_last: bool = False,
-        **options: bool,
+        self, inputs: _Inputs, outputs: Sequence[str], on_cpu: bool, is_last: bool, named: bool = False, **options: bool
     ) -> Plan:
         from .planning import lowered, plan_of
 
@@ -117,9 +112,7 @@ class Recipe:
             self.forget()
         return plan_of(main, inputs, outputs, on_cpu=on_cpu, **options)
 
-    def failure(
-        self, inputs: Mapping[str, InputType], outputs: Sequence[str], shapes: Mapping[str, Shape], report: str
-    ) -> Exception:
+    def failure(self, inputs: _Inputs, outputs: Sequence[str], shapes: Mapping[str, Shape], report: str) -> Exception:
         from .failures import failed_plainly, failed_run
 
         given = {name: each._replace(shape=shapes[name]) for name, each in inputs.items()}

@@ -173,7 +173,7 @@ class Runner:
     def _plan(self, key: _Key, **options: bool) -> Plan:
         inputs = dict(zip(self._declared, key[0], strict=True))
         is_last = key == self._ordinary and not self._waits_for
-        return self._recipe.plan(inputs, key[1], on_cpu=len(self._providers) == 1, is_last=is_last, **options)
+        return self._recipe.plan(inputs, key[1], len(self._providers) == 1, is_last, **options)
 
     def _session_of(self, plan: Plan, key: _Key) -> Session:
         explain = functools.partial(self._recipe.failure, dict(zip(self._declared, key[0], strict=True)), key[1])

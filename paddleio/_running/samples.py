@@ -96,15 +96,6 @@ def _read_tensors(path: str) -> Inputs:
     return tensors
 
 
-def flattened(tensors: Mapping[str, DenseTensor]) -> dict[str, Array]:
-    """Each level of LoD becomes an array of its own, named as in an ONNX file."""
-    arrays = {}
-    for name, tensor in tensors.items():
-        arrays[name] = tensor.data
-        arrays.update((lod_name(name, at), np.array(level, np.int64)) for at, level in enumerate(tensor.lod))
-    return arrays
-
-
 def first_run(
     predictor: Runner,
     given: Inputs,

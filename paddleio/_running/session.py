@@ -10,8 +10,8 @@ import numpy as np
 
 from .._dtypes import Array, Shape
 from .._errors import FormatError, UnsupportedError
-from .._onnx.inputs import lod_name
 from .._tensor.values import DenseTensor, dense_as_stored
+from .feeding import flattened
 from .plan import Plan
 from .runtime import import_runtime, run_session
 
@@ -89,10 +89,7 @@ class Session:
         return self._run(feeds, feeds, brief)[: len(self._ports.lod_levels)]
 
     def run(self, tensors: Mapping[str, DenseTensor]) -> list[DenseTensor]:
-        feeds: dict[str, Array] = {}
-        for name, tensor in tensors.items():
-            feeds[name] = tensor.data
-            feeds.update((lod_name(name, at), np.array(level, np.int64)) for at, level in enumerate(tensor.lod))
+        feeds = flattened(tensors)
         results = self._run({name: feeds[name] for name in self._ports.inputs}, tensors)
         offsets, outputs = iter(results[len(self._ports.lod_levels) :]), []
         for data, count in zip(results, self._ports.lod_levels, strict=False):

@@ -18,9 +18,10 @@ from .._ir.normal import objections
 from .._opening import opened
 from .._program import ProgramFile, read_graph
 from .._program.lite.platform import LitePlatform, lite_platform
+from .._running.feeding import flattened
 from .._running.predictor import Predictor
 from .._running.runtime import FATAL_ONLY, import_runtime, run_session
-from .._running.samples import Inputs, flattened
+from .._running.samples import Inputs
 from .real_programs import LITE, PADDLE, Interpreter, UnavailableError
 
 
