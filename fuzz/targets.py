@@ -123,7 +123,9 @@ TARGETS = {
     "pytorch": Target(files, "_formats.pytorch", memory=1 << 30),  # a stride of 0 may repeat a value to 256 MiB
     "shard_index": Target(files, _within("_formats.checkpoints", "shards parts")),
     "distcp": Target(files, "_formats.checkpoints.distcp _tensor.merged _tensor.tiles"),
-    "lite": Target(files, _within("_formats.lite", "params scales") + " " + _within("_program.lite", "reader blocks flat_buffer")),
+    "lite": Target(
+        files, _within("_formats.lite", "params scales") + " " + _within("_program.lite", "reader blocks flat_buffer")
+    ),
     "lite_naive": Target(files, "_formats.lite.params _formats.lite.reader _program.lite.naive"),
     "eight_bit": Target(eight_bit, f"{_INFERENCE}.quant8"),
     "cuv_archive": Target(cuv_archive, _within("_formats.cuv", "fields reading")),
