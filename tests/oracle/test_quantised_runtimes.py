@@ -12,6 +12,8 @@ from slim_nets import error, feeds_of, levels, rounded, slim_net
 
 import paddleio
 
+NOT_IN_OPENCV_4 = ("attention", "embedding_log")  # it refuses their shapes
+
 
 @pytest.fixture(scope="module", params=["onnxruntime1.15", "openvino", "mnn", "opencv4", "opencv5"])
 def runtime(request):
@@ -32,8 +34,10 @@ def in_runtime(runtime, source, feeds, folder, *, free, **options):
 @pytest.mark.parametrize("free", [False, True])
 @pytest.mark.parametrize("case", runnable(DATA, "quantised/*"), ids=repr)
 def test_outputs_are_the_real_programs(runtime, case, free, tmp_path):
-    if runtime.name == "opencv4" and "attention" in case.name:
-        pytest.skip("OpenCV 4 has no product of these shapes, even in float32")
+    if runtime.name == "opencv4" and case.name.endswith(NOT_IN_OPENCV_4):
+        with pytest.raises(AssertionError, match=r"cv2\.error"):
+            in_runtime(runtime, case.paths[0], case.inputs, tmp_path, free=free)
+        return
     found = in_runtime(runtime, case.paths[0], case.inputs, tmp_path, free=free)
     run = json.loads((case.paths[0].parent / "expected.json").read_text(encoding="utf-8"))["run"]
     assert np.abs(found.ravel() - case.outputs[0].ravel()).mean() < run.get("mean_error", 1e-5)
@@ -62,3 +66,20 @@ def test_every_rounding_happens(runtime, make, per_channel, opset, free, tmp_pat
     path, feeds = (net := make(per_channel)).save(source), feeds_of(net)
     (exact,) = paddleio.Predictor(path, optimize=False).run(feeds)
     assert error(np.reshape(in_runtime(runtime, path, feeds, job, free=free, opset=opset), exact.shape), exact) < 0.01
+
+
+@pytest.mark.parametrize("free", [False, True])
+def test_a_calibrated_file_loses_what_its_report_says(runtime, free, tmp_path):
+    (source := tmp_path / "source").mkdir()
+    (job := tmp_path / "job").mkdir()
+    net = Net()
+    x = net.op("relu", X=net.conv(net.input(2, 8, 10, 10), 8, 8, pad=1))
+    x = net.op("relu", X=net.arithmetic("add", net.conv(x, 8, 8, pad=1), x))
+    x = net.conv(net.op("concat", X=[x, net.conv(x, 8, 8, pad=1)], axis=1), 16, 8, pad=1)
+    net.fetch(net.arithmetic("mul", x, net.op("sigmoid", X=x)))
+    path, feeds = net.save(source), feeds_of(net)
+    options = {"quantize": "int8", "calibration": [feeds]}
+    report = paddleio.convert(path, job / "m.onnx", **options)
+    assert len(report.int8) > 1
+    found = in_runtime(runtime, path, feeds, job, free=free, **options)
+    assert [error(found, paddleio.Predictor(path).run(feeds)[0])] == pytest.approx([*report.errors.values()], rel=0.2)

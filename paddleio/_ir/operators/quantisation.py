@@ -89,10 +89,10 @@ def dequantize(g: Builder, x: Value, scale: Value, *, max_range: float) -> Value
 @lowers("dequantize_log")
 def look_up_magnitudes(g: Builder, x: Value, dict: Value) -> Value:
     """The highest bit of a code is the sign, and the others are an index."""
-    codes = g.cast(x, INT32)
-    negative = g.cast(g.Less(codes, 0), INT32)
-    magnitudes = g.Gather(g.flatten(dict), g.Add(codes, g.Mul(negative, 128)))
-    return g.Mul(magnitudes, g.cast(g.Sub(1, g.Mul(negative, 2)), dict.dtype))
+    codes = g.cast(x, dict.dtype)
+    negative = g.Clip(g.Neg(codes), 0, 1)
+    magnitudes = g.Gather(g.flatten(dict), g.cast(g.Add(codes, g.Mul(negative, 128)), INT32))
+    return g.Mul(magnitudes, g.Sub(1, g.Mul(negative, 2)))
 
 
 @lowers("fake_channel_wise_dequantize_max_abs")
