@@ -12,8 +12,6 @@ from slim_nets import error, feeds_of, levels, rounded, slim_net
 
 import paddleio
 
-NOT_IN_OPENCV_4 = ("attention", "embedding_log")  # it refuses their shapes
-
 
 @pytest.fixture(scope="module", params=["onnxruntime1.15", "openvino", "mnn", "opencv4", "opencv5"])
 def runtime(request):
@@ -34,7 +32,7 @@ def in_runtime(runtime, source, feeds, folder, *, free, **options):
 @pytest.mark.parametrize("free", [False, True])
 @pytest.mark.parametrize("case", runnable(DATA, "quantised/*"), ids=repr)
 def test_outputs_are_the_real_programs(runtime, case, free, tmp_path):
-    if runtime.name == "opencv4" and case.name.endswith(NOT_IN_OPENCV_4):
+    if runtime.name == "opencv4" and case.name.endswith("embedding_log"):  # it cannot load that
         with pytest.raises(AssertionError, match=r"cv2\.error"):
             in_runtime(runtime, case.paths[0], case.inputs, tmp_path, free=free)
         return
