@@ -112,7 +112,7 @@ def small_checkpoints(report: Report, folder: Path) -> None:
         "pickle": lambda: unpickled(pickled),
     }
     seconds = race(contestants, 10)
-    for key, floor in ((".pdparams", 0.9), ("safetensors", 2)):
+    for key, floor in ((".pdparams", 1.2), ("safetensors", 2)):
         report.speedup(f"load, {key} of 20,000 tensors", seconds[key], "pickle.load", seconds["pickle"], floor)
     report.speedup("open and list that safetensors file", seconds["open"], "pickle.load", seconds["pickle"], 3.5)
     for protocol, floor in ((4, 0.9), (2, 1.3)):
