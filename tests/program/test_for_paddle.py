@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from cases import DATA
 from differential import Export
 from graphs import Net, types_of
 from packed_cases import packed, unpack
@@ -14,6 +15,7 @@ from paddleio._dtypes import VarType
 from paddleio._ir.attributes import KERNEL_ATTRIBUTE
 from paddleio._ir.editor import Editor
 from paddleio._ir.graph import Var
+from paddleio._ir.inference import Inference
 from paddleio._ir.normal import normalise
 from paddleio._ir.passes import optimize
 from paddleio._ir.passes.ports import cut
@@ -29,7 +31,7 @@ MISREAD = [
     1.8/attributes/retired_settings_of_activations 1.8/control/static_rnn 1.8/creation/one_hot 1.8/resizing/pad2d
     1.8/tensors/diag 1.8/tensors/first_generation_repeats 1.8/tensors/first_generation_reshaping 1.8/vision/pool2d
     1.8/vision/pool2d_ceil_mode 1.8/vision/pool2d_same 1.8/vision/pool3d_options
-    1.8/attributes/types_of_reductions""".split(),
+    1.8/attributes/types_of_reductions 3.3/slicing/set_value_backwards_as_protobuf""".split(),
 ]
 
 
@@ -240,3 +242,15 @@ def test_maxima_with_ceil_mode_keep_paddles_own_kernel():
     for found, expected in zip(net.run(written), net.run(net.graph), strict=True):
         np.testing.assert_array_equal(found.data, expected.data, strict=True)
     assert -1 in expected.data
+
+
+def test_json_is_believed_until_an_edit_outdates_its_declarations(tmp_path, monkeypatch):
+    source = DATA / "paddle/v3_convnet"
+    with paddleio.open(source) as model:
+        x, y = model.program.inputs[0], model.program.outputs[0]
+    paddleio.convert(source, tmp_path / "fixed/m.pdmodel", input_shapes={x.name: (7, *x.shape[1:])})
+    monkeypatch.delattr(Inference, "type_all")
+    paddleio.convert(source, tmp_path / "plain/m.pdmodel")
+    for folder, shape in (("fixed", (7, *y.shape[1:])), ("plain", y.shape)):
+        with paddleio.open(tmp_path / folder) as model:
+            assert model.program.outputs[0].shape == shape
