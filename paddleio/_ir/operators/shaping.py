@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..attributes import NEVER_EMPTY
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import END, INT64, Ints, Value
@@ -237,7 +238,10 @@ def roll(g: Builder, x: Value, shifts_tensor: Value | None = None, *, shifts: In
     y = x if axis else g.flatten(x)
     for at, shift in zip(axis or [0], g.elements(g.ints(shifts_tensor, shifts)), strict=True):
         cut = g.Mod(g.Neg(shift), g.Max(g.dim(y, at), 1))
-        y = g.concat([g.slice(y, at, cut), g.slice(y, at, 0, cut)], at).typed(y.shape)
+        if NEVER_EMPTY in g.op.notes:  # a cut at 0 would leave a part with no elements
+            y = g.slice(g.concat([y, y], at), at, cut, g.Add(cut, g.dim(y, at))).typed(y.shape)
+        else:
+            y = g.concat([g.slice(y, at, cut), g.slice(y, at, 0, cut)], at).typed(y.shape)
     return y if axis else g.reshape_like(y, x)
 
 
