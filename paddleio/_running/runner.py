@@ -154,8 +154,7 @@ class Runner:
                 if found := find((key, parallel)):
                     with contextlib.suppress(UnsupportedError, OSError):
                         return self._session_of(found, key)
-        ready = plan()
-        return while_collecting(lambda: self._session_of(ready, key))
+        return self._session_of(plan(), key)
 
     def _renewed(self, key: _Key) -> Session:
         """In a forked process, a session like its parent's."""
@@ -178,7 +177,7 @@ class Runner:
     def _session_of(self, plan: Plan, key: _Key) -> Session:
         explain = functools.partial(self._recipe.failure, dict(zip(self._declared, key[0], strict=True)), key[1])
         threads = self._threads or get_num_threads()  # the runtime's own count ignores limits
-        return Session(plan, self._providers, threads, self._recipe.name, explain)
+        return while_collecting(lambda: Session(plan, self._providers, threads, self._recipe.name, explain))
 
 
 _LIVE: weakref.WeakValueDictionary[int, Runner] = weakref.WeakValueDictionary()
