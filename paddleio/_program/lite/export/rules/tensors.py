@@ -21,7 +21,7 @@ def _fill(e: LiteEditor, op: Op) -> Replacement | None:
     """Lite holds the value as a float32."""
     code, text = e.dtype(result(op)), op.attrs.get("str_value")
     value = float(text) if text else op.attrs["value"]
-    if code is not FP32 and not abs(value) <= _EXACT_IN_FLOAT32:
+    if code.dtype.kind == "c" or (code is not FP32 and not abs(value) <= _EXACT_IN_FLOAT32):
         return e.decomposed(op)
     with np.errstate(over="ignore"):
         op.attrs.update(value=float(np.array(value).astype(code.dtype)), dtype=int(code))
