@@ -84,10 +84,10 @@ def convert(
     A program is cut at the variables `inputs` and `outputs`, then takes `input_shapes`, and then `rename` gives its
     inputs and outputs new names. `optimize` defaults to on for ONNX and `.nb`. `x.onnx` takes `opset` and
     `dtype="float16"`; `x.nb` takes `targets` (by default that of a `.nb` source, or else "x86") and `lite_version`.
-    Both take `quantize="int8"`, and then return a report; with `calibration`, inputs as `Predictor.run` takes them,
-    activations are quantised too. A program that is rewritten drops the exporter's call stacks, unless
-    `keep_callstack` is true; with `False`, so does one that would be copied. A model's `inference.yml` is written
-    beside it.
+    Both take `quantize="int8"`; with `calibration`, inputs as `Predictor.run` takes them, activations are quantised
+    too. A report is returned, except for a `.nb` whose weights are all rounded as by Lite's converter. A program that
+    is rewritten drops the exporter's call stacks, unless `keep_callstack` is true; with `False`, so does one that
+    would be copied. A model's `inference.yml` is written beside it.
 
     `weights` is a checkpoint of the same network, whose values replace the source's. They are matched by training
     name, from `.info` or `names_from`, or else by internal name. `include`, `exclude`, `rename`, `transpose` and

@@ -85,15 +85,21 @@ def _write_onnx(
 def _write_nb(
     stage: Stage, path: str, source: Contents, graph: Graph, options: ProgramOptions
 ) -> QuantizationReport | None:
-    from .._program.lite.export import export
+    from .._program.lite.export import Releases, for_lite, write_nb
+    from .._program.lite.platform import lite_platform
 
-    report = None
-    if options.calibration is not None or (options.quantize == "int8" and graph.optimised):
+    report, targets = None, options.targets
+    if targets is None and (platform := lite_platform(program_of(source, path))):
+        targets = platform.processor
+    # For x86, weights alone are rounded bit for bit as by Lite's converter.
+    if options.calibration is not None or (options.quantize == "int8" and targets == "arm" and graph.optimised):
         graph, report = _quantised(graph, options, "lite")
         options = replace(options, quantize=None)
     place_config(stage, path, source.config(), same_program=is_source(source, path))
     with collection_paused():
-        export(stage, path, graph, program_of(source, path), options.targets, options.quantize, options.lite_version)
+        graph = for_lite(graph, targets, options.quantize, options.lite_version)
+        with stage.create(path) as file:
+            write_nb(file, graph, Releases(options.lite_version).oldest)
     return report
 
 

@@ -192,7 +192,8 @@ def test_without_calibration_the_outputs_are_checked_too(target, tmp_path):
     x = net.op("matmul_v2", X=net.input(4, 512), Y=(harmless := net.weight(512, 512)))
     net.fetch(net.arithmetic("sub", net.op("matmul_v2", X=x, Y=first), net.op("matmul_v2", X=x, Y=second)))
     path, feeds = net.save(tmp_path), feeds_of(net)
-    report = target and paddleio.convert(path, tmp_path / target, quantize="int8")
+    options = {"targets": "arm"} if target == "m.nb" else {}
+    report = target and paddleio.convert(path, tmp_path / target, quantize="int8", **options)
     if target == "m.onnx":
         found, _ = in_onnx_runtime(tmp_path / target, feeds)
     else:

@@ -21,7 +21,7 @@ WRITTEN, CURRENT = DATA / "written", DATA / "current"
 PICKLED = DATA / "pickled"
 FIRST_RELEASE = "f8935f108b1f729eef68c30e5a2bccf04c6d074e7e436887ad8d635b408fcde5"  # of both folders
 SOURCE = Case("paddle/v3_json_version1")
-QUANTISED = {"8-bit/params": {"quantize_fold": 4}, "nb-int8/m.nb": {"quantize": "int8", "optimize": False}}
+QUANTISED = {"8-bit/params": {"quantize_fold": 4}, "nb-int8/m.nb": {"quantize": "int8"}}
 EXACT = {
     "combined/m.json": {},
     "aligned/m.json": {"align": 64},

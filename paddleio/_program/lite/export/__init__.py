@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from ...._bytes.writing.staging import Stage
 from ...._ir.graph import Graph
-from ... import ProgramFile
-from ..platform import lite_platform
 from .kernels import PROCESSORS
 from .nb_file import write_nb
 from .preparing import rewritten
@@ -13,23 +10,7 @@ from .quantising import INTEGERS, quantise_weights
 from .releases import Releases
 from .rules import arithmetic, control, convolutions, faults, layers, reductions, resizing, tensors  # noqa: F401
 
-__all__ = ["export", "for_lite", "write_nb"]
-
-
-def export(
-    stage: Stage,
-    path: str,
-    graph: Graph,
-    source: ProgramFile,
-    targets: str | None,
-    quantize: str | None,
-    lite_version: str | None,
-) -> None:
-    if targets is None and (platform := lite_platform(source)):
-        targets = platform.processor
-    graph = for_lite(graph, targets, quantize, lite_version)
-    with stage.create(path) as file:
-        write_nb(file, graph, Releases(lite_version).oldest)
+__all__ = ["Releases", "for_lite", "write_nb"]
 
 
 def for_lite(
