@@ -18,12 +18,18 @@ def collection_paused() -> Iterator[None]:
     if not gc.isenabled():
         yield
         return
+    gc.collect(0)  # so that no garbage of the caller's is left, whose finalisers may need this thread or its locks
     _pauses.append(None)
     gc.disable()
     try:
         yield
     finally:
         _resume()
+
+
+def is_collection_put_off() -> bool:
+    """By a pause, and not by a program that keeps the collector off."""
+    return bool(_pauses)
 
 
 def _resume() -> None:

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, TypeVar
 
+from .._bytes.memory import is_collection_put_off
 from .._tensor.threads import get_num_threads
 
 T = TypeVar("T")
@@ -39,7 +40,7 @@ def while_collecting(start_session: Callable[[], T]) -> T:
         finally:
             done.set()
 
-    return own() if gc.isenabled() else alongside(own, lambda: done.wait(_PARSING_SECONDS) or gc.collect(0))
+    return alongside(own, lambda: done.wait(_PARSING_SECONDS) or gc.collect(0)) if is_collection_put_off() else own()
 
 
 def shared_out(

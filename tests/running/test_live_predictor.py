@@ -17,6 +17,7 @@ from graphs import Net, compare, nest
 import paddleio
 from paddleio import lite
 from paddleio._dtypes import VarType
+from paddleio._running import background
 from paddleio._tensor import threads
 
 CONVNET = Case("paddle/v2_convnet")
@@ -127,6 +128,35 @@ def test_weights_that_are_folded_and_laid_out_anew_are_never_all_there_twice(tmp
     _, most = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert weights < most < 1.5 * weights
+
+
+@pytest.mark.parametrize("collects", [True, False])
+def test_the_callers_garbage_is_not_finalised_on_another_thread(large, monkeypatch, collects):
+    class Garbage:
+        def __del__(self):
+            finalisers.append(threading.current_thread())
+
+    def collecting_first(own, other):
+        helper = threading.Thread(target=other)
+        helper.start()
+        helper.join()
+        return own()
+
+    finalisers = []
+    monkeypatch.setattr(background, "alongside", collecting_first)
+    gc.collect()
+    garbage = Garbage()
+    garbage.itself = garbage
+    del garbage
+    try:
+        if not collects:
+            gc.disable()
+        paddleio.Predictor(large.path)
+        assert gc.isenabled() is collects
+    finally:
+        gc.enable()
+    gc.collect()
+    assert finalisers == [threading.current_thread()]
 
 
 def test_a_predictor_is_made_where_no_thread_can_be(large, monkeypatch):
