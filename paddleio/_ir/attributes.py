@@ -5,6 +5,7 @@ from .schema import Unused
 
 KERNEL_ATTRIBUTE = "__@kernel_type_attr@__"  # Paddle-Lite's
 NEVER_EMPTY = "never_empty"  # the note of a target that has no use for a lowering's care of tensors that turn out empty
+MOST_ROUNDS = "most_rounds"  # the note of a loop that stops after so many, whatever its condition says
 
 _NAMES = {
     Unused.BOOKKEEPING: "op_role op_role_var op_namescope op_device op_callstack struct_name persistable name",

@@ -147,7 +147,7 @@ def quantised(
     if trials := _trials(graph, sites, samples, threads):
         budget = MOST_ERROR
         if not samples and (names := list(dict.fromkeys(site.source for site in weights if site.kind == "conv"))):
-            _observe(scheme, outputs_for(graph, names, trials.guides, threads), names, names)
+            _observe(scheme, outputs_for(trials.sure_to_end(graph), names, trials.guides, threads), names, names)
             budget = _MOST_ERROR_ON_DRAWINGS
 
         def with_weights(some: Sequence[Site]) -> Graph:

@@ -12,7 +12,9 @@ import numpy as np
 
 from .._dtypes import Array
 from .._errors import FormatError
+from .._ir.attributes import MOST_ROUNDS
 from .._ir.graph import Graph
+from .._ir.names import copy_of
 from .._ir.quantising.floats import Site
 from . import pictures
 from .runner import runner_of
@@ -21,6 +23,7 @@ from .samples import Style, first_run
 _TRIALS, _RANKING_TRIALS = 16, 4  # the inputs that errors are measured on
 _MOST_GROUPS = 48  # of layers that are tried one at a time
 _MOST_PAIRS = 1 << 24  # of rows
+_MOST_MADE_UP_ROUNDS = 1000
 _SORTING = ("nms", "top_k", "argsort", "generate_proposals")
 _Quantised = Callable[[Sequence[Site]], Graph]
 # In the ranges that images are usually normalised to. The first two only correct biases, and the others judge that.
@@ -80,19 +83,27 @@ class Trials:
     def __init__(self, graph: Graph, sites: Sequence[Site], samples: Sequence[Any], threads: int | None) -> None:
         ranked, self._unordered = _around_sorting(graph)
         self.names = list(dict.fromkeys([*graph.outputs, *_last_results(graph, sites), *ranked]))
-        self._threads = threads
+        self._threads, self._is_made_up = threads, not samples
         if samples:
             self._samples = samples[:: -(-len(samples) // _TRIALS)]
             self._expected = list(outputs_for(graph, self.names, self._samples, threads))
         else:
-            runner = runner_of(graph, self.names, threads)
+            runner = runner_of(self.sure_to_end(graph), self.names, threads)
             runs = [first_run(runner, {}, {}, seed, style=style) for seed, style in enumerate(_MADE_UP)]
             self.guides, self._samples = ([inputs for inputs, _ in part] for part in (runs[:2], runs[2:]))
             self._expected = [[each.data for each in outputs] for _, outputs in runs[2:]]
 
+    def sure_to_end(self, graph: Graph) -> Graph:
+        """A loop may never end on made-up inputs, as when it waits for an error to fall below a negative tolerance."""
+        if self._is_made_up and any(op.type == "loop" for op in graph.main.walk()):
+            for op in (graph := copy_of(graph)).main.walk():
+                if op.type == "loop":
+                    op.notes[MOST_ROUNDS] = _MOST_MADE_UP_ROUNDS
+        return graph
+
     def errors(self, graph: Graph, count: int = _TRIALS) -> dict[str, float]:
         sums: dict[str, Array] = {}
-        runs = outputs_for(graph, self.names, self._samples[:count], self._threads)
+        runs = outputs_for(self.sure_to_end(graph), self.names, self._samples[:count], self._threads)
         for found, expected in zip(runs, self._expected, strict=False):
             for name, got, want in zip(self.names, found, expected, strict=True):
                 if name in self._unordered and want.dtype.kind == "f" and want.ndim:

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from graphs import Net
+from graphs import Net, compare, nest
 from slim_nets import error, feeds_of, levels, linear, rounded, slim_net
 
 import paddleio
@@ -224,3 +224,20 @@ def test_a_model_that_made_up_inputs_do_not_fit_is_quantised_with_a_warning(tmp_
         report = paddleio.convert(net.save(tmp_path), tmp_path / "m.onnx", quantize="int8")
     assert report.weights_only
     assert not report.errors
+
+
+def test_a_loop_is_cut_short_on_made_up_inputs_and_only_on_those(tmp_path):
+    net = Net()
+    image, step = net.input(1, 8, 6, 6), net.input(1, 1)
+    total = net.op("assign", X=step)
+    going, start = compare(net, "less_than", total, 2000), len(net.graph.main.ops)
+    net.op("elementwise_add", total, X=total, Y=step, axis=-1)  # a negative step never gets there
+    compare(net, "less_than", total, 2000, going)
+    nest(net, start, "while", {"Condition": [going], "X": [total, step]}, {"Out": [total, going]})
+    net.fetch(total, net.conv(net.arithmetic("add", image, net.op("tanh", X=total)), 8, 8))
+    path, feeds = net.save(tmp_path), feeds_of(net) | {step: np.ones((1, 1), np.float32)}
+    report = paddleio.convert(path, tmp_path / "m.onnx", quantize="int8")
+    assert report.weights_only
+    assert 0 < max(report.errors.values()) < 0.02
+    assert paddleio.Predictor(path, quantize="int8").run(feeds)[0] == 2000
+    assert onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, feeds)[0] == 2000

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from ..._errors import UnsupportedError
+from ..attributes import MOST_ROUNDS
 from ..graph import Block, Op
 from ..lowering.assertions import require
 from ..lowering.builder import Builder
@@ -56,7 +57,7 @@ class _Loop:
     """
 
     def __init__(self, g: Builder, op: Op, block: Block) -> None:
-        self.g, self.block = g, block
+        self.g, self.block, self.most_rounds = g, block, op.notes.get(MOST_ROUNDS)
         self.given = dict(zip(block.arguments, map(g.passed, op.inputs["X"]), strict=True))
         self.outs = dict(zip(block.arguments, op.writes(), strict=True))
         read = set(block.results).union(*(inner.needs() for inner in block.ops))
@@ -119,7 +120,8 @@ class _Loop:
             raise ValueError("the types of its variables never settle")
         body, types = settled
         starts = [part for name, model in types.items() for part in fitted(self.start(name, model), model)]
-        found, lasts = iter(g.node("Loop", None, entered, *starts, body=body) if types else ()), dict(self.given)
+        found = iter(g.node("Loop", self.most_rounds, entered, *starts, body=body) if types else ())
+        lasts = dict(self.given)
         for name, model in types.items():
             last, given = assembled(model, found), self.given[name]
             keeps_rank = given and not self.needs_rank(name) and _differ_in_rank_only(given, last)  # if no round is run
