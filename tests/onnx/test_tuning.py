@@ -129,8 +129,10 @@ def test_self_attention(mask):
     assert (found["Attention"], found["Softmax"]) == (1, 0)
 
 
-@pytest.mark.parametrize("steps", [0, -1])
-@pytest.mark.parametrize(("order", "fused"), [((0, 1, 2), 1), ((1, 0, 2), 0), ((0, 1, 1), 0)])
+@pytest.mark.parametrize(
+    ("steps", "order", "fused"),
+    [(0, (0, 1, 2), 1), (-1, (0, 1, 2), 1), (5, (0, 1, 2), 0), (0, (1, 0, 2), 0), (0, (0, 1, 1), 0)],
+)
 def test_attention_from_one_layer(steps, order, fused):
     net = Net()
     split = net.op("reshape2", X=linear(net, tokens(net, 3, 5), 12, 24), shape=[0, steps, 3, 2, 4])

@@ -33,9 +33,10 @@ def _reshaped(node: Node | None, rank: int) -> Value | None:
     items = node and node.inputs[1] and not node.attrs.get("allowzero") and node.inputs[1].items
     if not node or not items or len(items) != rank or not (x := node.inputs[0]) or not x.shape:
         return None
-    stay = [item is not None and item in (0, size) for item, size in zip(items[:2], x.dims, strict=False)]
+    others = [item for item, size in zip(items[:2], x.dims, strict=False) if item is None or item not in (0, size)]
     width = product(x.dims[2:])
-    return x if all(stay) or (any(stay) and width and width == product(node.outputs[0].dims[2:])) else None
+    follows = others in ([None], [-1]) and width and width == product(node.outputs[0].dims[2:])
+    return x if not others or follows else None
 
 
 def _unscaled(m: Tuner, value: Value | None) -> tuple[Value | None, float]:
