@@ -98,7 +98,7 @@ cdef class Settler:
         if is_scalar(value):
             return self.plain(value)
         if self.is_paddles and type(value) is tuple and len(<tuple>value) == 2 and self.is_tensor((<tuple>value)[1]):
-            if isinstance(name := self.plain((<tuple>value)[0]), str):
+            if not (<NdArray>(<tuple>value)[1]).is_paired and isinstance(name := self.plain((<tuple>value)[0]), str):
                 value = (<tuple>value)[1]
                 (<NdArray>value).name = name
         if self.is_tensor(value):

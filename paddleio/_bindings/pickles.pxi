@@ -91,6 +91,7 @@ cdef class NdArray:
     cdef readonly object name  # the internal one that Paddle paired it with
     cdef object made, entry_of
     cdef bint is_reached
+    cdef bint is_paired  # it stands for a whole Tensor, so a tuple around it is the user's
 
     def __cinit__(self):
         self.row = -1
@@ -341,7 +342,7 @@ cdef class PickleStack:
         cdef NdArray array = self.object_of(parts[1])
         if array.row < 0:
             return items
-        array.name = name
+        array.name, array.is_paired = name, True
         return parts[1]
 
     cdef inline bint is_latin1(self, handle codec) except -1:

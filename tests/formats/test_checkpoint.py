@@ -247,6 +247,14 @@ def test_nested_tensors_are_no_objects_beside_one_that_is(monkeypatch, protocol)
     assert list(paddleio.load(data, names=["rest.3", "odd", "net.0"], copy=False)) == ["rest.3", "odd", "net.0"]
 
 
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_label_beside_a_tensor_stays(protocol):
+    """As in `list(layer.named_parameters())`, where `paddle.load` gives both."""
+    model = paddleio.open(pickle.dumps([("weight", PaddleTensor(("linear_0.w_0", np.ones(3))))], protocol))
+    assert (list(model), dict(model.extras)) == (["0.1"], {"0.0": "weight"})
+    assert model.structured_names == {"linear_0.w_0": "0.1"}
+
+
 def test_a_repeated_key_has_its_first_place_and_its_last_value():
     data = pickle.dumps({"one": np.zeros(1), "two": np.ones(1), "ten": np.full(1, 2)}).replace(b"ten", b"one")
     assert list(digests(paddleio.load(data)).items()) == list(digests(pickle.loads(data)).items())
