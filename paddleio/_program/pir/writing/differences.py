@@ -64,6 +64,19 @@ def _compares_integers(e: Editor, op: Op) -> bool:
     return e.value(op.inputs["X"][0]).data_type not in FLOATS
 
 
+@alike_if("einsum")
+def _is_complex(e: Editor, op: Op) -> bool:
+    """Real ones are decomposed into products, which a complex one cannot be."""
+    return all(e.value(name).data_type in (VarType.COMPLEX64, VarType.COMPLEX128) for name in op.reads())
+
+
+@respells("split")
+def _axis_from_the_front(e: Editor, op: Op) -> Replacement | None:
+    """The kernel for equal parts takes no negative axis."""
+    shape, axis = e.value(op.inputs["X"][0]).shape, op.attrs["axis"]
+    return e.again(op, axis=axis + len(shape)) if shape and is_fixed(op, "axis") and axis < 0 else None
+
+
 @alike_if("one_hot_v2")
 def _stays_in_range(e: Editor, op: Op) -> bool:
     return not op.notes.get("allow_out_of_range")

@@ -14,7 +14,7 @@ from ..forms import FORMS, SHAPE
 from .by_form import by_form, operand, result_of
 from .differences import is_fixed
 from .encoding import ANY_PLACE, Json, int_array, longs, tensor_type
-from .writer import Value, Writer, writes
+from .writer import Value, Writer, vector_type, writes
 
 _TO_THE_END = 2**31 - 1
 
@@ -95,6 +95,17 @@ def _set_value(w: Writer, op: Op) -> None:
     operands = [operand(w, op, "Input"), w.cast(value, data_type), *_bounds(w, op, "starts", "ends", "steps")]
     attrs = {name: longs(op.attrs[name]) for name in ("axes", "decrease_axes", "none_axes")}
     w.define(result_of(op), "set_value_with_tensor", operands, **attrs)
+
+
+@writes("einsum")
+def _einsum(w: Writer, op: Op) -> None:
+    """Its other results keep the operands for the gradient."""
+    operands, out = w.combine([w.read(name) for name in op.inputs["Operands"]]), result_of(op)
+    caches = vector_type([tensor_type(VarType.FP32, ())] * len(op.inputs["Operands"]))
+    y, *kept = w.emit("einsum", [operands], [w.type_of(out), caches, operands.type], equation=op.attrs["equation"])
+    w.bind(out, y)
+    for vector in kept:
+        w.bind_all((), vector)
 
 
 @writes("batch_norm")
