@@ -1,12 +1,14 @@
 """The forms in which a `.nb` file uses its kernels, and those that Lite's Arm runtime has been seen to get right."""
 
 from cases import DATA
+from runnable import runnable
 
 import paddleio
 from paddleio._ir.attributes import KERNEL_ATTRIBUTE
 from paddleio._program import read_graph
 
 PROVED = DATA / "arm_forms.txt"  # written by tests/oracle/test_lite_runtimes.py
+INT8_MODELS = [*runnable(DATA, "lite_int8/*"), *runnable(DATA, "quantised/arm_ptq")]
 NO_MODES = (KERNEL_ATTRIBUTE, "padding_algorithm", "quantization_type")  # the last is done with before any kernel runs
 
 

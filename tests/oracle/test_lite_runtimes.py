@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from arm_forms import PROVED, forms_of
+from arm_forms import INT8_MODELS, PROVED, forms_of
 from cases import DATA
 from lite_runtimes import available, int8_sweeps, runs_of, runtime_for, wrong_outputs
 from nb_files import one_op, written
@@ -197,6 +197,12 @@ def test_a_backward_slice_may_turn_out_empty(trial, runtime, axis, start, end, s
         np.testing.assert_array_equal(outcome.checked()[0], x.take(range(4)[start:end:step], axis), strict=True)
 
 
+def is_right_in_int8(case, found):
+    if case.name.endswith("lite_int8/recurrent"):  # Lite also rounds the state
+        return all(np.abs(a - b).max() < 0.01 for a, b in zip(found, case.outputs, strict=True))
+    return not wrong_outputs(found, case.outputs)
+
+
 @pytest.mark.skipif(("arm", "2.12") not in available(), reason="LITE_ARM names no build of 2.12")
 @pytest.mark.parametrize("trial", [Trial("arm", "2.12", None)], ids=repr, indirect=True)
 def test_record_the_forms_that_arm_gets_right(runtime, files, outcomes, tmp_path):
@@ -206,9 +212,10 @@ def test_record_the_forms_that_arm_gets_right(runtime, files, outcomes, tmp_path
         if chosen:
             is_right = outcomes[path].outputs is not None and not case.faults(outcomes[path].outputs, chosen)
             forms[is_right] |= forms_of(path)
-    quantised = {case.convert(tmp_path / name / "m.nb", targets="arm"): case for name, case in int8_sweeps().items()}
+    cases = [*int8_sweeps().values(), *INT8_MODELS]
+    quantised = {case.convert(tmp_path / f"{i}/m.nb", targets="arm"): case for i, case in enumerate(cases)}
     for path, outcome in runtime.run({path: runs_of(path, case) for path, case in quantised.items()}).items():
-        is_right = outcome.outputs is not None and not wrong_outputs(outcome.outputs, quantised[path].outputs)
+        is_right = outcome.outputs is not None and is_right_in_int8(quantised[path], outcome.outputs)
         forms[is_right] |= forms_of(path)
     PROVED.write_text("".join(f"{form}\n" for form in sorted(forms[True] - forms[False])))
     assert not forms[False]

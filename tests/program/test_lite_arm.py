@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from arm_forms import PROVED, forms_of
+from arm_forms import INT8_MODELS, PROVED, forms_of
 from cases import DATA
 from nb_files import REWRITTEN, one_op, unpacked, written
 from packed_cases import packed
@@ -32,6 +32,13 @@ def activated(graph, kind):
 @pytest.mark.parametrize("case", MODELS, ids=repr)
 def test_a_model_has_only_proved_forms(case, tmp_path):
     assert not forms_of(case.convert(tmp_path / "m.nb", targets="arm")) - FORMS
+
+
+@pytest.mark.parametrize("case", INT8_MODELS, ids=repr)
+def test_an_int8_model_has_only_proved_forms(case, tmp_path):
+    forms = forms_of(case.convert(tmp_path / "m.nb", targets="arm"))
+    assert any("/4/2/1" in form for form in forms)
+    assert not forms - FORMS
 
 
 @pytest.mark.parametrize("name", LAYERS)
