@@ -195,3 +195,21 @@ def test_a_cache_that_starts_empty_is_moved_as_float64(tmp_path):
     moves = [op for op in loop["regions"][0]["blocks"][0]["ops"] if op["#"] == "1.transpose"]
     assert [op["O"][0]["TT"]["D"][0]["#"] for op in moves] == ["0.t_f64"] * 2
     assert source.faults(source.run(path)) == {}
+
+
+def test_paddle_gets_no_fc_with_a_passing_bias_and_no_negative_axis_to_split(tmp_path):
+    ops = ops_of(rewritten(Runnable(DATA / "lite_int8" / "attention"), tmp_path / "m.json"))
+    makers = {result["%"]: op for op in ops if op["#"] != "p" for result in op["O"]}
+
+    def operand_of(op, at):
+        return makers[op["I"][at]["%"]]
+
+    (split,) = [op for op in ops if op["#"] == "1.split_with_num"]
+    assert [operand_of(operand_of(split, 0), at)["#"] for at in (0, 1)] == ["1.assign", "1.assign_value"]
+    assert [item["AT"]["D"] for item in operand_of(split, 1)["A"] if item["N"] == "value"] == [2]
+
+
+def test_a_complex_einsum(tmp_path):
+    source = Runnable(unpack("3.3/spectra/fourier_layer", tmp_path / "source"))
+    assert "1.einsum" in types_in(path := rewritten(source, tmp_path / "m.json"))
+    assert source.faults(source.run(path)) == {}

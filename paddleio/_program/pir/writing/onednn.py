@@ -81,7 +81,7 @@ def _pads_oddly(op: Op) -> bool:
 def guard(w: Writer, op: Op) -> None:
     """Follows the operator just written by one that changes nothing, where a pass would otherwise spoil it."""
     name = result_of(op)
-    if _must_not_fuse(w.e, op):
+    if _must_not_fuse(w.e, op) or _gets_a_passing_bias(w, op):
         w.define(name, "assign", [w.read(name)])
     elif _may_overwrite_a_number(w.e, op):
         vector = w.ops[-1]["O"][0]["TT"] = tensor_type(VarType.FP32, [-1])
@@ -104,6 +104,16 @@ def _must_not_fuse(e: Editor, op: Op) -> bool:
             SCHEMAS[use.type].family in _AFTERWARDS for use in e.value(op.writes()[0]).uses if use.type in SCHEMAS
         )
     return op.type == "elementwise_sub" and _may_be_smaller(e, op)
+
+
+def _gets_a_passing_bias(w: Writer, op: Op) -> bool:
+    """A product and a sum become an `fc`, which goes on reading the bias of its first run after that is freed."""
+    product = result_of(op)
+    if op.type != "matmul_v2" or len(_shape(w.e, op, "Y") or ()) != 2:
+        return False
+    sums = [use for use in w.e.value(product).uses if use.type == "elementwise_add"]
+    others = [name for use in sums for name in use.reads() if name != product and not w.is_parameter(name)]
+    return any(len(w.e.value(name).shape or ()) <= 2 for name in others)
 
 
 def _may_be_smaller(e: Editor, op: Op) -> bool:

@@ -64,6 +64,9 @@ class Writer:
             raise FormatError(f"{name} is read, but is no input, no weight and no earlier result", self.e.graph.name)
         return self._values.get(name) or self.listed(self.e.graph.weights[name].read(name))
 
+    def is_parameter(self, name: str) -> bool:
+        return name in self.e.graph.weights and name in self._values
+
     def parameter(self, name: str, entry: Entry, learns: bool) -> None:
         value = self._values[name] = self._result(tensor_type(entry.code, entry.shape), learns, name)
         flags = [1, int(not value.learns), int(value.learns)]  # persistable, stop_gradient, trainable
