@@ -32,6 +32,7 @@ TRAINED = [
 BEYOND_THE_PREDICTOR = {
     "further_maths/maths_of_empty_tensors": "oneDNN, on tensors that the data makes empty",
     "slicing/set_value_several_axes": "oneDNN, on a computed index of -1",
+    "idioms/first_cache_of_a_stream": "oneDNN, on an empty input of free sizes",
     "further_maths/narrow_integers": "int16 inputs",
     "vision/pool2d_windows_in_the_padding": "oneDNN refuses them",
 }
@@ -48,8 +49,13 @@ def write_job(case, folder, *runs, **options):
     folder.mkdir(parents=True)
     with case.open() as model:
         case.convert(folder / "m.json", outputs=[output.name for output in model.program.outputs], **options)
-    arrays = {f"{at}_{index}": x for at, run in enumerate((case.inputs, *runs)) for index, x in enumerate(run.values())}
-    np.savez(folder / "inputs.npz", names=np.array(list(case.inputs), str), **arrays)
+    with paddleio.open(folder / "m.json") as written:
+        names = [port.name for port in written.program.inputs]  # the cut drops those that no output needs
+    assert names == [name for name in case.inputs if name in names]
+    arrays = {
+        f"{at}_{index}": run[name] for at, run in enumerate((case.inputs, *runs)) for index, name in enumerate(names)
+    }
+    np.savez(folder / "inputs.npz", names=np.array(names, str), **arrays)
     return folder
 
 

@@ -77,5 +77,6 @@ def _fetch(w: Writer, given: list[str], types: list[Json]) -> None:
             (value,) = w.emit("assign", [value], [value.type])
         named.add(value.origin)
         latest[name] = value
-        w.emit("fetch", [value], [types[column]], name=name, col=column)
+        label = f"fetch_name_{column}" if name in w.e.graph.inputs else name  # Paddle 3.3 takes no name twice
+        w.emit("fetch", [value], [types[column]], name=label, col=column)
         w.ops[-1]["OA"] += attributes({"persistable": [True]})

@@ -81,11 +81,11 @@ def _pads_oddly(op: Op) -> bool:
 def guard(w: Writer, op: Op) -> None:
     """Follows the operator just written by one that changes nothing, where a pass would otherwise spoil it."""
     name = result_of(op)
-    if _must_not_fuse(w.e, op) or _gets_a_passing_bias(w, op):
-        w.define(name, "assign", [w.read(name)])
-    elif _may_overwrite_a_number(w.e, op):
+    if _may_overwrite_a_number(w.e, op):
         vector = w.ops[-1]["O"][0]["TT"] = tensor_type(VarType.FP32, [-1])
         w.bind(name, w.reshape(w.read(name)._replace(type=vector), ()))
+    elif _must_not_fuse(w.e, op) or _gets_a_passing_bias(w, op):
+        w.define(name, "assign", [w.read(name)])
 
 
 @writes("leaky_relu")
@@ -97,12 +97,13 @@ def _leaky_relu(w: Writer, op: Op) -> None:
 
 def _must_not_fuse(e: Editor, op: Op) -> bool:
     """The fused kernels take few types, and swap their operands if the first is the smaller."""
+    uses = [use.type for name in op.writes()[:1] for use in e.value(name).uses]
+    if op.type == "elementwise_mul" and "unsqueeze2" in uses:  # the result would keep the product's rank
+        return True
     if op.type not in _FUSED:
         return op.type == "softplus"  # as for leaky_relu
     if e.value(op.inputs["X"][0]).data_type not in (VarType.FP32, VarType.FP16, VarType.BF16):
-        return any(
-            SCHEMAS[use.type].family in _AFTERWARDS for use in e.value(op.writes()[0]).uses if use.type in SCHEMAS
-        )
+        return any(SCHEMAS[use].family in _AFTERWARDS for use in uses if use in SCHEMAS)
     return op.type == "elementwise_sub" and _may_be_smaller(e, op)
 
 
@@ -184,7 +185,7 @@ def forbid_overwriting(e: Editor) -> None:
 
 def _may_overwrite_a_number(e: Editor, op: Op) -> bool:
     """A tensor with no axes has no size to hide, so such a result is declared as a vector and then reshaped."""
-    if op.type in (*_FUSED, "scale", "cast", "reshape2"):  # these have kernels of oneDNN's
+    if op.type in ("scale", "cast", "reshape2"):  # these have kernels of oneDNN's, even for numbers
         return False
     operands, results = ([e.value(name) for name in names] for names in (op.reads(), op.writes()))
     is_number = [var.shape == () and var.data_type is VarType.FP32 and var.producer for var in (*operands, *results)]
