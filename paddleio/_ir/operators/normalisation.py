@@ -55,8 +55,8 @@ def layer_norm(
     return g.LayerNormalization(x, scale, bias, axis=axis, epsilon=epsilon)
 
 
-@lowers("rms_norm")
-def rms_norm(
+@lowers("plain_rms_norm")
+def plain_rms_norm(
     g: Builder, x: Value, scale: Value | None = None, *, normalized_shape: Sequence[int], epsilon: float
 ) -> Value:
     wide = x if x.dtype == FLOAT64 else g.cast(x, FLOAT32)

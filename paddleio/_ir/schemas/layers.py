@@ -56,7 +56,7 @@ normalisation("batch_norm", "X Mean Variance Scale? Bias? -MomentumTensor",
     "Y -MeanOut -VarianceOut -SavedMean -SavedVariance", epsilon=1e-05, data_layout="NCHW", by_batch=beyond(False),
     momentum=Unused.TRAINING, trainable_statistics=Unused.IMPLIED, use_global_stats=Unused.IMPLIED)
 normalisation("layer_norm", "X Scale? Bias?", "Y -Mean -Variance", epsilon=1e-05, begin_norm_axis=1)
-normalisation("rms_norm", "x scale?", "y -invvar", normalized_shape=typed(T.LONGS, []), epsilon=1e-05)
+normalisation("plain_rms_norm", "x scale?", "y -invvar", normalized_shape=typed(T.LONGS, []), epsilon=1e-05)
 normalisation("affine_channel", "X Scale Bias", data_layout="NCHW")
 normalisation("instance_norm", "X Scale? Bias?", "Y -SavedMean -SavedVariance", epsilon=1e-05)
 normalisation("group_norm", "X Scale? Bias?", "Y -Mean -Variance", groups=T.INT, epsilon=1e-05, data_layout="NCHW",

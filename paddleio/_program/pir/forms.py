@@ -193,7 +193,7 @@ form("grid_sample", op="grid_sampler")
 form("affine_grid", ["Theta", Attr("output_shape", "OutputShape")])
 form("batch_norm", ["X", "Mean", "Variance", "Scale", "Bias"], [*SCHEMAS["batch_norm"].outputs, None],
     also="is_test momentum use_global_stats trainable_statistics", renamed=_LAYOUT)
-form("rms_norm", written=False)
+form("rms_norm", op="plain_rms_norm", written=False)  # Paddle 2.6 has a fused operator of that name
 form("group_norm", renamed=_LAYOUT)
 form("dropout", ["X", "Seed", Attr("dropout_prob")], also="is_test seed fix_seed",
     renamed={"mode": "dropout_implementation"}, written=False)
