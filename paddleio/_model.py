@@ -12,7 +12,6 @@ from ._errors import plural, printable
 from ._formats.contents import Contents
 from ._program import Program
 from ._tensor.entry import Entry, window
-from ._tensor.nesting import rebuild
 from ._tensor.overflow import checked_cast
 from ._tensor.values import DenseTensor, SelectedRows, TensorInfo
 
@@ -85,6 +84,7 @@ class Model(Mapping[str, Array]):
 
     def nested(self) -> Any:
         """The file's own containers, with arrays and extras in their places."""
+        from ._tensor.nesting import rebuild
 
         def value_of(name: str) -> Any:
             if name not in self:

@@ -11,14 +11,13 @@ from typing import Any, Literal, TypeAlias
 from ._addresses import address_of
 from ._bytes.folders import Folder, OpenFiles, is_url
 from ._bytes.sources import Source, resolve
-from ._dtypes import TypeLike, floating_code
+from ._dtypes import Array, TypeLike, VarType, floating_code
 from ._errors import FormatError, UnsupportedError, listing, printable, warn
 from ._formats import detect
 from ._formats.contents import Contents, ReadOptions
 from ._model import Model, contents_of
 from ._tensor.index import Index
 from ._tensor.names import similar_names
-from ._tensor.sharing import load_shared
 
 Openable: TypeAlias = Source | Model | Contents
 _ATTEMPTS = 3
@@ -130,7 +129,7 @@ def load(
         if annotated and wanted is not None:
             annotated = sorted(set(annotated).intersection(wanted))
         sparse = [name for name in annotated if index[name].rows is not None]
-        read = Index.load if copy else load_shared
+        read = Index.load if copy else _load_shared
         if framework == "torch":
             from ._tensor.torch_loading import load_tensors
 
@@ -147,6 +146,12 @@ def load(
                 "paddleio.open(...).tensor(name) keeps it"
             )
     return arrays
+
+
+def _load_shared(index: Index, names: list[str] | None, floating: VarType | None) -> dict[str, Array]:
+    from ._tensor.sharing import load_shared
+
+    return load_shared(index, names, floating)
 
 
 def _known_names(names: Iterable[str], index: Index, file: str) -> list[str]:

@@ -14,8 +14,6 @@ from .contents import Contents, ReadOptions
 from .inference.config_file import with_config
 from .inference.namesakes import usual_program_names
 from .inference.pairing import read_model
-from .inference.undeclared import read_weight_files
-from .inference.weights_file import damaged_program, read_weights_file
 
 # "module.function", imported on first use: (File, ReadOptions) -> Contents.
 _FILE_READERS = {
@@ -81,6 +79,8 @@ def _read(source: File | Folder, params: File | Folder | None, options: ReadOpti
         contents: Contents = function_named(_FILE_READERS[kind])(source, options)
         return with_config(contents, source.folder, source.name)
     if kind in (Kind.RECORDS, Kind.EMPTY, Kind.UNKNOWN):  # weights that start with a vocab look like nothing
+        from .inference.weights_file import read_weights_file
+
         return read_weights_file(source, options)
     raise wrong_file(kind, source.storage.name)
 
@@ -108,6 +108,8 @@ def _read_folder(folder: Folder, params: File | Folder | None, options: ReadOpti
         return read_model(_only(programs, "programs", folder), params, options)
     if Kind.COMPRESSED in kinds.values() and (program := _compressed_program(folder)):
         return read_model(program, params, options)
+    from .inference.weights_file import damaged_program
+
     for name in kinds:
         if damage := damaged_program(folder, name):
             raise damage
@@ -157,6 +159,8 @@ def _read_tree(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> 
 
 
 def _read_loose_files(folder: Folder, kinds: dict[str, Kind], options: ReadOptions) -> Contents:
+    from .inference.undeclared import read_weight_files
+
     if contents := read_weight_files(folder, options):
         for name, kind in kinds.items():
             if _is_lost_weight(name, kind):

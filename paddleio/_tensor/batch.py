@@ -6,17 +6,19 @@ import bisect
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
-from .._bytes.remote.fetching import REQUEST_BYTES, Range, fetch
 from .._bytes.storage import PIECE_BYTES, CoreSource, Storage
 from .._dtypes import WIDTHS, Array, Shape, VarType, code_of, converted, describe
 from .._errors import FETCH_AGAIN, FormatError
 from .overflow import out_of_range
 from .threads import threads_for
+
+if TYPE_CHECKING:
+    from .._bytes.remote.fetching import Range
 
 _MOST_SOURCES = 32  # each may hold a descriptor until the batch has run
 
@@ -86,6 +88,8 @@ class Batch:
             return
         flat, width = target.reshape(-1), WIDTHS[code]
         if storage.parallel_reads > 1:
+            from .._bytes.remote.fetching import REQUEST_BYTES, Range
+
             for first in range(0, flat.size, REQUEST_BYTES // width):
                 piece = flat[first : first + REQUEST_BYTES // width]
                 deliver = functools.partial(_deliver, storage.name, self.tensor, code, piece)
@@ -123,6 +127,8 @@ class Batch:
         transfer, origins, new_code, distant = self._transfer, self._origins, self._new_code, self._distant
         self._reset()
         if distant:
+            from .._bytes.remote.fetching import fetch
+
             fetch(distant)
 
         def origin(job: int) -> _Origin:

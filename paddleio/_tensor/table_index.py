@@ -14,12 +14,13 @@ from .._dtypes import CODE_BY_NUMBER, Array, VarType
 from .batch import Batch
 from .entry import Entry, StoredEntry
 from .index import Index
-from .text_entry import TextEntry
 
 
 def entry_in(storage: Storage, table: _core.RecordTable, row: int) -> Entry:
     start, code, shape, header_size, _ = table.header(row)
     if text_size := table.text_size(row):
+        from .text_entry import TextEntry
+
         return TextEntry(CODE_BY_NUMBER[code], shape, storage, start, text_size)
     return StoredEntry(CODE_BY_NUMBER[code], shape, storage, start + header_size)
 

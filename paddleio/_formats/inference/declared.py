@@ -20,9 +20,8 @@ from ..._tensor.entry import Entry
 from ..._tensor.index import Index
 from ..._tensor.records import entry_at, only_entry
 from ..contents import ReadOptions
-from .quant8.reader import Records, read_weights
+from .quant8 import read_weights
 from .record_index import record_index, scan
-from .vocab import read_vocab
 
 _LEVELS = (VarType.INT8, VarType.INT16)
 _SAME_EXPORT = "use the program and the weights of one export"
@@ -86,7 +85,8 @@ def _refuse_other_kinds(storage: Storage) -> None:
 def read_combined(program: ProgramFile, storage: Storage, options: ReadOptions) -> Weights:
     try:
         weights = read_weights(
-            Records([storage], [variable.name for variable in program.weights]),
+            [storage],
+            [variable.name for variable in program.weights],
             options,
             lambda: _read_combined(program, storage),
             lambda entries, form: _quantized(program, entries, form, [storage] * len(entries)),
@@ -120,6 +120,8 @@ def _read_combined(program: ProgramFile, storage: Storage) -> Weights:
     vocabs: dict[str, Any] = {}
     for is_vocab, run in itertools.groupby(program.weights, lambda variable: variable.kind is VarType.VOCAB):
         if is_vocab and len(table) == len(tensors):
+            from .vocab import read_vocab
+
             for variable in run:
                 vocabs[variable.name], position = read_vocab(storage, position, variable.name)
         elif len(table) == len(tensors):
@@ -185,10 +187,12 @@ def read_separate(program: ProgramFile, folder: Folder, options: ReadOptions) ->
     names = [variable.name for variable in program.weights]
     files = list(map(folder.open, names))
     return read_weights(
-        Records(files, names, separate=True),
+        files,
+        names,
         options,
         lambda: _read_separate(program, files),
         lambda entries, form: _quantized(program, entries, form, files),
+        separate=True,
     )
 
 
@@ -199,6 +203,8 @@ def _read_separate(program: ProgramFile, files: list[Storage]) -> Weights:
     for variable, storage in zip(program.weights, files, strict=True):
         try:
             if variable.kind is VarType.VOCAB:
+                from .vocab import read_vocab
+
                 vocabs[variable.name], _ = read_vocab(storage, 0, variable.name)
                 continue
             entries[variable.name] = entry = only_entry(storage, variable.name)

@@ -14,7 +14,7 @@ from ..._tensor.entry import Entry
 from ..._tensor.index import Index
 from ..._tensor.records import entry_at, only_entry
 from ..contents import Contents, ReadOptions
-from .quant8.reader import Records, read_weights
+from .quant8 import read_weights
 from .record_index import MAX_TENSORS, record_index, scan, too_many_tensors
 
 
@@ -23,7 +23,7 @@ def read_records(storage: Storage, options: ReadOptions) -> Contents:
         index = Index({str(row): entry for row, entry in enumerate(entries)})
         return Contents(f"{form} tensor records", index, is_8_bit=True)
 
-    return read_weights(Records([storage]), options, lambda: _read_records(storage), quantized)
+    return read_weights([storage], (), options, lambda: _read_records(storage), quantized)
 
 
 def _read_records(storage: Storage) -> Contents:
@@ -59,8 +59,7 @@ def read_weight_files(folder: Folder, options: ReadOptions) -> Contents | None:
         description = f"folder of {form} weight files" if form else "folder of weight files"
         return Contents(description, index, stored_as="separate", is_8_bit=bool(form))
 
-    records = Records(files, names, separate=True)
-    return read_weights(records, options, lambda: named(list(map(only_entry, files, names))), named)
+    return read_weights(files, names, options, lambda: named(list(map(only_entry, files, names))), named, separate=True)
 
 
 def holds_several_records(folder: Folder, name: str) -> bool:

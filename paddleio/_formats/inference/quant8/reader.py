@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from .... import _core
 from ...._bytes.storage import Storage
@@ -14,8 +14,6 @@ from ...contents import ReadOptions
 from ..record_index import MAX_TENSORS, scan, too_many_tensors
 from .folds import fitting_folds, looks_quantized
 from .payload import Quant8Entry, checked_fold, payload_bytes, step_of
-
-Result = TypeVar("Result")
 
 
 def _fold(options: ReadOptions) -> int | Literal["auto"] | None:
@@ -36,8 +34,8 @@ class Records(NamedTuple):
     """One combined file, or with `separate` a file for each record."""
 
     files: Sequence[Storage]
-    names: Sequence[str] = ()  # for messages
-    separate: bool = False
+    names: Sequence[str]  # for messages
+    separate: bool
 
     def entries(self, fold: int) -> list[Quant8Entry]:
         entries: list[Quant8Entry] = []
@@ -107,32 +105,27 @@ def _with_fold(records: Records, fold: int) -> list[Quant8Entry]:
     return entries
 
 
-def read_weights(
-    records: Records,
-    options: ReadOptions,
-    plain: Callable[[], Result],
-    quantized: Callable[[list[Quant8Entry], str], Result],
-) -> Result:
-    """`plain()`, or `quantized(entries, description)` if the options ask for 8-bit weights."""
-    asked = fold = _fold(options)
-    if fold == "auto":
+def asked_entries(records: Records, options: ReadOptions) -> tuple[list[Quant8Entry], str] | None:
+    """With their description. None if the fold is "auto" and they are ordinary weights."""
+    if (fold := _fold(options)) == "auto":
         folds = records.folds()
         if len(folds) > 1:
             problem = f"the folds {listing(list(map(str, folds)))} fit alike; give the one that the converter was given"
             raise FormatError(problem, records.files[0].name)
         fold = folds[0] if folds else None
-    if fold is not None:
-        if not options.dequantize:
-            raise ValueError("dequantize=False is for Lite files; paddle-mobile's 8-bit weights are always decoded")
-        return quantized(_with_fold(records, fold), f"8-bit fold-{fold}")
-    try:
-        return plain()
-    except FormatError as error:
-        if asked is None and (folds := records.folds()):
-            advised(error, f"but {_fold_advice(folds)}")
-        elif asked == "auto" and not isinstance(error, TruncatedError):
-            _raise_if_cut(records)
-        raise
+    if fold is None:
+        return None
+    if not options.dequantize:
+        raise ValueError("dequantize=False is for Lite files; paddle-mobile's 8-bit weights are always decoded")
+    return _with_fold(records, fold), f"8-bit fold-{fold}"
+
+
+def explain_failure(records: Records, options: ReadOptions, error: FormatError) -> None:
+    """Of reading them as ordinary weights."""
+    if options.quantization_fold is None and (folds := records.folds()):
+        advised(error, f"but {_fold_advice(folds)}")
+    elif options.quantization_fold == "auto" and not isinstance(error, TruncatedError):
+        _raise_if_cut(records)
 
 
 def _raise_if_cut(records: Records) -> None:
