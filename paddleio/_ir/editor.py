@@ -29,6 +29,7 @@ class Editor(GraphBuilder):
         self.pinned = {*keep, *graph.inputs, *graph.outputs}
         self.removed: set[Op] = set()
         self.final: set[Op] = set()  # no rule is asked about these
+        self.overwrites = False  # whether a rule may reuse the memory of a SpareEntry that it replaces
         self._room = _GROWTH_BYTES
         self._written_back = {op.inputs["Target"][0] for op in graph.main.ops if op.type == "write_back"}
         for var in self.values.values():

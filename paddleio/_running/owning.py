@@ -13,7 +13,7 @@ from .._bytes.storage import FileStorage
 from .._dtypes import WIDTHS, Array
 from .._errors import FormatError
 from .._tensor.batch import Batch
-from .._tensor.entry import ArrayEntry, Entry, StoredEntry
+from .._tensor.entry import ArrayEntry, Entry, SpareEntry, StoredEntry
 from .._tensor.index import Index
 from .._tensor.threads import get_num_threads
 from .background import shared_out
@@ -130,11 +130,17 @@ class Weights:
 
     def copies(self) -> dict[Entry, Entry]:
         """One in memory for each of the `entries` that is not."""
+        entries = list(self.in_files.values())
         if self._unseen:
-            self._note_digests(copies := owned_copies(self._unseen))
-            return {self.in_files[name]: copy for name, copy in copies.items()}
-        arrays = shared_out(_EntryInFile.view, entries := list(self.in_files.values()), get_num_threads())
-        return {entry: _owned(array, entry) for entry, array in zip(entries, arrays, strict=True)}
+            loaded = Index(self._unseen).load(None, None)
+            self._note_digests({name: ArrayEntry(array) for name, array in loaded.items()})
+            arrays = list(loaded.values())
+        else:
+            arrays = shared_out(_EntryInFile.view, entries, get_num_threads())
+        return {
+            entry: _owned(array, entry) if array is entry.kept else SpareEntry(array).annotated_like(entry)
+            for entry, array in zip(entries, arrays, strict=True)
+        }
 
     def keep(self) -> None:
         """From now on they depend on no file."""

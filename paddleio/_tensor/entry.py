@@ -116,6 +116,10 @@ class ArrayEntry(Entry):
         return (flat[first : first + count] for first in range(0, self.size, count))
 
 
+class SpareEntry(ArrayEntry):
+    """A contiguous array that one graph alone holds, under one name. Optimising it in place may overwrite that."""
+
+
 class DecodedEntry(Entry):
     """Elements that have to be computed from what is stored."""
 

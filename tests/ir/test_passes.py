@@ -10,11 +10,13 @@ from graphs import Net, types_of
 import paddleio
 from paddleio._dtypes import VarType
 from paddleio._ir.graph import Block, Op
+from paddleio._ir.names import copy_of
 from paddleio._ir.normal import normalise
 from paddleio._ir.normal.lite_marks import CONV_ACTIVATIONS
 from paddleio._ir.passes import as_stored, optimize
 from paddleio._program.protobuf.for_paddle import for_paddle_2
 from paddleio._program.protobuf.writer import encode_program
+from paddleio._tensor.entry import SpareEntry
 
 SEEDS = range(12)
 
@@ -22,13 +24,24 @@ SEEDS = range(12)
 def optimised(net, *outputs, keep=()):
     """The operator counts after the passes, once the results are seen to be the same, also when unfused again."""
     before = encode_program(net.fetch(*outputs))
-    graph = as_stored(optimize(net.graph, keep=keep))
+    graph = as_stored(folded := optimize(net.graph, keep=keep))
     net.assert_same(graph, [*outputs, *keep])
     net.assert_same(plain := for_paddle_2(graph))
     assert not any(op.type.startswith(("fc", "fusion")) or "with_act" in op.attrs for op in plain.main.ops)
     assert not any(op.inputs.get("Bias") for op in plain.main.ops if "conv" in op.type)
     assert encode_program(net.graph) == before
+    assert weights_of(optimize(with_spare_weights(net.graph), keep=keep, in_place=True)) == weights_of(folded)
     return types_of(graph)
+
+
+def weights_of(graph):
+    return {name: entry.read(name).tobytes() for name, entry in graph.weights.items()}
+
+
+def with_spare_weights(graph):
+    graph = copy_of(graph)
+    graph.weights = {name: SpareEntry(each.read(name)).annotated_like(each) for name, each in graph.weights.items()}
+    return graph
 
 
 def random_affine(net, x, channels, layout="NCHW", scalar=False):
@@ -191,6 +204,16 @@ def test_shared_weights_are_copied():
     x, shared = net.input(1, 4, 5, 5), net.weight(4, 4, 3, 3)
     a, b = (net.batch_norm(net.conv(x, 4, 4, Filter=shared), 4) for _ in range(2))
     assert optimised(net, a, b, net.conv(x, 4, 4, Filter=shared)) == {"conv2d": 3}
+
+
+@pytest.mark.parametrize(("factor", "in_place"), [(2.0, True), (2.0, False), (1e30, True)])
+def test_a_spare_weight_is_overwritten_only_by_a_fold_in_place_that_succeeds(factor, in_place):
+    net = Net()
+    x, name = net.input(1, 4, 5, 5), net.weight(4, 4, 3, 3)
+    graph = net.fetch(net.op("scale", X=net.conv(x, 4, 4, Filter=name), scale=factor))
+    graph.weights[name] = SpareEntry(array := np.full((4, 4, 3, 3), -1e10, np.float32))
+    assert ("scale" in types_of(optimize(graph, in_place=in_place))) == (factor > 2)
+    assert (array == (-2e10 if in_place and factor == 2 else -1e10)).all()
 
 
 def test_what_a_sub_block_reads_or_writes_is_left_alone():

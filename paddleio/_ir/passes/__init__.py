@@ -21,7 +21,7 @@ def optimize(graph: Graph, *, keep: Collection[str] = (), in_place: bool = False
     from .layers import products_of_unsure_rank
 
     e = untyped_editor(graph, keep, in_place=in_place)
-    graph = e.graph
+    graph, e.overwrites = e.graph, in_place
     graph.optimised, graph.is_declared = True, False
     rewrite(e, IDENTITIES, nested=False)
     if has_quantisers(graph):

@@ -11,6 +11,7 @@ import numpy as np
 
 from ... import _core
 from ..._dtypes import Array, VarType
+from ..._tensor.entry import SpareEntry
 from ..editor import Editor
 from ..graph import Graph, Op
 from ..levels import ONE_STEP, Levels, dequantise, levels_of, store_levels, top_level
@@ -93,10 +94,10 @@ class Layer:
         if rescales and is_shared and not self.e.afford(self.e.graph.weights[self.weight].nbytes):
             return None
         with np.errstate(all="ignore"):
-            weight = self._scaled_weight(before, after) if rescales else None
-            bias = self._shifted_bias(before, after)
-        code = self.e.graph.weights[self.weight].code
-        if not np.isfinite(bias).all() or (weight is not None and _core.count_nonfinite(weight, code)):
+            if not np.isfinite(bias := self._shifted_bias(before, after)).all():
+                return None
+            weight = self._scaled_weight(before, after, is_shared) if rescales else None
+        if rescales and weight is None:
             return None
         weight_name = self.weight
         if weight is not None:
@@ -104,6 +105,8 @@ class Layer:
             is_traceless = np.size(before.factor) == np.size(after.factor) == 1
             old, stem = ("", f"{self.weight}.scaled") if is_traceless else (self.weight, self.weight)
             weight_name = self._in_place_of(old, weight.T if is_flipped else weight, stem)
+            if self.e.overwrites:
+                self.e.graph.weights[weight_name] = SpareEntry(np.asarray(self.e.constant(weight_name)))
         return self._again(source, weight_name, bias)
 
     def _folded_into_steps(self, levels: Levels, source: str, after: Affine) -> str | None:
@@ -155,11 +158,17 @@ class Layer:
             return array.reshape(1, 1, 1, 1)
         return array.reshape((self.groups, -1, 1, 1) if of_input == self.inputs_first else (self.groups, 1, -1, 1))
 
-    def _scaled_weight(self, before: Affine, after: Affine) -> Array:
-        scale = self.alpha * self._along(before.factor, True) * self._along(after.factor, False)
-        grouped, scaled = self._grouped(), _core.empty(self.e.graph.weights[self.weight].shape, self.dtype)
-        np.multiply(grouped, scale.astype(self.dtype), out=scaled.reshape(grouped.shape))  # into huge pages
-        return scaled
+    def _scaled_weight(self, before: Affine, after: Affine, is_shared: bool) -> Array | None:
+        """None, with the weight as it was, unless all of the result is finite."""
+        scale = (self.alpha * self._along(before.factor, True) * self._along(after.factor, False)).astype(self.dtype)
+        grouped, entry = self._grouped(), self.e.graph.weights[self.weight]
+        is_spare = self.e.overwrites and isinstance(entry, SpareEntry) and not is_shared
+        if is_spare and np.isfinite(np.maximum(grouped.max(), -grouped.min()) * np.abs(scale).max()):
+            grouped *= scale  # new pages would cost more than the product
+            return grouped.reshape(entry.shape)
+        scaled = _core.empty(entry.shape, self.dtype)  # in huge pages
+        np.multiply(grouped, scale, out=scaled.reshape(grouped.shape))
+        return None if _core.count_nonfinite(scaled, entry.code) else scaled
 
     def _shifted_bias(self, before: Affine, after: Affine) -> Array:
         bias = self.e.constant(only(self.op.inputs, "Bias"))
