@@ -12,7 +12,7 @@ import paddleio
 from paddleio import FormatError, PaddleIOError, UnsupportedError
 from paddleio._ir.graph import AttrType
 from paddleio._program import ProgramFile, read_graph
-from paddleio._program.pir.reading import translations
+from paddleio._program.pir.reading import RULES, translations
 from paddleio._program.protobuf.writer import encode_program
 
 JSON_CASES = [case for case in cases("paddle", "model") if case.name.startswith("paddle/v3_")]
@@ -247,6 +247,32 @@ def test_damaged_documents_raise_only_our_errors(name):
             refused += 1
         container[key] = original
     assert refused > 20
+
+
+@pytest.mark.parametrize(
+    ("build", "finding"),
+    [
+        (lambda doc, x: doc.op("slice", x, 0, x, axes=[0], decrease_axis=[]), "slice: it lacks the operand starts"),
+        (lambda doc, x: doc.op("less_than", x), "less_than: it lacks the operand y"),
+        (lambda doc, x: doc.op("softmax", x, axis="last"), "softmax: its attribute axis cannot be 'last'"),
+        (lambda doc, x: doc.op("transpose", x, perm=[1, 0.5]), r"transpose: its attribute perm cannot be \[1, 0.5\]"),
+        (lambda doc, x: doc.op("sequence_mask", x, x, out_dtype="int7"), "no dtype is called 'int7'"),
+        (lambda doc, x: doc.op("topk", x, doc.full(1), axis=0, largest=True, sorted=True), "has 1 of its 2 results"),
+    ],
+)
+def test_an_operator_is_checked_against_what_its_rule_expects(doc, build, finding):
+    with pytest.raises(FormatError, match=f"not a well-formed .*{finding}"):
+        doc.graph(build(doc, doc.data()))
+
+
+@pytest.mark.parametrize("bug", [TypeError, AttributeError, KeyError])
+def test_a_bug_in_a_rule_is_not_blamed_on_the_file(doc, monkeypatch, bug):
+    def faulty(b, node):
+        raise bug
+
+    monkeypatch.setitem(RULES, "pd_op.abs", RULES["pd_op.abs"]._replace(translate=faulty))
+    with pytest.raises(bug):
+        doc.graph(doc.op("abs", doc.data()))
 
 
 def test_the_list_of_translations():

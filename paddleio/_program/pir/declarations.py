@@ -38,16 +38,19 @@ _KINDS = {
 }
 
 
+def malformed(finding: str, name: str) -> FormatError:
+    return FormatError(f"is not a well-formed Paddle JSON program ({finding}); export it again", name)
+
+
 @contextlib.contextmanager
 def damage_reported(name: str) -> Iterator[None]:
-    """A document of the wrong structure shows as one of Python's own errors in the code that walks it."""
+    """For code that only picks a document apart, where a wrong structure shows as one of Python's own errors."""
     try:
         yield
     except PaddleIOError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
-        problem = f"is not a well-formed Paddle JSON program ({type(error).__name__}: {error}); export it again"
-        raise FormatError(problem, name) from error
+        raise malformed(f"{type(error).__name__}: {error}", name) from error
 
 
 def parse(data: bytes, name: str) -> Any:

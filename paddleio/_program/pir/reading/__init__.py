@@ -8,12 +8,13 @@ from typing import Any
 
 from ...._bytes.memory import collection_paused
 from ...._dtypes import VarType
+from ...._errors import PaddleIOError
 from ...._ir.graph import Block, Graph
 from ...._ir.normal.flattening import spell_flow
 from ...._ir.normal.sweeping import drop_unused
 from ...._ir.rewriting import Declined
 from ...declarations import ProgramFile
-from ..declarations import damage_reported, parse
+from ..declarations import damage_reported, malformed, parse
 from . import control, creation, gathers, indexing, layers, maths  # noqa: F401  (they fill RULES)
 from .document import Document, Node
 from .rules import RULES, Rule
@@ -23,6 +24,8 @@ from .values import Value, flattened
 PADDLE_VERSION = 2006002
 # What constants and lists of sizes are made with. They go once attributes have taken their place.
 _SCAFFOLDING = frozenset({"fill_constant", "assign_value", "stack", "cast", "slice", "shape"})
+# Each rule has its operands and attributes checked. These are left for numbers and shapes that do not fit together.
+_MISFITS = (ArithmeticError, IndexError, RecursionError, ValueError)
 
 
 @collection_paused()
@@ -30,7 +33,7 @@ def read_graph(file: ProgramFile) -> Graph:
     graph = Graph(file.name, Block(), version=PADDLE_VERSION, is_declared=True)
     with damage_reported(file.name):
         document = Document(parse(file.data, file.name))
-        control.translate_main(Translator(graph, document, _translate), document.main)
+    control.translate_main(Translator(graph, document, _translate), document.main)
     stored = [name for name, var in graph.main.vars.items() if var.persistable]
     drop_unused(graph, stored, matters=lambda op: op.type not in _SCAFFOLDING)
     spell_flow(graph)
@@ -49,10 +52,15 @@ def _translate(b: Translator, node: Node) -> None:
     node.inputs = [value and value.current() for value in node.inputs]
     b.stem = node.type.partition(".")[2].rstrip("_")
     rule = RULES.get(node.type) or RULES.get(node.type.removesuffix("_"))
-    if rule is None:
-        _keep(b, node, "")
-    else:
-        _apply(b, rule, node)
+    try:
+        if rule is None:
+            _keep(b, node, "")
+        else:
+            _apply(b, rule, node)
+    except PaddleIOError:
+        raise
+    except _MISFITS as error:
+        raise malformed(f"{node.type}: {error}", b.graph.name) from error
     gathers.note_signs(node)
     if node.changed and node.outputs[0].home:
         _record_change(b, node.changed, node.outputs[0])
@@ -62,6 +70,7 @@ def _apply(b: Translator, rule: Rule, node: Node) -> None:
     start = len(b.ops)
     attempt = Node(node.type, list(node.inputs), list(node.outputs), dict(node.attrs), node.bodies)
     try:
+        rule.check(attempt)
         rule.translate(b, attempt)
         if attempt.attrs:
             raise Declined(f"the attribute {min(attempt.attrs)}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 
 from ...._dtypes import VarType
@@ -20,7 +19,7 @@ _PORTS = ("pd_op.data", "pd_op.feed")
 def translate_main(b: Translator, body: Body) -> None:
     feeds = [node.outputs[0] for node in body.nodes if node.type in _PORTS and not node.outputs[0].persistable]
     fetches = [node for node in body.nodes if node.type == "pd_op.fetch"]
-    fetches.sort(key=lambda node: operator.index(node.attrs["col"]))
+    fetches.sort(key=lambda node: node.attrs["col"])
     feed_list, fetch_list = _port(b, "feed", VarType.FEED_MINIBATCH), _port(b, "fetch", VarType.FETCH_LIST)
     for column, value in enumerate(feeds):
         b.emit("feed", {"X": feed_list}, {"Out": value}, col=column)
@@ -47,7 +46,7 @@ def _name_outputs(b: Translator, body: Body, fetches: Sequence[Node]) -> None:
         result.name = name if owners.setdefault(name, result) in (source, result) else b.new_name()
 
 
-@translates("fetch", "fetch")
+@translates("fetch", "fetch", takes="x")
 def _fetch(b: Translator, node: Node) -> None:
     (source,), (result,) = node.inputs, node.outputs
     node.attrs.clear()
@@ -58,14 +57,14 @@ def _fetch(b: Translator, node: Node) -> None:
         b.make("assign", source, out=result)
 
 
-@translates("data feed", "feed")
-@translates("builtin.parameter", "")
+@translates("data feed", "feed", takes="")
+@translates("builtin.parameter", "", takes="")
 def _given(b: Translator, node: Node) -> None:
     node.attrs.clear()
     b.declare(node.outputs[0], b.graph.main)
 
 
-@translates("builtin.shadow_output create_array", "")
+@translates("builtin.shadow_output create_array", "", takes="x?", gives=0)
 def _declaration(b: Translator, node: Node) -> None:
     node.attrs.clear()
     for result in node.outputs:
@@ -75,8 +74,8 @@ def _declaration(b: Translator, node: Node) -> None:
 def _block(b: Translator, body: Body, count: int) -> Block:
     """One that yields `count` values. With none, it may lack the `yield`."""
     yielded = [value for node in body.nodes[-1:] if node.type == "cf.yield" for value in node.inputs]
-    if len(yielded) != count:
-        raise ValueError(f"a block yields {len(yielded)} values where {count} are due")
+    if len(yielded) != count or None in yielded:
+        raise ValueError(f"a block yields {sum(map(bool, yielded))} values where {count} are due")
     with b.adding_to(Block()) as block:
         block.arguments = list(map(b.declare, body.arguments))
         b.translate([node for node in body.nodes if node.type != "cf.yield"])
@@ -84,7 +83,7 @@ def _block(b: Translator, body: Body, count: int) -> Block:
     return block
 
 
-@translates("if", "conditional_block select_input")
+@translates("if", "conditional_block select_input", takes="condition", gives=0)
 def _if(b: Translator, node: Node) -> None:
     node.attrs.clear()
     condition = b.declare(b.cast(node.inputs[0], VarType.BOOL))
@@ -92,13 +91,13 @@ def _if(b: Translator, node: Node) -> None:
     b.ops.append(if_op(condition, list(map(b.declare, node.outputs)), first, second))
 
 
-@translates("select_input", "select_input")
+@translates("select_input", "select_input", takes="mask choices*")
 def _select_input(b: Translator, node: Node) -> None:
     mask, *choices = node.inputs
     b.emit("select_input", {"X": choices, "Mask": b.cast(mask, VarType.INT32)}, {"Out": node.outputs[0]})
 
 
-@translates("while", "while")
+@translates("while", "while", takes="condition initial*", gives=0)
 def _while(b: Translator, node: Node) -> None:
     node.attrs.clear()
     (body,), (condition, *initial) = node.bodies, node.inputs
@@ -113,7 +112,7 @@ def _while(b: Translator, node: Node) -> None:
     b.ops.append(loop_op(entered, list(map(b.declare, initial)), list(map(b.declare, node.outputs)), block))
 
 
-@translates("array_write_", "write_to_array")
+@translates("array_write_", "write_to_array", takes="array value index")
 def _array_write(b: Translator, node: Node) -> None:
     array, value, index = node.inputs
     b.make("write_to_array", value, b.cast(index, VarType.INT64), out=array)
@@ -121,7 +120,7 @@ def _array_write(b: Translator, node: Node) -> None:
         declared.shape = value.shape
 
 
-@translates("slice_array_dense", "read_from_array")
+@translates("slice_array_dense", "read_from_array", takes="array starts")
 def _array_item(b: Translator, node: Node) -> None:
     array, starts = node.inputs
     (index,) = b.scalars(starts)
@@ -132,17 +131,17 @@ def _array_item(b: Translator, node: Node) -> None:
     b.make("read_from_array", array, position, out=node.outputs[0])
 
 
-@translates("array_pop", "read_from_array slice")
+@translates("array_pop", "read_from_array slice", takes="array", gives=2)
 def _array_pop(b: Translator, node: Node) -> None:
     (array,), (rest, item) = node.inputs, node.outputs
-    index = take(node, "index")
+    index = take(node, "index", int)
     if index not in (0, -1):
         raise Declined(f"index={index}")
     _array_item(b, Node(node.type, [array, b.full(index, VarType.INT64)], [item], {}))
     b.items(array, *((1, INT32_MAX) if index == 0 else (0, -1)), rest)
 
 
-@translates("print", "assign")
+@translates("print", "assign", takes="x")
 def _print(b: Translator, node: Node) -> None:
     node.attrs.clear()
     b.make("assign", node.inputs[0], out=node.outputs[0])

@@ -11,7 +11,7 @@ import numpy as np
 from ...._dtypes import FLOATS, Shape, VarType
 from ...._ir.literals import LIST_OF
 from .document import Node
-from .rules import by_form, take, translates
+from .rules import SCALAR, by_form, take, translates
 from .translator import Translator, code, fill_attrs
 from .values import PART_TYPES, Value, element, like, single, vector
 
@@ -29,23 +29,23 @@ def _by_parts(
     b.make("complex", *parts.values(), out=out)
 
 
-@translates("full", "fill_constant")
+@translates("full", "fill_constant", takes="changed?")
 def _full(b: Translator, node: Node) -> None:
-    take(node, "dtype")
-    _fill(b, take(node, "value"), take(node, "shape"), node.outputs[0])
+    take(node, "dtype", str)
+    _fill(b, take(node, "value", SCALAR), take(node, "shape", [int]), node.outputs[0])
 
 
-@translates("full_int_array", "assign_value")
+@translates("full_int_array", "assign_value", takes="")
 def _full_int_array(b: Translator, node: Node) -> None:
-    values = take(node, "value")
-    take(node, "dtype")
+    values = take(node, "value", [int])
+    take(node, "dtype", str)
     _listed(b, values, (len(values),), node.outputs[0])
 
 
-@translates("assign_value")
+@translates("assign_value", takes="changed?")
 def _assign_value(b: Translator, node: Node) -> None:
-    take(node, "dtype")
-    _listed(b, take(node, "values"), tuple(take(node, "shape")), node.outputs[0])
+    take(node, "dtype", str)
+    _listed(b, take(node, "values", [SCALAR]), tuple(take(node, "shape", [int])), node.outputs[0])
 
 
 def _listed(b: Translator, values: Sequence[Any], shape: Shape, out: Value) -> None:
@@ -79,9 +79,9 @@ def _fill(b: Translator, value: Value | float, shape: Value | Shape, out: Value)
         by_form(b, Node("pd_op.full_with_tensor", [tensor, shape], [out], {}), **fill_attrs(number or 0, out.data_type))
 
 
-@translates("full_with_tensor empty", "fill_constant")
+@translates("full_with_tensor empty", "fill_constant", takes="operands*")
 def _full_with_tensor(b: Translator, node: Node) -> None:
-    take(node, "dtype")
+    take(node, "dtype", str)
     *value, shape = node.inputs
     _fill(b, value[0] if value else 0, shape, node.outputs[0])
 
@@ -98,28 +98,28 @@ def fill_like(b: Translator, x: Value, value: Value | float, out: Value) -> Valu
     return out
 
 
-@translates("full_like fill empty_like", "fill_any_like")
+@translates("full_like fill empty_like", "fill_any_like", takes="x value?")
 def _full_like(b: Translator, node: Node) -> None:
     node.attrs.pop("dtype", None)
-    x, *value = node.inputs
-    fill_like(b, x, value[0] if value else 0, node.outputs[0])
+    x, value = node.inputs
+    fill_like(b, x, value or 0, node.outputs[0])
 
 
-@translates("full_batch_size_like", "fill_constant_batch_size_like")
+@translates("full_batch_size_like", "fill_constant_batch_size_like", takes="x")
 def _full_batch_size_like(b: Translator, node: Node) -> None:
-    attrs = fill_attrs(take(node, "value"), node.outputs[0].data_type)
+    attrs = fill_attrs(take(node, "value", SCALAR), node.outputs[0].data_type)
     by_form(b, node, **attrs)
 
 
-@translates("sequence_mask")
+@translates("sequence_mask", takes="x length?")
 def _sequence_mask(b: Translator, node: Node) -> None:
     by_form(b, node, maxlen=-1)
 
 
-@translates("arange", "range")
+@translates("arange", "range", takes="start end step")
 def _arange(b: Translator, node: Node) -> None:
     out = node.outputs[0]
-    take(node, "dtype")
+    take(node, "dtype", str)
     # The bounds may have a wider type than the result, and then they decide its length.
     is_fractional = any(value.data_type in FLOATS for value in node.inputs) and out.data_type not in FLOATS
     is_native = out.data_type in (VarType.INT32, VarType.INT64, VarType.FP32, VarType.FP64) and not is_fractional
@@ -133,14 +133,14 @@ def _arange(b: Translator, node: Node) -> None:
         b.cast(made, out.data_type, out)
 
 
-@translates("cast")
+@translates("cast", takes="x")
 def _cast(b: Translator, node: Node) -> None:
     (x,), (out,) = node.inputs, node.outputs
-    take(node, "dtype")
+    take(node, "dtype", str)
     b.cast(x.narrow or x, out.data_type, out)
 
 
-@translates("shape shape64", "shape")
+@translates("shape shape64", "shape", takes="x")
 def _shape(b: Translator, node: Node) -> None:
     (x,), (out,) = node.inputs, node.outputs
     if out.data_type is VarType.INT32:
@@ -149,20 +149,20 @@ def _shape(b: Translator, node: Node) -> None:
         b.cast(b.shape_of(x), out.data_type, out)
 
 
-@translates("repeat_interleave repeat_interleave_with_tensor_index", "repeat_interleave")
+@translates("repeat_interleave repeat_interleave_with_tensor_index", "repeat_interleave", takes="x repeats*")
 def _repeat_interleave(b: Translator, node: Node) -> None:
     """Paddle 2 writes out of bounds for a negative axis."""
-    node.attrs["axis"] = range(len(node.inputs[0].dims))[take(node, "axis")]
+    node.attrs["axis"] = range(len(node.inputs[0].dims))[take(node, "axis", int)]
     node.attrs.pop("output_size", None)
     by_form(b, node)
 
 
-@translates("expand_as", "expand_v2")
+@translates("expand_as", "expand_v2", takes="x other?")
 def _expand_as(b: Translator, node: Node) -> None:
     """`target_shape` is only what was known of the other tensor when the program was written."""
     (x, other), (out,) = node.inputs, node.outputs
-    target = take(node, "target_shape")
+    target = take(node, "target_shape", [int])
     if other is not None and other.dims:
         b.make("expand_v2", x, b.shape_of(other), out=out, shape=[])
     else:
-        b.make("expand_v2", x, out=out, shape=list(map(int, target)))
+        b.make("expand_v2", x, out=out, shape=target)

@@ -64,14 +64,16 @@ def _attribute(attribute: Any) -> Any:
 
 def type_code(name: str) -> int:
     """A dtype attribute as protobuf programs spell it."""
-    return -1 if name.startswith("Undefined") else int(CODE_BY_NAME[name])
+    if name.startswith("Undefined"):
+        return -1
+    if name not in CODE_BY_NAME:
+        raise ValueError(f"no dtype is called {name!r:.40}")
+    return int(CODE_BY_NAME[name])
 
 
 def _value(value_type: Any) -> Value:
     declared = variable_of("", value_type)
     value = Value(declared.data_type, declared.shape, VarType.DENSE_TENSOR if declared.shape is None else declared.kind)
-    if not all(-(2**63) <= size < 2**63 for size in declared.shape or ()):
-        raise ValueError("a size needs more than 64 bits")
     if value_type["#"] == "0.t_vec":
         value.items = [_value(item) for item in value_type["D"]]
     return value
@@ -126,6 +128,8 @@ class Document:
         dialect, _, name = op["#"].partition(".")
         inputs = [self._operand(operand) for operand in op.get("I", ())]
         attrs = {item["N"]: _attribute(item["AT"]) for item in op.get("A", ()) if item["N"] not in _BOOKKEEPING}
+        if not all(map(str.isprintable, attrs)):
+            raise ValueError("an attribute has no proper name")
         node = Node(f"{_DIALECTS.get(dialect, dialect)}.{name}", inputs, [], attrs, stored=op)
         results = op.get("O", ())
         if (packed := _regrouped(node)) is not None:
@@ -141,6 +145,8 @@ class Document:
             self._named(node.outputs[0], attrs["name"], op if name == "data" else {"#": op["#"]})
         elif node.type == "pd_op.fetch":
             self._reserved(attrs["name"])
+            if not (isinstance(attrs["col"], int) and len(inputs) == len(node.outputs) == 1 and inputs[0]):
+                raise ValueError("a fetch takes one value and a column")
         if dialect == "1" and inputs and node.outputs:
             _trace_change(node, name)
         return node

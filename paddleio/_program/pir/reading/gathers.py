@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...._dtypes import VarType
 from .document import Node
-from .rules import by_form, translates
+from .rules import by_form, peek, translates
 from .translator import Translator
 from .values import Value, flattened
 
@@ -48,12 +48,15 @@ def _sizes(b: Translator, node: Node, name: str) -> Value | None:
     if "_nd" in name:
         axes = list(range(min(index.dims[-1], len(x.dims))))
     else:
-        given = node.inputs[2].constant if name == "gather" else [node.attrs.get("axis", 0)]
+        given = node.inputs[2].constant if name == "gather" else [0 if name == "scatter" else peek(node, "axis", int)]
         axes = [range(len(x.dims))[int(given[0])]] if given else []
     return b.cast(b.items(b.shape_of(x), axes[0], axes[-1] + 1), index.data_type) if axes else None
 
 
-@translates("gather gather_nd index_select index_add take_along_axis put_along_axis scatter scatter_nd_add")
+@translates(
+    "gather gather_nd index_select index_add take_along_axis put_along_axis scatter scatter_nd_add",
+    takes="x index others*",
+)
 def _indexed(b: Translator, node: Node) -> None:
     name, index = node.name, node.inputs[1]
     if not index.is_natural and (sizes := _sizes(b, node, name)):

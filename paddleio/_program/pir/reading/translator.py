@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -22,19 +21,18 @@ def clamped(number: int) -> int:
     return max(-INT32_MAX, min(number, INT32_MAX))
 
 
-def _int32(value: Any) -> int:
-    number = operator.index(value)
+def _int32(number: int) -> int:
     if not -INT32_MAX - 1 <= number <= INT32_MAX:
         raise Declined(f"the integer {number}, which needs more than 32 bits")
-    return number
+    return int(number)
 
 
 _ELEMENTS: dict[str, Callable[[Any], Any]] = {
-    "BOOLEAN": lambda value: bool(operator.index(value)),
+    "BOOLEAN": bool,
     "INT": _int32,
-    "LONG": operator.index,
+    "LONG": int,
     "FLOAT": single,
-    "STRING": lambda value: repr(value) if isinstance(value, float) else str.__str__(value),
+    "STRING": str,
 }
 _CONVERSIONS = {
     each: (_ELEMENTS.get(each.name.removesuffix("S"), lambda item: item), each.is_list) for each in AttrType

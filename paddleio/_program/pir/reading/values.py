@@ -46,7 +46,7 @@ class Value:
     @property
     def dims(self) -> Shape:
         if self.shape is None:
-            raise TypeError("an operand is not a tensor")
+            raise ValueError("an operand is not a tensor")
         return self.shape
 
     def current(self) -> Value:
@@ -117,8 +117,6 @@ def element(number: Any, data_type: VarType | None) -> Any:
     """What a tensor keeps of a number."""
     if isinstance(number, complex) or data_type in PART_TYPES:
         raise Declined("complex constants")
-    if not isinstance(number, int | float):
-        raise TypeError(f"{number!r} is not a number")
     if data_type in FLOATS:
         return float(number) if data_type is VarType.FP64 else single(number)
     if data_type is VarType.BOOL:
