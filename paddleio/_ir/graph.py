@@ -132,7 +132,7 @@ class Op:
 
     def walk(self) -> Iterator[Op]:
         """Itself and the operators of its blocks."""
-        return Block([self]).walk()
+        return Block([self]).walk() if self.blocks else iter((self,))
 
     def needs(self) -> list[str]:
         """In the normal form, all that it depends on: what it reads, and what its blocks take from outside."""
@@ -159,8 +159,9 @@ class Block:
         """Its operators and those of its sub-blocks, each before its own blocks."""
         for op in self.ops:
             yield op
-            for block in op.blocks:
-                yield from block.walk()
+            if op.blocks:
+                for block in op.blocks:
+                    yield from block.walk()
 
 
 @dataclass(eq=False, repr=False)

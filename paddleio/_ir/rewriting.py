@@ -65,6 +65,9 @@ class _Sweep:
         ops: list[Op] = []
         with self._e.adding_to(block, ops):
             for op in block.ops:
+                if not op.blocks and not self._rule_for(op.type):  # most have none, and cost no call
+                    ops.append(op)
+                    continue
                 try:
                     self._visit(op)
                 except Declined as reason:

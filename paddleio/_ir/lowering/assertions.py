@@ -22,7 +22,7 @@ def _asserts(op: Op) -> bool:
 
 def chain_asserts(graph: Graph) -> str:
     """Make each assert take the zero of the one before. Returns the name of the last, if there is any."""
-    if not any(map(_asserts, graph.main.ops)):
+    if all(op.type != "assert" for op in graph.main.walk()):
         return ""
     names = Names(graph)
 
