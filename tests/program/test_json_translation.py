@@ -17,6 +17,7 @@ from paddleio._program.protobuf.writer import encode_program
 
 JSON_CASES = [case for case in cases("paddle", "model") if case.name.startswith("paddle/v3_")]
 DTYPES = {"f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "bool": "bool"}
+DTYPES |= {"f16": "float16", "bf16": "bfloat16"}
 
 
 def tensor(element, *dims):
@@ -212,6 +213,15 @@ def test_a_result_that_the_protobuf_form_lacks_may_not_be_used(doc):
 def test_an_undefined_value_is_a_format_error(doc):
     with pytest.raises(FormatError, match=r"model\.json: .*value 99 is used where it is not defined"):
         doc.graph(doc.op("relu", 99))
+
+
+@pytest.mark.parametrize(
+    ("element", "number", "from_paddle"),  # 3.3.1
+    [("f16", 0.7, 0.7001953125), ("f16", 1e5, math.inf), ("bf16", 0.7, 0.69921875), ("bf16", 1e5, 99840.0)],
+)
+def test_a_constant_has_the_precision_of_its_type(doc, element, number, from_paddle):
+    scaled = doc.op("scale", doc.data(), doc.full(number, element), bias=0.0, bias_after_scale=True)
+    assert [op.attrs["scale"] for op in doc.graph(scaled).main.ops if op.type == "scale"] == [from_paddle]
 
 
 def test_nesting_has_a_limit(doc):

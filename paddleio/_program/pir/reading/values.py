@@ -7,7 +7,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...._dtypes import FLOATS, Shape, VarType
+import numpy as np
+
+from ...._dtypes import FLOATS, HALVES, Shape, VarType
 from ...._ir.graph import Block, Op
 from ...._ir.literals import LIST_OF, exact_number, listed_elements
 from ...._ir.rewriting import Declined
@@ -117,6 +119,9 @@ def element(number: Any, data_type: VarType | None) -> Any:
     """What a tensor keeps of a number."""
     if isinstance(number, complex) or data_type in PART_TYPES:
         raise Declined("complex constants")
+    if data_type in HALVES:
+        with np.errstate(over="ignore"):
+            return float(np.array(single(number), np.float32).astype(data_type.dtype))
     if data_type in FLOATS:
         return float(number) if data_type is VarType.FP64 else single(number)
     if data_type is VarType.BOOL:
