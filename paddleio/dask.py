@@ -133,11 +133,12 @@ def convert(
             limit = writer.byte_count(max_shard_size or _DEFAULT_SHARD_BYTES)
             groups = [dict(group) for group in writer.in_shards(tensors.items(), limit)]
         tasks: dict[str, Any] = {}
+        failures: list[Exception] = []
 
         def plan(_: Stage, shard: str, part: Contents, __: WriteOptions) -> None:
             names, scratch, key = list(part.index), stage.delegate(shard), f"paddleio-{os.urandom(16).hex()}"
             write = functools.partial(_write, address, names, not tasks, scratch, chosen, floating, durable)
-            tasks[shard] = dask.delayed(functools.partial(_failure_of, write), name=key)()
+            tasks[shard] = dask.delayed(functools.partial(_failure_of, write, failures), name=key)()
 
         writer.write_shards(plan, stage, path, whole, groups, len(groups))
         for failure in _compute(dask, list(tasks.values())):
@@ -145,11 +146,16 @@ def convert(
                 raise failure
 
 
-def _failure_of(task: Callable[[], None]) -> Exception | None:
-    """Dask returns when one task raises. The others would go on, and write into a scratch folder that was removed."""
+def _failure_of(task: Callable[[], None], failures: list[Exception]) -> Exception | None:
+    """Dask returns when one task raises. The others would go on, and write into a scratch folder that was removed.
+
+    Threads share `failures`, so they begin no shard after one has failed. Other processes each have a copy.
+    """
     try:
-        task()
+        if not failures:
+            task()
     except Exception as error:
+        failures.append(error)
         return error
     return None
 

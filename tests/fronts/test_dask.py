@@ -80,3 +80,17 @@ def test_a_task_that_outlasts_the_failure_of_another_leaves_nothing(tmp_path, mo
         paddleio.dask.convert(SHARDED.folder, tmp_path / "out" / "model.pdparams")
     assert second_ended.wait(30)
     assert not list(tmp_path.iterdir())
+
+
+def test_no_shard_is_begun_after_one_has_failed(tmp_path, monkeypatch):
+    begun = []
+
+    def fail(address, names, *rest):
+        begun.append(names)
+        raise OSError("the disk is full")
+
+    monkeypatch.setattr(paddleio.dask, "_write", fail)
+    with dask.config.set(scheduler="synchronous"), pytest.raises(OSError, match="disk is full"):
+        paddleio.dask.convert(SHARDED.folder, tmp_path / "out" / "model.pdparams")
+    assert len(begun) == 1
+    assert not list(tmp_path.iterdir())
