@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._dtypes import Array, Shape
-from .._errors import PaddleIOError, warn
+from .._errors import PaddleIOError, advised, warn
 from .._ir.graph import Graph
 from .._ir.levels import Levels, has_quantisers
 from .._ir.passes import optimize
@@ -101,6 +101,8 @@ def _trials(graph: Graph, sites: Sequence[Site], samples: Sequence[Any], threads
     except (PaddleIOError, ModuleNotFoundError) as error:
         if samples:
             raise
+        if isinstance(error, PaddleIOError):
+            advised(error, "give real ones as calibration (--calibration)")
         warn(f"{graph.name}: what int8 costs at the outputs is not checked, since made-up inputs did not run: {error}")
         return None
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._dtypes import Array, Shape
-from .._errors import FormatError, listing
+from .._errors import FormatError, advised, listing
 from .._ir.graph import Graph
 from .._ir.passes.guessing import LOOKUPS, guess_input, readers, weight_shape
 from .._ir.primitives.value import INT64, LodNeededError
@@ -116,9 +116,8 @@ def first_run(
         types[name] = types[name]._replace(shape=tuple(None if dim < 0 else dim for dim in shape))
     types = {name: each for name, each in types.items() if name not in given and (name in shapes or not given)}
     if unshaped := [name for name, each in types.items() if each.shape is None]:
-        raise FormatError(
-            f"the program does not record the shape of {listing(unshaped)}; give --input-shape", graph.name
-        )
+        problem = f"the program does not record the shape of {listing(unshaped)}"
+        raise advised(FormatError(problem, graph.name), "give --input-shape")
     try:
         return _search(predictor, given, types, seed, style, free_sizes)
     except LodNeededError:  # Lite files need not declare it
@@ -161,7 +160,8 @@ def _search(
     first = next(iter(failures.values()))
     if given or not types:
         raise first
-    raise FormatError(f"{first.problem}; these inputs were random: give --input-shape, or real inputs", first.file)
+    advice = "these inputs were random: give --input-shape, or real inputs"
+    raise advised(FormatError(first.problem, first.file), advice)
 
 
 def _completed(graph: Graph, name: str, declared: InputType) -> InputType:

@@ -220,7 +220,9 @@ def test_a_model_that_made_up_inputs_do_not_fit_is_quantised_with_a_warning(tmp_
     net = Net()
     x = net.op("reshape2", X=net.given(np.ones((1, 77), np.float32), (1, -1)), shape=[7, 11])
     net.fetch(net.op("matmul_v2", X=x, Y=net.weight(11, 8)))
-    with pytest.warns(paddleio.PaddleIOWarning, match="not checked"):
+    with pytest.warns(
+        paddleio.PaddleIOWarning, match=r"not checked.*; give real ones as calibration \(--calibration\)$"
+    ):
         report = paddleio.convert(net.save(tmp_path), tmp_path / "m.onnx", quantize="int8")
     assert report.weights_only
     assert not report.errors
