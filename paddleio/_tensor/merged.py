@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import _core
@@ -70,6 +71,15 @@ class MergedEntry(Entry):
                     part = box[slices] if slices else box
                     steps = zip(low, region.start, strides_of(region.extent), strict=True)
                     _fill(batch, part, region.entry, region.first + sum((a - at) * step for a, at, step in steps))
+
+
+def concatenated(entries: Sequence[Entry], axis: int) -> MergedEntry:
+    """Of one type, and alike in their other sizes. Nothing is read yet."""
+    first, regions, end = entries[0], [], 0
+    for entry in entries:
+        regions.append(Region(tuple(end * (at == axis) for at in range(len(first.shape))), entry.shape, entry, 0))
+        end += entry.shape[axis]
+    return MergedEntry(first.code, (*first.shape[:axis], end, *first.shape[axis + 1 :]), regions)
 
 
 def _fill(batch: Batch, part: Array, entry: Entry, first: int) -> None:

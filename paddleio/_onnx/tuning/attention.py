@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._dtypes import VarType
 from ..._ir.primitives.value import FLOAT32, Dims, Node, Value, product
-from ..._tensor.merged import MergedEntry, Region
+from ..._tensor.merged import concatenated
 from .matching import Tuner, either_order, number_in
 
 _SWAP_HEADS, _SWAP_LAST, _ROLES_FIRST = [0, 2, 1, 3], [0, 1, 3, 2], [2, 0, 3, 1, 4]
@@ -92,11 +91,8 @@ def _from_three_layers(m: Tuner, roles: list[Value | None]) -> _Heads | None:
     parts = [part for role in roles if (part := _heads(m, _transposed(m, role, _SWAP_HEADS), 4))]
     if len(parts) < len(roles) or len({(part.x.name, part.weight.shape, part.heads) for part in parts}) > 1:
         return None
-    entries = [part.weight.entry for part in parts if part.weight.entry]
-    inputs, width = entries[0].shape
-    regions = [Region((0, at * width), entry.shape, entry, 0) for at, entry in enumerate(entries)]
-    weight = m.g.weight("attention", MergedEntry(VarType.FP32, (inputs, len(parts) * width), regions))
-    biases = [np.asarray(part.bias.const) if part.bias else np.zeros(width, FLOAT32) for part in parts]
+    weight = m.g.weight("attention", concatenated([part.weight.entry for part in parts if part.weight.entry], 1))
+    biases = [np.asarray(part.bias.const) if part.bias else np.zeros(part.weight.static(1), FLOAT32) for part in parts]
     return parts[0]._replace(weight=weight, bias=m.g.const(np.concatenate(biases)))
 
 

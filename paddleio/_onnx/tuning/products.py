@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._dtypes import VarType
 from ..._ir.primitives.value import FLOAT32, Node, Value
 from ..._tensor.entry import ArrayEntry
-from ..._tensor.merged import MergedEntry, Region
+from ..._tensor.merged import concatenated
 from .matching import Tuner, either_order
 
 _MIN_WEIGHT = 1 << 16  # elements; a small weight is quick to pack
@@ -26,8 +25,6 @@ def bias_as_weight(m: Tuner, node: Node) -> Value | None:
         inputs, outputs = weight.entry.shape
         is_worth_it = outputs >= _MIN_WIDENING * inputs or m.sole_maker(x, "Transpose")
         if is_worth_it and weight.entry.size >= _MIN_WEIGHT and bias.entry and bias.shape == (outputs,):
-            row = ArrayEntry(np.asarray(bias.const)[None])
-            regions = [Region((0, 0), (inputs, outputs), weight.entry, 0), Region((inputs, 0), row.shape, row, 0)]
-            longer = m.g.weight(weight.name, MergedEntry(VarType.FP32, (inputs + 1, outputs), regions))
+            longer = m.g.weight(weight.name, concatenated([weight.entry, ArrayEntry(np.asarray(bias.const)[None])], 0))
             return m.g.MatMul(m.g.Pad(x, [0] * (2 * x.rank - 1) + [1], np.float32(1)), longer)
     return None
