@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Container
 from itertools import compress, zip_longest
 
 from ...._dtypes import Shape, VarType
@@ -20,6 +21,10 @@ _AFTERWARDS = ("activations", "elementwise", "shaping")  # the families of what 
 _LAYERS = ("convolution", "linear", "normalisation", "pooling", "control", "arrays")
 _OF_TENSORS = (*_AFTERWARDS, "linear", "reductions", "slicing")  # families whose operands give the dtype
 _KEEPING_EMPTY = "assign gather reshape2 scale slice squeeze2 tile transpose2 unsqueeze2".split()
+
+
+def _of_families(*families: str) -> set[str]:
+    return {name for name, schema in SCHEMAS.items() if schema.family in families}
 
 
 def gets_wrong(e: Editor, op: Op) -> bool:
@@ -84,7 +89,7 @@ def guard(w: Writer, op: Op) -> None:
     if _may_overwrite_a_number(w.e, op):
         vector = w.ops[-1]["O"][0]["TT"] = tensor_type(VarType.FP32, [-1])
         w.bind(name, w.reshape(w.read(name)._replace(type=vector), ()))
-    elif _must_not_fuse(w.e, op) or _gets_a_passing_bias(w, op):
+    elif any(_must_not_fuse(w, op, following) for following in w.e.value(name).uses):
         w.define(name, "assign", [w.read(name)])
 
 
@@ -95,26 +100,35 @@ def _leaky_relu(w: Writer, op: Op) -> None:
     by_form(w, op, FORMS[op.type], w.emit("assign", [x], [x.type]))
 
 
-def _must_not_fuse(e: Editor, op: Op) -> bool:
-    """The fused kernels take few types, and swap their operands if the first is the smaller."""
-    uses = [use.type for name in op.writes()[:1] for use in e.value(name).uses]
-    if op.type == "elementwise_mul" and "unsqueeze2" in uses:  # the result would keep the product's rank
-        return True
-    if op.type not in _FUSED:
-        return op.type == "softplus"  # as for leaky_relu
-    if e.value(op.inputs["X"][0]).data_type not in (VarType.FP32, VarType.FP16, VarType.BF16):
-        return any(SCHEMAS[use].family in _AFTERWARDS for use in uses if use in SCHEMAS)
-    return op.type == "elementwise_sub" and _may_be_smaller(e, op)
+def _is_of_other_type(w: Writer, op: Op, following: Op) -> bool:
+    return w.e.value(op.inputs["X"][0]).data_type not in (VarType.FP32, VarType.FP16, VarType.BF16)
 
 
-def _gets_a_passing_bias(w: Writer, op: Op) -> bool:
-    """A product and a sum become an `fc`, which goes on reading the bias of its first run after that is freed."""
-    product = result_of(op)
-    if op.type != "matmul_v2" or len(_shape(w.e, op, "Y") or ()) != 2:
-        return False
-    sums = [use for use in w.e.value(product).uses if use.type == "elementwise_add"]
-    others = [name for use in sums for name in use.reads() if name != product and not w.is_parameter(name)]
-    return any(len(w.e.value(name).shape or ()) <= 2 for name in others)
+def _starts_smaller(w: Writer, op: Op, following: Op) -> bool:
+    return _may_be_smaller(w.e, op) and not _is_of_other_type(w, op, following)
+
+
+def _adds_a_passing_bias(w: Writer, product: Op, following: Op) -> bool:
+    others = [name for name in following.reads() if name != result_of(product) and not w.is_parameter(name)]
+    return len(_shape(w.e, product, "Y") or ()) == 2 and any(len(w.e.value(name).shape or ()) <= 2 for name in others)
+
+
+# What must not be fused: types of operators, the types that follow them or None for any, and when, if not always.
+_BAD_FUSIONS: list[tuple[Container[str], Container[str] | None, Callable[[Writer, Op, Op], bool] | None]] = [
+    (["elementwise_mul"], ["unsqueeze2"], None),  # the result would keep the product's rank
+    (["softplus"], None, None),  # as for leaky_relu
+    (_FUSED, _of_families(*_AFTERWARDS), _is_of_other_type),  # the fused kernels take few types
+    (["elementwise_sub"], None, _starts_smaller),  # they would swap the operands
+    # These become an `fc`, which goes on reading the bias of its first run after that is freed.
+    (["matmul_v2"], ["elementwise_add"], _adds_a_passing_bias),
+]
+
+
+def _must_not_fuse(w: Writer, op: Op, following: Op) -> bool:
+    return any(
+        op.type in firsts and (seconds is None or following.type in seconds) and (not when or when(w, op, following))
+        for firsts, seconds, when in _BAD_FUSIONS
+    )
 
 
 def _may_be_smaller(e: Editor, op: Op) -> bool:
@@ -165,7 +179,7 @@ def widen_empty_tensors(e: Editor) -> None:
         meets_one = not empty.isdisjoint([*op.reads(), *results_of(op)])
         return computed_in(e, op, VarType.FP64, [VarType.FP32]) if meets_one and _is_float32(e, op) else None
 
-    rewrite(e, {name: widened for name, schema in SCHEMAS.items() if schema.family in _OF_TENSORS and name != "concat"})
+    rewrite(e, dict.fromkeys(_of_families(*_OF_TENSORS) - {"concat"}, widened))
 
 
 def forbid_overwriting(e: Editor) -> None:
