@@ -4,6 +4,7 @@ from .graph import Op
 from .schema import Unused
 
 KERNEL_ATTRIBUTE = "__@kernel_type_attr@__"  # Paddle-Lite's
+BEYOND_PADDLE = "beyond_paddle"  # the note of an operator whose obstacle Paddle would not understand either
 NEVER_EMPTY = "never_empty"  # the note of a target that has no use for a lowering's care of tensors that turn out empty
 MOST_ROUNDS = "most_rounds"  # the note of a loop that stops after so many, whatever its condition says
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from .._bytes.sniff import Kind, kind_of
 from .._bytes.storage import Storage
 from .._core import MAX_LOD_LEVELS
+from .._dtypes import VarType
 from .._errors import FETCH_AGAIN, FormatError
 from .._tensor.entry import Entry
 from .declarations import ProgramFile
@@ -39,7 +40,17 @@ def read_graph(file: ProgramFile, weights: Mapping[str, Entry]) -> Graph:
     graph.weights = {**weights, **graph.weights}
     if damage := next(_damage(graph), None):
         raise FormatError(f"the program is damaged: {damage}; {FETCH_AGAIN}", graph.name)
+    if file.is_from_lite:
+        _drop_stale_declarations(graph)
     return graph
+
+
+def _drop_stale_declarations(graph: Graph) -> None:
+    """Paddle-Lite's optimiser gives one name to tensors of many shapes."""
+    reliable = {*graph.inputs, *graph.weights}
+    for name, var in graph.variables().items():
+        if var.kind is VarType.DENSE_TENSOR and name not in reliable:
+            var.shape, var.persistable = None, False
 
 
 def _damage(graph: Graph) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._dtypes import VarType
-from ..attributes import KERNEL_ATTRIBUTE, is_in_onednn
+from ..attributes import BEYOND_PADDLE, KERNEL_ATTRIBUTE, is_in_onednn
 from ..editor import Editor
 from ..graph import Graph, Op
 from ..names import only
@@ -41,21 +41,16 @@ def settle_lite_marks(e: Editor) -> None:
     graph = e.graph
     if is_from_lite(graph):
         graph.version = min(graph.version, LITE_SEMANTICS)
-        _drop_stale_declarations(e)
+        for holder in ("feed", "fetch"):
+            graph.main.vars.pop(holder, None)
     rewrite(e, UNFUSING)
     for op in graph.main.walk():
-        if not op.obstacle and op.attrs.pop(KERNEL_ATTRIBUTE, None):
+        if op.obstacle:
+            if KERNEL_ATTRIBUTE in op.attrs or (op.type in UNFUSING and op.type not in SCHEMAS):
+                op.notes[BEYOND_PADDLE] = True
+        elif op.attrs.pop(KERNEL_ATTRIBUTE, None):
             stale = [name for name in op.attrs if name.endswith(("_quant_scale", "_fp16"))]
             _take(op.attrs, "quantization_type", "quantize_weight_bits", "trainable_statistics", *stale)
-
-
-def _drop_stale_declarations(e: Editor) -> None:
-    inputs = set(e.graph.inputs)
-    for name, var in e.values.items():
-        if var.kind is VarType.DENSE_TENSOR and name not in inputs and name not in e.graph.weights:
-            var.shape, var.persistable = None, False
-    for holder in ("feed", "fetch"):
-        e.graph.main.vars.pop(holder, None)
 
 
 def _take(attrs: dict[str, Any], *names: str) -> dict[str, Any]:

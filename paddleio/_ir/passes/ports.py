@@ -5,16 +5,13 @@ from __future__ import annotations
 import operator
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from ..._dtypes import VarType
 from ..._errors import FormatError, listing, printable
-from ..attributes import KERNEL_ATTRIBUTE
 from ..graph import Block, Graph, Op, Var
 from ..names import Names, assigned, copy_of, rename_in, set_attrs
 from ..normal.checking import PORTS
 from ..normal.flattening import flatten
-from ..normal.lite_marks import is_from_lite
 from ..normal.structuring import structure
 from ..normal.sweeping import drop_unnamed, drop_unused
 
@@ -35,11 +32,10 @@ def cut(graph: Graph, inputs: Sequence[str] | None = None, outputs: Sequence[str
     graph, old_inputs = copy_of(graph), graph.inputs
     outputs = graph.outputs if outputs is None else outputs
     _check_cut(graph, inputs or (), outputs)
-    marks = {op.type: op.attrs for op in graph.main.ops if op.type in PORTS}
     for name in inputs or ():
         if name not in old_inputs:
             _feed_last_value(graph, name)
-    graph.main.ops = [op for op in graph.main.ops if op.type != "fetch"] + _ports("fetch", outputs, marks)
+    _fetch(graph, outputs)
     structure(graph)
     drop_unused(graph, matters=lambda op: op.type == "fetch")
     body = Block([op for op in graph.main.ops if op.type != "feed"])
@@ -47,7 +43,7 @@ def cut(graph: Graph, inputs: Sequence[str] | None = None, outputs: Sequence[str
     fed = [name for name in old_inputs if name in needed] if inputs is None else inputs
     if missing := [name for name in old_inputs if name in needed and name not in fed]:
         raise FormatError(f"the outputs also depend on {listing(missing)}; add that to inputs", graph.name)
-    graph.main.ops = _ports("feed", fed, marks) + body.ops
+    graph.main.ops = _ports("feed", fed) + body.ops
     for op in graph.main.walk():  # as Paddle does when it saves part of a training program
         if not op.attrs.get("is_test", True):
             set_attrs(op, is_test=True)
@@ -58,10 +54,12 @@ def cut(graph: Graph, inputs: Sequence[str] | None = None, outputs: Sequence[str
 def with_outputs(graph: Graph, outputs: Sequence[str]) -> Graph:
     """The whole program, with all its inputs, fetching the last values of these variables."""
     _check_cut(graph, (), outputs)
-    graph = copy_of(graph)
-    marks = {op.type: op.attrs for op in graph.main.ops if op.type in PORTS}
-    graph.main.ops = [op for op in graph.main.ops if op.type != "fetch"] + _ports("fetch", outputs, marks)
+    _fetch(graph := copy_of(graph), outputs)
     return graph
+
+
+def _fetch(graph: Graph, outputs: Sequence[str]) -> None:
+    graph.main.ops = [op for op in graph.main.ops if op.type != "fetch"] + _ports("fetch", outputs)
 
 
 def _check_cut(graph: Graph, inputs: Sequence[str], outputs: Sequence[str]) -> None:
@@ -78,16 +76,14 @@ def _check_cut(graph: Graph, inputs: Sequence[str], outputs: Sequence[str]) -> N
 def _feed_last_value(graph: Graph, name: str) -> None:
     main, entry = graph.main, graph.weights.pop(name, None)
     var = Var(name, entry.code, entry.shape) if entry else main.vars.get(name, Var(name))
-    shape = None if is_from_lite(graph) and not entry else var.shape
-    main.vars[name] = replace(var, shape=shape, stored=b"", persistable=False)
+    main.vars[name] = replace(var, stored=b"", persistable=False)
     after = max((at + 1 for at, op in enumerate(main.ops) if name in assigned(op)), default=0)
-    main.ops[after:after] = _ports("feed", [name], {})
+    main.ops[after:after] = _ports("feed", [name])
 
 
-def _ports(op_type: str, names: Sequence[str], marks: Mapping[str, Mapping[str, Any]]) -> list[Op]:
-    kept = {name: value for name, value in marks.get(op_type, {}).items() if name == KERNEL_ATTRIBUTE}
+def _ports(op_type: str, names: Sequence[str]) -> list[Op]:
     ends = (("feed", name) if op_type == "feed" else (name, "fetch") for name in names)
-    return [Op(op_type, {"X": [x]}, {"Out": [y]}, {**kept, "col": column}) for column, (x, y) in enumerate(ends)]
+    return [Op(op_type, {"X": [x]}, {"Out": [y]}, {"col": column}) for column, (x, y) in enumerate(ends)]
 
 
 def with_input_shapes(graph: Graph, shapes: Mapping[str, Sequence[int | None]]) -> Graph:

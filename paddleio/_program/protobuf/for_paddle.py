@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._dtypes import HALVES, MAX_AXES, VarType
 from ..._errors import UnsupportedError
-from ..._ir.attributes import KERNEL_ATTRIBUTE
+from ..._ir.attributes import BEYOND_PADDLE
 from ..._ir.editor import Editor
 from ..._ir.graph import Graph, Op
 from ..._ir.literals import LIST_OF, literal
@@ -16,14 +16,13 @@ from ..._ir.names import copy_of, only, set_attrs
 from ..._ir.normal import infer_types, untyped_editor
 from ..._ir.normal.checking import check, objection
 from ..._ir.normal.flattening import flatten
-from ..._ir.normal.lite_marks import CONVS, TRANSPOSED_CONVS, UNFUSING
+from ..._ir.normal.lite_marks import CONVS, TRANSPOSED_CONVS
 from ..._ir.normal.quantised import scaled_weights
 from ..._ir.normal.sweeping import drop_unused
 from ..._ir.normal.versions import settle_versions
 from ..._ir.passes.inputs import adapt_to_any_size, with_input_ranks
 from ..._ir.passes.stored_types import is_int8_of_onednn
 from ..._ir.rewriting import Replacement, computed_in, results_of, rewrite
-from ..._ir.schemas import SCHEMAS
 from .kernels import DROPPED, has_kernel, kernel_type
 from .meanings import ignored_settings, is_misread
 from .spelling import spell_in_full
@@ -56,7 +55,7 @@ def for_paddle_2(graph: Graph) -> Graph:
     graph, needs_no_change = e.graph, _suits_as_declared(e)
     if not (needs_no_change or graph.is_typed):
         e = Editor(infer_types(e))
-    unknown = {op for op in graph.main.walk() if op.obstacle and not _is_only_lites(op)}
+    unknown = {op for op in graph.main.walk() if op.obstacle and BEYOND_PADDLE not in op.notes}
     rewrite(e, _PLAINER)
     if not (needs_no_change or all(_is_native(e, op) for op in graph.main.walk())):
         adapt_to_any_size(e, lambda e: rewrite(e, _natively_or_decomposed))
@@ -81,10 +80,6 @@ def _suits_as_declared(e: Editor) -> bool:
 
 def _is_native(e: Editor, op: Op) -> bool:
     return bool(op.obstacle) or (has_kernel(op.type, kernel_type(e, op)) and not is_misread(e, op))
-
-
-def _is_only_lites(op: Op) -> bool:
-    return KERNEL_ATTRIBUTE in op.attrs or (op.type in UNFUSING and op.type not in SCHEMAS)
 
 
 def _natively_or_decomposed(e: Editor, op: Op) -> Replacement | None:
