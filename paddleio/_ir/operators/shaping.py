@@ -224,7 +224,7 @@ def meshgrid(g: Builder, x: Sequence[Value]) -> list[Value]:
 def shape_broadcast(g: Builder, x: Value, y: Value) -> Value:
     rank = max(x.static(0), y.static(0))
     x, y = (g.concat([g.const([1] * (rank - each.static(0)), each.dtype), each], 0) for each in (x, y))
-    return g.Where(g.Equal(x, 1), y, x)
+    return g.Max(x, y)  # even of 0 and 1
 
 
 @lowers("flip")

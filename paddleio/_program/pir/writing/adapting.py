@@ -19,7 +19,7 @@ from ...._ir.schemas import SCHEMAS
 from ...._ir.tables import by_type
 from . import onednn
 from .by_form import form_for, has_form
-from .differences import RESPELLINGS, is_alike
+from .differences import COMPLEX, RESPELLINGS, is_alike
 from .kept import is_kept
 from .writer import WRITINGS
 
@@ -38,6 +38,7 @@ _KERNELS = by_type(
         elementwise_sub elementwise_mul elementwise_div elementwise_mod elementwise_max elementwise_min elementwise_pow
         elementwise_floordiv unique""": _NUMBERS,
         "bitwise_and bitwise_or bitwise_xor bitwise_not": (VarType.BOOL, VarType.INT32, VarType.INT64),
+        "real imag": COMPLEX,
     }
 )
 

@@ -9,7 +9,7 @@ from ...._ir.editor import Editor
 from ...._ir.graph import Op, VarRef
 from ...._ir.names import only, references
 from ...._ir.rewriting import Replacement, Rule, results_of
-from ...._ir.tables import Registering
+from ...._ir.tables import Registering, by_type
 from ..form import Promoted
 from ..forms import COMPARISONS, FORMS
 
@@ -18,9 +18,26 @@ _CHECKS: dict[str, _Check] = {}
 RESPELLINGS: dict[str, Rule] = {}
 alike_if, respells = Registering(_CHECKS), Registering(RESPELLINGS)
 
+COMPLEX, _BYTES = (VarType.COMPLEX64, VarType.COMPLEX128), (VarType.INT8, VarType.UINT8)
+_INTEGERS = (*_BYTES, VarType.INT16, VarType.INT32, VarType.INT64)
+# The types of its operands for which Paddle 3.0 has no kernel, though programs have them.
+_MISSING_KERNELS = by_type(
+    {
+        "where where_index elementwise_pow frobenius_norm": COMPLEX,
+        "cumsum": (*COMPLEX, *_BYTES),
+        "round": (*COMPLEX, *_INTEGERS),
+        "floor ceil": _INTEGERS,
+        "tile argsort take_along_axis put_along_axis": (*_BYTES, VarType.INT16),
+        "index_select": (VarType.BOOL,),
+        "shape": (VarType.INT16, VarType.FP16),
+    }
+)
+
 
 def is_alike(e: Editor, op: Op) -> bool:
     """Whether its JSON form computes the same. If not, it is decomposed."""
+    if any(e.value(name).data_type in _MISSING_KERNELS.get(op.type, ()) for name in op.reads()):
+        return False
     return op.type not in _CHECKS or _CHECKS[op.type](e, op)
 
 
@@ -67,7 +84,7 @@ def _compares_integers(e: Editor, op: Op) -> bool:
 @alike_if("einsum")
 def _is_complex(e: Editor, op: Op) -> bool:
     """Real ones are decomposed into products, which a complex one cannot be."""
-    return all(e.value(name).data_type in (VarType.COMPLEX64, VarType.COMPLEX128) for name in op.reads())
+    return all(e.value(name).data_type in COMPLEX for name in op.reads())
 
 
 @respells("split")

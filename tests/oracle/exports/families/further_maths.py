@@ -209,6 +209,17 @@ def narrow_integers():
     return paddle.argmax(x), paddle.argmax(y), y + y, paddle.nonzero(y), y.astype("bool"), y.astype("uint8")
 
 
+@api("3.3")
+def types_that_paddle_3_0_lacks():
+    whole, places = integers(-9, 9, -2, 4, dtype="int32"), integers(0, 4, -2, 1)
+    small, short, byte = whole.astype("int8"), whole.astype("int16"), whole.abs().astype("uint8")
+    rounded = [function(x) for function in (paddle.floor, paddle.ceil, paddle.round) for x in (whole, places)]
+    narrow = [f(x) for x in (small, short, byte) for f in (lambda x: paddle._C_ops.tile(x, [2]), paddle.cumsum)]
+    picked = short.take_along_axis(places, 1), paddle._C_ops.put_along_axis(short, places, short, 1, "assign", True)
+    narrow = [x.astype("int32") for x in (*narrow, *picked, byte.sort(), short.sort())]
+    return rounded, narrow, (whole > 0).index_select(feed([3, 0], "int64"), 1)
+
+
 @api()
 def half_precision():
     """Of numbers that both types hold, since on a CPU Paddle 2.6 truncates where GPUs and later versions round."""

@@ -141,6 +141,12 @@ def complex_moves():
 
 
 @api("3.3")
+def complex_kernels_that_paddle_3_0_lacks():
+    z = complexes(-2, 3)
+    return split(z ** complexes(-2, 3), paddle.nonzero(z * booleans(2, 3).astype(z.dtype)))
+
+
+@api("3.3")
 def complex_constants():
     z = complexes(3)
     listed = paddle.to_tensor(np.array([1 + 2j, -3j, 0.5], "complex64"))
