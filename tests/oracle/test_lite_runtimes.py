@@ -197,6 +197,23 @@ def test_a_backward_slice_may_turn_out_empty(trial, runtime, axis, start, end, s
         np.testing.assert_array_equal(outcome.checked()[0], x.take(range(4)[start:end:step], axis), strict=True)
 
 
+@pytest.mark.parametrize("joined", [False, True])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize(("start", "end", "step"), [(4, 99, 1), (6, 7, 1), (0, -4, 1), (2, -3, 1), (4, 99, 2)])
+def test_a_forward_slice_may_turn_out_empty(trial, runtime, axis, start, end, step, joined, tmp_path):
+    window = {"axes": [axis], "starts": [start], "ends": [end]} | ({"strides": [step]} if step > 1 else {})
+    graph = one_op("strided_slice" if step > 1 else "slice", {"Input": "x"}, shape=(-1, -1), **window)
+    if joined:
+        graph.main.ops[1].outputs["Out"] = ["part"]
+        graph.main.ops.insert(2, Op("concat", {"X": ["part", "x"]}, {"Out": ["y"]}, {"axis": axis}))
+    (path := tmp_path / "m.nb").write_bytes(written(graph, targets=trial.processor, lite_version=trial.lite_version))
+    x = np.arange(64, dtype="float32").reshape(8, 8)
+    outcome = runtime.run({path: [[(x[:4, :4].copy(), [])], [(x, [])], [(x := x[:4, :4].copy(), [])]]})[path]
+    if trial.must_run or outcome.loaded:
+        part = x.take(np.arange(4)[start:end:step], axis)
+        np.testing.assert_array_equal(outcome.checked()[0], np.concatenate([part, *[x] * joined], axis), strict=True)
+
+
 def is_right_in_int8(case, found):
     if case.name.endswith("lite_int8/recurrent"):  # Lite also rounds the state
         return all(np.abs(a - b).max() < 0.01 for a, b in zip(found, case.outputs, strict=True))

@@ -9,10 +9,12 @@ from ....._ir.graph import OWN_TYPES, Block, Graph, Op
 from ....._ir.names import Names, copy_of, rename_in
 from ....._ir.normal.structuring import if_op, loop_op
 from ....._ir.rewriting import Replacement, results_of
-from ..editor import LiteEditor, operand, result
+from ..editor import LiteEditor, is_decomposed, operand, result
 from .shorthands import size_of
 
 _HARMLESS = frozenset({"assign", "cast", "shape", "reshape2", "squeeze2", "unsqueeze2", "fill_constant", *OWN_TYPES})
+_PASSING_ON = ("assign", "cast", "scale", "squeeze2", "unsqueeze2")
+_LONG = 2**20  # a size of an axis that is beyond any real bound, and within those that mean "to the end"
 
 
 def _is_empty(e: LiteEditor, name: str) -> bool:
@@ -64,6 +66,29 @@ def sliced_if_not_empty(e: LiteEditor, op: Op) -> Replacement | None:
     if x not in e.graph.inputs or set(e.shape(x) or ()) != {-1} or op.attrs["axes"] != [0] or op.attrs["decrease_axis"]:
         return None
     return only_if(e, e.add("greater_than", size_of(e, x, 0), 0), op, otherwise=x)
+
+
+def is_better_gathered(e: LiteEditor, op: Op) -> bool:
+    """Whether this slice may turn out empty, at which Lite's kernels abort while a gather goes on.
+
+    Where another kernel would then mishandle the result, the abort is the lesser evil.
+    """
+    if is_decomposed(op) or op.attrs["decrease_axis"]:
+        return False
+    x = operand(op, "Input")
+    if e.value(x).kind is not VarType.DENSE_TENSOR or e.value(x).lod_level or e.shape(x) is None:
+        return False
+    windows = zip(op.attrs["axes"], op.attrs["starts"], op.attrs["ends"], strict=False)
+    free = [slice(start, end) for axis, start, end in windows if e.may_vary(x, axis)]
+    may_be_empty = len(op.inputs) > 1 or not all(range(size)[window] for window in free for size in (1, _LONG))
+    return may_be_empty and _is_only_joined_or_returned(e, result(op))
+
+
+def _is_only_joined_or_returned(e: LiteEditor, name: str) -> bool:
+    while (use := e.sole_use(name)) and use.type in _PASSING_ON:
+        name = result(use)
+    users = {use.type for use in e.value(name).uses}
+    return users <= {"concat", "fetch", "shape"} and bool(users or name in e.graph.outputs)
 
 
 def only_if(e: LiteEditor, condition: str, op: Op, *, otherwise: str) -> str:

@@ -9,7 +9,7 @@ from ....._ir.graph import Op
 from ....._ir.rewriting import Declined, Replacement
 from ..editor import LiteEditor, is_decomposed, operand, result, rule
 from ..signatures import BOOL, FP32, INT32, INT64
-from .emptiness import emptied, only_if, sliced_if_not_empty
+from .emptiness import emptied, is_better_gathered, only_if, sliced_if_not_empty
 from .shorthands import END, part, reshaped, reshaped_like
 
 _EXACT_IN_FLOAT32 = 2**24
@@ -114,7 +114,7 @@ def _slice(e: LiteEditor, op: Op) -> Replacement | None:
             raise Declined("an empty result")
         return emptied(e, x, [axis == axes[0] % e.rank(x) for axis in range(e.rank(x))])
     op.attrs["axes"] = [axis % e.rank(x) if axis < 0 else axis for axis in axes]
-    return sliced_if_not_empty(e, op)
+    return e.decomposed(op, "slice") if is_better_gathered(e, op) else sliced_if_not_empty(e, op)
 
 
 @rule("strided_slice")
@@ -122,7 +122,7 @@ def _strided_slice(e: LiteEditor, op: Op) -> Replacement | None:
     """Lite does not keep bounds within the tensor and misreads negative strides, so it only does the stepping."""
     starts, ends, strides = (op.attrs[name] for name in ("starts", "ends", "strides"))
     only_steps = set(starts) == {0} and set(ends) == {END} and min(strides) > 0 and min(op.attrs["axes"]) >= 0
-    return None if only_steps else e.decomposed(op)
+    return None if only_steps else e.decomposed(op, *["slice"] * is_better_gathered(e, op))
 
 
 @rule("set_value")
