@@ -12,7 +12,7 @@ _FOLLOWING_FIRST = frozenset(
     """Cast Compress CumSum Expand Flatten Gather GatherElements Identity ReduceMax ReduceMin ReduceProd ReduceSum
     Reshape Slice Squeeze Tile Transpose Unsqueeze""".split()
 )
-_FOLLOWING_ALL = frozenset("Add Concat Div Min Mul Range Where".split())
+_FOLLOWING_ALL = frozenset("Add Concat Div Min Mul Where".split())
 
 
 class Facts:
@@ -49,6 +49,8 @@ class Facts:
             return self.is_natural(operands[0])
         if op_type in _FOLLOWING_ALL:
             return all(map(self.is_natural, operands))
+        if op_type == "Range":  # whatever its end is
+            return self.is_natural(operands[0]) and self.is_natural(operands[2])
         if op_type == "Max":
             return any(map(self.is_natural, operands))
         return op_type in _COUNTING or (op_type == "Mod" and self.is_natural(operands[1]))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..primitives.value import END, INT64, Node, Value
+from ..._dtypes import VarType
+from ..primitives.value import END, FLOAT32, INT64, Node, Value
 from ..simpler.indexing import numbers_along
 from .raiser import Raiser, raises
 
@@ -62,6 +63,20 @@ def scatter(r: Raiser, x: Value, index: Value, updates: Value, *, node: Node) ->
     else:
         y = r.op("scatter", flat, X=flat, Ids=g.Reshape(numbers, [-1]), Updates=updates)
     return g.reshape_like(y, x)
+
+
+@raises("Trilu")
+def triangle(r: Raiser, x: Value, diagonal: Value | None = None, *, node: Node) -> Value | None:
+    if diagonal and diagonal.const is None:
+        return None
+    return r.op("tril_triu", x, X=x, diagonal=r.g.known(diagonal or 0, "")[0], lower=not node.attrs.get("upper", 1))
+
+
+@raises("Trilu")
+def masked_triangle(r: Raiser, x: Value, *diagonal: Value, node: Node) -> Value | None:
+    if x.dtype.kind != "i" or not r.has("tril_triu", VarType.FP32):
+        return None
+    return r.g.Mul(x, r.g.cast(r.g.Trilu(r.g.full(r.g.shape(x, -2), 1, FLOAT32), *diagonal, **node.attrs), x.dtype))
 
 
 @raises("NonZero")

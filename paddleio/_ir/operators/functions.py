@@ -72,10 +72,10 @@ def round_(g: Builder, x: Value, *, to_even: bool, decimals: int) -> Value:
         there, back = (g.Mul, g.Div) if decimals > 0 else (g.Div, g.Mul)
         power = 10.0 ** min(abs(decimals), 308)
         return back(round_(g, there(x, power), to_even=to_even, decimals=0), power)
-    even = g.Round(x)
     if to_even:
-        return even
-    return g.Where(g.Equal(g.Abs(g.Sub(x, even)), 0.5), g.Add(x, g.Mul(g.Sign(x), 0.5)), even)
+        return g.Round(x)
+    nearly_half = np.nextafter(*np.array([0.5, 0], x.dtype))  # with 0.5, the sum for this very number would be 1
+    return g.Mul(g.Floor(g.Add(g.Abs(x), nearly_half)), g.Sign(x))
 
 
 @lowers("nextafter")

@@ -52,13 +52,16 @@ def _contracted(g: TensorOps, a: _Term, b: _Term, needed: str) -> _Term:
         own, wanted = (sizes(each, inner).items or [] for each in (term, other))
         if any(size in (None, 1) and theirs != 1 for size, theirs in zip(own, wanted, strict=True)):
             x = g.Expand(x, g.ints([sizes(other, letter) if letter in inner else 1 for letter in letters]))
+        if len(first) == len(second) == 1:
+            return x
         middle = len(batch + first)
         merged = (g.ReduceProd(g.ints([1, g.shape(x, *span)])) for span in ((len(batch), middle), (middle, None)))
         return g.reshape(x, [g.shape(x, 0, len(batch)), *merged], allowzero=True)
 
     y = g.MatMul(matrices(a, b, rows, inner), matrices(b, a, inner, columns))
-    shape = [g.shape(y, 0, len(batch)), sizes(a, rows), sizes(b, columns)]
-    return _Term(g.reshape(y, shape, allowzero=True), batch + rows + columns)
+    if not len(rows) == len(columns) == 1:
+        y = g.reshape(y, [g.shape(y, 0, len(batch)), sizes(a, rows), sizes(b, columns)], allowzero=True)
+    return _Term(y, batch + rows + columns)
 
 
 @simplifies("Einsum")

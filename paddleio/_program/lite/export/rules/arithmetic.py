@@ -126,9 +126,11 @@ def _cast(e: LiteEditor, op: Op) -> Replacement | None:
     x, wanted = operand(op), e.dtype(result(op))
     if x in e.widened and e.dtype(x) is not wanted:
         return e.cast(result(e.widened[x]), wanted)
-    given = e.dtype(x)
+    given, maker = e.dtype(x), e.value(x).producer
     if given is wanted:
         return x
+    if maker and maker.type == "cast" and (e.dtype(operand(maker)), given) == (INT32, INT64):
+        return e.cast(operand(maker), wanted)
     if (given, wanted) == (VarType.INT8, FP32) and e.on_arm:  # where Lite reads it as unsigned
         y = result(e.settled(op))
         return e.add("elementwise_sub", y, e.add("scale", e.cast(e.add("greater_than", y, 127), FP32), scale=256.0))

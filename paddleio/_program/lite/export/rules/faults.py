@@ -19,6 +19,10 @@ def _keeps_sizes(e: LiteEditor, op: Op) -> bool:
     return len(sizes) == 2 and -1 not in sizes and sizes == (e.shape(operand(op, "Grid")) or ())[1:-1]
 
 
+def _pads_with_a_number(op: Op) -> bool:
+    return bool(op.attrs["mode"] == "constant" and op.attrs["value"] != 0)
+
+
 def _is_plain_rnn(e: LiteEditor, op: Op) -> bool:
     return op.attrs["mode"] in ("LSTM", "GRU") and not any(map(e.is_used, op.outputs.get("State", ())))
 
@@ -31,7 +35,7 @@ _WRONG: dict[str, Callable[[LiteEditor, Op], bool]] = {
     "prelu": lambda e, op: op.attrs["mode"] == "element" or len(e.shape(operand(op)) or (1, 1)) < 2,  # reads too far
     # They write out of bounds for negative paddings.
     "pad2d": lambda e, op: min(op.attrs["paddings"], default=0) < 0 or op.attrs["mode"] == "circular",
-    "pad3d": lambda e, op: min(op.attrs["paddings"], default=0) < 0 or op.attrs["value"] != 0,
+    "pad3d": lambda e, op: min(op.attrs["paddings"], default=0) < 0 or _pads_with_a_number(op),
     # It divides by a section of 0, and works one of -1 out on the first run only.
     "split": lambda e, op: len(op.writes()) < 2 or (not op.attrs["num"] and min(op.attrs["sections"], default=0) <= 0),
     "unbind": lambda e, op: True,  # its kernel serves only to bar 2.10

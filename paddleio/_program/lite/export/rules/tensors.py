@@ -10,7 +10,8 @@ from ....._ir.rewriting import Declined, Replacement
 from ..editor import LiteEditor, is_decomposed, operand, result, rule
 from ..signatures import BOOL, FP32, INT32, INT64
 from .emptiness import emptied, is_better_gathered, only_if, sliced_if_not_empty
-from .shorthands import END, part, reshaped, reshaped_like
+from .shorthands import END, reshaped, reshaped_like
+from .sizes import element, is_size_of, origin, window_of
 
 _EXACT_IN_FLOAT32 = 2**24
 _MOST_UNSQUEEZED = 6  # axes
@@ -48,8 +49,11 @@ def _reshape(e: LiteEditor, op: Op) -> Replacement | None:
 
 
 def _size(e: LiteEditor, reshape: Op, sizes: str, axis: int) -> str:
-    known = dict(enumerate(e.free_shape(result(reshape)))).get(axis)
-    return e.const([known], INT32) if known else part(e, e.cast(sizes, INT32), 0, axis, axis + 1)
+    if known := dict(enumerate(e.free_shape(result(reshape)))).get(axis):
+        return e.const([known], INT32)
+    vector, at = origin(e, sizes, axis, INT32)
+    is_copied = at == axis and is_size_of(e, vector, operand(reshape))
+    return e.const([0], INT32) if is_copied else element(e, vector, at, INT32)
 
 
 @rule("squeeze2 unsqueeze2 flatten2 flatten_contiguous_range flip transpose2 tile expand_v2")
@@ -76,9 +80,9 @@ def _keeps_first_sizes(e: LiteEditor, expand: Op) -> bool:
 
 @rule("range")
 def _range(e: LiteEditor, op: Op) -> Replacement | None:
-    """It aborts where it would be empty. From 0, a decomposition only counts along what has elements."""
+    """It aborts where it would be empty. From 0 or less, a decomposition only counts along what has elements."""
     start, code = operand(op, "Start"), e.dtype(result(op))
-    if any(e.free_shape(result(op))) or (is_decomposed(op) and e.constant(start) == 0):
+    if any(e.free_shape(result(op))) or (is_decomposed(op) and (first := e.constant(start)) is not None and first <= 0):
         return None
     has_length = e.add("not_equal", start, e.cast(operand(op, "End"), code), exact=True)
     return only_if(e, has_length, op, otherwise=e.const([], code))
@@ -113,6 +117,8 @@ def _slice(e: LiteEditor, op: Op) -> Replacement | None:
         if len(axes) > 1:
             raise Declined("an empty result")
         return emptied(e, x, [axis == axes[0] % e.rank(x) for axis in range(e.rank(x))])
+    if len(window := window_of(e, op) or ()) == 1 and (source := origin(e, x, window[0], e.dtype(x)))[0] != x:
+        return element(e, *source, e.dtype(x))
     op.attrs["axes"] = [axis % e.rank(x) if axis < 0 else axis for axis in axes]
     return e.decomposed(op, "slice") if is_better_gathered(e, op) else sliced_if_not_empty(e, op)
 
