@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from cases import DATA
 from nb_files import CONVNET, TRANSFORMER, graph_of, one_op, written
 
 import paddleio
@@ -13,6 +14,7 @@ from paddleio._ir.normal.structuring import loop_op
 from paddleio._program.lite.export import for_lite
 from paddleio._program.lite.export.kernels import PROCESSORS, kernels_for
 from paddleio._program.lite.export.releases import RELEASES
+from paddleio._program.lite.export.signatures import SIGNATURES
 
 
 def ops_for(graph, **options):
@@ -239,3 +241,30 @@ def test_each_size_is_worked_out_once():
     types = [op.type for op in ops_for(graph)]
     assert types == ["shape", "cast", "slice", "slice", "elementwise_mul", "elementwise_add"]
     assert computed(written(graph), FLOATS[0])[0].tolist() == [24]
+
+
+def test_a_schema_gains_nothing_that_lite_would_ignore():
+    """List a new slot or attribute in the file if Lite's kernel reads it, and otherwise except it in signatures.py."""
+    found = [" ".join([name, *sorted({*each.shared, *each.attrs})]) for name, each in sorted(SIGNATURES.items())]
+    assert found == (DATA / "lite_signatures.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "is_gathered"), [(1, 9, True), (0, -1, True), (0, 2, False), (-2, 2**31 - 1, False)]
+)
+def test_only_a_slice_that_may_turn_out_empty_is_gathered(start, end, is_gathered):
+    for shape in ((2, -1), (-1, 4)):
+        graph = one_op("slice", {"Input": "x"}, shape=shape, axes=[1], starts=[start], ends=[end])
+        assert ops_for(graph)[-1].type == ("gather" if is_gathered and shape[1] < 0 else "slice")
+        x = np.arange(8, dtype="float32").reshape(2, 4)
+        np.testing.assert_array_equal(computed(written(graph), x)[0], x[:, start:end])
+
+
+def test_sizes_are_not_packed_only_to_be_unpacked():
+    weights = {"w": np.ones((3, 4, 5), "float32")}
+    graph = one_op("einsum", {}, shape=(-1, -1, -1, 5), weights=weights, equation="abcd,efd->abcef")
+    graph.main.ops[1].inputs["Operands"] = ["x", "w"]
+    ops = ops_for(graph)
+    packed = {name for op in ops if op.type in ("concat", "cast", "slice") for name in op.writes()}
+    assert "reshape2" in [op.type for op in ops]
+    assert not [op for op in ops if op.type == "slice" and op.inputs["Input"][0] in packed]
