@@ -215,6 +215,8 @@ def test_a_loop_never_transposes_its_empty_start():
 
 def test_an_input_with_no_fixed_size_is_sliced_only_if_it_has_rows():
     graph = one_op("slice", {"Input": "x"}, shape=(-1, -1), axes=[0], starts=[1], ends=[2])
+    graph.main.ops[1].outputs["Out"] = ["rows"]
+    graph.main.ops.insert(2, Op("reshape2", {"X": ["rows"]}, {"Out": ["y"]}, {"shape": [0, 0]}))
     assert ["slice"] in [[op.type for op in each.blocks[0].ops][:1] for each in ops_for(graph) if each.blocks]
     assert computed(written(graph), FLOATS[0])[0].tolist() == FLOATS[0, 1:2].tolist()
 

@@ -17,12 +17,11 @@ def _length(e: LiteEditor, name: str) -> int | None:
     return shape[0] if len(shape) == 1 and is_plain and e.value(name).kind is VarType.DENSE_TENSOR else None
 
 
-def window_of(e: LiteEditor, op: Op) -> range | None:
-    """The places that it takes, if it is a plain slice of a vector of integers whose length is known."""
+def window_of(e: LiteEditor, op: Op) -> range:
+    """The places that it takes, if it is a plain slice of a vector of integers whose length is known, or else none."""
     if op.type != "slice" or len(op.inputs) > 1 or len(op.attrs["axes"]) != 1 or op.attrs["decrease_axis"]:
-        return None
-    length = _length(e, operand(op, "Input"))
-    return range(length)[op.attrs["starts"][0] : op.attrs["ends"][0]] if length else None
+        return range(0)
+    return range(_length(e, operand(op, "Input")) or 0)[op.attrs["starts"][0] : op.attrs["ends"][0]]
 
 
 def origin(e: LiteEditor, vector: str, at: int, code: VarType) -> tuple[str, int]:

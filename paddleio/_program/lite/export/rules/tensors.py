@@ -117,7 +117,7 @@ def _slice(e: LiteEditor, op: Op) -> Replacement | None:
         if len(axes) > 1:
             raise Declined("an empty result")
         return emptied(e, x, [axis == axes[0] % e.rank(x) for axis in range(e.rank(x))])
-    if len(window := window_of(e, op) or ()) == 1 and (source := origin(e, x, window[0], e.dtype(x)))[0] != x:
+    if len(window := window_of(e, op)) == 1 and (source := origin(e, x, window[0], e.dtype(x)))[0] != x:
         return element(e, *source, e.dtype(x))
     op.attrs["axes"] = [axis % e.rank(x) if axis < 0 else axis for axis in axes]
     return e.decomposed(op, "slice") if is_better_gathered(e, op) else sliced_if_not_empty(e, op)
