@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import functools
 import os
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,7 @@ from ._tensor.names import similar_names
 
 Openable: TypeAlias = Source | Model | Contents
 _ATTEMPTS = 3
+_READS_ALL = contextvars.ContextVar("reads_all", default=False)  # what `load` tells `open`
 
 
 def open(
@@ -43,7 +45,7 @@ def open(
     stored. `raw_bits=True` gives a checkpoint's uint16 arrays as they are, where Paddle means bfloat16 by them.
     """
     options = ReadOptions(quantization_fold, dequantize, raw_bits)
-    files = OpenFiles(mmap=mmap)
+    files = OpenFiles(mmap=mmap, reads_all=_READS_ALL.get())
     try:
         contents = _read(source, params, options, files)
         if optimize:
@@ -121,7 +123,8 @@ def load(
     if framework == "numpy" and device not in (None, "cpu"):
         raise ValueError(f"NumPy arrays live on the CPU; for device={device!r} give framework='torch'")
     floating = floating_code(dtype)
-    with open(source, params, **{**open_options, "mmap": False}) as model:
+    (context := contextvars.copy_context()).run(_READS_ALL.set, copy and names is None)
+    with context.run(open, source, params, **{**open_options, "mmap": False}) as model:
         contents = contents_of(model)
         index = contents.index
         wanted = None if names is None else _known_names(names, index, contents.name)

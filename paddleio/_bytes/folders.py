@@ -21,6 +21,7 @@ _ILLEGAL_ON_WINDOWS = r'(?i)[<>:"|?*\x01-\x1f]|[. ]$|^(con|prn|aux|nul|com\d|lpt
 _NEVER_A_NAME = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]|^([A-Za-z]:)?[/\\]|(^|[/\\])\.\.[/\\]"
 
 MAX_FILES = 250_000
+_WORTH_GUESSING = 32 << 20  # bytes of a file
 _MOST_DESCRIPTORS = 16
 MOST_MAPPINGS = 16_384  # Linux allows a process 65,530
 
@@ -105,8 +106,8 @@ class Folder(ABC):
 class OpenFiles:
     """Everything that one call of `open` has opened."""
 
-    def __init__(self, *, mmap: bool) -> None:
-        self.mmap = mmap
+    def __init__(self, *, mmap: bool, reads_all: bool = False) -> None:
+        self.mmap, self._reads_all = mmap, reads_all
         self.storages: list[Storage] = []  # as they were opened, so an archive and not its members
         self._dependents: list[Any] = []
         self._identities: set[Hashable] | None = None
@@ -121,6 +122,10 @@ class OpenFiles:
         storage = FileStorage.open(path, mmap=self.mmap and len(self.storages) < MOST_MAPPINGS)
         if len(self.storages) >= _MOST_DESCRIPTORS:
             storage.release_descriptor()
+        if storage.size >= _WORTH_GUESSING and self._reads_all and hasattr(os, "posix_fadvise"):
+            from .guessing import HeaderGuesser
+
+            storage.before_read = HeaderGuesser().before_read
         self._by_path.append(storage)
         return self.keep(storage)
 

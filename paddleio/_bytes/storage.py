@@ -6,7 +6,7 @@ import contextlib
 import io
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -134,6 +134,8 @@ class SlicedStorage(Storage):
 class FileStorage(Storage):
     """A regular file. Copies are read with pread, which survives a shrinking file; only views use the mapping."""
 
+    before_read: Callable[[int, int, int], None] | None = None  # is given the descriptor, the offset and the size
+
     def __init__(self, file: _core.Descriptor, name: str, *, mmap: bool) -> None:
         self._file: _core.Descriptor | None = file
         self._status = os.fstat(file.number)
@@ -175,6 +177,8 @@ class FileStorage(Storage):
         source = self._source()
         if isinstance(source, np.ndarray):
             return source.data[offset : offset + size]
+        if self.before_read:
+            self.before_read(source.number, offset, size)
         try:
             return source.read(offset, size)
         except (EOFError, OSError) as error:

@@ -7,6 +7,7 @@ import pytest
 from cases import digests
 
 import paddleio
+from paddleio._model import contents_of
 
 
 def random_tensors(sizes):
@@ -40,3 +41,19 @@ def test_a_file_that_is_not_in_the_page_cache(tmp_path, dtype):
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     expected = {name: array.astype(dtype) for name, array in tensors.items()}
     assert digests(paddleio.load(path, dtype=dtype)) == digests(expected)
+
+
+@pytest.mark.skipif(not hasattr(os, "posix_fadvise"), reason="the system takes no hints")
+@pytest.mark.parametrize("file", ["m.pdiparams", "m.pdparams"])
+def test_only_a_whole_load_asks_for_headers_ahead(tmp_path, monkeypatch, file):
+    tensors = random_tensors([100_000, 40_000, 7, 200_000] * 30)
+    paddleio.save(path := tmp_path / file, tensors, durable=False)
+    asked = []
+    monkeypatch.setattr(os, "posix_fadvise", lambda _, offset, size, advice: asked.append(range(offset, offset + size)))
+    with paddleio.open(path) as model:
+        paddleio.load(path, names=list(model)[:1])
+        starts = [contents_of(model).index[name].offset for name in model if model.info(name).nbytes > 1000]
+    assert not asked
+    assert list(digests(paddleio.load(path)).values()) == list(digests(tensors).values())
+    assert all(any(start in pages for pages in asked) for start in starts[30:])
+    assert len(asked) < len(starts) + 16
