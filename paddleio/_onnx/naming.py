@@ -18,9 +18,7 @@ def name_after_variables(g: Builder) -> None:
     }
     names: dict[str, str] = {}
     for variable, value in g.results().items():
-        name = value.name
-        while g.successors.get(name, name) != name:
-            name = g.successors[name]
+        name = g.successor(value.name)
         name = twins.get(name, name)
         if name in free and variable.isprintable() and g.fresh_name(variable) == variable:
             names.setdefault(name, variable)

@@ -179,3 +179,27 @@ def test_an_infinite_pixel_does_not_leak_through_the_filling(bounded):
     graph = optimize(net.fetch(net.conv(net.op(bounded, X=net.conv(x, 3, 9, 1)), 9, 5, 1)))
     assert np.isfinite(net.run(graph)[0].data).all()
     net.assert_same(graph)
+
+
+def wide_network(height=None):
+    net = Net()
+    x = net.given(net.rng.standard_normal((1, 128, height or 5, 5), np.float32), (-1, 128, height or -1, -1))
+    y = net.op("relu", X=net.arithmetic("add", net.conv(x, 128, 144, 3, 1), net.weight(144), 1))
+    net.fetch(net.arithmetic("add", net.conv(y, 144, 128, 3, 1), x))
+    return net
+
+
+def test_wide_convolutions_in_bands_take_any_batch_and_size(tmp_path):
+    net = wide_network()
+    tuned, plain = (paddleio.Predictor(net.save(tmp_path), optimize=optimized) for optimized in (True, False))
+    for batch, height, width in ((1, 12, 7), (3, 13, 1), (0, 6, 6), (1, 1, 9), (2, 2, 3), (1, 7, 20)):
+        image = net.rng.standard_normal((batch, 128, height, width), np.float32)
+        (expected,) = plain.run(image)
+        np.testing.assert_allclose(tuned.run(image)[0], expected, atol=5e-6 * abs(expected).max(initial=1), strict=True)
+
+
+@pytest.mark.parametrize("block", [8, 16])
+@pytest.mark.parametrize(("height", "in_bands"), [(None, 2), (12, 2), (11, 0)])
+def test_only_tall_images_are_convolved_in_bands(block, height, in_bands):
+    found = kinds(wide_network(height), block)
+    assert (found["MatMul"], found["ReorderInput"], found["ReorderOutput"]) == (in_bands, 1, 1)

@@ -42,6 +42,12 @@ class Emitter:
         self._taken.add(name)
         return name
 
+    def successor(self, name: str) -> str:
+        """What the value of this name is called after all rewrites so far."""
+        while self.successors.get(name, name) != name:
+            name = self.successors[name]
+        return name
+
     def weight(self, name: str, entry: Entry) -> Value:
         return Value(self.fresh_name(name), entry.code.dtype, entry.shape, entry)
 

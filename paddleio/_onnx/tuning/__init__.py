@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..._ir.lowering.builder import Builder
 from ..._ir.primitives.pruning import drop_unused
 from ..._ir.primitives.rewriting import Rules
 from ..._ir.primitives.shorthands import TensorOps
@@ -46,7 +47,7 @@ def merge_convolutions(g: TensorOps) -> None:
     Tuner(g).rewrite([("Conv", merged_pointwise)], main_only=True)
 
 
-def tune(g: TensorOps, block: int) -> None:
+def tune(g: Builder, block: int) -> None:
     drop_unused(g.main)
     tuner = Tuner(g)
     narrow_to_rows(tuner)

@@ -6,10 +6,10 @@ channels that fill no whole block.
 
 from __future__ import annotations
 
+from ...._ir.lowering.builder import Builder
 from ...._ir.primitives.pruning import drop_unused
 from ...._ir.primitives.rewriting import Rules
-from ...._ir.primitives.shorthands import TensorOps
-from . import elementwise, resizing, windows
+from . import elementwise, resizing, windows, winograd
 from .layout import Blocker
 
 _RULES: Rules = (
@@ -29,6 +29,6 @@ _RULES: Rules = (
 )
 
 
-def keep_blocked(g: TensorOps, block: int) -> None:
+def keep_blocked(g: Builder, block: int) -> None:
     drop_unused(g.main)  # the rules count uses
-    Blocker(g, block).rewrite(_RULES, main_only=True)
+    Blocker(g, block).rewrite([("Conv", winograd.InBands(g, block)), *_RULES], main_only=True)

@@ -18,7 +18,7 @@ from .layout import Blocker, Size, sizes_of, slid
 _LINE = 16  # floats in a cache line
 
 
-class _Filter(DecodedEntry):
+class Filter(DecodedEntry):
     """A weight [O, I, H, W], filled up and laid out as [O / outputs, I / inputs, H, W, inputs, outputs].
 
     Further inputs weigh nothing. Further outputs repeat the last, since zeros would make NaN of an infinite pixel.
@@ -77,7 +77,7 @@ def conv(m: Blocker, node: Node) -> Value | None:
             x = m.g.Reshape(x, [0, inputs * groups, 0, 0])
         (source, sizes), input_block = m.blocked(x), 1 if is_depthwise else m.block
         attrs = {**attrs, "group": m.filled(groups) if is_depthwise else groups}
-    operands = [source, m.g.weight(weight.name, _Filter(weight, input_block, m.block))]
+    operands = [source, m.g.weight(weight.name, Filter(weight, input_block, m.block))]
     if bias and outputs % m.block:
         bias = m.g.const(np.take(np.asarray(bias.const), np.arange(m.filled(outputs)), mode="clip"), FLOAT32)
     operands += [bias] if bias else []
