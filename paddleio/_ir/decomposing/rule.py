@@ -35,17 +35,8 @@ def decompose(e: Editor, op: Op, has: Has, alike: set[Op] | None = None) -> list
     whose operands are sure to have one shape also go into `alike`.
     """
     wanted = [name for name in results_of(op) if name and e.is_used(name)]
-    ops = [*_joining(e, op), op]
-    declared = {name: e.value(name) for each in ops for name in (*each.reads(), *each.writes())}
-    g = Builder(Graph(e.graph.name, Block(ops, declared)), _OPSET, wanted)
-    g.most_folded = MAX_CONSTANT_ELEMENTS
+    g, operands = _alone(e, op, wanted)
     g.can_suppress = not has("loop", VarType.FP32)  # no target has it, so one that lacks quick loops declines
-    g.ranked_names.update(wanted)
-    stored = [name for name in op.writes() if name in e.graph.weights]  # a quantiser may read its output
-    reads = dict.fromkeys([*(name for each in ops for name in each.reads()), *stored])
-    operands = {name: _operand(g, e.inference.read(name)) for name in reads}
-    for name, value in operands.items():
-        g.assign(name, value)
     try:
         g.run(g.graph.main)
         r = Raiser(g, has)
@@ -66,6 +57,21 @@ def decompose(e: Editor, op: Op, has: Has, alike: set[Op] | None = None) -> list
     results = _Adder(e, has, names, set() if alike is None else alike).add_all(g.main)
     found = dict(zip(wanted, results, strict=True))
     return [found.get(name, "") for name in results_of(op)]
+
+
+def _alone(e: Editor, op: Op, wanted: list[str]) -> tuple[Builder, dict[str, Value]]:
+    """A builder that is ready to lower just this operator, and the values that stand for its operands."""
+    ops = [*_joining(e, op), op]
+    declared = {name: e.value(name) for each in ops for name in (*each.reads(), *each.writes())}
+    g = Builder(Graph(e.graph.name, Block(ops, declared)), _OPSET, wanted)
+    g.most_folded = MAX_CONSTANT_ELEMENTS
+    g.ranked_names.update(wanted)
+    stored = [name for name in op.writes() if name in e.graph.weights]  # a quantiser may read its output
+    reads = dict.fromkeys([*(name for each in ops for name in each.reads()), *stored])
+    operands = {name: _operand(g, e.inference.read(name)) for name in reads}
+    for name, value in operands.items():
+        g.assign(name, value)
+    return g, operands
 
 
 def _joining(e: Editor, op: Op) -> list[Op]:

@@ -17,9 +17,9 @@ from .editor import LiteEditor, operand
 from .fitting import STORABLE, kernels_dtype
 from .rules.control import announce_arrays
 from .rules.convolutions import may_keep_first_size
+from .rules.shorthands import END
 from .signatures import FP32, FURTHER_OUTPUTS, INT64, LAYOUTS, LISTED_INPUTS, SIGNATURES
 
-_LARGEST = 2**31 - 1
 _HOLDERS = {"feed": VarType.FEED_MINIBATCH, "fetch": VarType.FETCH_LIST}
 _WITHOUT_SCHEMA = ("col", "sub_block", "is_scalar_condition", "scale")  # the attributes of such operators
 
@@ -83,7 +83,7 @@ def _spell_attributes(e: LiteEditor, op: Op, op_type: str) -> None:
 
 def _limited(numbers: Any) -> list[int]:
     """Bounds may mean "to the end"."""
-    return [max(-_LARGEST, min(int(number), _LARGEST)) for number in numbers]
+    return [max(-END, min(int(number), END)) for number in numbers]
 
 
 def _spell_outputs(e: LiteEditor, op: Op, op_type: str) -> None:

@@ -94,12 +94,8 @@ def _product(e: LiteEditor, op: Op) -> Replacement | None:
         return e.add("squeeze2", result(e.again(op, Y=e.add("unsqueeze2", y, axes=[1]), trans_y=False)), axes=[-1])
     if len(shape_x) == 1:
         return e.add("squeeze2", result(e.again(op, X=e.add("unsqueeze2", x, axes=[0]), trans_x=False)), axes=[-2])
-    entry, is_by_matrix = e.scaled(y), len(shape_y) == 2 and e.shape(x) and not flip_x
-    if entry and is_by_matrix and flip_y:
-        levels = ArrayEntry(np.ascontiguousarray(entry.stored.read(y).T))
-        return e.again(op, Y=e.weight(ScaledEntry(y, levels, entry.steps, 1 - entry.axis), y), trans_y=False)
-    if (entry or (e.quantising and e.is_weight(y))) and is_by_matrix and not flip_y:
-        return e.add("mul", x, y, x_num_col_dims=len(shape_x) - 1)  # Lite never restores the weight of a matmul
+    if len(shape_y) == 2 and e.shape(x) and not flip_x and (found := _by_integer_weight(e, op, x, y)):
+        return found
     pairs = zip(shape_x[:-2], shape_y[:-2], strict=False)
     spreads = len(shape_x) != len(shape_y) or any((one == 1) != (other == 1) for one, other in pairs)
     if spreads and min(len(shape_x), len(shape_y)) > 2:
@@ -107,6 +103,17 @@ def _product(e: LiteEditor, op: Op) -> Replacement | None:
     if e.kernel(op.type):
         return e.settled(op, X=x, Y=y) if x != operand(op) else None
     return e.add_settled("matmul", x, y, transpose_X=flip_x, transpose_Y=flip_y)
+
+
+def _by_integer_weight(e: LiteEditor, op: Op, x: str, y: str) -> Replacement | None:
+    """Lite restores the weight of a `mul`, but never that of a matmul."""
+    entry = e.scaled(y)
+    if not op.attrs["trans_y"]:
+        return e.add("mul", x, y, x_num_col_dims=e.rank(x) - 1) if entry or (e.quantising and e.is_weight(y)) else None
+    if not entry:
+        return None
+    levels = ArrayEntry(np.ascontiguousarray(entry.stored.read(y).T))
+    return e.again(op, Y=e.weight(ScaledEntry(y, levels, entry.steps, 1 - entry.axis), y), trans_y=False)
 
 
 @rule("fc")
