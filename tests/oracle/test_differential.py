@@ -4,9 +4,10 @@ import subprocess
 import sys
 
 import pytest
-from cases import cases
+from cases import DATA, cases
 from differential import check
 from real_programs import ROOT
+from runnable import runnable
 
 import paddleio
 from paddleio._ir.normal import families
@@ -34,6 +35,7 @@ def test_matches_paddle(case):
 def test_every_lowered_operator_has_a_case():
     programs = [[path] for name in ("model.pdmodel", "model.json") for path in EXPORTS.glob(f"*/*/*/{name}")]
     programs += [case.paths for case in (*cases("paddle", "model"), *cases("lite", "lite"))]
+    programs += [case.paths for case in runnable(DATA, "lite_int8/*")]
     covered = set()
     for paths in programs:
         with paddleio.open(*paths) as model:
