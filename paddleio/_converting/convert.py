@@ -148,10 +148,6 @@ class _Conversion:
     keep_callstack: bool | None
     checkpoint: Contents | None
 
-    @property
-    def _is_cut(self) -> bool:
-        return self.graph_edits.inputs is not None or self.graph_edits.outputs is not None
-
     def with_new_weights(self, model: Contents, format: str | None, reference: Contents | None) -> Contents:
         if self.checkpoint is None:
             return model
@@ -174,7 +170,7 @@ class _Conversion:
         self._name_ports(model, self.edits.rename or {})
         graph = graph_to_write(model, self.path, self.graph_edits, optimize=self.optimize is None or self.optimize)
         self.meter.total = sum(entry.nbytes for entry in graph.weights.values())
-        is_partial = self._is_cut or self.graph_edits.input_shapes
+        is_partial = self.graph_edits.cuts or self.graph_edits.input_shapes
         self._guard(model, lambda: "parts of its program" if is_partial else None)
         return target.writer(self.stage, self.path, model, graph, self.program_options)
 
@@ -228,7 +224,7 @@ class _Conversion:
         self.graph_edits = dataclasses.replace(edits, rename=(renames(rules, ports) | unused) or None)
 
     def _loss(self, source: Contents, model: Contents, chosen: Contents, target: Target, count: int) -> str | None:
-        if self._is_cut or (self.graph_edits.input_shapes and self.optimize):
+        if self.graph_edits.cuts or (self.graph_edits.input_shapes and self.optimize):
             return "parts of its program"
         if self.edits.include is not None or self.edits.exclude is not None or count < len(model.index):
             return "the tensors that are left out"

@@ -15,7 +15,7 @@ from .._formats.contents import Contents, WriteOptions
 from .._formats.inference.config_file import FOLDER_CONFIG
 from .._formats.inference.config_placing import place_config
 from .._formats.inference.existing_files import WeightFolder, folder_at, in_the_way, kind_at, program_at, stranger
-from .._formats.inference.namesakes import FOLDER_INFO
+from .._formats.inference.namesakes import FOLDER_INFO, FOLDER_WEIGHTS
 from .._formats.targets import TARGETS, Target, choose_target, names_a_folder
 from .._program import ProgramFile
 from .._saving.in_place import is_source
@@ -38,7 +38,6 @@ from .program_targets import choose_program_target, program_of
 
 _SUFFIXES = {"protobuf": ".pdmodel", "JSON": ".json"}
 _FOLDER_PROGRAMS = {"protobuf": "__model__", "JSON": "__model__.json"}
-_FOLDER_WEIGHTS = ("__params__", "params")
 
 
 def form_asked(path: str) -> str | None:
@@ -158,7 +157,7 @@ class ModelFiles:
             others = [path for path in programs_in(self._weights_path) if _has_separate_weights(path, form)]
             return [join(self._weights_path, _FOLDER_PROGRAMS[form]), *others]
         folder, name = split(self._weights_path)
-        if name not in _FOLDER_WEIGHTS:
+        if name not in FOLDER_WEIGHTS:
             return [os.path.splitext(self._weights_path)[0] + _SUFFIXES[form]]
         names = ["model", "__model__"] if form == "protobuf" else [_FOLDER_PROGRAMS[form]]
         return [join(folder, each) for each in (names if name == "params" else reversed(names))]
@@ -179,7 +178,7 @@ class ModelFiles:
         folder = self._weights_path
         if taken := {program_name, FOLDER_INFO, FOLDER_CONFIG}.intersection(names):
             raise UnsupportedError("the folder needs this name for the program; use .pdiparams", folder, taken.pop())
-        for name in (*_FOLDER_WEIGHTS, os.path.splitext(program_name)[0] + ".pdiparams"):
+        for name in (*FOLDER_WEIGHTS, os.path.splitext(program_name)[0] + ".pdiparams"):
             if name not in names and kind_at(path := join(folder, name)) is Kind.RECORDS:
                 raise in_the_way(path, "would be read in place of the new weights")
 

@@ -35,6 +35,10 @@ class GraphEdits:
     input_shapes: Mapping[str, Sequence[int]] | None = None
     rename: Mapping[str, str] | None = None
 
+    @property
+    def cuts(self) -> bool:
+        return self.inputs is not None or self.outputs is not None
+
 
 @dataclass(frozen=True)
 class ProgramOptions:
@@ -137,7 +141,7 @@ def graph_to_write(model: Contents, path: str, edits: GraphEdits, *, optimize: b
         entry = graph.weights.get(name)
         if entry and entry.code in HALVES and var.data_type is VarType.FP32:
             graph.weights[name] = entry.converted(VarType.FP32)
-    if edits.inputs is not None or edits.outputs is not None:
+    if edits.cuts:
         graph = ports.cut(graph, edits.inputs, edits.outputs)
         if is_for_training(model, path):
             _refuse_noise(graph)

@@ -77,8 +77,7 @@ class Editor(GraphBuilder):
     def constant(self, name: str) -> Array | None:
         """The elements, not to be written to, of a weight or of what inference has worked out at the declared sizes."""
         if self.is_weight(name):
-            view = self.graph.weights[name].view()
-            return self.graph.weights[name].read(name) if view is None else view
+            return self.graph.weights[name].elements(name)
         traced = self.values[name].traced if name in self.values else None
         return traced.const if traced and not traced.lod else None
 

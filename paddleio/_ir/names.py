@@ -52,6 +52,13 @@ def set_attrs(op: Op, **attrs: Any) -> None:
         op.attr_types.pop(name, None)
 
 
+def set_to_inference(block: Block) -> None:
+    """As Paddle does when it saves part of a training program."""
+    for op in block.walk():
+        if not op.attrs.get("is_test", True):
+            set_attrs(op, is_test=True)
+
+
 def rename_reads(op: Op, names: dict[str, str]) -> None:
     for slot, given in op.inputs.items():
         op.inputs[slot] = [names.get(name, name) for name in given]

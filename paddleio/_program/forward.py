@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from typing import Any
 
 from .._bytes.storage import MemoryStorage
@@ -22,16 +22,14 @@ def forward_part(program: ProgramFile, saved: Container[str]) -> ProgramFile:
 
 def _of_protobuf(program: ProgramFile, saved: Container[str]) -> bytes:
     from .._ir.graph import Op
-    from .._ir.names import set_attrs
+    from .._ir.names import set_to_inference
     from .._ir.normal.sweeping import drop_unnamed
     from .protobuf.writer import encode_program
 
     graph = read_graph(program, {})
     main = graph.main
     main.ops = [op for op in main.ops if type(role := op.attrs.get("op_role")) is not int or not role & _TRAINING_ROLES]
-    for op in main.walk():
-        if not op.attrs.get("is_test", True):
-            set_attrs(op, is_test=True)
+    set_to_inference(main)
     drop_unnamed(graph)
     written = {name for op in main.walk() for name in op.writes()}
     unsaved = [var for name, var in main.vars.items() if name not in saved and var.data_type is not None]
@@ -45,14 +43,14 @@ def _of_protobuf(program: ProgramFile, saved: Container[str]) -> bytes:
 
 def _of_json(program: ProgramFile) -> bytes:
     """Gradients read the masks and statistics that only training makes, so they go before anything is translated."""
-    from .pir.declarations import damage_reported, is_stored, parse
+    from .pir.declarations import damage_reported, is_stored, ops_in, parse
 
     document = parse(program.data, program.name)
     with damage_reported(program.name):
         block = document["program"]["regions"][0]["blocks"][0]
         kept, gradients, read = [], set[int](), set[int]()
         for op in block["ops"]:
-            inner = list(_with_inner(op))
+            inner = [op, *ops_in(op)]
             operands = {value["%"] for each in inner for value in each.get("I", ())}
             if operands & gradients or any(re.search(r"_grad_?$", each["#"]) for each in inner):
                 gradients |= _results(op)
@@ -64,13 +62,6 @@ def _of_json(program: ProgramFile) -> bytes:
                     attribute["AT"]["D"] = True
         block["ops"] = [op for op in kept if _results(op) & read or op["#"] not in ("p", "1.data") or not is_stored(op)]
     return json.dumps(document, separators=(",", ":")).encode()
-
-
-def _with_inner(op: Any) -> Iterator[Any]:
-    yield op
-    for block in (block for region in op.get("regions", ()) for block in region["blocks"]):
-        for inner in block["ops"]:
-            yield from _with_inner(inner)
 
 
 def _results(op: Any) -> set[int]:

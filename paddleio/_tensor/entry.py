@@ -46,6 +46,10 @@ class Entry(ABC):
         """The tensor without a copy, in native byte order, if its bytes allow that."""
         return None
 
+    def elements(self, name: str) -> Array:
+        """Not to be written to: a view where there is one, and otherwise a copy."""
+        return self.read(name) if (view := self.view()) is None else view
+
     def annotated_like(self, other: Entry) -> Self:
         self.lod, self.rows, self.height = other.lod, other.rows, other.height
         return self

@@ -14,6 +14,7 @@ from .._converting.program_targets import program_of
 from .._dtypes import Array
 from .._errors import FormatError, UnsupportedError
 from .._formats.contents import Contents
+from .._formats.inference.namesakes import usual_weight_names
 from .._ir.normal import objections
 from .._opening import opened
 from .._program import ProgramFile, read_graph
@@ -161,10 +162,7 @@ def _stored_lite_file(program: ProgramFile, source: Source, scratch: str) -> str
 def _paddle_files(written: Contents) -> list[str]:
     """The program and its weights, or the folder if each weight has a file."""
     program = program_of(written, "a verified file").name
-    folder = os.path.dirname(program)
-    combined = (
-        os.path.splitext(program)[0] + ".pdiparams",
-        *(os.path.join(folder, n) for n in ("__params__", "params")),
-    )
+    folder, name = os.path.split(program)
+    combined = (os.path.join(folder, each) for each in usual_weight_names(name))
     weights = next(filter(os.path.isfile, combined), "")
     return [program, weights] if weights or not written.index else [folder]

@@ -32,7 +32,7 @@ def with_weights(
 ) -> Contents:
     """`edits` act on the checkpoint. Weights that lie outside the `ends` of a cut need no match."""
     graph = _plain_graph(model, target)
-    if ends.inputs is not None or ends.outputs is not None:
+    if ends.cuts:
         graph = cut(graph, ends.inputs, ends.outputs)
     needed = {name for op in graph.main.walk() for name in op.reads()}
     found = match(model, checkpoint, reference, edits)

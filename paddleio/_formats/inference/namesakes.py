@@ -11,7 +11,7 @@ from ..._bytes.folders import Folder
 MAX_NEIGHBOURS = 1000
 FOLDER_INFO = "__params__.info"  # beside the `__model__` of separate weights
 _FLUID_PROGRAMS = ("__model__", "model", "__model__.json")
-_FLUID_WEIGHTS = ("__params__", "params")
+FOLDER_WEIGHTS = ("__params__", "params")
 
 
 def stem_of(name: str) -> str:
@@ -19,7 +19,7 @@ def stem_of(name: str) -> str:
 
 
 def are_namesakes(program_name: str, weights_name: str) -> bool:
-    if weights_name in _FLUID_WEIGHTS and program_name in _FLUID_PROGRAMS:
+    if weights_name in FOLDER_WEIGHTS and program_name in _FLUID_PROGRAMS:
         return True
     return _family(program_name) == _family(weights_name)
 
@@ -30,11 +30,11 @@ def _family(name: str) -> str:
 
 
 def usual_weight_names(program_name: str) -> list[str]:
-    return [stem_of(program_name) + ".pdiparams", *(_FLUID_WEIGHTS if program_name in _FLUID_PROGRAMS else ())]
+    return [stem_of(program_name) + ".pdiparams", *(FOLDER_WEIGHTS if program_name in _FLUID_PROGRAMS else ())]
 
 
 def usual_program_names(weights_name: str) -> list[str]:
-    if weights_name in _FLUID_WEIGHTS:
+    if weights_name in FOLDER_WEIGHTS:
         return list(_FLUID_PROGRAMS)
     stem = weights_name.removesuffix(".pdiparams")
     return [] if stem == weights_name else [stem + ".pdmodel", stem + ".json"]

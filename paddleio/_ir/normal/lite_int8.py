@@ -16,6 +16,7 @@ from ..names import only
 from ..rewriting import Declined, Replacement, results_of, rewrite
 from ..schemas import SCHEMAS
 from .lite_sparse import as_convolution
+from .quantised import stated_steps
 
 _INT8 = "2"  # the precision in a kernel's name
 _UP_TO_2_6 = ("input_scale", "weight_scale", "output_scale")  # later ones are named after their slots
@@ -38,15 +39,6 @@ def _plain(e: Editor, op: Op) -> Replacement | None:
     if precision == _INT8 and op.type in QUANTISED_LAYERS:
         return _layer(e, op, gives_int8=alias.replace("_", "").endswith("int8out"))
     return _with_float_weights(e, op)
-
-
-def _steps(op: Op, name: str, old_name: str = "") -> Array:
-    """The value of one level, for each channel or for all."""
-    steps: Any = op.attrs.get(name, op.attrs.get(old_name))
-    steps = steps if isinstance(steps, list) else [steps]
-    if not steps or not all(isinstance(step, float) for step in steps):
-        raise Declined(f"int8 arithmetic without {name}")
-    return np.array(steps, np.float32)
 
 
 def _quantised(e: Editor, x: str, steps: Array) -> str:
@@ -80,7 +72,8 @@ def _unmarked(e: Editor, op: Op, operands: dict[str, str]) -> Op:
 def _calib(e: Editor, op: Op, alias: str) -> Replacement:
     if alias not in ("fp32_to_int8", "int8_to_fp32"):
         raise Declined(f"the kernel {alias!r:.40}")
-    return (_quantised if alias == "fp32_to_int8" else dequantise)(e, only(op.inputs, "Input"), _steps(op, "scale")[:1])
+    convert = _quantised if alias == "fp32_to_int8" else dequantise
+    return convert(e, only(op.inputs, "Input"), stated_steps(op, "scale")[:1])
 
 
 def _layer(e: Editor, op: Op, *, gives_int8: bool) -> Replacement:
@@ -89,11 +82,11 @@ def _layer(e: Editor, op: Op, *, gives_int8: bool) -> Replacement:
     groups = op.attrs.get("groups") if op.type.endswith("_transpose") else 1
     axis, groups = weight_axis(op), groups if isinstance(groups, int) else 1
     operands = {
-        slot: _dequantised(e, only(op.inputs, slot), _steps(op, f"{slot}0_scale", old_name), axis, groups)
+        slot: _dequantised(e, only(op.inputs, slot), stated_steps(op, f"{slot}0_scale", old_name), axis, groups)
         for slot, old_name in zip(slots, _UP_TO_2_6, strict=False)
     }
     y = results_of(_unmarked(e, op, operands))[0]
-    return _quantised(e, y, _steps(op, f"{result}0_scale", _UP_TO_2_6[-1])) if gives_int8 else y
+    return _quantised(e, y, stated_steps(op, f"{result}0_scale", _UP_TO_2_6[-1])) if gives_int8 else y
 
 
 def _with_float_weights(e: Editor, op: Op) -> Replacement | None:
@@ -106,7 +99,7 @@ def _with_float_weights(e: Editor, op: Op) -> Replacement | None:
     axis = weight_axis(op) if op.type in QUANTISED_LAYERS else 1
     slots = [slot for slot in op.inputs if f"{slot}0_scale" in marks and _is_int8(e, only(op.inputs, slot))]
     if slots and op.type in SCHEMAS:
-        steps = {slot: _steps(op, f"{slot}0_scale") for slot in slots}
+        steps = {slot: stated_steps(op, f"{slot}0_scale") for slot in slots}
         return _unmarked(e, op, {slot: _dequantised(e, only(op.inputs, slot), steps[slot], axis) for slot in slots})
     for name in marks:
         del op.attrs[name]
@@ -117,9 +110,9 @@ def _attention(e: Editor, op: Op) -> Replacement:
     """One product gives the levels of the queries, the keys and the values, of whose steps only products are kept."""
     x, weight, bias, mask = (only(op.inputs, slot) for slot in ("Input", "W", "Bias", "Residual"))
     of_x, of_shares, of_scores, of_result = (
-        _steps(op, f"{name}_scale")[:1] for name in ("calib0", "calib1", "fc1", "fc2")
+        stated_steps(op, f"{name}_scale")[:1] for name in ("calib0", "calib1", "fc1", "fc2")
     )
-    factors, shifts, shape = _steps(op, "fc0_scale"), e.constant(bias), op.attrs.get("reshape_shape")
+    factors, shifts, shape = stated_steps(op, "fc0_scale"), e.constant(bias), op.attrs.get("reshape_shape")
     fits = shifts is not None and shifts.shape == factors.shape and len(factors) % 3 == 0
     if not (fits and mask and of_x > 0 < of_shares) or op.attrs.get("activation_type"):
         raise Declined("operands that do not fit")

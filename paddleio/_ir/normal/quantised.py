@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._dtypes import VarType
+from ..._dtypes import Array, VarType
 from ..editor import Editor
 from ..graph import Graph, Op
 from ..levels import QUANTISED_LAYERS, dequantise
@@ -43,9 +43,9 @@ def _plain(e: Editor, op: Op, first_layers: Mapping[str, Op]) -> Replacement | N
     return _with_float_weights(e, op, first_layers) if first_layers else None
 
 
-def _steps(op: Op, name: str) -> Any:
+def stated_steps(op: Op, name: str, old_name: str = "") -> Array:
     """The value of one level, for each channel or for all."""
-    steps = op.attrs.get(name)
+    steps: Any = op.attrs.get(name, op.attrs.get(old_name))
     steps = steps if isinstance(steps, list) else [steps]
     if not steps or not all(isinstance(step, float) for step in steps):
         raise Declined(f"int8 arithmetic without {name}")
@@ -78,7 +78,7 @@ def _with_float_weights(e: Editor, op: Op, first_layers: Mapping[str, Op]) -> Re
     def restored(name: str) -> str:
         layer = first_layers[name]
         axis = QUANTISED_LAYERS[layer.type][3] if layer.type in QUANTISED_LAYERS else 1
-        return _dequantised(e, name, _steps(layer, name + _SCALES_OF_WEIGHT), axis)
+        return _dequantised(e, name, stated_steps(layer, name + _SCALES_OF_WEIGHT), axis)
 
     floats = {slot: restored(name) for slot, name in scaled.items()}
     marks = ["quantize_weight_bits", "quantization_type", *(name + _SCALES_OF_WEIGHT for name in scaled.values())]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..._dtypes import VarType
 from ..._errors import FormatError, listing, printable
 from ..graph import Block, Graph, Op, Var
-from ..names import Names, assigned, copy_of, rename_in, set_attrs
+from ..names import Names, assigned, copy_of, rename_in, set_to_inference
 from ..normal.checking import PORTS
 from ..normal.flattening import flatten
 from ..normal.structuring import structure
@@ -44,9 +44,7 @@ def cut(graph: Graph, inputs: Sequence[str] | None = None, outputs: Sequence[str
     if missing := [name for name in old_inputs if name in needed and name not in fed]:
         raise FormatError(f"the outputs also depend on {listing(missing)}; add that to inputs", graph.name)
     graph.main.ops = _ports("feed", fed) + body.ops
-    for op in graph.main.walk():  # as Paddle does when it saves part of a training program
-        if not op.attrs.get("is_test", True):
-            set_attrs(op, is_test=True)
+    set_to_inference(graph.main)
     drop_unnamed(graph)
     return flatten(graph, in_place=True)
 

@@ -11,6 +11,7 @@ from ..graph import Op
 from ..levels import HALF_AWAY, QUANTISED_LAYERS, SIGNED, dequantise, steps_of, store_levels, top_level, weight_axis
 from ..names import only
 from ..rewriting import Replacement, Rule, results_of
+from ..tables import by_type
 
 
 def _floats(e: Editor, name: str) -> Array | None:
@@ -160,18 +161,16 @@ def _stored_levels(e: Editor, op: Op) -> Replacement | None:
     return e.again(op, **{slot: dequantise(e, levels, entry.steps, axis=entry.axis, bits=bits)})
 
 
-UNIFYING: dict[str, Rule] = {
-    name: rule
-    for names, rule in (
-        ("moving_average_abs_max_scale", _observer),
-        ("fake_quantize_range_abs_max fake_quantize_moving_average_abs_max", _by_stored_scale),
-        ("fake_quantize_dequantize_moving_average_abs_max", _by_stored_scale),
-        ("fake_quantize_abs_max fake_channel_wise_quantize_abs_max", _by_largest),
-        ("fake_quantize_dequantize_abs_max fake_channel_wise_quantize_dequantize_abs_max", _by_largest),
-        ("fake_dequantize_max_abs fake_channel_wise_dequantize_max_abs dequantize_abs_max", _old_dequantiser),
-        (" ".join([*QUANTISED_LAYERS, "lookup_table", "lookup_table_v2"]), _stored_levels),
-        ("quantize_linear", _quantise),
-        ("dequantize_linear", _dequantise),
-    )
-    for name in names.split()
-}
+UNIFYING: dict[str, Rule] = by_type(
+    {
+        "moving_average_abs_max_scale": _observer,
+        "fake_quantize_range_abs_max fake_quantize_moving_average_abs_max": _by_stored_scale,
+        "fake_quantize_dequantize_moving_average_abs_max": _by_stored_scale,
+        "fake_quantize_abs_max fake_channel_wise_quantize_abs_max": _by_largest,
+        "fake_quantize_dequantize_abs_max fake_channel_wise_quantize_dequantize_abs_max": _by_largest,
+        "fake_dequantize_max_abs fake_channel_wise_dequantize_max_abs dequantize_abs_max": _old_dequantiser,
+        " ".join([*QUANTISED_LAYERS, "lookup_table", "lookup_table_v2"]): _stored_levels,
+        "quantize_linear": _quantise,
+        "dequantize_linear": _dequantise,
+    }
+)

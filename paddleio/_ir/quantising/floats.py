@@ -98,8 +98,7 @@ def report_of(graph: Graph) -> QuantizationReport:
 
 def rounded(graph: Graph, site: Site, top: int = 127) -> tuple[Array, Array]:
     """The levels of its weight, as floats, and their steps."""
-    entry = graph.weights[site.weight]
-    floats = entry.read(site.weight) if (view := entry.view()) is None else view
+    floats = graph.weights[site.weight].elements(site.weight)
     others = tuple(axis for axis in range(floats.ndim) if axis != site.axis)
     largest = np.maximum(floats.max(others), -floats.min(others))
     steps = np.where(largest > 1e-30, largest, 1e-30).astype(np.float32) / np.float32(top)

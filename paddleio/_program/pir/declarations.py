@@ -76,13 +76,13 @@ def variable_of(name: str, value_type: Any) -> Variable:
     return Variable(name, ELEMENT_TYPES.get(element["#"]), tuple(array.array("q", dims)), _KINDS[value_type["#"]])
 
 
-def _ops(owner: Any) -> Iterator[Any]:
+def ops_in(owner: Any) -> Iterator[Any]:
     for region in owner.get("regions", ()):
         for block in region["blocks"]:
             for op in block["ops"]:
                 yield op
                 if "regions" in op:
-                    yield from _ops(op)
+                    yield from ops_in(op)
 
 
 def _attributes(op: Any, key: str = "A") -> dict[str, Any]:
@@ -99,7 +99,7 @@ def is_stored(op: Any) -> bool:
 def frozen_parameters(file: ProgramFile) -> set[str]:
     """Those that are marked to have no gradient."""
     with damage_reported(file.name):
-        parameters = (op for op in _ops(parse(file.data, file.name)["program"]) if op["#"] == "p")
+        parameters = (op for op in ops_in(parse(file.data, file.name)["program"]) if op["#"] == "p")
         return {op["A"][3] for op in parameters if op.get("OA", [1, 0])[1]}
 
 
@@ -112,7 +112,7 @@ def read_declarations(data: bytes, name: str) -> ProgramFile:
         version = operator.index(document["base_code"]["version"])
         if document["base_code"]["magic"] != "pir" or not document["program"]["regions"]:
             raise ValueError("it lacks the magic word or a region")
-        for op in _ops(document["program"]):
+        for op in ops_in(document["program"]):
             if op["#"] == "p":
                 if is_stored(op):
                     weights[op["A"][3]] = variable_of(op["A"][3], op["O"]["TT"])

@@ -60,8 +60,7 @@ def _listed(b: Translator, values: Sequence[Any], shape: Shape, out: Value) -> N
     listed = {LIST_OF[stored_as]: [element(value, out.data_type) for value in values]}
     made = out if stored_as is out.data_type else Value(stored_as, shape)
     b.make("assign_value", out=made, shape=list(shape), dtype=code(stored_as), **listed)
-    if made is not out:
-        b.cast(made, out.data_type, out)
+    b.cast(made, out.data_type, out)
 
 
 def _number(value: Value | float) -> float | None:
@@ -129,8 +128,7 @@ def _arange(b: Translator, node: Node) -> None:
         for value in node.inputs
     ]
     b.make("range", *bounds, out=made)
-    if made is not out:
-        b.cast(made, out.data_type, out)
+    b.cast(made, out.data_type, out)
 
 
 @translates("cast", takes="x")

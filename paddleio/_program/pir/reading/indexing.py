@@ -60,8 +60,7 @@ def _plain_slice(b: Translator, node: Node) -> None:
     starts, ends = (b.scalars(bound, len(axes)) for bound in (starts, ends))
     made = like(out, VarType.INT32) if x.narrow else out
     _slice(b, "slice", x.narrow or x, made, axes, decrease, starts=starts, ends=ends)
-    if made is not out:
-        b.cast(made, out.data_type, out)
+    b.cast(made, out.data_type, out)
 
 
 @translates("slice_array", "slice", takes="array starts ends")

@@ -38,8 +38,7 @@ def _compare(b: Translator, node: Node) -> None:
     data_type, op_type = _common_type(x, y), node.name
     made = out if out.data_type is VarType.BOOL else like(out, VarType.BOOL)
     b.binary(op_type, b.cast(x, data_type), b.cast(y, data_type), made)
-    if made is not out:
-        b.cast(made, out.data_type, out)
+    b.cast(made, out.data_type, out)
 
 
 def _is_exact(number: float, x: Value) -> bool:

@@ -111,7 +111,7 @@ class Translator(GraphBuilder):
 
     def cast(self, x: Value, data_type: VarType | None, out: Value | None = None) -> Value:
         """`x` itself where that will do."""
-        if out is None and x.data_type is data_type:
+        if out is x or (out is None and x.data_type is data_type):
             return x
         if out is None and data_type is VarType.INT32 and (narrow := x.narrow):
             return narrow
