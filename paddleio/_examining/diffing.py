@@ -57,12 +57,7 @@ def diff(
     are arrays in order or by name, or else random ones of `input_shapes` and `seed`. Unless `atol` or `rtol` is given,
     a variable may be off by `tolerance` of its largest magnitude, 5e-4 by default.
     """
-    if names not in (None, "training"):
-        raise ValueError(f"names can only be 'training', not {names!r}; to choose tensors, use include")
-    if names_from is not None and not names:
-        raise ValueError("names_from (--names-from) serves names='training' (--names training); give that too")
-    if not all(0 <= each < math.inf for each in (atol, rtol, tolerance) if each is not None):
-        raise ValueError("a tolerance must be a number that is not negative")
+    _check_options(names, names_from, (atol, rtol, tolerance))
     if not run and (inputs is not None or input_shapes or seed or tolerance is not None):
         raise ValueError("inputs, their shapes, seed and tolerance serve run=True (--run); give that too")
     if (run and names) or (tolerance is not None and (atol, rtol) != (None, None)):
@@ -82,6 +77,15 @@ def diff(
         return compare_contents(
             ours, theirs, include=include, atol=atol, rtol=rtol, names=names, reference=reference, progress=progress
         )
+
+
+def _check_options(names: str | None, names_from: object, tolerances: Sequence[float | None]) -> None:
+    if names not in (None, "training"):
+        raise ValueError(f"names can only be 'training', not {names!r}; to choose tensors, use include")
+    if names_from is not None and not names:
+        raise ValueError("names_from (--names-from) serves names='training' (--names training); give that too")
+    if not all(0 <= each < math.inf for each in tolerances if each is not None):
+        raise ValueError("a tolerance must be a number that is not negative")
 
 
 def open_side(

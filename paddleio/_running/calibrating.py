@@ -119,61 +119,82 @@ def quantised(
     if target == "predictor":
         from .probing import products_saturate
     scheme = Scheme(target, products_saturate() if target == "predictor" else target == "onnx")
-    sites, quantiser, shapes = (
-        sites_of(graph, by_columns=target == "lite"),
-        Quantiser(graph, scheme),
-        dict[str, Shape](),
-    )
-    unknown = "meets only zeros, or an infinity or a NaN" if samples else "has no calibration"
-    if samples and not _vary(samples):
-        list(outputs_for(graph, graph.outputs, samples, threads))  # which refuses those that do not fit
-        samples, unknown = (), "has only blank calibration"
-    weights = _roundable(graph, [site for site in sites if scheme.can_store(site)], is_untried=not samples)
-    reasons = {site: "has no integer kernel" for site in weights if site.kind in ("table", "other")}
-    whole = [site for site in weights if site not in reasons]
-    reasons |= {site: "Paddle-Lite cannot restore it" for site in sites if not scheme.can_store(site)}
+    choice = _Choice(graph, scheme, samples, threads)
+    choice.keep_calibrated()
+    errors = choice.keep_accurate()
+    return choice.quantiser.quantised(choice.weights, choice.whole), choice.report(errors)
 
-    def narrow(kept: Sequence[Site], reason: str) -> list[Site]:
-        reasons.update(dict.fromkeys(set(whole) - set(kept), reason))
-        return list(kept)
 
-    if names := list(dict.fromkeys(name for site in whole for name in (site.source, site.end) if samples)):
-        images = {site.source for site in whole if site.kind != "product"}
-        shapes = _observe(scheme, outputs_for(graph, names, samples, threads), names, images)
-    known = [site for site in whole if scheme.is_dynamic(site) or {site.source, site.end} <= scheme.ranges.keys()]
-    whole = narrow(known, unknown)
-    if target == "predictor":
-        whole = narrow(gaining(graph, whole, shapes, may_saturate=scheme.may_saturate), "gains no speed")
-        weights = whole or weights  # beside layers that gain, rounding the others would only add error
-    errors = {}
-    if trials := _trials(graph, sites, samples, threads):
-        budget = MOST_ERROR
-        if not samples and (names := list(dict.fromkeys(site.source for site in weights if site.kind == "conv"))):
-            _observe(scheme, outputs_for(trials.sure_to_end(graph), names, trials.guides, threads), names, names)
+class _Choice:
+    """The sites whose `weights` are rounded, and those that are int8 as a `whole`. Each step leaves fewer."""
+
+    def __init__(self, graph: Graph, scheme: Scheme, samples: Sequence[Any], threads: int | None) -> None:
+        self.graph, self.scheme, self.samples, self.threads = graph, scheme, samples, threads
+        self.sites, self.quantiser = sites_of(graph, by_columns=scheme.target == "lite"), Quantiser(graph, scheme)
+        self._unknown = "meets only zeros, or an infinity or a NaN" if samples else "has no calibration"
+        if samples and not _vary(samples):
+            list(outputs_for(graph, graph.outputs, samples, threads))  # which refuses those that do not fit
+            self.samples, self._unknown = (), "has only blank calibration"
+        self._reasons = {site: "Paddle-Lite cannot restore it" for site in self.sites if not scheme.can_store(site)}
+        self.weights = self.whole = _roundable(
+            graph, [*filter(scheme.can_store, self.sites)], is_untried=not self.samples
+        )
+        self._narrow([site for site in self.whole if site.kind not in ("table", "other")], "has no integer kernel")
+
+    def _narrow(self, kept: list[Site], reason: str) -> None:
+        self._reasons |= dict.fromkeys(set(self.whole) - set(kept), reason)
+        self.whole = kept
+
+    def keep_calibrated(self) -> None:
+        """And in a Predictor, only the layers that gain speed."""
+        graph, scheme, shapes = self.graph, self.scheme, dict[str, Shape]()
+        if self.samples and (names := list(dict.fromkeys(n for site in self.whole for n in (site.source, site.end)))):
+            images = {site.source for site in self.whole if site.kind != "product"}
+            shapes = _observe(scheme, outputs_for(graph, names, self.samples, self.threads), names, images)
+        known = [x for x in self.whole if scheme.is_dynamic(x) or {x.source, x.end} <= scheme.ranges.keys()]
+        self._narrow(known, self._unknown)
+        if scheme.target == "predictor":
+            self._narrow(gaining(graph, known, shapes, may_saturate=scheme.may_saturate), "gains no speed")
+            self.weights = self.whole or self.weights  # beside layers that gain, rounding others would only add error
+
+    def keep_accurate(self) -> dict[str, float]:
+        """Gives the errors that remain."""
+        if not (trials := _trials(self.graph, self.sites, self.samples, self.threads)):
+            return {}
+        budget, names = MOST_ERROR, list(dict.fromkeys(site.source for site in self.weights if site.kind == "conv"))
+        if names and not self.samples:
+            runs = outputs_for(trials.sure_to_end(self.graph), names, trials.guides, self.threads)
+            _observe(self.scheme, runs, names, names)
             budget = _MOST_ERROR_ON_DRAWINGS
+        errors = trials.errors(self.quantiser.quantised(self.weights, self.whole, trials.names))
+        if max(errors.values(), default=0) > budget:
+            self._narrow_to(budget, trials)
+            errors = trials.errors(self.quantiser.quantised(self.weights, self.whole, trials.names))
+        return errors
 
+    def _narrow_to(self, budget: float, trials: Trials) -> None:
         def with_weights(some: Sequence[Site]) -> Graph:
-            return quantiser.quantised(some, (), trials.names)
+            return self.quantiser.quantised(some, (), trials.names)
 
         def with_arithmetic(some: Sequence[Site], rounded: Sequence[Site] = ()) -> Graph:
-            return quantiser.quantised(rounded, some, trials.names)
+            return self.quantiser.quantised(rounded, some, trials.names)
 
-        errors = trials.errors(with_arithmetic(whole, weights))
-        if max(errors.values(), default=0) > budget:
-            if target == "predictor" and whole:
-                weights = whole = narrow(trials.within(budget, whole, with_arithmetic, with_arithmetic), _LOSES)
-            else:  # the weights leave some of the budget to any activations
-                tried = weights
-                weights = trials.within(budget * (0.9 if whole else 1), tried, with_weights, with_weights)
-                reasons.update(dict.fromkeys(set(tried) - set(weights), _LOSES))
-                whole = [site for site in whole if site in weights]
-                together = functools.partial(with_arithmetic, rounded=weights)
-                whole = narrow(trials.within(budget, whole, together, with_arithmetic), _LOSES)
-            errors = trials.errors(with_arithmetic(whole, weights))
-    report = QuantizationReport(
-        [site.name for site in sites if site in whole],
-        {site.name: reasons[site] for site in sites if site in weights and site not in whole},
-        {site.name: reasons.get(site, _LOSES) for site in sites if site not in weights},
-        {name: errors[name] for name in graph.outputs if name in errors},
-    )
-    return quantiser.quantised(weights, whole), report
+        if self.scheme.target == "predictor" and self.whole:
+            self._narrow(trials.within(budget, self.whole, with_arithmetic, with_arithmetic), _LOSES)
+            self.weights = self.whole
+            return
+        tried, share = self.weights, 0.9 if self.whole else 1  # they leave some of the budget to any activations
+        self.weights = trials.within(budget * share, tried, with_weights, with_weights)
+        self._reasons |= dict.fromkeys(set(tried) - set(self.weights), _LOSES)
+        self.whole = [site for site in self.whole if site in self.weights]
+        together = functools.partial(with_arithmetic, rounded=self.weights)
+        self._narrow(trials.within(budget, self.whole, together, with_arithmetic), _LOSES)
+
+    def report(self, errors: Mapping[str, float]) -> QuantizationReport:
+        sites, weights, whole = self.sites, self.weights, self.whole
+        return QuantizationReport(
+            [site.name for site in sites if site in whole],
+            {site.name: self._reasons[site] for site in sites if site in weights and site not in whole},
+            {site.name: self._reasons.get(site, _LOSES) for site in sites if site not in weights},
+            {name: errors[name] for name in self.graph.outputs if name in errors},
+        )

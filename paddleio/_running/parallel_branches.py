@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from .._ir.primitives.rewriting import bodies, inner_bodies
-from .._ir.primitives.value import Body, Node
+from .._ir.primitives.value import Body, Node, Value
 
 _STEPWISE = ("GRU", "LSTM", "RNN", "Loop", "Scan")
 _MOST_STEPWISE = 64  # sessions cost time to make and to call
@@ -28,15 +28,19 @@ def in_stages(main: Body) -> list[list[Body]]:
     values = made | {value.name: value for given in main.inputs for value in (given, *given.lod)}
     stages: dict[int, list[Body]] = {}
     for place in sorted(set(places.values())):
-        nodes = [node for node in main.nodes if places[node] == place]
-        own = {value.name for node in nodes for value in node.outputs}
-        needed = {name for node in nodes for name in reads[node]} - own
-        wanted = {value.name for value in main.outputs}.union(*(reads[n] for n in reads if places[n] != place)) & own
-        inputs, outputs = ([replace(values[n], lod=()) for n in values if n in side] for side in (needed, wanted))
-        if any(value.sequence or value.dtype.kind not in "biuf" for value in inputs + outputs):
+        part = _part(main, [node for node in main.nodes if places[node] == place], reads, values)
+        if any(value.sequence or value.dtype.kind not in "biuf" for value in part.inputs + part.outputs):
             return []
-        stages.setdefault(place[0], []).append(replace(main, inputs=inputs, outputs=outputs, nodes=nodes))
+        stages.setdefault(place[0], []).append(part)
     return list(stages.values()) if any(len(parts) > 1 for parts in stages.values()) else []
+
+
+def _part(main: Body, nodes: list[Node], reads: dict[Node, set[str]], values: dict[str, Value]) -> Body:
+    own = {value.name for node in nodes for value in node.outputs}
+    needed = {name for node in nodes for name in reads[node]} - own
+    wanted = {value.name for value in main.outputs}.union(*(reads[node] for node in reads.keys() - nodes)) & own
+    inputs, outputs = ([replace(values[n], lod=()) for n in values if n in side] for side in (needed, wanted))
+    return replace(main, inputs=inputs, outputs=outputs, nodes=nodes)
 
 
 def _reads(node: Node) -> set[str]:

@@ -63,14 +63,8 @@ def verify(model: Contents, source: Source, target: str, options: Mapping[str, A
 
         part = _part_of(model, options)
         predictor = Predictor(part, optimize=False)
-        given = inputs_in_files(request.input_files, predictor)
         rename = renames(options.get("rename") or {}, predictor.input_names)
-        if not given and (samples := options.get("calibration")):  # made-up inputs may lie outside their range
-            first, names = samples[0], predictor.input_names
-            arrays = {name: first[rename.get(name, name)] if isinstance(first, Mapping) else first for name in names}
-            given = {name: x if isinstance(x, DenseTensor) else DenseTensor(x) for name, x in arrays.items()}
-        shapes = {name: shape for name, shape in (options.get("input_shapes") or {}).items() if name not in given}
-        trials = choose_trials(predictor, given, shapes)
+        trials = _trials(predictor, request.input_files, options, rename)
         try:
             expected = source_runner(part, source, python, scratch)([trial.inputs for trial in trials])
         except UnavailableError as reason:
@@ -95,6 +89,18 @@ def verify(model: Contents, source: Source, target: str, options: Mapping[str, A
         if any(each.fault for each in outcomes):
             verdict.parting = _parting(part, path, is_onnx, options, trials, tolerance)
     return verdict
+
+
+def _trials(
+    source: Predictor, files: Sequence[str], options: Mapping[str, Any], rename: Mapping[str, str]
+) -> list[Trial]:
+    given = inputs_in_files(files, source)
+    if not given and (samples := options.get("calibration")):  # made-up inputs may lie outside their range
+        first, names = samples[0], source.input_names
+        arrays = {name: first[rename.get(name, name)] if isinstance(first, Mapping) else first for name in names}
+        given = {name: x if isinstance(x, DenseTensor) else DenseTensor(x) for name, x in arrays.items()}
+    shapes = {name: shape for name, shape in (options.get("input_shapes") or {}).items() if name not in given}
+    return choose_trials(source, given, shapes)
 
 
 def _parting(

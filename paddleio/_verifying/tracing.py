@@ -92,16 +92,19 @@ class OnnxTracer:
         self._outputs = [each.name for each in graph.output]
         self._makers = {name: (node.op_type, list(node.input)) for node in graph.node for name in node.output if name}
         self.input_names = [each.name for each in graph.input if each.name in inputs and not _is_lod(each.name, inputs)]
+        inner = self._inner_values(inputs)
+        self._traced = [*self._outputs, *inner]
+        message.graph = vars(graph) | {"output": [*graph.output, *({"name": name} for name in inner)]}
+        with self._named():
+            self._run = onnx_runner(path, MODEL.encode(message))
+
+    def _inner_values(self, inputs: set[str]) -> list[str]:
+        """Those to trace. A float16 one goes by its variable's name, unless it is another form of a value so called."""
         inner = [name for name in self._makers if name not in self._outputs]
-        # A float16 value goes by the variable's name, unless it is only another form of a value of that name.
         stems = {name: name.removesuffix(_HALF) for name in inner}
         self._names = {name: stem for name, stem in stems.items() if stem not in self._makers and stem not in inputs}
         plain = (name for name in inner if name in self._names or not name.endswith((_HALF, ".wide")))
-        named = [name for name in plain if not _INNER_NAME.fullmatch(stems[name])]
-        self._traced = [*self._outputs, *(named or inner)]
-        message.graph = vars(graph) | {"output": [*graph.output, *({"name": name} for name in named or inner)]}
-        with self._named():
-            self._run = onnx_runner(path, MODEL.encode(message))
+        return [name for name in plain if not _INNER_NAME.fullmatch(stems[name])] or inner
 
     @contextlib.contextmanager
     def _named(self) -> Iterator[None]:

@@ -43,8 +43,7 @@ def with_weights(
         ours, theirs = model.index[name], found.offered[key]
         entry = TransposedEntry(theirs, key, target) if name in transposed else theirs
         if _fits(ours, entry):
-            entry = entry if entry.shape == ours.shape else JoinedEntry([entry], ours.shape)
-            taken[name] = entry.converted(ours.code if ours.code in FLOATS else None)
+            taken[name] = _stored_like(ours, entry)
         elif name in needed:
             misshapen.append(f"{key} is {describe(entry.code, entry.shape)}, not {describe(ours.code, ours.shape)}")
     unmatched = [name for name in model.index if name in needed and name not in found.keys]
@@ -53,6 +52,13 @@ def with_weights(
         raise FormatError(f"does not fit {model.name}: {'; '.join(problems)}", checkpoint.name)
     if not found.is_by_training_name:
         _refuse_another_order(model, checkpoint, found, {n: found.keys[n] for n in taken if n not in transposed})
+    _account_for_the_rest(model, checkpoint, found, unmatched)
+    replaced = [] if all(isinstance(model.index[name], AbsentEntry) for name in taken) else ["its own weights"]
+    return replace(model, index=Index({**model.index, **taken}), unread=[*model.unread, *replaced])
+
+
+def _account_for_the_rest(model: Contents, checkpoint: Contents, found: Match, unmatched: list[str]) -> None:
+    """The checkpoint's extra weights, and the model's constants and buffers that keep their values."""
     constants = [name for name in unmatched if model.index[name].code in FLOATS]
     if inside := inside_the_network(found, keeps_constants=bool(constants)):
         problem = (
@@ -65,8 +71,6 @@ def with_weights(
         warn(f"{checkpoint.name}: {model.name} has no place for the extra {listing(list(found.extra), _LISTED)}")
     if buffers := [found.expected[name] for name in unmatched if found.expected[name] != name]:
         warn(f"{checkpoint.name} lacks the buffers {listing(buffers, _LISTED)}, which keep the model's values")
-    replaced = [] if all(isinstance(model.index[name], AbsentEntry) for name in taken) else ["its own weights"]
-    return replace(model, index=Index({**model.index, **taken}), unread=[*model.unread, *replaced])
 
 
 def _plain_graph(model: Contents, target: str) -> Graph:
@@ -85,6 +89,11 @@ def _plain_graph(model: Contents, target: str) -> Graph:
 def _fits(ours: Entry, theirs: Entry) -> bool:
     is_same_shape = ours.shape == theirs.shape or {ours.shape, theirs.shape} == {(), (1,)}
     return is_same_shape and (ours.code is theirs.code or {ours.code, theirs.code} <= FLOATS)
+
+
+def _stored_like(ours: Entry, theirs: Entry) -> Entry:
+    shaped = theirs if theirs.shape == ours.shape else JoinedEntry([theirs], ours.shape)
+    return shaped.converted(ours.code if ours.code in FLOATS else None)
 
 
 def _may_stay(name: str, ours: Entry, found: Match) -> bool:
@@ -115,12 +124,14 @@ def _problems(model: Contents, found: Match, missing: list[str], misshapen: list
         problems.append(f"no training names are known to match by; {_FROM_THE_EXPORT}, or use rename")
     elif missing and not fused:
         problems.append("if the checkpoint has them under other names, use rename")
+    return [*problems, _advice_on_shapes(model, found)] if misshapen else problems
+
+
+def _advice_on_shapes(model: Contents, found: Match) -> str:
     shapes = ((model.index[name].shape, found.offered[key].shape) for name, key in found.keys.items())
-    if misshapen and any(ours != theirs == ours[::-1] for ours, theirs in shapes):
-        problems.append("for PyTorch's layout give layout='paddle', or name the matrices with transpose")
-    elif misshapen:
-        problems.append("a network of other sizes has to be exported anew")
-    return problems
+    if any(ours != theirs == ours[::-1] for ours, theirs in shapes):
+        return "for PyTorch's layout give layout='paddle', or name the matrices with transpose"
+    return "a network of other sizes has to be exported anew"
 
 
 def _refuse_another_order(model: Contents, checkpoint: Contents, found: Match, keys: dict[str, str]) -> None:

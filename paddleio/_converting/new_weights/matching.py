@@ -48,9 +48,7 @@ def match(model: Contents, checkpoint: Contents, reference: Contents | None, edi
     table, new_keys = name_table(checkpoint), {stored: key for key, stored in origins.items()}
     search = _Search(model, offered, dict(paddle_names(origins)) | {key: key for key in origins}, checkpoint.name)
 
-    recorded = {name: names for name, names in training_names(model, reference).items() if names}
-    for name in filter(_WEIGHT_IN_PYTORCH.match, recorded):
-        recorded[name] += [re.sub(r"(_weight|scale)$", "weight", each) for each in recorded[name]]
+    recorded = _by_training_name(model, reference)
     keys = search.keys_of(recorded, is_anywhere=False)
     is_by_training_name = bool(keys)
     if not keys:
@@ -65,6 +63,13 @@ def match(model: Contents, checkpoint: Contents, reference: Contents | None, edi
     extra = {key: internal[key] for key in _left_over(offered, internal, set(keys.values()))}
     expected = {name: recorded.get(name, [name])[0] for name in model.index}
     return Match(offered, keys, expected, extra, is_by_training_name)
+
+
+def _by_training_name(model: Contents, reference: Contents | None) -> dict[str, list[str]]:
+    recorded = {name: names for name, names in training_names(model, reference).items() if names}
+    for name in filter(_WEIGHT_IN_PYTORCH.match, recorded):
+        recorded[name] += [re.sub(r"(_weight|scale)$", "weight", each) for each in recorded[name]]
+    return recorded
 
 
 def _by_internal_name(model: Contents, table: Mapping[str, str]) -> dict[str, list[str]]:

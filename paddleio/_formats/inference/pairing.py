@@ -110,15 +110,27 @@ def find_weights(
     misfits: dict[str, FormatError] = {}
     if contents := _usual_weights(program, folder, usual, options, misfits):
         return contents
-    present = sum(map(folder.has, declared))
-    if present == len(declared):
+    if all(map(folder.has, declared)):
         return _separate(program, folder, options)
     if not usual and (contents := _compressed_weights(program, folder, program_name, options)):
         return contents
     saved = stem_of(program_name) + ".pdparams"
     if folder.has(saved) and (contents := _with_checkpoint(program, File.inside(folder, saved), options)):
         return contents
+    return _by_search(program, folder, program_name, options, usual, misfits, folder_was_given)
 
+
+def _by_search(
+    program: ProgramFile,
+    folder: Folder,
+    program_name: str,
+    options: ReadOptions,
+    usual: list[str],
+    misfits: dict[str, FormatError],
+    folder_was_given: bool,
+) -> Contents:
+    """Among all the files beside it, once those with the `usual` names have not served."""
+    declared = {variable.name for variable in program.weights}
     kinds = {name: kind_in(folder, name) for name in neighbours(folder, program_name)}
     rivals = [name for name, kind in kinds.items() if kind in PROGRAMS and not are_namesakes(program_name, name)]
     candidates = {name: kind for name, kind in kinds.items() if name not in declared and name not in usual}
@@ -128,7 +140,7 @@ def find_weights(
         _refuse_broken_downloads(folder, namesakes, misfits)
     if matches:
         return _only_match(program, matches, namesakes)
-    if present and not usual:
+    if not usual and any(map(folder.has, declared)):
         return _separate(program, folder, options)  # says which files are missing
     if misfits and (usual or len(misfits) == 1):
         raise next(iter(misfits.values()))

@@ -44,23 +44,29 @@ def _is_only_moved(e: Editor, name: str) -> bool:
         if not pending:
             return True
         name, whole = pending.pop()
-        var, op = e.value(name), e.value(name).producer
-        if var.data_type is not VarType.FP64 or _is_small_constant(e, name):
+        if e.value(name).data_type is not VarType.FP64 or _is_small_constant(e, name):
             if whole and not _holds_integers(e, name):
                 return False
-        elif not op or op.obstacle or op.fault or var.kind is not VarType.DENSE_TENSOR:
-            return False
-        elif op.type in ("cast", "range"):
-            pending += [(each, whole or op.type == "range") for each in op.reads()]
-        elif op.type == "elementwise_add" and any(
-            _is_zero(e, each) for each in op.reads()
-        ):  # Paddle's way to broadcast
-            pending += [(each, whole) for each in op.reads() if not _is_zero(e, each)]
-        elif op.type in _MOVES and not (whole and op.type.startswith("fill")):
-            pending += [(each, whole) for slot in _MOVES[op.type] for each in op.inputs.get(slot, ())]
+        elif (sources := _sources(e, name, whole)) is not None:
+            pending += sources
         else:
             return False
     return False
+
+
+def _sources(e: Editor, name: str, whole: bool) -> list[tuple[str, bool]] | None:
+    """The values whose elements it takes, each with whether it has to hold integers. None if it computes its own."""
+    op = e.value(name).producer
+    if not op or op.obstacle or op.fault or e.value(name).kind is not VarType.DENSE_TENSOR:
+        return None
+    if op.type in ("cast", "range"):
+        return [(each, whole or op.type == "range") for each in op.reads()]
+    if op.type == "elementwise_add":  # adding zeros is Paddle's way to broadcast
+        others = [(each, whole) for each in op.reads() if not _is_zero(e, each)]
+        return others if len(others) < len(op.reads()) else None
+    if op.type in _MOVES and not (whole and op.type.startswith("fill")):
+        return [(each, whole) for slot in _MOVES[op.type] for each in op.inputs.get(slot, ())]
+    return None
 
 
 def _is_zero(e: Editor, name: str, depth: int = 4) -> bool:

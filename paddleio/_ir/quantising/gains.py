@@ -20,30 +20,36 @@ def gaining(graph: Graph, sites: Sequence[Site], shapes: Mapping[str, Shape], *,
     """Convolutions are judged in runs that hand codes on, since only the ends of a run pay for converting."""
     convs = [site for site in sites if site.kind != "product" and site.source in shapes]
     convs = [site for site in convs if shapes[site.source][1] > 3 and not (may_saturate and site.kind == "depthwise")]
-    leaders: dict[str, str] = {}
-
-    def run_of(name: str) -> str:
-        while name in leaders:
-            name = leaders[name]
-        return name
-
-    results, inner = {site.result for site in convs}, set[str]()
-    for op in graph.main.ops:
-        reads = [name for name in op.reads() if name not in graph.weights]
-        hands_on = op.type in _ON_CODES and op.attrs.get("pooling_type") != "avg" and not inner.isdisjoint(reads)
-        if hands_on or not results.isdisjoint(op.writes()):
-            inner.update(op.writes()[:1])
-            for name in reads:
-                if (old := run_of(name)) != (new := run_of(op.writes()[0])):
-                    leaders[old] = new
-    floats = {name for op in graph.main.ops if inner.isdisjoint(op.writes()) for name in op.reads()}
-    crossings = ({site.source for site in convs} - inner) | (floats & inner)
+    runs = _Runs(graph, convs)
     sizes = {name: math.prod(shape) for name, shape in shapes.items()}
-    gains = dict.fromkeys((run_of(site.result) for site in convs), 0.0)
+    gains = dict.fromkeys((runs.of(site.result) for site in convs), 0.0)
     for site in convs:
         pixels = sizes[site.end] // max(shapes[site.end][1], 1)
-        gains[run_of(site.result)] += _SAVED[may_saturate] * site.size * pixels
-    for name in crossings & sizes.keys():
-        gains[run_of(name)] -= _CROSSING * sizes[name] + _CALL
-    fast = {site for site in convs if gains[run_of(site.result)] > 0}
+        gains[runs.of(site.result)] += _SAVED[may_saturate] * site.size * pixels
+    for name in runs.crossings & sizes.keys():
+        gains[runs.of(name)] -= _CROSSING * sizes[name] + _CALL
+    fast = {site for site in convs if gains[runs.of(site.result)] > 0}
     return [site for site in sites if site in fast or (site.kind == "product" and site.size >= _SMALLEST_PRODUCT)]
+
+
+class _Runs:
+    """`crossings` are the values that would be converted, on their way into a run or out of one."""
+
+    def __init__(self, graph: Graph, convs: Sequence[Site]) -> None:
+        self._leaders: dict[str, str] = {}
+        results, inner = {site.result for site in convs}, set[str]()
+        for op in graph.main.ops:
+            reads = [name for name in op.reads() if name not in graph.weights]
+            hands_on = op.type in _ON_CODES and op.attrs.get("pooling_type") != "avg" and not inner.isdisjoint(reads)
+            if hands_on or not results.isdisjoint(op.writes()):
+                inner.update(op.writes()[:1])
+                for name in reads:
+                    if (old := self.of(name)) != (new := self.of(op.writes()[0])):
+                        self._leaders[old] = new
+        floats = {name for op in graph.main.ops if inner.isdisjoint(op.writes()) for name in op.reads()}
+        self.crossings = ({site.source for site in convs} - inner) | (floats & inner)
+
+    def of(self, name: str) -> str:
+        while name in self._leaders:
+            name = self._leaders[name]
+        return name

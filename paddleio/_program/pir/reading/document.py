@@ -141,15 +141,20 @@ class Document:
                 value.root.last_reader = node
         node.bodies = [self._body(block) for region in op.get("regions", ()) for block in region["blocks"]]
         node.outputs = [self._define(result["%"], _value(result["TT"])) for result in results]
-        if node.type in ("pd_op.data", "pd_op.feed"):
-            self._named(node.outputs[0], attrs["name"], op if name == "data" else {"#": op["#"]})
-        elif node.type == "pd_op.fetch":
-            self._reserved(attrs["name"])
-            if not (isinstance(attrs["col"], int) and len(inputs) == len(node.outputs) == 1 and inputs[0]):
-                raise ValueError("a fetch takes one value and a column")
+        self._note_port(node)
         if dialect == "1" and inputs and node.outputs:
             _trace_change(node, name)
         return node
+
+    def _note_port(self, node: Node) -> None:
+        if node.type in ("pd_op.data", "pd_op.feed"):
+            self._named(node.outputs[0], node.attrs["name"], node.stored if node.name == "data" else {"#": "1.feed"})
+        elif node.type == "pd_op.fetch":
+            self._reserved(node.attrs["name"])
+            if not (
+                isinstance(node.attrs["col"], int) and len(node.inputs) == len(node.outputs) == 1 and node.inputs[0]
+            ):
+                raise ValueError("a fetch takes one value and a column")
 
 
 def _trace_change(node: Node, name: str) -> None:
