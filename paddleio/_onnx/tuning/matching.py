@@ -42,12 +42,16 @@ class Conv(NamedTuple):
         return self.weight.shape[2:] == (1, 1) and self.strides == [1, 1] and not any(self.pads)
 
 
+def _is_ordinary(node: Node) -> bool:
+    get = node.attrs.get
+    is_dense = get("group", 1) == 1 and set(get("dilations", [1])) == {1}
+    return is_dense and not any(get("output_padding", ())) and not get("auto_pad")
+
+
 def conv_of(node: Node | None, op_type: str = "Conv") -> Conv | None:
-    if node is None or node.type != op_type or not is_image(x := node.inputs[0]) or x is None:
+    if node is None or node.type != op_type or not (x := node.inputs[0]) or not is_image(x) or not _is_ordinary(node):
         return None
     get, operands = node.attrs.get, [value for value in node.inputs[1:] if value]
-    if get("group", 1) != 1 or set(get("dilations", [1])) != {1} or any(get("output_padding", ())) or get("auto_pad"):
-        return None
     if not all(value.entry and 0 < value.entry.size <= _MAX_WEIGHT for value in operands) or operands[0].rank != 4:
         return None
     weight, *bias = (np.asarray(value.const) for value in operands)

@@ -40,22 +40,24 @@ def _operand_axes(node: Node, axis: int) -> list[int | None] | None:
     y, (x, *others) = node.outputs[0], node.inputs or [None]
     if not x or len(node.outputs) > 1 or any(each and each.shape is None for each in (y, *node.inputs)):
         return None
-    whole: list[int | None] = [None] * len(others)
     is_product = node.type == "MatMul" and all(each and each.rank > 1 for each in node.inputs)
     if node.type in _ELEMENTWISE or (is_product and axis < -2):
         return [axis if each and each.rank >= -axis and each.dims[axis] != 1 else None for each in node.inputs]
+    first = axis if is_product and axis == -2 else _first_operands_axis(node, x, axis)
+    return None if first is None else [first, *[None] * len(others)]
+
+
+def _first_operands_axis(node: Node, x: Value, axis: int) -> int | None:
     match node.type:
-        case "MatMul" if is_product and axis == -2:
-            return [axis, None]
         case "Softmax" | "LogSoftmax" if x.axis(axis) != x.axis(node.attrs.get("axis", -1)):
-            return [axis]
+            return axis
         case "LayerNormalization" if x.axis(axis) < x.axis(node.attrs.get("axis", -1)):
-            return [axis, *whole]
+            return axis
         case "Transpose":
-            return [node.attrs["perm"][axis] - x.rank]
-        case "Reshape" if others[0] and not node.attrs.get("allowzero"):
-            copied = y.axis(axis) + 1
-            return [copied - 1 - x.rank, None] if (others[0].items or [])[:copied] == [0] * copied else None
+            return int(node.attrs["perm"][axis]) - x.rank
+        case "Reshape" if (shape := node.inputs[1]) and not node.attrs.get("allowzero"):
+            copied = node.outputs[0].axis(axis) + 1
+            return copied - 1 - x.rank if (shape.items or [])[:copied] == [0] * copied else None
     return None
 
 

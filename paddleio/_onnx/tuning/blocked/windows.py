@@ -58,12 +58,22 @@ def _slid_sizes(sizes: Sequence[Size], kernel: Sequence[int], attrs: dict[str, A
     return (sizes[0], *map(slid, sizes[1:], margins, strides))
 
 
+def _filled_bias(m: Blocker, bias: Value) -> Value:
+    if not (channels := bias.static(0)) % m.block:
+        return bias
+    return m.g.const(np.take(np.asarray(bias.const), np.arange(m.filled(channels)), mode="clip"), FLOAT32)
+
+
+def _is_constant_bias(bias: Value | None, y: Value) -> bool:
+    return not bias or (bias.entry is not None and bias.shape == y.dims[1:2])
+
+
 def conv(m: Blocker, node: Node) -> Value | None:
     x, weight, bias = (*node.inputs, None)[:3]
     y, attrs = node.outputs[0], node.attrs
-    if not x or not x.shape or not is_image(y) or attrs.get("auto_pad") or not weight or not weight.size:
+    if not x or not x.shape or not is_image(y) or attrs.get("auto_pad"):
         return None
-    if not weight.entry or (bias and (not bias.entry or bias.shape != y.dims[1:2])):
+    if not weight or not weight.entry or not weight.size or not _is_constant_bias(bias, y):
         return None
     outputs, inputs, *kernel = weight.entry.shape
     groups = attrs.get("group", 1)
@@ -78,9 +88,7 @@ def conv(m: Blocker, node: Node) -> Value | None:
         (source, sizes), input_block = m.blocked(x), 1 if is_depthwise else m.block
         attrs = {**attrs, "group": m.filled(groups) if is_depthwise else groups}
     operands = [source, m.g.weight(weight.name, Filter(weight, input_block, m.block))]
-    if bias and outputs % m.block:
-        bias = m.g.const(np.take(np.asarray(bias.const), np.arange(m.filled(outputs)), mode="clip"), FLOAT32)
-    operands += [bias] if bias else []
+    operands += [_filled_bias(m, bias)] if bias else []
     return m.plain(m.add("Conv", operands, m.shape_for(y), **attrs), y, _slid_sizes(sizes, kernel, attrs))
 
 
