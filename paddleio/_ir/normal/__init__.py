@@ -66,7 +66,7 @@ def _settled(graph: Graph, keep: Collection[str] = ()) -> Editor:
         settle_lite_int8(e)
     settle_quantisation(e)
     settle_onednn(e)
-    settle_lite_marks(e)
+    settle_lite_marks(e, from_lite)
     settle_versions(e)
     check(graph)
     if from_lite:

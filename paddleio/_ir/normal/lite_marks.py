@@ -33,13 +33,13 @@ _OF_PIXELS = 1  # with this process_type, OpenCL takes the input as interleaved 
 
 
 def is_from_lite(graph: Graph) -> bool:
-    """Of a graph as read."""
-    return any(KERNEL_ATTRIBUTE in op.attrs for op in graph.main.ops)
+    """Of a graph as read: settling its int8 kernels may leave no mark."""
+    return any(KERNEL_ATTRIBUTE in op.attrs for op in graph.main.walk())
 
 
-def settle_lite_marks(e: Editor) -> None:
+def settle_lite_marks(e: Editor, from_lite: bool) -> None:
     graph = e.graph
-    if is_from_lite(graph):
+    if from_lite:
         graph.version = min(graph.version, LITE_SEMANTICS)
         for holder in ("feed", "fetch"):
             graph.main.vars.pop(holder, None)
