@@ -12,10 +12,9 @@ import numpy as np
 from ...._dtypes import Array, VarType
 from ...._ir.lowering.builder import Builder
 from ...._ir.primitives.value import FLOAT32, Node, Value
-from ...._tensor.entry import DecodedEntry
 from ..matching import conv_of
+from .filters import Filter, LaidOut
 from .layout import Blocker, Size, Twin
-from .windows import Filter
 
 _ROWS, _TAPS, _MIXTURES = 4, 3, 6
 _POINTS = (0, 1, -1, 0.5, -2)  # and infinity; these round least
@@ -29,16 +28,16 @@ def _powers(count: int) -> Array:
     return np.vstack([np.vander(_POINTS, count, increasing=True), np.eye(count)[-1]])
 
 
-class _MixedFilters(DecodedEntry):
-    """[O, I, 3, 3] as the groups of one convolution: [6 * O, I, 1, 3]."""
+class _MixedFilters(LaidOut):
+    """A weight [O, I, 3, 3] as the groups of one convolution: [6 * O, I, 1, 3]."""
 
-    def __init__(self, weight: Array) -> None:
-        super().__init__(VarType.FP32, (_MIXTURES * len(weight), weight.shape[1], 1, _TAPS))
-        self._weight = weight
+    def __init__(self, weight: Value, block: int) -> None:
+        self._plain, self._row = Filter(weight, block, block), _TAPS * block * block
+        super().__init__(VarType.FP32, (_MIXTURES * weight.static(0), weight.static(1), 1, _TAPS))
 
-    def decode(self, target: Array, first: int) -> None:
-        rows = np.moveaxis(self._weight, 2, 0).reshape(_TAPS, -1)
-        target[...] = np.einsum("mk,kx->mx", _powers(_TAPS).astype(FLOAT32), rows).ravel()[first : first + target.size]
+    def lay_out(self, target: Array) -> None:
+        rows, mixed = self._plain.read("").reshape(-1, _TAPS, self._row), target.reshape(_MIXTURES, -1, self._row)
+        np.matmul(_powers(_TAPS).astype(FLOAT32), rows, out=mixed.swapaxes(0, 1))
 
 
 class _Unmixing(NamedTuple):
@@ -104,7 +103,7 @@ class InBands:
         image = m.blocked(conv.x)
         if _likely_height(image.sizes[1], self._wide[node]) < _MIN_HEIGHT:
             return None
-        filters = Filter(m.g.weight("filters", _MixedFilters(conv.weight)), m.block, m.block)
+        filters = _MixedFilters(m.g.const(conv.weight), m.block)
         biases = np.zeros((_MIXTURES, len(conv.bias)), FLOAT32)
         biases[_AT_ONE] = conv.bias
         operands = [self._mixed(m, image.value), m.g.weight("filters", filters), biases.ravel()]
