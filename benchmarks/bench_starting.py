@@ -5,7 +5,6 @@ Private memory is the process's anonymous pages, which no other process can shar
 
 import os
 import re
-import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -38,15 +37,12 @@ def first_result(engine, shape, scratch):
 
 
 def first_results(engines, shape, scratch):
-    """The mean of each turn's best time, and the median memory. In a streak a run reuses the last one's pages.
-
-    The machine's speed changes by half within seconds, so the best of all would tell who met its fastest moment.
-    """
-    seconds, memory, outputs, turns = {}, {}, [], {name: [] for name in engines}
+    """The best time and the median memory. They take turns, and in a streak a run reuses the last one's pages."""
+    seconds, memory, outputs, runs = {}, {}, [], {name: [] for name in engines}
     for name, engine in [*engines.items()] * ROUNDS:
-        turns[name].append(min(first_result(engine, shape, scratch) for _ in range(STREAK)))
-        times, sizes = zip(*turns[name], strict=True)
-        seconds[name], memory[name] = statistics.geometric_mean(times), int(np.median(sizes))
+        runs[name] += [first_result(engine, shape, scratch) for _ in range(STREAK)]
+        times, sizes = zip(*runs[name], strict=True)
+        seconds[name], memory[name] = min(times), int(np.median(sizes))
         outputs.append(np.load(scratch / "result.npy"))
         np.testing.assert_allclose(outputs[-1], outputs[0], atol=2e-3 + 1e-5 * np.abs(outputs[0]).max(), err_msg=name)
     return seconds, memory
