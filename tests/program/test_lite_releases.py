@@ -270,3 +270,11 @@ def test_sizes_are_not_packed_only_to_be_unpacked():
     packed = {name for op in ops if op.type in ("concat", "cast", "slice") for name in op.writes()}
     assert "reshape2" in [op.type for op in ops]
     assert not [op for op in ops if op.type == "slice" and op.inputs["Input"][0] in packed]
+
+
+def test_a_cast_does_not_hide_that_its_operand_was_refused():
+    graph = one_op("transpose2", {"X": "x"}, VarType.INT8, axis=[1, 0])
+    graph.main.ops[1].outputs["Out"] = ["moved"]
+    graph.main.ops.insert(2, Op("cast", {"X": ["moved"]}, {"Out": ["y"]}, {"out_dtype": int(VarType.FP32)}))
+    with pytest.raises(UnsupportedError, match="transpose2 with int8 data"):
+        for_lite(graph)

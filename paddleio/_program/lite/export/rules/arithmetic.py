@@ -124,7 +124,7 @@ def _of_one_shape(e: LiteEditor, op: Op) -> Replacement | None:
 @rule("cast")
 def _cast(e: LiteEditor, op: Op) -> Replacement | None:
     x, wanted = operand(op), e.dtype(result(op))
-    if x in e.widened and e.dtype(x) is not wanted:
+    if x in e.widened and e.widened[x] not in e.removed and e.dtype(x) is not wanted:
         return e.cast(result(e.widened[x]), wanted)
     given, maker = e.dtype(x), e.value(x).producer
     if given is wanted:
