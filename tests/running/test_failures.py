@@ -75,3 +75,11 @@ def test_an_axis_that_is_not_1_stays_as_in_paddle_and_is_no_failure(tmp_path):
     predictor = paddleio.Predictor(net.save(tmp_path), threads=1)
     for rows, shape in [(1, (4,)), (3, (3, 4)), (3, (3, 4)), (1, (4,))]:
         np.testing.assert_array_equal(predictor.run(ones(rows, 4))[0], ones(*shape) / 4, strict=True)
+
+
+@pytest.mark.parametrize("column", [3, -4])
+def test_a_scatter_past_the_end_of_a_row_does_not_land_in_another_place(column, tmp_path):
+    net = Net()
+    x, index = net.given(ones(5, 3), (-1, -1)), net.given(np.int64([[1, -3]]), (-1, 2))
+    added = net.op("scatter_nd_add", X=x, Index=index, Updates=net.weight(1))
+    assert f"idx={column}" in failure(net, added, tmp_path, ones(5, 3), np.int64([[1, column]]))

@@ -98,7 +98,9 @@ def _scatter_at(g: Builder, x: Value, indices: Sequence[Value], updates: Value, 
     """`x[indices] = updates`, with one tensor of indices for each of the leading axes."""
     count, rows = len(indices), g.const(0)
     for axis, index in enumerate(indices):
-        rows = g.Add(g.Mul(rows, g.dim(x, axis)), g.Mod(g.cast(index, INT64), g.dim(x, axis)))
+        size = g.dim(x, axis)
+        # The look-up counts from the end and, unlike a remainder, fails on an index that is out of range.
+        rows = g.Add(g.Mul(rows, size), g.Gather(g.arange(size), g.cast(index, INT64)))
     updates = g.Expand(updates, g.ints([g.shape(rows), g.shape(x, count)]))
     updates = g.reshape(updates, [g.Size(rows), g.shape(x, count)], allowzero=True)
     table = g.flatten(x, 0, count - 1) if count else g.unsqueeze(x, 0)
