@@ -88,6 +88,37 @@ def _lower_ops(g: Builder, ops: Sequence[Op], levels: LevelLowering | None) -> N
         raise refusal(g.graph, sorted(kinds), kind)
 
 
+def _builder_with_inputs(
+    graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], opset: int, running: bool
+) -> Builder:
+    levels = {name: [lod_name(name, level) for level in range(given.lod_level)] for name, given in inputs.items()}
+    ports = [*inputs, *outputs, *(name for names in levels.values() for name in names)]
+    open_sizes = any(None in (given.shape or ()) for given in inputs.values())
+    g = Builder(graph, opset, ports, can_fix_sizes=running and open_sizes)
+    for name, given in inputs.items():
+        offsets = tuple(Value(level, INT64, (None,)) for level in levels[name])
+        g.assign(
+            name, g.add_input(Value(name, FLOAT32 if given.dtype is None else given.dtype, given.shape, lod=offsets))
+        )
+    return g
+
+
+def _add_outputs(g: Builder, inputs: Mapping[str, InputType], outputs: Sequence[str], last_zero: str) -> None:
+    used = set(inputs)
+    for name in outputs:
+        value = g.lookup(name)
+        if value is None:
+            raise refusal(g.graph, [f"{name} as an output, since only training computes it"])
+        value = g.as_output(value)
+        if last_zero:
+            value = after_asserts(g, value, g.read(last_zero))
+        if value.name == name and name in inputs and outputs.count(name) == 1:
+            g.main.outputs.append(value)
+        else:
+            g.main.outputs.append(g.named(value, g.fresh_name(name) if name in used else name))
+        used.add(name)
+
+
 def lower(
     graph: Graph,
     inputs: Mapping[str, InputType],
@@ -98,6 +129,7 @@ def lower(
     named: bool = False,
     block: int = 0,
     simulating: bool = False,
+    on_cuda: bool = False,
     saturates: Callable[[], bool] = lambda: True,
 ) -> Body:
     """Each level of an input's LoD is a further input. When `running`, those of the outputs follow the last one.
@@ -110,15 +142,7 @@ def lower(
     check_outputs(graph, outputs)
     graph = _needed_part(graph, outputs)
     last_zero = chain_asserts(graph)
-    levels = {name: [lod_name(name, level) for level in range(given.lod_level)] for name, given in inputs.items()}
-    ports = [*inputs, *outputs, *(name for names in levels.values() for name in names)]
-    open_sizes = any(None in (given.shape or ()) for given in inputs.values())
-    g = Builder(graph, opset, ports, can_fix_sizes=running and open_sizes)
-    for name, given in inputs.items():
-        offsets = tuple(Value(level, INT64, (None,)) for level in levels[name])
-        g.assign(
-            name, g.add_input(Value(name, FLOAT32 if given.dtype is None else given.dtype, given.shape, lod=offsets))
-        )
+    g = _builder_with_inputs(graph, inputs, outputs, opset, running)
     if last_zero:
         g.assign(ZERO, g.const(0, INT64))
     integers = None
@@ -127,19 +151,7 @@ def lower(
 
         integers = LevelLowering(g)
     _lower_ops(g, [op for op in graph.main.ops if op.type not in PORTS], integers)
-    used = set(inputs)
-    for name in outputs:
-        value = g.lookup(name)
-        if value is None:
-            raise refusal(graph, [f"{name} as an output, since only training computes it"])
-        value = g.as_output(value)
-        if last_zero:
-            value = after_asserts(g, value, g.read(last_zero))
-        if value.name == name and name in inputs and outputs.count(name) == 1:
-            g.main.outputs.append(value)
-        else:
-            g.main.outputs.append(g.named(value, g.fresh_name(name) if name in used else name))
-        used.add(name)
+    _add_outputs(g, inputs, outputs, last_zero)
     if running:
         g.main.outputs += [g.named(level, g.fresh_name("lod")) for value in g.main.outputs for level in value.lod]
     try:
@@ -147,7 +159,7 @@ def lower(
             from .integers.kernels import use_integer_kernels
 
             use_integer_kernels(g, saturating=saturates())
-        _finish(g, block, running=running, has_integers=integers is not None)
+        _finish(g, block, running=running, on_cuda=on_cuda, has_integers=integers is not None)
     except PaddleIOError:
         raise
     except OUT_OF_RANGE as error:
@@ -157,12 +169,16 @@ def lower(
     return g.main
 
 
-def _finish(g: Builder, block: int, *, running: bool, has_integers: bool) -> None:
+def _finish(g: Builder, block: int, *, running: bool, on_cuda: bool, has_integers: bool) -> None:
     if running:
         compose(g)
         if g.graph.optimised:
             tune(g, block)
         guard_kernels(g)
+        if on_cuda:
+            from .tuning.cuda import adapt_to_cuda
+
+            adapt_to_cuda(g)
     else:
         from .plain import make_plain, state_defaults  # a Predictor starts sooner without them
 

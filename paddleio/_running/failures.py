@@ -9,6 +9,7 @@ from .._errors import FormatError, UnsupportedError
 from .._ir.graph import Graph
 from .._ir.lowering.assertions import FAILURE_MARK
 from .._onnx.lowering import InputType, declared_inputs, lower
+from .._onnx.tuning.cuda import BAD_INDEX_MARK
 from .planning import OPSET
 from .session import UnexplainedError
 
@@ -22,6 +23,8 @@ def failed_run(graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[
     kind, reason = FormatError, _reason_in(report)
     if FAILURE_MARK in report:
         causes = ["one of its asserts does not hold"]
+    elif BAD_INDEX_MARK in report:
+        causes = ["an index is out of range", *_departures(graph, inputs)]
     elif _BAD_INDEX.search(report):  # a matter of values; a misfit might lie in a branch that was not taken
         causes = [reason, *_departures(graph, inputs)]
     else:

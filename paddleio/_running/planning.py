@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
@@ -31,8 +32,10 @@ _LARGE_TABLE = 4 << 20
 def lowered(
     graph: Graph, inputs: Mapping[str, InputType], outputs: Sequence[str], *, on_cpu: bool = True, named: bool = False
 ) -> Body:
-    cpu: dict[str, Any] = {"block": channel_block(), "saturates": products_saturate} if on_cpu else {"simulating": True}
-    return lower(graph, inputs, outputs, OPSET, running=True, named=named, **cpu)
+    lowering = functools.partial(lower, graph, inputs, outputs, OPSET, running=True, named=named)
+    if on_cpu:
+        return lowering(block=channel_block(), saturates=products_saturate)
+    return lowering(simulating=True, on_cuda=True)
 
 
 def plan_of(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -23,6 +24,12 @@ class UnexplainedError(FormatError):
     """The sizes fit. A session for just these sizes may succeed, as where Paddle leaves a free axis unsqueezed."""
 
 
+@functools.cache
+def _find_cuda_libraries() -> None:
+    """Those that pip installs are on no search path."""
+    import_runtime().preload_dlls()
+
+
 def providers_for(device: str) -> list[Any]:
     kind, _, number = device.partition(":")
     if device == "cpu":
@@ -31,6 +38,7 @@ def providers_for(device: str) -> list[Any]:
         raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N'; got {device!r}")
     if "CUDAExecutionProvider" not in import_runtime().get_available_providers():
         raise UnsupportedError("this ONNX Runtime has no CUDA provider: pip install onnxruntime-gpu in its place")
+    _find_cuda_libraries()
     return [("CUDAExecutionProvider", {"device_id": int(number or 0), "use_tf32": 0}), "CPUExecutionProvider"]
 
 

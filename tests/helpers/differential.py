@@ -64,8 +64,8 @@ class Export:
             faults.append(None if lod == expected else f"has LoD {lod}, expected {expected}")
         self.report(what, faults)
 
-    def check_predictor(self, optimize):
-        predictor = paddleio.Predictor(*self.paths, optimize=optimize, threads=1)
+    def check_predictor(self, optimize, device="cpu"):
+        predictor = paddleio.Predictor(*self.paths, optimize=optimize, threads=1, device=device)
         assert list(predictor.input_names) == list(self.inputs)
         lods = self.run.get("input_lod", {})
         inputs = [paddleio.DenseTensor(x, lods[name]) if name in lods else x for name, x in self.inputs.items()]
