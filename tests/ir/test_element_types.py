@@ -70,3 +70,14 @@ def test_integer_division_never_stops_the_process(kind, dtype):
     assert run([op], {"x": x, "y": np.full(2, -1, dtype)}).tolist() == ([0, 0] if kind == "mod" else (-x).tolist())
     with pytest.raises(paddleio.FormatError, match="by zero"):
         run([op], {"x": x, "y": np.zeros(2, dtype)})
+
+
+@pytest.mark.parametrize("code", [VarType.FP16, VarType.BF16])
+@pytest.mark.parametrize("kind", ["round", "fake_quantize_abs_max"])
+def test_narrow_floats_round_halves_away_from_zero(code, kind):
+    x = np.append(np.arange(-31.75, 32, 0.25, "f4"), np.float32([1, 0.499, 0.4997])).astype(code.dtype).astype("f4")
+    attrs = {} if kind == "round" else {"bit_length": 2, "round_type": 1}
+    x = x if kind == "round" else x[abs(x) <= 1]  # which makes the factor 1
+    op = Op(kind, {"X": ["narrow"]}, {"Out": ["y"], **({"OutScale": ["scale"]} if attrs else {})}, attrs)
+    found = run([cast("x", "narrow", code), op, cast("y", "out", VarType.FP32)], {"x": x})
+    np.testing.assert_array_equal(found, np.sign(x) * np.floor(abs(x) + 0.5))

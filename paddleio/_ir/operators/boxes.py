@@ -14,7 +14,7 @@ from ..lowering.ragged import Ragged, offsets_of
 from ..lowering.registry import lowers
 from ..primitives.value import Operand, Value
 from .anchors import cells
-from .quantisation import round_half_away
+from .functions import round_half_away
 
 
 def halves(g: Builder, boxes: Value) -> tuple[Value, Value]:

@@ -62,6 +62,14 @@ def trunc(g: Builder, x: Value) -> Value:
     return x if is_integral(x) else g.Mul(g.Sign(x), g.Floor(g.Abs(x)))
 
 
+def round_half_away(g: Builder, x: Value) -> Value:
+    """C's round. Adding a full half would carry the float just below 0.5 up to 1."""
+    if x.dtype.itemsize < FLOAT32.itemsize:  # a runtime may keep their sum in float32, where it is not rounded up
+        return g.cast(round_half_away(g, g.cast(x, FLOAT32)), x.dtype)
+    almost_half = np.nextafter(x.dtype.type(0.5), x.dtype.type(0))
+    return g.Mul(g.Sign(x), g.Floor(g.Add(g.Abs(x), almost_half)))
+
+
 @lowers("round")
 def round_(g: Builder, x: Value, *, to_even: bool, decimals: int) -> Value:
     if is_complex(x):
@@ -72,10 +80,7 @@ def round_(g: Builder, x: Value, *, to_even: bool, decimals: int) -> Value:
         there, back = (g.Mul, g.Div) if decimals > 0 else (g.Div, g.Mul)
         power = 10.0 ** min(abs(decimals), 308)
         return back(round_(g, there(x, power), to_even=to_even, decimals=0), power)
-    if to_even:
-        return g.Round(x)
-    nearly_half = np.nextafter(*np.array([0.5, 0], x.dtype))  # with 0.5, the sum for this very number would be 1
-    return g.Mul(g.Floor(g.Add(g.Abs(x), nearly_half)), g.Sign(x))
+    return g.Round(x) if to_even else round_half_away(g, x)
 
 
 @lowers("nextafter")

@@ -4,20 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..._errors import UnsupportedError
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import INT32, Value
+from .functions import round_half_away
 
 _FLOAT8_TOPS = (448, 57344)
-
-
-def round_half_away(g: Builder, x: Value) -> Value:
-    """C's round. Adding a full half would carry the float just below 0.5 up to 1."""
-    almost_half = np.nextafter(x.dtype.type(0.5), x.dtype.type(0))
-    return g.Mul(g.Sign(x), g.Floor(g.Add(g.Abs(x), almost_half)))
 
 
 def _top_level(bits: int) -> int:

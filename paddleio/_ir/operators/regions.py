@@ -10,8 +10,8 @@ from ..lowering.ragged import Ragged, offsets_of
 from ..lowering.registry import lowers
 from ..primitives.value import FLOAT64, INT32, INT64, Value
 from .boxes import area, by_image, clipped, decoded, halves, sides
+from .functions import round_half_away
 from .greedy import best, count, suppress
-from .quantisation import round_half_away
 
 _LARGEST_LOG = math.log(1000 / 16)  # of the factor by which an anchor may grow
 

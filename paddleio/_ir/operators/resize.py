@@ -11,7 +11,7 @@ from ..._errors import UnsupportedError
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import FLOAT32, INT64, Ints, Value
-from .quantisation import round_half_away
+from .functions import round_half_away
 
 # For each method, the elements that it mixes, counted from the last one before the place that it samples.
 _TAPS = {"nearest": [0], "linear": [0, 1], "bilinear": [0, 1], "trilinear": [0, 1], "bicubic": [-1, 0, 1, 2]}

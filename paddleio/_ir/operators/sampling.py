@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
 from ..primitives.value import FLOAT32, INT64, Ints, Value
-from .quantisation import round_half_away
+from .functions import round_half_away
 
 _SLACK = 1e-4  # of a pixel, for rounding errors in a place that is meant to lie on the edge
 
