@@ -115,11 +115,12 @@ def test_no_copy_of_large_weights_stays_beside_those_of_the_runtime(large):
     assert most > 4 << 20 and (held < 1 << 20 or os.name == "nt") and gc.isenabled()
 
 
-def test_weights_that_are_folded_and_laid_out_anew_are_never_all_there_twice(tmp_path):
+@pytest.mark.parametrize(("pad", "growth"), [(2, 1), (1, 2)], ids=["plain filters", "Winograd's, of twice the size"])
+def test_weights_that_are_folded_and_laid_out_anew_are_never_all_there_twice(pad, growth, tmp_path):
     net = Net()
     x = net.input(1, 128, 4, 4)
     for _ in range(16):
-        x = net.batch_norm(net.conv(x, 128, 128, pad=1), 128)
+        x = net.batch_norm(net.conv(x, 128, 128, pad=pad), 128)
     net.fetch(x)
     path, weights = net.save(tmp_path), sum(entry.nbytes for entry in net.graph.weights.values())
     paddleio.Predictor(path)  # for the imports
@@ -127,7 +128,7 @@ def test_weights_that_are_folded_and_laid_out_anew_are_never_all_there_twice(tmp
     paddleio.Predictor(path)
     _, most = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert weights < most < 1.5 * weights
+    assert weights < most < (growth + 0.5) * weights
 
 
 @pytest.mark.parametrize("collects", [True, False])
