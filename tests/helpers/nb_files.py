@@ -42,6 +42,13 @@ def one_op(op_type, inputs, code=VarType.FP32, shape=(2, 3), weights=None, outpu
     return Graph("model", Block(ops, {"x": Var("x", code, shape)}), weights, 2006002)
 
 
+def product_of_crossed_batches():
+    """`x @ x.swapaxes(0, 1)`"""
+    graph = one_op("matmul_v2", {"X": "x", "Y": "swapped"}, shape=(-1, -1, 2, 2))
+    graph.main.ops.insert(1, Op("transpose2", {"X": ["x"]}, {"Out": ["swapped"]}, {"axis": [1, 0, 2, 3]}))
+    return graph
+
+
 def written(graph, **options):
     file = io.BytesIO()
     write_nb(file, for_lite(graph, **options), "2.12")

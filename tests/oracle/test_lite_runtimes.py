@@ -17,7 +17,7 @@ import pytest
 from arm_forms import INT8_MODELS, PROVED, forms_of
 from cases import DATA
 from lite_runtimes import available, int8_sweeps, runs_of, runtime_for, wrong_outputs
-from nb_files import one_op, written
+from nb_files import one_op, product_of_crossed_batches, written
 from real_programs import ROOT, python_of
 from runnable import runnable
 
@@ -212,6 +212,16 @@ def test_a_forward_slice_may_turn_out_empty(trial, runtime, axis, start, end, st
     if trial.must_run or outcome.loaded:
         part = x.take(np.arange(4)[start:end:step], axis)
         np.testing.assert_array_equal(outcome.checked()[0], np.concatenate([part, *[x] * joined], axis), strict=True)
+
+
+@pytest.mark.parametrize("batches", [(3, 1), (1, 2), (3, 3)])
+def test_batches_of_matrices_that_cross_are_broadcast(trial, runtime, batches, tmp_path):
+    graph = product_of_crossed_batches()
+    (path := tmp_path / "m.nb").write_bytes(written(graph, targets=trial.processor, lite_version=trial.lite_version))
+    x = np.random.default_rng(0).standard_normal((*batches, 2, 2), "float32")
+    outcome = runtime.run({path: [[(x, [])]]})[path]
+    if trial.must_run or outcome.loaded:
+        np.testing.assert_allclose(outcome.checked()[0], x @ x.swapaxes(0, 1), atol=1e-5, strict=True)
 
 
 def is_right_in_int8(case, found):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from cases import DATA
-from nb_files import CONVNET, TRANSFORMER, graph_of, one_op, written
+from nb_files import CONVNET, TRANSFORMER, graph_of, one_op, product_of_crossed_batches, written
 
 import paddleio
 from paddleio import UnsupportedError, VarType
@@ -241,8 +241,14 @@ def test_each_size_is_worked_out_once():
     graph = one_op("size", {"Input": "x"}, shape=(-1, -1))
     graph.main.ops[2:2] = [Op("size", {"Input": ["x"]}, {"Out": ["z"]}), Op("sum", {"X": ["y", "z"]}, {"Out": ["y"]})]
     types = [op.type for op in ops_for(graph)]
-    assert types == ["shape", "cast", "slice", "slice", "elementwise_mul", "elementwise_add"]
+    assert types == ["shape", "slice", "cast", "slice", "cast", "elementwise_mul", "elementwise_add"]
     assert computed(written(graph), FLOATS[0])[0].tolist() == [24]
+
+
+def test_batches_are_expanded_only_where_lite_could_take_them_for_equal():
+    assert [op.type for op in ops_for(product_of_crossed_batches())].count("elementwise_mul") == 2
+    attention = one_op("matmul_v2", {"X": "x", "Y": "x"}, shape=(-1, 3, 2, 2))
+    assert "elementwise_mul" not in [op.type for op in ops_for(attention)]
 
 
 def test_a_schema_gains_nothing_that_lite_would_ignore():

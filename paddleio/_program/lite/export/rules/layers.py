@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from typing import Any
 
 import numpy as np
 
+from ....._dtypes import Shape
 from ....._ir.graph import Op
 from ....._ir.rewriting import Replacement, results_of
 from ....._tensor.entry import ArrayEntry
@@ -96,9 +98,7 @@ def _product(e: LiteEditor, op: Op) -> Replacement | None:
         return e.add("squeeze2", result(e.again(op, X=e.add("unsqueeze2", x, axes=[0]), trans_x=False)), axes=[-2])
     if len(shape_y) == 2 and e.shape(x) and not flip_x and (found := _by_integer_weight(e, op, x, y)):
         return found
-    pairs = zip(shape_x[:-2], shape_y[:-2], strict=False)
-    spreads = len(shape_x) != len(shape_y) or any((one == 1) != (other == 1) for one, other in pairs)
-    if spreads and min(len(shape_x), len(shape_y)) > 2:
+    if _must_spread(shape_x[:-2], shape_y[:-2]):
         x, y = (_spread_over_batches(e, one, other) for one, other in ((x, y), (y, x)))
     if e.kernel(op.type):
         return e.settled(op, X=x, Y=y) if x != operand(op) else None
@@ -134,6 +134,14 @@ def _flattened_product(e: LiteEditor, op: Op) -> Replacement | None:
     if second_steps(e, op) is None or e.rank(y) != 2 or e.releases.count_on("2.11"):
         return None
     return e.add("fc", operand(op), y, in_num_col_dims=op.attrs["x_num_col_dims"])
+
+
+def _must_spread(first: Shape, second: Shape) -> bool:
+    """Lite only compares the numbers of matrices, so batches that turn out as 3 x 1 and 1 x 3 would pass as equal."""
+    if len(first) != len(second):
+        return bool(first and second)
+    may_cross = any(first[one] < 0 and second[other] < 0 for one, other in itertools.permutations(range(len(first)), 2))
+    return may_cross or any((one == 1) != (other == 1) for one, other in zip(first, second, strict=True))
 
 
 def _spread_over_batches(e: LiteEditor, x: str, other: str) -> str:
