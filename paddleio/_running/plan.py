@@ -44,6 +44,8 @@ class Ports(NamedTuple):
     lod_levels: list[int]  # of each output
     complex_inputs: list[str]
     complex_outputs: list[int]
+    bfloat16_inputs: list[str]  # the runtime takes no such array, so they go in as bits
+    bfloat16_outputs: list[int]  # and come out as float32
 
 
 class Plan(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from .._dtypes import FROM_ML_DTYPES, Array
 from .._ir.graph import Graph
 from .._ir.primitives.rewriting import bodies
-from .._ir.primitives.value import Body
+from .._ir.primitives.value import FLOAT32, Body, Node, Value
 from .._onnx.inputs import InputType
 from .._onnx.lowering import lower
 from .._onnx.messages import MODEL, OnnxModel, element_type, value_info
@@ -48,15 +48,18 @@ def plan_of(
     feeds_tables: bool = False,
 ) -> Plan:
     """It uses `main` up, so that each weight that is laid out anew can take the memory of the one before."""
+    bfloat16_outputs = _widen_bfloat16_outputs(main)
     whole = OnnxModel(main, OPSET)
     ports = Ports(
         whole.input_names,
         [len(value.lod) for value in main.outputs[: len(outputs)]],
         [name for name, given in inputs.items() if given.dtype and given.dtype.kind == "c"],
         [at for at, value in enumerate(main.outputs) if value.parts],
+        [value.name for value in main.inputs if value.dtype.name == "bfloat16"],
+        bfloat16_outputs,
     )
     stages = []
-    if parallel:
+    if parallel and not ports.bfloat16_inputs:  # the parts are given arrays
         from .parallel_branches import in_stages
 
         stages = in_stages(main)
@@ -66,6 +69,15 @@ def plan_of(
     arrays = _arrays_of(whole.large)
     tables = _as_inputs(whole, not_tables, arrays) if feeds_tables and on_cpu and not lends and not stages else {}
     return Plan(ports, [_in_memory(model, arrays, lends) for model in models], list(map(len, stages)), tables)
+
+
+def _widen_bfloat16_outputs(main: Body) -> list[int]:
+    """Their places."""
+    narrow = {at: value for at, value in enumerate(main.outputs) if value.dtype.name == "bfloat16"}
+    for at, value in narrow.items():
+        main.outputs[at] = wide = Value(f"{value.name}/{at}/float32", FLOAT32, value.shape, lod=value.lod)
+        main.nodes.append(Node("Cast", [value], [wide], {"to": FLOAT32}))
+    return list(narrow)
 
 
 def _arrays_of(entries: dict[str, Entry]) -> dict[str, Array]:

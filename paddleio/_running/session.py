@@ -9,13 +9,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._dtypes import Array, Shape
+from .._dtypes import Array, Shape, VarType
 from .._errors import FormatError, UnsupportedError
 from .._tensor.values import DenseTensor, dense_as_stored
 from .feeding import flattened
 from .plan import Plan
 from .runtime import import_runtime, run_session
 
+_ONNX_BFLOAT16 = 16
 _SPIN_BRIEFLY = {"session.intra_op.spin_duration_us": "1000"}  # or idle threads would hold the branches' cores
 Explainer: TypeAlias = Callable[[Mapping[str, Shape], str], Exception]  # of the inputs' shapes and the runtime's report
 
@@ -78,6 +79,9 @@ class Session:
     def _run(self, feeds: Mapping[str, Array], shown: Mapping[str, Any], brief: bool = False) -> list[Array]:
         for name in self._ports.complex_inputs:
             feeds = {**feeds, name: np.stack([feeds[name].real, feeds[name].imag], -1)}
+        for name in self._ports.bfloat16_inputs:
+            bits = feeds[name].view(np.uint16).copy()
+            feeds = {**feeds, name: import_runtime().OrtValue.ortvalue_from_numpy_with_onnx_type(bits, _ONNX_BFLOAT16)}
         if self._tables:
             feeds = {**feeds, **self._tables}
         self._runs_under_way.append(None)
@@ -89,6 +93,8 @@ class Session:
             self._runs_under_way.pop()
         for at in self._ports.complex_outputs:
             results[at] = results[at].view(np.result_type(results[at], np.complex64))[..., 0]
+        for at in self._ports.bfloat16_outputs:
+            results[at] = results[at].astype(VarType.BF16.dtype)
         return results
 
     def run_arrays(self, arrays: Sequence[Array], brief: bool) -> list[Array]:
