@@ -8,7 +8,7 @@ NATIVE := setup.py paddleio/_core.pyx $(wildcard paddleio/_bindings/*.pxi csrc/*
 export ORT_DISABLE_TELEMETRY := 1
 export CI := true
 
-.PHONY: build demo test test-windows-rules lint conform test-browser test-c ocr elsewhere runtimes zoo oracle oracle-arm sweep fixtures bench bench-check dist test-install test-ports fuzz clean
+.PHONY: build demo test test-windows-rules lint conform test-browser test-c ocr elsewhere runtimes zoo oracle oracle-arm cuda sweep fixtures bench bench-check dist test-install test-ports fuzz clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -99,6 +99,17 @@ oracle-arm: build .envs/paddle1/installed .envs/paddle2/installed .envs/paddle3/
 	    tests/oracle/test_lite_runtimes.py tests/oracle/test_lite_reading.py -k "arm-2. or page_is_read"
 	SHARED=$(SHARED) LITE_ARM=$(LITE_ARM) LITE_ARM_RELEASE=$(LITE_ARM_RELEASE) $(BIN)/python -m pytest -q \
 	    tests/oracle/test_lite_int8.py -k arm-2.
+
+.envs/cuda/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet 'onnxruntime-gpu[cuda,cudnn]' torch safetensors pytest hypothesis onnx fsspec \
+	    ml_dtypes xxhash tqdm pyyaml
+	touch $@
+
+cuda: build .envs/cuda/installed
+	nvidia-smi -L
+	PYTHONPATH=. .envs/cuda/bin/python -m pytest -q tests/oracle/test_cuda.py
+	PYTHONPATH=. .envs/cuda/bin/python benchmarks/bench_cuda.py
 
 IN_RUNTIMES := tests/oracle/test_runtimes.py tests/oracle/test_spellings.py tests/oracle/test_quantised_runtimes.py
 

@@ -36,6 +36,11 @@ def touched(tensors: dict) -> dict:
     return tensors
 
 
+def arrived(tensors: dict) -> dict:
+    import_module("torch").cuda.synchronize()
+    return tensors
+
+
 def paddle_combined(path: Path) -> Callable[[], object]:
     """Paddle's quickest way to read a combined file. Making its tensors, and arrays of them, is not even timed."""
     paddle, names = import_module("paddle"), list(sizes_in(path))
@@ -79,6 +84,8 @@ LOADERS: dict[str, Callable[[Path], object]] = {
     "NumPy": lambda path: touched(paddleio.load(path)),
     "PyTorch": lambda path: touched(paddleio.load(path, framework="torch")),
     "copy=False": lambda path: touched(paddleio.load(path, framework="torch", copy=False)),
+    "CUDA": lambda path: arrived(paddleio.load(path, framework="torch", device="cuda")),
+    "safetensors to CUDA": lambda path: arrived(import_module("safetensors.torch").load_file(path, device="cuda")),
     "paddle.load": lambda path: import_module("paddle").load(str(path), return_numpy=True),
     "pickle.load": unpickled,
     "safetensors": lambda path: import_module("safetensors.numpy").load_file(path),
