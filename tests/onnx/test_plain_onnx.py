@@ -228,3 +228,17 @@ def test_gathering_by_a_computed_range(tmp_path, bounds, dtype):
     exported = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, feeds)
     for (found,) in (exported, paddleio.Predictor(model).run(feeds)):
         np.testing.assert_array_equal(found, values[np.arange(*bounds)], strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_the_correction_for_halves_leaves_rounding_exact(dtype, tmp_path):
+    every_half = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    last_whole = 2.0 ** np.finfo(dtype).nmant
+    x = np.append(every_half[~np.isnan(every_half)], [last_whole - 0.5, last_whole + 1, np.nan]).astype(dtype)
+    net = Net()
+    graph = net.fetch(net.op("round", X=(name := net.given(x, (-1,))), to_even=True))
+    with Stage(durable=False) as stage:
+        export(stage, str(tmp_path / "m.onnx"), graph)
+    assert [node.op_type for node in onnx.load(tmp_path / "m.onnx").graph.node].count("Round") > 1
+    (found,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {name: x})
+    np.testing.assert_array_equal(found, np.rint(x), strict=True)

@@ -19,7 +19,8 @@ FAULTS = {
             elementwise_floordiv elementwise_max elementwise_mul fill_constant scale""",
         "TopK orders ties otherwise": "mode stable_sorting suppression_of_odd_boxes",
         "NaN is lost, and functions near zero are coarse": "functions_near_zero special_values",
-        "Round takes halves away from zero": "fake_quantize_rounding halves quantize_linear",
+        "a quantiser's Round takes halves away from zero": "fake_quantize_rounding quantize_linear",
+        "a Slice in steps has elements where it should be empty": "strided_slice",
         "Unique disregards its attributes": """reindex_graph unique unique_along_the_last_axis
             unique_in_order_of_appearance""",
         "padding and pooling of volumes": "pad3d pool3d pool3d_options",
@@ -41,8 +42,8 @@ FAULTS = {
         "Min, Max and Where where operands are broadcast": """elementwise_min
             fake_channel_wise_quantize_dequantize_abs_max iou_similarity yolo_box yolo_box_scaled""",
         "vectors are taken for columns": "bessel_functions listed_constants",
-        "Tile, Expand and backward Slice": """backward_slices meshgrid moves_of_other_types set_value_tensor
-            shapes_from_other_tensors tile""",
+        "Tile, Expand and backward Slice": """backward_slices meshgrid moves_of_other_types python_slices
+            set_value_tensor shapes_from_other_tensors tile types_that_paddle_3_0_lacks""",
         "scatters that add": "index_put scatter_nd_add",
         "ConvTranspose with dilations": "conv2d_transpose",
         "cause not found": """batch_statistics complex_constants complex_moves complex_sums_and_products

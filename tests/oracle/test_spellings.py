@@ -42,6 +42,17 @@ def negative_zero(net):
     return net.op("cast", X=net.given(np.float32([-0.0, 0, 0.5]), (-1,)), out_dtype=0), [0, 0, 1]
 
 
+def halves(net):
+    x = np.float32([0.5, 1.5, 2.5, -0.5, -2.5, -3.5, 0.7, 2.4, 4194304.5, 8388609, 3e38, np.inf, -np.inf])
+    return net.op("round", X=net.given(x, (-1,)), to_even=True), x.round()
+
+
+def crossed_batches(net):
+    a, b = np.arange(12, dtype=np.float32).reshape(3, 1, 2, 2), np.arange(12, dtype=np.float32).reshape(1, 3, 2, 2)
+    x, y = (net.given(each, (-1, -1, 2, 2)) for each in (a, b))
+    return net.op("matmul_v2", X=x, Y=y), a @ b
+
+
 @pytest.fixture(scope="module", params=["openvino", "mnn"])
 def runtime(request):
     with Runtime(request.param) as worker:
@@ -49,7 +60,16 @@ def runtime(request):
 
 
 @pytest.mark.parametrize(
-    "build", [array_of_scalars, one_side_enlarged, row_of_each_place, choice_from_one_row, negative_zero]
+    "build",
+    [
+        array_of_scalars,
+        one_side_enlarged,
+        row_of_each_place,
+        choice_from_one_row,
+        negative_zero,
+        halves,
+        crossed_batches,
+    ],
 )
 def test_the_runtime_gives_the_right_numbers(build, runtime, tmp_path):
     net = Net()

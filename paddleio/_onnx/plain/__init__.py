@@ -27,6 +27,7 @@ _OPERATORS: Rules = (
     ("Add", arithmetic.sum_of_fillings),
     ("MatMul", arithmetic.product_of_matrices),
     ("MatMul", arithmetic.product_of_two_batches),
+    ("Round", arithmetic.round_to_even),
     ("ReduceSum", arithmetic.count_of_selection),
     ("Mul", layers.hard_swish),
     ("Gelu", layers.gelu),

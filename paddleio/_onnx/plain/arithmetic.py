@@ -13,6 +13,7 @@ from ..._ir.primitives.value import BOOL, Node, Value
 from .sizes import SizeTracker
 
 _MAX_WEIGHT = 1 << 22  # elements
+_ROUNDING_EXACTLY = ("round", "grid_sampler")  # a quantiser may be a level off anyway
 
 
 def computed_weight(r: Rewriter, node: Node) -> Value | None:
@@ -77,11 +78,27 @@ def product_of_two_batches(r: Rewriter, node: Node) -> Value | None:
     g, (a, b) = r.g, node.inputs
     if not a or not b or not a.shape or not b.shape or min(a.rank, b.rank) < 3:
         return None
-    pairs = set(itertools.zip_longest(a.dims[-3::-1], b.dims[-3::-1], fillvalue=1))
-    if not (any(own == 1 != other for own, other in pairs) and any(other == 1 != own for own, other in pairs)):
+    pairs = itertools.zip_longest(a.dims[-3::-1], b.dims[-3::-1], fillvalue=1)
+    if not any(_may_repeat(*one) and _may_repeat(*other[::-1]) for one, other in itertools.permutations(pairs, 2)):
         return None
     a = g.Expand(a, g.ints([g.shape(b, 0, -2), 1, 1]))
     return g.MatMul(a, g.Expand(b, g.ints([g.shape(a, 0, -2), 1, 1])))
+
+
+def _may_repeat(size: int | None, other: int | None) -> bool:
+    return size in (1, None) and other != 1
+
+
+def round_to_even(r: Rewriter, node: Node) -> Value | None:
+    """MNN takes a half away from zero. The half of such a number is no tie, and rounds alike everywhere."""
+    g, x = r.g, node.inputs[0]
+    if not x or node.origin not in _ROUNDING_EXACTLY:
+        return None
+    limit = 2.0 ** np.finfo(x.dtype).nmant  # all are whole from there on, and infinities would make NaN
+    finite = g.Clip(x, -limit, limit)
+    rounded, even = g.Round(finite), g.Mul(g.Round(g.Mul(finite, 0.5)), 2)
+    is_tie = g.Floor(g.Mul(g.Abs(g.Sub(rounded, finite)), 2))
+    return g.Sub(g.Round(x), g.Mul(is_tie, g.Sub(rounded, even)))
 
 
 def count_of_selection(r: SizeTracker, node: Node) -> Value | None:
