@@ -203,3 +203,11 @@ def test_wide_convolutions_in_bands_take_any_batch_and_size(tmp_path):
 def test_only_tall_images_are_convolved_in_bands(block, height, in_bands):
     found = kinds(wide_network(height), block)
     assert (found["MatMul"], found["ReorderInput"], found["ReorderOutput"]) == (in_bands, 1, 1)
+
+
+@pytest.mark.parametrize(("height", "in_bands"), [(12, 2), (11, 0)])
+def test_a_session_for_any_size_goes_by_the_height_that_the_input_declares(height, in_bands):
+    graph = optimize(wide_network(height).graph)
+    free = {name: given._replace(shape=(None, 128, None, None)) for name, given in declared_inputs(graph).items()}
+    main = lower(graph, free, graph.outputs, 18, running=True, block=16)
+    assert [node["op_type"] for node in OnnxModel(main, 18).graph["node"]].count("MatMul") == in_bands

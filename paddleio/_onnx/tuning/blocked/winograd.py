@@ -81,18 +81,24 @@ def _wide_convolutions(g: Builder, block: int) -> dict[Node, int]:
     return {node: heights.get(image, -1) for node, image in images.items()}
 
 
-def _likely_height(height: Size, declared: int) -> int:
+def _input_height(g: Builder) -> int:
+    """What the first image among the inputs declares."""
+    shapes = (var.shape for name in g.graph.inputs if (var := g.graph.main.vars.get(name)))
+    return next((shape[2] for shape in shapes if shape and len(shape) == 4 and shape[2] > 0), _USUAL_HEIGHT)
+
+
+def _likely_height(height: Size, declared: int, of_input: int) -> int:
     """Any height gives the right result, so a guess will do."""
     if isinstance(height, int):
         return height
-    return declared if declared > 0 else (_USUAL_HEIGHT + height.offset) // height.divisor
+    return declared if declared > 0 else (of_input + height.offset) // height.divisor
 
 
 class InBands:
     """The rule. Layers of one size share what they can."""
 
     def __init__(self, g: Builder, block: int) -> None:
-        self._wide = _wide_convolutions(g, block)
+        self._wide, self._input_height = _wide_convolutions(g, block), _input_height(g)
         self._mixers: dict[int, list[Value]] = {}
         self._unmixings: dict[tuple[Size, ...], _Unmixing] = {}
 
@@ -101,7 +107,7 @@ class InBands:
         if not conv or (conv.strides, conv.pads) != ([1, 1], [1] * 4):
             return None
         image = m.blocked(conv.x)
-        if _likely_height(image.sizes[1], self._wide[node]) < _MIN_HEIGHT:
+        if _likely_height(image.sizes[1], self._wide[node], self._input_height) < _MIN_HEIGHT:
             return None
         filters = _MixedFilters(m.g.const(conv.weight), m.block)
         biases = np.zeros((_MIXTURES, len(conv.bias)), FLOAT32)
