@@ -27,7 +27,7 @@ from .background import shared_out
 from .plan import Loadable, Plan, Ports
 from .runtime import AS_IT_IS, SAVE_GRAPH_AS, import_runtime, new_session, session_options
 
-_LAYOUT = 2
+_LAYOUT = 3
 _PLACES = 4
 _PIECE_BYTES = 8 << 20
 _LENGTH_BYTES, _CHECKSUM_BYTES = 8, 16

@@ -44,8 +44,8 @@ class Ports(NamedTuple):
     lod_levels: list[int]  # of each output
     complex_inputs: list[str]
     complex_outputs: list[int]
-    bfloat16_inputs: list[str]  # the runtime takes no such array, so they go in as bits
-    bfloat16_outputs: list[int]  # and come out as float32
+    bfloat16_inputs: list[tuple[str, int]]  # the runtime takes no such array, so they go in as bits of an element type
+    bfloat16_outputs: list[int]  # these come out as float32
 
 
 class Plan(NamedTuple):

@@ -55,7 +55,7 @@ def plan_of(
         [len(value.lod) for value in main.outputs[: len(outputs)]],
         [name for name, given in inputs.items() if given.dtype and given.dtype.kind == "c"],
         [at for at, value in enumerate(main.outputs) if value.parts],
-        [value.name for value in main.inputs if value.dtype.name == "bfloat16"],
+        [(value.name, element_type(value.dtype)) for value in main.inputs if value.dtype.name == "bfloat16"],
         bfloat16_outputs,
     )
     stages = []

@@ -16,7 +16,6 @@ from .feeding import flattened
 from .plan import Plan
 from .runtime import import_runtime, run_session
 
-_ONNX_BFLOAT16 = 16
 _SPIN_BRIEFLY = {"session.intra_op.spin_duration_us": "1000"}  # or idle threads would hold the branches' cores
 Explainer: TypeAlias = Callable[[Mapping[str, Shape], str], Exception]  # of the inputs' shapes and the runtime's report
 
@@ -79,9 +78,9 @@ class Session:
     def _run(self, feeds: Mapping[str, Array], shown: Mapping[str, Any], brief: bool = False) -> list[Array]:
         for name in self._ports.complex_inputs:
             feeds = {**feeds, name: np.stack([feeds[name].real, feeds[name].imag], -1)}
-        for name in self._ports.bfloat16_inputs:
+        for name, element_type in self._ports.bfloat16_inputs:
             bits = feeds[name].view(np.uint16).copy()
-            feeds = {**feeds, name: import_runtime().OrtValue.ortvalue_from_numpy_with_onnx_type(bits, _ONNX_BFLOAT16)}
+            feeds = {**feeds, name: import_runtime().OrtValue.ortvalue_from_numpy_with_onnx_type(bits, element_type)}
         if self._tables:
             feeds = {**feeds, **self._tables}
         self._runs_under_way.append(None)

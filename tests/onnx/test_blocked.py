@@ -85,9 +85,10 @@ def random_network(seed):
     return net, dict.fromkeys([x, middle] if seed % 2 else [x])
 
 
-def kinds(net, block):
+def kinds(net, block, **given):
     graph = optimize(net.graph)
-    main = lower(graph, declared_inputs(graph), graph.outputs, 18, running=True, block=block)
+    inputs = {name: declared._replace(**given) for name, declared in declared_inputs(graph).items()}
+    main = lower(graph, inputs, graph.outputs, 18, running=True, block=block)
     return Counter(node["op_type"] for node in OnnxModel(main, 18).graph["node"])
 
 
@@ -207,7 +208,4 @@ def test_only_tall_images_are_convolved_in_bands(block, height, in_bands):
 
 @pytest.mark.parametrize(("height", "in_bands"), [(12, 2), (11, 0)])
 def test_a_session_for_any_size_goes_by_the_height_that_the_input_declares(height, in_bands):
-    graph = optimize(wide_network(height).graph)
-    free = {name: given._replace(shape=(None, 128, None, None)) for name, given in declared_inputs(graph).items()}
-    main = lower(graph, free, graph.outputs, 18, running=True, block=16)
-    assert [node["op_type"] for node in OnnxModel(main, 18).graph["node"]].count("MatMul") == in_bands
+    assert kinds(wide_network(height), 16, shape=(None, 128, None, None))["MatMul"] == in_bands

@@ -13,9 +13,7 @@ NARROW = WIDE.astype(bfloat16).T
 
 
 def cast(net, x, source, target):
-    result = net.op("cast", net._declare(data_type=target), X=x)
-    net.graph.main.ops[-1].attrs.update(in_dtype=int(source), out_dtype=int(target))
-    return result
+    return net.op("cast", net._declare(data_type=target), X=x, in_dtype=int(source), out_dtype=int(target))
 
 
 @pytest.mark.parametrize("cached", [False, True])

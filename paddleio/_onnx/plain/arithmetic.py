@@ -90,7 +90,10 @@ def _may_repeat(size: int | None, other: int | None) -> bool:
 
 
 def round_to_even(r: Rewriter, node: Node) -> Value | None:
-    """MNN takes a half away from zero. The half of such a number is no tie, and rounds alike everywhere."""
+    """MNN takes a half away from zero. The half of such a number is no tie, and rounds alike everywhere.
+
+    The general decomposition of Round would need booleans, which OpenCV 4 does not load.
+    """
     g, x = r.g, node.inputs[0]
     if not x or node.origin not in _ROUNDING_EXACTLY:
         return None
