@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from .._bytes.sources import Source
 from .._converting.convert import convert
 from .._converting.program_targets import program_of
-from .._dtypes import Array
+from .._dtypes import Array, VarType
 from .._errors import FormatError, UnsupportedError
 from .._formats.contents import Contents
 from .._formats.inference.namesakes import usual_weight_names
 from .._ir.normal import objections
+from .._onnx.messages import element_type
 from .._opening import opened
 from .._program import ProgramFile, read_graph
 from .._program.lite.platform import LitePlatform, lite_platform
@@ -24,6 +28,9 @@ from .._running.predictor import Predictor
 from .._running.runtime import FATAL_ONLY, import_runtime, run_session
 from .._running.samples import Inputs
 from .real_programs import LITE, PADDLE, Interpreter, UnavailableError
+
+_BFLOAT16 = "tensor(bfloat16)"
+_NOT_PASSED = (VarType.BF16, VarType.COMPLEX64, VarType.COMPLEX128)  # Paddle 3 reads them as float32
 
 
 class Side(NamedTuple):
@@ -101,14 +108,41 @@ def onnx_runner(path: str, changed: bytes | None = None) -> Runner:
     except Exception as error:  # the runtime's errors share no other base
         raise FormatError(f"ONNX Runtime cannot load it: {error}") from error
     names = {each.name for each in session.get_inputs()}
+    has_bfloat16 = any(each.type == _BFLOAT16 for each in (*session.get_inputs(), *session.get_outputs()))
+    session = _ByBits(session) if has_bfloat16 else session
 
     def run(inputs: Inputs) -> list[Array]:
+        feeds = {name: _as_pairs(data) for name, data in flattened(inputs).items() if name in names}
         try:
-            return list(run_session(session, {name: data for name, data in flattened(inputs).items() if name in names}))
+            return list(run_session(session, feeds))
         except Exception as error:
             raise FormatError(f"ONNX Runtime cannot run it: {' '.join(str(error).split())}") from error
 
     return lambda runs: Side(f"ONNX Runtime {runtime.__version__}", list(map(run, runs)))
+
+
+def _as_pairs(x: Array) -> Array:
+    """An ONNX file has a further last axis for the two parts of a complex value."""
+    return np.stack([x.real, x.imag], -1) if x.dtype.kind == "c" else x
+
+
+class _ByBits(NamedTuple):
+    """A session with bfloat16 ports, which ONNX Runtime does not convert from or to arrays."""
+
+    session: Any
+
+    def run(self, names: None, feeds: Mapping[str, Array], options: Any = None) -> list[Array | None]:
+        wrap, values = import_runtime().OrtValue.ortvalue_from_numpy_with_onnx_type, {}
+        for name, x in feeds.items():
+            values[name] = wrap(np.array(x, order="C").view(f"u{x.itemsize}"), element_type(x.dtype))
+        return list(map(self._array, self.session.run_with_ort_values(names, values, options)))
+
+    @staticmethod
+    def _array(value: Any) -> Array | None:
+        if value.data_type() != _BFLOAT16:
+            return value.numpy() if value.is_tensor() else None
+        bits = ctypes.string_at(value.data_ptr(), size) if (size := value.tensor_size_in_bytes()) else b""
+        return np.frombuffer(bits, VarType.BF16.dtype).reshape(value.shape())
 
 
 def _real_runner(python: Interpreter, module: str, files: list[str], program: ProgramFile, scratch: str) -> Runner:
@@ -131,6 +165,9 @@ def _check_paddle(program: ProgramFile, python: Interpreter) -> None:
         raise UnavailableError(f"{python.title(PADDLE)} does not read JSON programs")
     if graph.version >= 2_000_000 and () < release < (2,):
         raise UnavailableError(f"{python.title(PADDLE)} is too old for this program")
+    for port in (*program.inputs, *program.outputs):
+        if port.data_type in _NOT_PASSED:
+            raise UnavailableError(f"the predictor of {python.title(PADDLE)} passes no {port.dtype} arrays")
     # Paddle also runs operators that feed no output, and some of its operators write files or call code.
     if unknown := objections(graph):
         raise UnavailableError(f"the program is not given to Paddle, since it has {unknown[0]}")

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from cases import Case
 from real_programs import ROOT, python_of
+from small_programs import cast_between
 
 from paddleio._cli import main
 
@@ -54,3 +55,10 @@ def test_a_named_interpreter_runs_what_it_can(tmp_path, capsys, name, target, en
     assert main(["convert", *map(str, arguments)]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert lines[0].startswith(f"reference: {reference}") and lines[1].startswith(f"written file: {written}")
+
+
+@pytest.mark.parametrize("types", [("BF16", "FP32"), ("FP32", "BF16"), ("FP32", "COMPLEX64")], ids="-".join)
+def test_the_file_is_not_blamed_for_ports_that_paddle_cannot_pass(tmp_path, capsys, types):
+    arguments = [cast_between(tmp_path, *types), tmp_path / "out/m.json", "--verify-python", python_of("paddle3")]
+    assert main(["convert", *map(str, arguments)]) == 1
+    assert "this interpreter cannot run the written file: the predictor" in capsys.readouterr().err

@@ -11,6 +11,7 @@ import onnx
 import pytest
 from cases import Case
 from graphs import Net
+from small_programs import cast_between
 
 import paddleio
 from paddleio import _verifying
@@ -294,3 +295,28 @@ def test_a_named_interpreter_has_to_serve(tmp_path, capsys, install_lite, target
 def test_a_missing_interpreter_is_an_error(tmp_path, capsys):
     assert main(["convert", str(CONVNET.folder), str(tmp_path / "m.nb"), "--verify-python", str(tmp_path / "py")]) == 1
     assert "py: is no program" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+UNUSUAL_PORTS = [("BF16", "FP32"), ("FP32", "BF16"), ("BOOL", "BF16"), ("COMPLEX64", "FP32"), ("FP32", "COMPLEX64")]
+
+
+@pytest.mark.parametrize("types", UNUSUAL_PORTS, ids="-".join)
+def test_onnx_files_with_ports_that_the_runtime_takes_in_another_form(tmp_path, capsys, monkeypatch, types):
+    source = cast_between(tmp_path, *types)
+    assert verify(source, tmp_path / "m.onnx") == 0
+    assert main(["diff", str(source), str(tmp_path / "m.onnx"), "--run"]) == 0
+
+    def negate(graph):
+        weight = next(each for each in graph.initializer if each.dims == [3])
+        weight.CopyFrom(onnx.numpy_helper.from_array(-onnx.numpy_helper.to_array(weight), weight.name))
+
+    spoil(monkeypatch, onnx_change(negate))
+    assert verify(source, tmp_path / "wrong.onnx") == 1
+    assert "there is a difference in" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("types", UNUSUAL_PORTS, ids="-".join)
+def test_paddle_is_not_asked_about_ports_that_it_cannot_pass(tmp_path, capsys, monkeypatch, types):
+    monkeypatch.setattr(_verifying.worker, "installed", lambda: {"machine": "x86_64", "paddle": "3.3.1"})
+    assert verify(cast_between(tmp_path, *types), tmp_path / "out/m.json") == 0
+    assert "written file: paddleio (the predictor of Paddle 3.3.1 passes no " in capsys.readouterr().out
