@@ -5,6 +5,7 @@ import json
 import math
 import random
 
+import numpy as np
 import pytest
 from cases import Case, cases
 
@@ -289,3 +290,15 @@ def test_the_list_of_translations():
     listed = translations()
     assert listed["hardswish"] == ("hard_swish",)
     assert listed["if"] == ("conditional_block", "select_input")
+
+
+@pytest.mark.parametrize("start", [-1, -2, -3])
+def test_setting_backwards_from_before_the_front_sets_nothing(tmp_path, doc, start):
+    bounds = map(doc.ints, (start, -(2**31), -1))
+    y = doc.op("set_value", doc.data(), *bounds, axes=[0], decrease_axes=[], none_axes=[], shape=[1], values=[2.0])
+    doc.op("fetch", y, name="y", col=0)
+    document = {"base_code": {"magic": "pir", "version": 4}, "program": {"regions": [{"blocks": [{"ops": doc.ops}]}]}}
+    (tmp_path / "m.json").write_text(json.dumps(document))
+    expected = np.zeros((2, 4), "f4")
+    expected[start::-1] = 2
+    np.testing.assert_array_equal(paddleio.Predictor(tmp_path / "m.json").run(np.zeros((2, 4), "f4"))[0], expected)

@@ -7,10 +7,11 @@ from typing import TypeAlias
 
 from ..lowering.builder import Builder
 from ..lowering.registry import lowers
-from ..primitives.value import END, Ints, Value
+from ..primitives.value import END, INT64, Ints, Value
 from .creation import listed_values
 
 Bound: TypeAlias = Value | int
+BY_FLIPPING = "by_flipping"  # the note of a target that wants a backward slice as a flip and a forward one
 
 
 def _bounds(g: Builder, count: int, *choices: Ints | None) -> list[Bound]:
@@ -31,6 +32,13 @@ def _if_backwards(g: Builder, step: Bound, then: Bound, otherwise: Bound) -> Bou
 def _end_of_index(g: Builder, start: Bound, end: Bound) -> Bound:
     """The index -1 is written as the range from -1 to 0."""
     return _if_equal(g, start, -1, END, end)
+
+
+def _end_in_python(g: Builder, x: Value, axis: int, start: Bound, end: Bound, step: Bound) -> Bound:
+    """Backwards from before the first element, Python takes nothing. ONNX and Paddle 2 start at that element."""
+    if (isinstance(start, int) and start >= -1) or (isinstance(step, int) and step > 0):
+        return end
+    return _if_backwards(g, step, g.Where(g.Less(g.Add(g.dim(x, axis), start), 0), 0, g.scalar(end, INT64)), end)
 
 
 @lowers("slice")
@@ -85,6 +93,12 @@ def strided_slice(
         elif not python_ends and (isinstance(end, Value) or end < 0):
             backwards = _if_equal(g, end, -1, -END, g.Max(end, g.Neg(g.dim(input, axis))))
             last[at] = _if_backwards(g, steps[at], backwards, end)
+        if BY_FLIPPING in g.op.notes and isinstance(step := steps[at], int) and step < 0:
+            input, start = g.slice(input, axis, -1, -END, -1), g.Sub(-1, g.scalar(first[at], INT64))
+            first[at] = start if python_ends else g.Min(start, g.Sub(g.dim(input, axis), 1))
+            last[at], steps[at] = g.Sub(-1, g.scalar(last[at], INT64)), -step
+        elif python_ends:
+            last[at] = _end_in_python(g, input, axis, first[at], last[at], steps[at])
     return g.squeeze(g.slice(input, axes, first, last, steps), *decrease_axis)
 
 
@@ -114,7 +128,11 @@ def set_value(
         if python_ends and end == -1 and isinstance(step := strides[at], int) and step < 0:
             return input  # nothing lies between a start and the last element
         forwards = _end_of_index(g, first[at], end) if axis in decrease_axes else end
-        last[at] = _if_backwards(g, strides[at], end if python_ends else _if_equal(g, end, -1, -END, end), forwards)
+        if python_ends:
+            backwards = _end_in_python(g, input, axis, first[at], end, strides[at])
+        else:
+            backwards = _if_equal(g, end, -1, -END, end)
+        last[at] = _if_backwards(g, strides[at], backwards, forwards)
     sizes = g.elements(g.shape(input))
     places = {}
     for axis, start, end, step in zip(map(input.axis, axes), first, last, strides, strict=True):
