@@ -20,6 +20,11 @@ STEP = 1e-4
 
 
 def executor(names, runs):
+    with paddle.static.scope_guard(paddle.static.Scope()):  # an earlier program may have used the same names
+        return in_scope(names, runs)
+
+
+def in_scope(names, runs):
     paddle.enable_static()
     runner = paddle.static.Executor(paddle.CPUPlace())
     program, found, fetches = paddle.static.load_inference_model("./m", runner)

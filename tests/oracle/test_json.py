@@ -13,6 +13,7 @@ from empty_cache import with_empty_cache
 from packed_cases import packed, unpack
 from real_programs import ROOT, python_of
 from runnable import Runnable, runnable
+from small_programs import EMPTY, IN_HALVES
 
 import paddleio
 
@@ -145,6 +146,21 @@ def test_a_cache_that_starts_empty(tmp_path, release):
     run_jobs(release, "executor,predictor", [folder := write_job(case, tmp_path / "job")])
     for engine in ("executor", "predictor"):
         assert_equal(outputs_of(folder, engine), case.outputs)
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def small_programs(request, tmp_path_factory):
+    root = tmp_path_factory.mktemp("small")
+    cases = {name: build(root / "sources" / name) for name, build in (EMPTY | IN_HALVES).items()}
+    run_jobs(request.param, "executor,layer,predictor", [write_job(case, root / name) for name, case in cases.items()])
+    return cases, root
+
+
+@pytest.mark.parametrize("engine", ["executor", "layer", "predictor"])
+@pytest.mark.parametrize("name", EMPTY | IN_HALVES)
+def test_empty_results_and_halves(small_programs, name, engine):
+    cases, root = small_programs
+    assert_equal(outputs_of(root / name, engine), cases[name].outputs)
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,12 @@ import json
 import re
 import textwrap
 
+import pytest
 from real_programs import run_in
 
 from paddleio._ir.normal.versions import ALIASES
 from paddleio._ir.schemas import SCHEMAS
+from paddleio._program.pir.writing.by_form import has_form
 from paddleio._program.protobuf.kernels import DROPPED, FOR_ANY_TYPE, KERNELS, LETTERS
 from paddleio._program.protobuf.meanings import ADDED_SINCE
 
@@ -40,12 +42,12 @@ def registry(paddle):
     return json.loads(run_in(paddle, SCRIPT).splitlines()[-1])
 
 
-def real_table():
-    settings, kernels = registry("paddle2")
+def real_table(paddle="paddle2"):
+    settings, kernels = registry(paddle)
     table = {}
     for name in SCHEMAS.keys() & settings.keys() - FOR_ANY_TYPE:
         plain = [each for each in kernels.get(LISTED_AS.get(name, name), ()) if "AnyLayout)]; place[Place(cpu)" in each]
-        found = {re.search(r"data_type\[(?:::paddle::platform::)?(.*?)\]", each)[1] for each in plain}
+        found = {re.search(r"data_type\[(?:::\w+::\w+::)?(.*?)\]", each)[1] for each in plain}
         if letters := "".join(letter for letter, each in zip(LETTERS, C_TYPES, strict=True) if each in found):
             table[name] = letters
     return table
@@ -53,6 +55,14 @@ def real_table():
 
 def test_the_kernels_are_those_of_paddle_2():
     assert real_table() == KERNELS
+
+
+@pytest.mark.parametrize("paddle", ["paddle3.0", "paddle3"])
+def test_paddle_3_has_its_kernels_for_halves(paddle):
+    """The writer of JSON counts on that."""
+    table = real_table(paddle)
+    lost = {name: set(KERNELS[name]) - set(table[name]) for name in KERNELS.keys() & table.keys() if has_form(name)}
+    assert {name for name, letters in lost.items() if letters & set("eE")} == set()
 
 
 def test_it_has_the_operators_that_need_no_kernel_and_lacks_the_dropped_ones():

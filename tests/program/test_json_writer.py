@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from cases import DATA
 from empty_cache import with_empty_cache
+from graphs import Net
 from packed_cases import unpack
 from runnable import Runnable, runnable
+from small_programs import EMPTY, IN_HALVES
 
 import paddleio
 from paddleio import UnsupportedError
@@ -143,7 +145,7 @@ def test_an_operator_that_only_paddle_3_has_survives_an_edit(tmp_path):
 
 
 def test_operators_on_lod_are_refused_by_name(tmp_path):
-    with pytest.raises(UnsupportedError, match=r"cannot express .*sequence_pool with LoD"):
+    with pytest.raises(UnsupportedError, match=r"cannot express .*sequence_pool with LoD.*; write \.pdmodel or \.onnx"):
         paddleio.convert(DATA / "paddle/v1_lod_sequence", tmp_path / "m.json")
     assert not any(tmp_path.iterdir())
 
@@ -213,3 +215,37 @@ def test_a_complex_einsum(tmp_path):
     source = Runnable(unpack("3.3/spectra/fourier_layer", tmp_path / "source"))
     assert "1.einsum" in types_in(path := rewritten(source, tmp_path / "m.json"))
     assert source.faults(source.run(path)) == {}
+
+
+def operands_in(path):
+    """Each operator with the element type of its first operand."""
+    ops = [op for op in ops_of(path) if op["#"] != "p"]
+    types = {result["%"]: result["TT"]["D"][0]["#"] for op in ops for result in op["O"]}
+    return {(op["#"], types.get(op["I"][0]["%"])) for op in ops if op["I"]}
+
+
+@pytest.mark.parametrize("name", EMPTY)
+def test_what_may_be_empty_avoids_the_kernels_that_mishandle_it(tmp_path, name):
+    case = EMPTY[name](tmp_path / "source")
+    path = rewritten(case, tmp_path / "m.json")
+    faulty = ["gather"] if "images" in name else ["gather", "slice", "reshape", "expand"]
+    assert not operands_in(path) & {(f"1.{each}", "0.t_f32") for each in faulty}
+    for each in (case.paths[0], path):
+        assert case.faults(case.run(each)) == {}
+
+
+@pytest.mark.parametrize("name", IN_HALVES)
+def test_halves_reach_only_operators_with_kernels_for_them(tmp_path, name):
+    case = IN_HALVES[name](tmp_path / "source")
+    path = case.convert(tmp_path / "m.json")
+    assert {op for op, element in operands_in(path) if element in ("0.t_f16", "0.t_bf16")} <= {"1.cast", "1.reshape"}
+    assert case.faults(case.run(path)) == {}
+
+
+@pytest.mark.parametrize("op_type", ["frobenius_norm", "novelty"])
+def test_a_refusal_advises_no_target_that_would_refuse_too(tmp_path, op_type):
+    net = Net()
+    net.weight(1)
+    net.fetch(net.op(op_type, X=net.given(np.complex64([[1j, 2]]), (1, 2)), dim=[0, 1]))
+    with pytest.raises(UnsupportedError, match=rf"cannot express {op_type}[^;]*$"):
+        paddleio.convert(net.save(tmp_path), tmp_path / "out/m.json")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...._dtypes import VarType
+from ...._dtypes import HALVES, VarType
 from ...._errors import FormatError, UnsupportedError, listing
 from ...._ir.decomposing import decompose
 from ...._ir.editor import Editor
@@ -14,12 +14,13 @@ from ...._ir.normal.sweeping import drop_unused
 from ...._ir.passes.inputs import adapt_to_any_size, with_input_ranks
 from ...._ir.passes.merging import first_equals
 from ...._ir.primitives.value import LodNeededError
-from ...._ir.rewriting import Declined, Replacement, rewrite
+from ...._ir.rewriting import Declined, Replacement, computed_in, results_of, rewrite
 from ...._ir.schemas import SCHEMAS
 from ...._ir.tables import by_type
+from ...protobuf.kernels import has_kernel
 from . import onednn
 from .by_form import form_for, has_form
-from .differences import COMPLEX, RESPELLINGS, is_alike
+from .differences import COMPLEX, PART_OF, RESPELLINGS, is_alike
 from .kept import is_kept
 from .writer import WRITINGS
 
@@ -71,8 +72,9 @@ def _adapt(e: Editor) -> None:
 def _refuse_the_rest(e: Editor) -> None:
     ops = [op for op in e.graph.main.walk() if op not in e.final and not is_kept(op)]
     if refused := sorted({objection(op) or op.type for op in ops}):
-        problem = f"Paddle 3's JSON cannot express {listing(refused, len(refused))}; write .pdmodel or .onnx instead"
-        raise UnsupportedError(problem, e.graph.name)
+        problem = f"Paddle 3's JSON cannot express {listing(refused, len(refused))}"
+        is_for_lod = all(each.endswith("LoD") for each in refused)  # the other targets share most other reasons
+        raise UnsupportedError(problem + "; write .pdmodel or .onnx instead" * is_for_lod, e.graph.name)
 
 
 def _merge_equal_operators(e: Editor, made: set[str]) -> None:
@@ -91,19 +93,32 @@ def _has(op_type: str, data_type: VarType) -> bool:
     return (op_type in WRITINGS or has_form(op_type)) and data_type in _KERNELS.get(op_type, _NUMBERS[:2])
 
 
+def _lacks_halves(e: Editor, op: Op, names: list[str]) -> bool:
+    """For these types every Paddle 3 has the CPU kernels of Paddle 2.6, and 3.0 has few others."""
+    types = {e.value(name).data_type for name in names if name}
+    return any(half in types and not has_kernel(op.type, half) for half in HALVES)
+
+
 def _adapted(e: Editor, op: Op) -> Replacement | None:
     if objection(op):
         return None
+    if _lacks_halves(e, op, op.reads()):
+        return computed_in(e, op, VarType.FP32, HALVES)
     if op.type in RESPELLINGS and (found := RESPELLINGS[op.type](e, op)) is not None:
         return found
     is_written = form_for(op) if has_form(op.type) else op.type in WRITINGS
+    is_written = is_written and (op.type == "assign_value" or not _lacks_halves(e, op, results_of(op)))
     if op.type in PORTS or (is_written and is_alike(e, op) and not onednn.gets_wrong(e, op)):
         e.final.add(op)
         return None
     faulty = op.type if onednn.has_faulty_kernel(e, op) else ""
+    start = len(e.ops)
     try:
-        return decompose(e, op, lambda op_type, data_type: op_type != faulty and _has(op_type, data_type))
+        results = decompose(e, op, lambda op_type, data_type: op_type != faulty and _has(op_type, data_type))
     except Declined as reason:
         if isinstance(reason.__cause__, LodNeededError) or any(e.value(name).lod_level for name in op.reads()):
             raise Declined("LoD") from None
         raise
+    for part in e.ops[start:]:
+        part.notes[PART_OF] = op.type
+    return results

@@ -8,6 +8,7 @@ from ...._dtypes import FLOATS, VarType
 from ...._ir.editor import Editor
 from ...._ir.graph import Op, VarRef
 from ...._ir.names import only, references
+from ...._ir.operators.slicing import BY_FLIPPING
 from ...._ir.rewriting import Replacement, Rule, results_of
 from ...._ir.tables import Registering, by_type
 from ..form import Promoted
@@ -18,6 +19,7 @@ _CHECKS: dict[str, _Check] = {}
 RESPELLINGS: dict[str, Rule] = {}
 alike_if, respells = Registering(_CHECKS), Registering(RESPELLINGS)
 
+PART_OF = "part_of"  # the note of an operator that a decomposition made: the type of the whole
 COMPLEX, _BYTES = (VarType.COMPLEX64, VarType.COMPLEX128), (VarType.INT8, VarType.UINT8)
 _INTEGERS = (*_BYTES, VarType.INT16, VarType.INT32, VarType.INT64)
 # The types of its operands for which Paddle 3.0 has no kernel, though programs have them.
@@ -29,7 +31,7 @@ _MISSING_KERNELS = by_type(
         "floor ceil": _INTEGERS,
         "tile argsort take_along_axis put_along_axis": (*_BYTES, VarType.INT16),
         "index_select": (VarType.BOOL,),
-        "shape": (VarType.INT16, VarType.FP16),
+        "shape": (VarType.INT16,),
     }
 )
 
@@ -118,6 +120,23 @@ def _has_fixed_rank(e: Editor, op: Op) -> bool:
 @alike_if("strided_slice")
 def _goes_forwards(e: Editor, op: Op) -> bool:
     return is_fixed(op, "strides") and min(op.attrs["strides"], default=1) > 0 and not op.attrs["decrease_axis"]
+
+
+@respells("strided_slice")
+def _backwards_by_flipping(e: Editor, op: Op) -> None:
+    """It would otherwise become a gather, which has the fault below."""
+    op.notes[BY_FLIPPING] = True
+
+
+@respells("gather")
+def _from_what_may_be_empty(e: Editor, op: Op) -> Replacement | None:
+    """If it has nothing to copy, the result has the shape for axis 0. `index_select` takes no empty index in 3.0."""
+    x, index = (e.value(op.inputs[slot][0]) for slot in ("X", "Index"))
+    if len(index.shape or ()) != 1 or len(op.reads()) > 2 or not op.attrs["axis"] or x.data_type is VarType.BOOL:
+        return None
+    has_indices = min(index.shape or ()) > 0 or "interp" in op.notes.get(PART_OF, "")
+    may_be_empty = min(x.shape or [0]) <= 0
+    return e.add("index_select", x.name, index.name, dim=op.attrs["axis"]) if has_indices and may_be_empty else None
 
 
 @alike_if("set_value")

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Container
 from itertools import compress, zip_longest
 
-from ...._dtypes import Shape, VarType
+from ...._dtypes import HALVES, Shape, VarType
 from ...._ir.editor import Editor
 from ...._ir.graph import Op
 from ...._ir.rewriting import Replacement, computed_in, results_of, rewrite
 from ...._ir.schemas import SCHEMAS
 from ..forms import FORMS
 from .by_form import by_form, result_of
-from .differences import is_fixed, respells
+from .differences import PART_OF, is_alike, is_fixed, respells
 from .encoding import tensor_type
 from .writer import Writer, writes
 
+_ITS_TYPES = (VarType.FP32, VarType.BF16)
 _FUSED = ("elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div", "matmul_v2")
 _AFTERWARDS = ("activations", "elementwise", "shaping")  # the families of what they are fused with
 _LAYERS = ("convolution", "linear", "normalisation", "pooling", "control", "arrays")
@@ -39,7 +40,7 @@ def gets_wrong(e: Editor, op: Op) -> bool:
         case "flatten_contiguous_range":
             return _shape(e, op) == ()
         case "split":  # it does not work out the section that is -1
-            return _is_float32(e, op) and (-1 in attrs["sections"] or "SectionsTensorList" in op.inputs)
+            return _suits_onednn(e, op) and (-1 in attrs["sections"] or "SectionsTensorList" in op.inputs)
         case "pool2d" if not (attrs["global_pooling"] or attrs["adaptive"]):
             return _pads_oddly(op)
     return has_faulty_kernel(e, op)
@@ -53,18 +54,18 @@ def has_faulty_kernel(e: Editor, op: Op) -> bool:
         case "mish":
             return bool(op.attrs["threshold"] < 20)
         case "pad":  # it takes any tensor for an image
-            return _is_float32(e, op)
+            return _suits_onednn(e, op)
         case "pad3d":
             return is_fixed(op, "paddings") and min(op.attrs["paddings"], default=0) < 0
         # They disregard align_corners and align_mode, and Paddle 3.3 cannot even read their attribute `scale`.
         case "nearest_interp_v2" | "bilinear_interp_v2":
-            return _is_float32(e, op)
+            return e.value(op.inputs["X"][0]).data_type in (VarType.FP32, *HALVES)
     return False
 
 
-def _is_float32(e: Editor, op: Op) -> bool:
+def _suits_onednn(e: Editor, op: Op) -> bool:
     operands = op.inputs.get("X", []) + op.inputs.get("Input", [])
-    return any(e.value(name).data_type is VarType.FP32 for name in operands)
+    return any(e.value(name).data_type in _ITS_TYPES for name in operands)
 
 
 def _shape(e: Editor, op: Op, slot: str = "X") -> Shape | None:
@@ -101,7 +102,7 @@ def _leaky_relu(w: Writer, op: Op) -> None:
 
 
 def _is_of_other_type(w: Writer, op: Op, following: Op) -> bool:
-    return w.e.value(op.inputs["X"][0]).data_type not in (VarType.FP32, VarType.FP16, VarType.BF16)
+    return w.e.value(op.inputs["X"][0]).data_type not in (VarType.FP32, *HALVES)
 
 
 def _starts_smaller(w: Writer, op: Op, following: Op) -> bool:
@@ -147,12 +148,26 @@ def _with_full_dividend(e: Editor, op: Op) -> Replacement | None:
 
 
 @respells("slice")
-def _from_before_the_front(e: Editor, op: Op) -> Replacement | None:
-    """It fails if the start of `x[-n:]` lies outside. There is no such kernel for the strided form."""
-    is_plain = _is_float32(e, op) and len(op.reads()) == 1 and not op.attrs["decrease_axis"]
-    if not is_plain or min(op.attrs["starts"], default=0) >= -1:
+def _within_any_size(e: Editor, op: Op) -> Replacement | None:
+    """It fails if the start of `x[-n:]` lies outside, or if nothing is left. The strided form has no such kernel."""
+    if not _suits_onednn(e, op) or op.attrs["decrease_axis"]:
         return None
-    return e.add("strided_slice", op.reads(), strides=[1] * len(op.attrs["axes"]), **op.attrs)
+    may_fail = op.notes.get(PART_OF) == "strided_slice"
+    if len(op.reads()) == 1:  # that form is slower, so other computed bounds keep this one
+        shape = _shape(e, op, "Input") or ()
+        sizes = dict(enumerate(shape * 2, -len(shape)))
+        columns = zip(op.attrs["axes"], op.attrs["starts"], op.attrs["ends"], strict=False)
+        may_fail |= any(at < -1 or (sizes.get(axis, -1) < 0 and not range(1)[at:end]) for axis, at, end in columns)
+    strides = [1] * len(op.attrs["axes"])
+    return e.add("strided_slice", **op.inputs, strides=strides, **op.attrs) if may_fail else None
+
+
+@respells("index_put set_value")
+def _to_places_that_may_be_none(e: Editor, op: Op) -> Replacement | None:
+    """Paddle's own operator has no such kernel, but its parts have, and they fail if there is nothing to write."""
+    is_decomposed = op.type == "index_put" or not is_alike(e, op)
+    may_fail = is_decomposed and e.value(result_of(op)).data_type in _ITS_TYPES
+    return computed_in(e, op, VarType.FP64, _ITS_TYPES) if may_fail else None
 
 
 @respells("matmul_v2")
@@ -177,7 +192,7 @@ def widen_empty_tensors(e: Editor) -> None:
 
     def widened(e: Editor, op: Op) -> Replacement | None:
         meets_one = not empty.isdisjoint([*op.reads(), *results_of(op)])
-        return computed_in(e, op, VarType.FP64, [VarType.FP32]) if meets_one and _is_float32(e, op) else None
+        return computed_in(e, op, VarType.FP64, _ITS_TYPES) if meets_one and _suits_onednn(e, op) else None
 
     rewrite(e, dict.fromkeys(_of_families(*_OF_TENSORS) - {"concat"}, widened))
 
