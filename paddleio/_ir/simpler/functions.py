@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ..primitives.shorthands import TensorOps
 from ..primitives.value import Node, Value
 from .rules import formulas, simplifies
@@ -25,11 +27,13 @@ formulas(
 
 @simplifies("Round")
 def round_to_even(g: TensorOps, x: Value, *, node: Node) -> Value:
-    size = g.Abs(x)
-    whole = g.Floor(size)
-    rest, half = g.Sub(size, whole), g.Mul(whole, 0.5)
-    up = g.Or(g.Greater(rest, 0.5), g.And(g.GreaterOrEqual(rest, 0.5), g.Less(g.Floor(half), half)))
-    return g.Mul(g.Add(whole, g.cast(up, x.dtype)), g.Sign(x))
+    """Without booleans, which OpenCV 4 does not load. Stepping down from above keeps the sign of a zero."""
+    limit = 2.0 ** np.finfo(x.dtype).nmant  # all are whole from there on, and infinities would make NaN
+    finite = g.Clip(x, -limit, limit)
+    above = g.Ceil(finite)
+    is_odd = g.Sub(above, g.Mul(g.Floor(g.Mul(above, 0.5)), 2))
+    side = g.Sign(g.Sub(g.Sub(above, finite), 0.5))
+    return g.Sub(g.Ceil(x), g.Clip(g.Add(side, is_odd), 0, 1))
 
 
 @simplifies("Erf")
