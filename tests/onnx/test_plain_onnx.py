@@ -6,6 +6,7 @@ import onnxruntime
 import pytest
 from graphs import Net
 from packed_cases import unpack
+from runnable import Runnable
 
 import paddleio
 from paddleio._bytes.writing.staging import Stage
@@ -239,6 +240,14 @@ def test_the_correction_for_halves_leaves_rounding_exact(dtype, tmp_path):
     graph = net.fetch(net.op("round", X=(name := net.given(x, (-1,))), to_even=True))
     with Stage(durable=False) as stage:
         export(stage, str(tmp_path / "m.onnx"), graph)
-    assert [node.op_type for node in onnx.load(tmp_path / "m.onnx").graph.node].count("Round") > 1
+    assert "Round" not in {node.op_type for node in onnx.load(tmp_path / "m.onnx").graph.node}
     (found,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {name: x})
     np.testing.assert_array_equal(found, np.rint(x), strict=True)
+
+
+@pytest.mark.parametrize("name", ["fake_quantize_rounding", "quantize_linear"])
+def test_a_simulated_quantiser_leaves_no_half_to_the_runtime(name, tmp_path):
+    case = Runnable(unpack(f"2.6/quantised/{name}", tmp_path / "case"))
+    path = case.convert(tmp_path / "m.onnx")
+    assert "Round" not in {node.op_type for node in onnx.load(path).graph.node}
+    assert case.faults(onnxruntime.InferenceSession(path).run(None, case.inputs)) == {}

@@ -6,7 +6,8 @@ A runtime may fail to load an operator. It may give wrong numbers only where run
 from collections import Counter
 
 import pytest
-from onnx_runtimes import RUNTIMES, Runtime
+import respellings
+from onnx_runtimes import RUNTIMES, Runtime, _difference
 from packed_cases import packed, unpack
 from real_programs import ROOT
 from runnable import Runnable, runnable
@@ -60,3 +61,16 @@ def test_most_outputs_are_equal(runtime, outcomes):
 def test_classifiers_are_equal(runtime, tmp_path):
     assert CLASSIFIERS
     assert having({case.name: runtime.outcomes(case, tmp_path) for case in CLASSIFIERS}, "rejected", "wrong") == {}
+
+
+def test_respellings_are_right(runtime, tmp_path):
+    """Each has to load in the runtime that needs it, and may be wrong in none. ncnn has too few of the operators."""
+    faults = {}
+    for name, case in respellings.CASES.items() if runtime.name != "ncnn" else ():
+        _, feeds = case._replace(free=case.free and runtime.kind != "opencv").written(tmp_path / "m.onnx")
+        found = runtime.run(tmp_path, feeds, ["y"])
+        if not isinstance(found, str):
+            faults[name] = _difference(found[0], case.expected)
+        elif runtime.name == case.runtime:
+            faults[name] = found
+    assert {name: fault for name, fault in faults.items() if fault} == {}

@@ -10,7 +10,7 @@ from ..._ir.primitives.folding import ELEMENTWISE
 from ..._ir.primitives.pruning import drop_unused
 from ..._ir.primitives.rewriting import Rules, bodies
 from ..._ir.primitives.shapes import REDUCTIONS
-from . import arithmetic, indexing, layers, pooling, recurrent, shaping
+from . import arithmetic, broadcasting, indexing, layers, pooling, recurrent, shaping, slicing
 from .attributes import state_attributes
 from .division import replace_divisions
 from .sequences import pack_sequences
@@ -18,12 +18,20 @@ from .sizes import SizeTracker
 
 __all__ = ["make_plain", "state_defaults"]
 
-
+_COMPARISONS = "Equal Greater GreaterOrEqual Less LessOrEqual"
 # These replace an operator by others, and so run once.
 _OPERATORS: Rules = (
     (" ".join(ELEMENTWISE), arithmetic.computed_weight),
+    ("Log Pow", arithmetic.function_of_number),
     ("Cast", arithmetic.truth),
     ("Cast", arithmetic.filled_flags),
+    ("Cast", arithmetic.whole_part),
+    ("Cast", arithmetic.wrapping_cast),
+    ("Div", arithmetic.whole_quotient),
+    (_COMPARISONS, arithmetic.crossed_comparison),
+    ("IsNaN", arithmetic.is_nan),
+    ("IsInf", arithmetic.is_infinite),
+    ("Einsum", arithmetic.diagonal_product),
     ("Add", arithmetic.sum_of_fillings),
     ("MatMul", arithmetic.product_of_matrices),
     ("MatMul", arithmetic.product_of_two_batches),
@@ -33,18 +41,38 @@ _OPERATORS: Rules = (
     ("Gelu", layers.gelu),
     ("LayerNormalization", layers.layer_norm),
     ("Conv", layers.predicted_filters),
+    ("ConvTranspose", layers.spread_filters),
+    ("Resize", layers.resized_volume),
+    ("LRN", layers.response_without_bias),
     ("PRelu", layers.prelu),
     ("AveragePool MaxPool", pooling.rounding_up),
     ("AveragePool MaxPool", pooling.padding_apart),
     ("GlobalAveragePool", pooling.global_pool),
     ("GridSample", layers.reflecting_grid),
     ("SpaceToDepth", layers.space_to_depth),
+    ("RNN", recurrent.with_relu),
     ("RNN GRU LSTM", recurrent.without_lengths),
     ("Compress", indexing.compress),
+    ("ScatterElements", indexing.sum_of_integers),
+    ("Unique", indexing.in_order_of_appearance),
     ("Trilu", indexing.triangle_of_integers),
+    ("ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum", shaping.two_axes_at_a_time),
     ("ReduceSum", shaping.sum_of_two_axes),
     ("Size", shaping.size),
-    ("Slice", shaping.slice_from_inside),
+    ("Slice", slicing.slice_from_inside),
+    ("Tile", broadcasting.tile),
+    ("Max Min", broadcasting.extreme_of_one_shape),
+)
+# These run once too, and on what those have made.
+_LAYOUTS: Rules = (
+    ("Slice", slicing.slice_in_steps),
+    ("Gather", broadcasting.gather_by_vector),
+    ("Pad", shaping.padding_of_nothing),
+    ("Pad", shaping.padding_of_two_axes),
+    ("AveragePool MaxPool", pooling.volumes_and_places),
+    ("ScatterElements", indexing.scatter_of_many),
+    ("Add Div Expand Max Min Mod Mul Pow Sub Where", broadcasting.vectors_as_rows),
+    (_COMPARISONS, broadcasting.vectors_as_rows),
 )
 # These also apply to what any other rule has made.
 _SPELLINGS: Rules = (
@@ -69,12 +97,13 @@ def make_plain(g: Builder) -> None:
         drop_unused(g.main)
     replace_divisions(g)
     SizeTracker(g).rewrite(_OPERATORS)
+    SizeTracker(g).rewrite(_LAYOUTS)
     SizeTracker(g).rewrite(_SPELLINGS)
 
 
 def state_defaults(g: Builder) -> None:
     """The last step, for the nodes that stand in for what an opset lacks too."""
-    SizeTracker(g).rewrite(_SPELLINGS)
+    SizeTracker(g).rewrite([*_SPELLINGS, ("Less", arithmetic.less_of_floats), ("Loop", shaping.own_states)])
     for body in bodies(g.main):
         for node in body.nodes:
             state_attributes(node)

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..._ir.primitives.folding import ELEMENTWISE
 from ..._ir.primitives.rewriting import Rewriter
-from ..._ir.primitives.value import BOOL, Node, Value
+from ..._ir.primitives.value import BOOL, INT32, Dims, Node, Value
+from ..._ir.simpler import einsum, functions
 from .sizes import SizeTracker
 
 _MAX_WEIGHT = 1 << 22  # elements
-_ROUNDING_EXACTLY = ("round", "grid_sampler")  # a quantiser may be a level off anyway
 
 
 def computed_weight(r: Rewriter, node: Node) -> Value | None:
@@ -78,11 +78,23 @@ def product_of_two_batches(r: Rewriter, node: Node) -> Value | None:
     g, (a, b) = r.g, node.inputs
     if not a or not b or not a.shape or not b.shape or min(a.rank, b.rank) < 3:
         return None
-    pairs = itertools.zip_longest(a.dims[-3::-1], b.dims[-3::-1], fillvalue=1)
-    if not any(_may_repeat(*one) and _may_repeat(*other[::-1]) for one, other in itertools.permutations(pairs, 2)):
+    if not _may_cross(a.dims[:-2], b.dims[:-2]):
         return None
     a = g.Expand(a, g.ints([g.shape(b, 0, -2), 1, 1]))
     return g.MatMul(a, g.Expand(b, g.ints([g.shape(a, 0, -2), 1, 1])))
+
+
+def crossed_comparison(r: Rewriter, node: Node) -> Value | None:
+    """MNN compares the bits of floats where each operand is repeated along an axis of the other."""
+    g, (a, b) = r.g, node.inputs
+    if not a or not b or a.dtype.kind != "f" or not _may_cross(a.shape or (), b.shape or ()):
+        return None
+    return g.node(node.type, g.Expand(a, g.shape(b)), b)[0]
+
+
+def _may_cross(first: Dims, second: Dims) -> bool:
+    pairs = itertools.zip_longest(first[::-1], second[::-1], fillvalue=1)
+    return any(_may_repeat(*one) and _may_repeat(*other[::-1]) for one, other in itertools.permutations(pairs, 2))
 
 
 def _may_repeat(size: int | None, other: int | None) -> bool:
@@ -90,18 +102,9 @@ def _may_repeat(size: int | None, other: int | None) -> bool:
 
 
 def round_to_even(r: Rewriter, node: Node) -> Value | None:
-    """MNN takes a half away from zero. The half of such a number is no tie, and rounds alike everywhere.
-
-    The general decomposition of Round would need booleans, which OpenCV 4 does not load.
-    """
-    g, x = r.g, node.inputs[0]
-    if not x or node.origin not in _ROUNDING_EXACTLY:
-        return None
-    limit = 2.0 ** np.finfo(x.dtype).nmant  # all are whole from there on, and infinities would make NaN
-    finite = g.Clip(x, -limit, limit)
-    rounded, even = g.Round(finite), g.Mul(g.Round(g.Mul(finite, 0.5)), 2)
-    is_tie = g.Floor(g.Mul(g.Abs(g.Sub(rounded, finite)), 2))
-    return g.Sub(g.Round(x), g.Mul(is_tie, g.Sub(rounded, even)))
+    """MNN takes a half away from zero."""
+    x = node.inputs[0]
+    return x and functions.round_to_even(r.g, x, node=node)
 
 
 def count_of_selection(r: SizeTracker, node: Node) -> Value | None:
@@ -125,3 +128,71 @@ def equal_floats(r: Rewriter, node: Node) -> Value | None:
     if g.opset < 12 or not a or a.dtype.kind != "f":
         return None
     return g.And(g.LessOrEqual(a, b), g.LessOrEqual(b, a))
+
+
+def whole_part(r: SizeTracker, node: Node) -> Value | None:
+    """OpenCV 4 keeps integers as floats, and their fractions with them."""
+    g, x = r.g, node.inputs[0]
+    if not x or not x.size or x.dtype.kind != "f" or node.outputs[0].dtype.kind not in "iu":
+        return None
+    if r.maker(x, "Ceil", "Floor") or r.follows_from_sizes(x):
+        return None
+    return g.Cast(g.Mul(g.Floor(g.Abs(x)), g.Sign(x)), **node.attrs)
+
+
+def whole_quotient(r: SizeTracker, node: Node) -> Value | None:
+    """OpenCV 4 divides integers as floats, and leaves the fraction."""
+    g, (y,) = r.g, node.outputs
+    if not y.size or y.dtype.kind != "i" or r.computes_on_sizes(node):
+        return None
+    quotient = g.Div(*node.inputs)
+    return g.Sub(quotient, g.Mod(quotient, 1, fmod=1))
+
+
+def wrapping_cast(r: Rewriter, node: Node) -> Value | None:
+    """OpenCV 5 saturates."""
+    x = node.inputs[0]
+    if not x or x.dtype.kind != "i" or node.outputs[0].dtype != np.uint8:
+        return None
+    return r.g.Cast(r.g.Mod(r.g.cast(x, np.promote_types(x.dtype, np.int32)), 256), **node.attrs)
+
+
+def is_nan(r: Rewriter, node: Node) -> Value | None:
+    """MNN lacks it. Of the comparisons, only this one is false for NaN in both MNN and OpenVINO."""
+    g, x = r.g, node.inputs[0]
+    return g.Not(g.LessOrEqual(x, x)) if g.opset >= 12 else None
+
+
+def is_infinite(r: Rewriter, node: Node) -> Value | None:
+    """MNN lacks it, and a runtime may narrow float64, so the largest number is no bound."""
+    g = r.g
+    if g.opset < 12 or node.origin == "nextafter":  # MNN would get that wrong, so it had better refuse
+        return None
+    size = g.Abs(node.inputs[0])
+    return g.And(g.LessOrEqual(1, size), g.LessOrEqual(size, g.Mul(size, 0.5)))
+
+
+def diagonal_product(r: Rewriter, node: Node) -> Value | None:
+    """MNN disregards a letter that an operand repeats."""
+    if all(len(set(term)) == len(term) for term in node.attrs["equation"].split("->")[0].split(",")):
+        return None
+    return einsum.einsum(r.g, *filter(None, node.inputs), node=node)
+
+
+def less_of_floats(r: Rewriter, node: Node) -> Value | None:
+    """MNN compares the bits, so that -1 is less than -2. Greater would not do: OpenVINO's is true for NaN."""
+    g, (a, b) = r.g, node.inputs
+    if not a or not b or a.dtype.kind != "f" or any(x.entry and np.all(np.asarray(x.const) > 0) for x in (a, b)):
+        return None
+    if g.opset < 12:
+        return g.And(g.Greater(b, a), g.Or(g.Less(a, b), g.Less(b, a)))
+    return g.Greater(g.cast(g.LessOrEqual(a, b), INT32), g.cast(g.LessOrEqual(b, a), INT32))  # OpenCV 4 has no And
+
+
+def function_of_number(r: Rewriter, node: Node) -> Value | None:
+    """OpenCV 5 miscounts the rounds of a binary search whose length it has to work out from constants."""
+    numbers = [np.asarray(x.const) for x in node.inputs if x and x.entry and x.shape == ()]
+    if len(numbers) < len(node.inputs):
+        return None
+    with np.errstate(all="ignore"):
+        return r.g.const((np.log if node.type == "Log" else np.float_power)(*numbers), node.outputs[0].dtype)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.value import INT32, INT64, Node, Value
 from ..._ir.simpler import indexing
@@ -55,3 +57,36 @@ def triangle_of_integers(r: Rewriter, node: Node) -> Value | None:
     if not x or x.dtype != INT32:
         return None
     return g.cast(g.Trilu(g.cast(x, INT64), *diagonal, **node.attrs), INT32)
+
+
+def scatter_of_many(r: Rewriter, node: Node) -> Value | None:
+    """OpenCV 5 takes no more updates than elements. The Gather keeps a wrong index out of the added ones."""
+    g, (x, indices, updates), axis = r.g, node.inputs, node.attrs.get("axis", 0)
+    if not x or not x.size or not indices or not indices.size or indices.static(axis) <= (size := x.static(axis)):
+        return None
+    longer = g.Gather(x, np.minimum(np.arange(indices.static(axis)), size - 1), axis=axis)
+    return g.slice(g.ScatterElements(longer, g.Gather(g.arange(size), indices), updates, **node.attrs), axis, 0, size)
+
+
+def sum_of_integers(r: Rewriter, node: Node) -> Value | None:
+    """MNN adds their bits as floats, which comes out right only for those that are not negative."""
+    g, (x, indices, updates) = r.g, node.inputs
+    if not x or not updates or x.dtype.kind != "i" or node.attrs.get("reduction") != "add":
+        return None
+    source = ((filling := r.maker(updates, "Expand")) and filling.inputs[0]) or updates
+    if source.entry and np.all(np.asarray(source.const) >= 0):
+        return None
+    zeros, above = g.full(g.shape(x), 0, x.dtype), g.Where(g.Less(updates, 0), 0, updates)
+    gains, losses = (g.ScatterElements(zeros, indices, part, **node.attrs) for part in (above, g.Sub(above, updates)))
+    return g.Add(x, g.Sub(gains, losses))
+
+
+def in_order_of_appearance(r: Rewriter, node: Node) -> list[Value] | None:
+    """MNN always sorts."""
+    if node.attrs.get("sorted", 1):
+        return None
+    g = r.g
+    values, firsts, inverse, counts = g.node("Unique", *node.inputs, **{**node.attrs, "sorted": 1}, results=4)
+    firsts, order = g.node("TopK", firsts, g.shape(firsts), axis=0, largest=0)
+    places = g.ScatterElements(order, order, g.arange(g.dim(order, 0)))
+    return [g.Gather(values, order), firsts, g.Gather(places, inverse), g.Gather(counts, order)]

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.value import Node, Value
 from ..._ir.simpler import activations, sampling, shaping
+from ..._tensor.scaled import ScaledEntry
 from .sizes import SizeTracker
 
 
@@ -71,3 +74,41 @@ def reflecting_grid(r: SizeTracker, node: Node) -> Value | None:
     if not x or not grid or node.attrs.get("padding_mode") != "reflection":
         return None
     return sampling.grid_sample(r.g, x, grid, node=node)
+
+
+def resized_volume(r: Rewriter, node: Node) -> Value | None:
+    """MNN and OpenCV interpolate images only: first each layer, and then the columns through them."""
+    g, (x, _, scales, sizes) = r.g, [*node.inputs, None][:4]
+    if not x or len(x.shape or ()) != 5 or node.attrs.get("mode") != "linear":
+        return None
+
+    def resized(image: Value, *axes: int) -> Value:
+        if scales:
+            return g.Resize(image, None, g.Gather(scales, [0, 0, *axes, 0][:4]), **node.attrs)
+        wanted = [g.shape(image, 0, 2), g.Gather(sizes, axes), g.shape(image, 2 + len(axes))]
+        return g.Resize(image, None, None, g.ints(wanted), **node.attrs)
+
+    images = resized(g.flatten(x, 1, 2), 3, 4)
+    columns = resized(g.reshape(images, [g.shape(x, 0, 3), -1]), 2)
+    return g.reshape(columns, [g.shape(columns, 0, 3), g.shape(images, 2)])
+
+
+def spread_filters(r: Rewriter, node: Node) -> Value | None:
+    """OpenCV 4 disregards the dilations of a transposed convolution, so the filters get zeros between their weights."""
+    (x, filters, *bias), gaps = node.inputs, node.attrs.get("dilations", [1])
+    if max(gaps) == 1 or not x or not x.size or not filters or type(filters.entry) is ScaledEntry or not filters.entry:
+        return None
+    weights = np.asarray(filters.const)
+    kernel = [(size - 1) * gap + 1 for size, gap in zip(weights.shape[2:], gaps, strict=True)]
+    spread = np.zeros([*weights.shape[:2], *kernel], weights.dtype)
+    spread[:, :, *(slice(None, None, gap) for gap in gaps)] = weights
+    return r.g.ConvTranspose(x, spread, *bias, **{**node.attrs, "dilations": None, "kernel_shape": kernel})
+
+
+def response_without_bias(r: Rewriter, node: Node) -> Value | None:
+    """OpenVINO takes the bias of a local response to be 1."""
+    attrs, bias = node.attrs, node.attrs["bias"]
+    if bias == 1 or bias <= 0:
+        return None
+    y = r.g.LRN(node.inputs[0], **{**attrs, "alpha": attrs["alpha"] / bias, "bias": 1.0})
+    return r.g.Mul(y, bias ** -attrs["beta"])

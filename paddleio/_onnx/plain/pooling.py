@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.value import Node, Value
+from ..._ir.simpler import layers
 
 
 def global_pool(r: Rewriter, node: Node) -> Value | None:
@@ -52,3 +53,11 @@ def padding_apart(r: Rewriter, node: Node) -> Value | None:
         return None
     padded = g.Pad(x, [0, 0, *starts, 0, 0, *ends], np.finfo(x.dtype).min if is_max else None)
     return g.node(node.type, padded, **{**node.attrs, "pads": [0, 0] * len(starts)})[0]
+
+
+def volumes_and_places(r: Rewriter, node: Node) -> Value | list[Value] | None:
+    """MNN miscounts the padding of a volume, and misplaces the positions of maxima."""
+    x = node.inputs[0]
+    if not x or not x.shape or not (len(node.outputs) > 1 or (x.rank == 5 and any(node.attrs.get("pads", ())))):
+        return None
+    return layers.pool(r.g, x, node=node)

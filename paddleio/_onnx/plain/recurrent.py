@@ -7,6 +7,8 @@ import numpy as np
 from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.shorthands import TensorOps
 from ..._ir.primitives.value import INT64, Node, Value
+from ..._ir.simpler import loops
+from .sizes import SizeTracker
 
 # Added to the gates of an LSTM (input, output, forget, cell), this keeps the cell as it is.
 _HOLD = (-1e4, 0, 1e4, 0)
@@ -57,3 +59,8 @@ def without_lengths(r: Rewriter, node: Node) -> list[Value] | None:
         return None
     ways = [_one_way(r, node, x, r.g.cast(lengths, INT64), way) for way in range(node.outputs[0].static(1))]
     return [r.g.concat(parts, int(at == 0)) for at, parts in enumerate(zip(*ways, strict=True))]
+
+
+def with_relu(r: SizeTracker, node: Node) -> list[Value] | None:
+    """MNN and ncnn always take tanh."""
+    return loops.recurrent(r.g, node=node) if "Relu" in node.attrs.get("activations", ()) else None

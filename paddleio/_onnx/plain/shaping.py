@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.value import Node, Value
+from ..._ir.simpler import shaping
 from .sizes import SizeTracker
 
 
@@ -77,18 +78,47 @@ def without_allowzero(r: Rewriter, node: Node) -> Value | None:
     return r.g.Reshape(x, target) if needless else None
 
 
-def slice_from_inside(r: Rewriter, node: Node) -> Value | None:
-    """MNN drops an element if the start lies before the front, as that of the last n steps of a cache may."""
-    g, (x, starts, ends, axes, *steps) = r.g, node.inputs
-    if not x or not starts or not axes or not starts.entry or not axes.entry or min(g.known(starts, "starts")) >= -1:
-        return None
-    pairs = zip(g.known(starts, "starts"), g.known(axes, "axes"), strict=True)
-    bounded = [g.Max(start, g.Neg(g.dim(x, axis))) if start < -1 else start for start, axis in pairs]
-    return g.Slice(x, g.ints(bounded), ends, axes, *steps)
-
-
 def empty_constants(r: Rewriter, node: Node) -> None:
     """OpenVINO reads one as a single number, so it is made at run time."""
     for at, x in enumerate(node.inputs):
         if x and x.entry and not x.entry.size:
             node.inputs[at] = r.g.unfolded("Expand", r.g.const(0, x.dtype), r.g.const(x.entry.shape), like=x)
+
+
+def two_axes_at_a_time(r: Rewriter, node: Node) -> Value | None:
+    """OpenCV 4 misplaces the elements of a third axis."""
+    g, x, axes = r.g, node.inputs[0], sorted(node.attrs.get("axes", ()))
+    if not x or not x.shape or not 2 < len(axes) < x.rank or (node.type == "ReduceMean" and x.dtype.kind != "f"):
+        return None
+    for at in range(len(axes), 0, -2):
+        x = g.node(node.type, x, axes=axes[max(at - 2, 0) : at], keepdims=1)[0]
+    return x if node.attrs.get("keepdims", 1) else g.squeeze(x, *axes)
+
+
+def padding_of_two_axes(r: Rewriter, node: Node) -> Value | None:
+    """MNN leaves the corners unset where it pads a third one."""
+    g, (x, pads, *value) = r.g, node.inputs
+    if not x or not x.shape or not pads or not (sides := pads.items):
+        return None
+    axes = [axis for axis in range(x.rank) if sides[axis :: x.rank] != [0, 0]]
+    if len(axes) < 3:
+        return None
+    for at in range(0, len(axes), 2):
+        chosen = [int(axis in axes[at : at + 2]) for axis in range(x.rank)]
+        x = g.Pad(x, g.Mul(pads, chosen * 2), *value, **node.attrs)
+    return x
+
+
+def padding_of_nothing(r: Rewriter, node: Node) -> Value | None:
+    """Around an empty tensor, MNN pads with zeros whatever the value."""
+    x, pads, value = [*node.inputs, None][:3]
+    if not x or not pads or not value or 0 not in (x.shape or ()):
+        return None
+    return shaping.padded(r.g, x, pads, value, node=node)
+
+
+def own_states(r: Rewriter, node: Node) -> None:
+    """OpenCV 5 overwrites the first states of a loop, though something else may read them."""
+    for at, x in enumerate(node.inputs[2:], 2):
+        if x and not x.sequence:
+            node.inputs[at] = r.g.unfolded("Identity", x, like=x)

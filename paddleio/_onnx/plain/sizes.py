@@ -23,10 +23,13 @@ class SizeTracker(Rewriter):
         """Whether it is computed from the sizes of tensors, and not from their elements."""
         return value.name in self._from_sizes
 
+    def computes_on_sizes(self, node: Node) -> bool:
+        operands = [x for x in node.inputs if x and not x.entry]
+        return bool(operands) and all(map(self.follows_from_sizes, operands))
+
     def record(self, node: Node) -> None:
         super().record(node)
-        operands = [x for x in node.inputs if x and not x.entry]
-        if node.type in ("Shape", "Size") or (operands and all(map(self.follows_from_sizes, operands))):
+        if node.type in ("Shape", "Size") or self.computes_on_sizes(node):
             self._from_sizes.update(value.name for value in node.outputs)
         elif node.type in _BOUNDED and node.outputs[0].size is None:
             self.has_empty_batches |= any(x and not x.entry and not self.follows_from_sizes(x) for x in node.inputs[1:])

@@ -1,0 +1,52 @@
+"""Each respelling is applied, and computes what NumPy does. tests/oracle/test_runtimes.py runs them elsewhere."""
+
+from collections import Counter
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from respellings import CASES, VECTOR, Case
+
+
+def run(case, path, opset=17):
+    nodes, feeds = case.written(path, opset)
+    return nodes, onnxruntime.InferenceSession(path).run(None, feeds)[0]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_respelling_is_applied_and_right(name, tmp_path):
+    case = CASES[name]
+    nodes, found = run(case, tmp_path / "m.onnx")
+    counts = Counter(node.op_type for node in nodes)
+    assert {op_type: counts[op_type] for op_type in case.spelling} == case.spelling
+    assert found.shape == case.expected.shape
+    np.testing.assert_allclose(found, case.expected, atol=1e-6, rtol=1e-7)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if "slice (" not in name])
+def test_it_is_right_in_the_oldest_opset(name, tmp_path):
+    np.testing.assert_allclose(run(CASES[name], tmp_path / "m.onnx", 11)[1], CASES[name].expected, atol=1e-6)
+
+
+def test_a_transposed_convolution_loses_its_dilations(tmp_path):
+    (layer, _), _ = CASES["dilated transposed convolution"].written(tmp_path / "m.onnx")
+    assert onnx.helper.get_node_attr_value(layer, "dilations") == [1, 1]
+
+
+def test_a_scatter_of_many_still_refuses_a_wrong_index(tmp_path):
+    case = CASES["scatter many"]
+    with pytest.raises(Exception, match="out of data bounds"):
+        run(case._replace(inputs=[VECTOR, np.int64([0, 1, 2, 3, 0]), case.inputs[2]]), tmp_path / "m.onnx")
+
+
+def test_a_quotient_of_large_integers_stays_exact(tmp_path):
+    x = np.int64([2**62 + 5, -(2**62) - 5])
+    found = run(Case(lambda g, x: g.Div(x, 3), [x], None, {}, ""), tmp_path / "m.onnx")[1]
+    assert found.tolist() == [(2**62 + 5) // 3, -((2**62 + 5) // 3)]
+
+
+def test_rounding_keeps_the_sign_of_a_zero(tmp_path):
+    x = np.float32([-0.5, -0.3, -0.0, 0, 0.3, 0.5])
+    found = run(CASES["halves"]._replace(inputs=[x]), tmp_path / "m.onnx")[1]
+    assert found.tobytes() == x.round().tobytes()
