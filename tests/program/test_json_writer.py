@@ -249,3 +249,11 @@ def test_a_refusal_advises_no_target_that_would_refuse_too(tmp_path, op_type):
     net.fetch(net.op(op_type, X=net.given(np.complex64([[1j, 2]]), (1, 2)), dim=[0, 1]))
     with pytest.raises(UnsupportedError, match=rf"cannot express {op_type}[^;]*$"):
         paddleio.convert(net.save(tmp_path), tmp_path / "out/m.json")
+
+
+def test_a_scatter_gets_a_copy_that_it_may_overwrite(tmp_path):
+    source = Runnable(unpack("3.3/indexing/index_put", tmp_path / "source"))
+    ops = [op for op in ops_of(path := rewritten(source, tmp_path / "m.json")) if op["#"] != "p"]
+    makers = {result["%"]: op["#"] for op in ops for result in op["O"]}
+    assert {makers[op["I"][0]["%"]] for op in ops if op["#"] == "1.scatter"} == {"1.concat"}
+    assert source.faults(source.run(path)) == {}

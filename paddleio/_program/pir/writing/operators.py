@@ -97,6 +97,15 @@ def _set_value(w: Writer, op: Op) -> None:
     w.define(result_of(op), "set_value_with_tensor", operands, **attrs)
 
 
+@writes("scatter")
+def _scatter(w: Writer, op: Op) -> None:
+    """The predictor would overwrite a view, and so what others still need. It makes no copy for an `assign`."""
+    x = operand(w, op, "X")
+    if (maker := w.e.value(op.inputs["X"][0]).producer) and maker.type == "reshape2":
+        (x,) = w.emit("concat", [w.combine([x]), w.full(0, VarType.INT32)], [x.type])
+    by_form(w, op, FORMS["scatter"], [x, operand(w, op, "Ids"), operand(w, op, "Updates")])
+
+
 @writes("einsum")
 def _einsum(w: Writer, op: Op) -> None:
     """Its other results keep the operands for the gradient."""
