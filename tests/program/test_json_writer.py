@@ -253,7 +253,8 @@ def test_a_refusal_advises_no_target_that_would_refuse_too(tmp_path, op_type):
 
 def test_a_scatter_gets_a_copy_that_it_may_overwrite(tmp_path):
     source = Runnable(unpack("3.3/indexing/index_put", tmp_path / "source"))
-    ops = [op for op in ops_of(path := rewritten(source, tmp_path / "m.json")) if op["#"] != "p"]
+    path = rewritten(source, tmp_path / "m.json")
+    ops = [op for op in ops_of(path) if op["#"] != "p"]
     makers = {result["%"]: op["#"] for op in ops for result in op["O"]}
     assert {makers[op["I"][0]["%"]] for op in ops if op["#"] == "1.scatter"} == {"1.concat"}
     assert source.faults(source.run(path)) == {}
