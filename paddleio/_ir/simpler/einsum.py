@@ -25,8 +25,9 @@ def _diagonals(g: TensorOps, x: Value, letters: str) -> _Term:
         return _Term(x, letters)
     pair = [letters.index(repeated), letters.rindex(repeated)]
     rest = [axis for axis in range(x.rank) if axis not in pair]
-    size = g.dim(x, pair[0])
-    x = g.Gather(g.flatten(g.transpose(x, pair + rest), 0, 1), g.Mul(g.arange(size), g.Add(size, 1)))
+    size, flat = g.dim(x, pair[0]), g.flatten(g.transpose(x, pair + rest), 0, 1)
+    step = g.Add(size, 1)  # ncnn would keep just one element of a Gather by constants
+    x = g.slice(flat, 0, 0, steps=step) if size.entry else g.Gather(flat, g.Mul(g.arange(size), step))
     return _diagonals(g, x, repeated + "".join(letters[axis] for axis in rest))
 
 

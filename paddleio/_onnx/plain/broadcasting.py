@@ -6,7 +6,6 @@ import functools
 
 from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.value import Node, Value
-from ..._ir.simpler import shaping
 from .sizes import SizeTracker
 
 _MOST_COPIES = 16
@@ -20,10 +19,11 @@ def tile(r: Rewriter, node: Node) -> Value | None:
     counts = g.known(repeats, "repeats")
     if not any(times == 1 != x.dims[axis] and max(counts[axis:]) > 1 for axis, times in enumerate(counts)):
         return None
-    if not all(0 < times <= _MOST_COPIES for times in counts):
-        return shaping.tiled(g, x, repeats, node=node) if x.size and all(counts) else None
     for axis, times in enumerate(counts):
-        x = g.concat([x] * times, axis)
+        if 0 < times <= _MOST_COPIES:
+            x = g.concat([x] * times, axis)
+        else:
+            x = g.flatten(g.Expand(g.unsqueeze(x, axis), [times, *[1] * (x.rank - axis)]), axis, axis + 1)
     return x
 
 
