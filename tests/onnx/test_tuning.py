@@ -174,7 +174,7 @@ def encoded(net, steps=5):
     return net.arithmetic("add", x, linear(net, net.op("gelu", X=linear(net, x, 12, 20)), 20, 12))
 
 
-def products_of_one_row(net, *outputs):
+def products_of_all_rows(net, *outputs):
     graph = optimize(net.fetch(*outputs))
     net.assert_same(graph)
     main = lower(graph, declared_inputs(graph), graph.outputs, 18, running=True)
@@ -183,15 +183,34 @@ def products_of_one_row(net, *outputs):
     for node in main.nodes:
         if node.type == "Slice" or sliced & {x.name for x in node.inputs}:
             sliced.add(node.outputs[0].name)
-    return sum(node.type == "MatMul" and node.outputs[0].name in sliced for node in main.nodes)
+    return sum(node.type == "MatMul" and node.outputs[0].name not in sliced for node in main.nodes)
 
 
 @pytest.mark.parametrize("steps", [1, 5])
-@pytest.mark.parametrize(("start", "end", "narrowed"), [(0, 1, 6), (-1, 2**31 - 1, 6), (0, 2, 0)])
-def test_only_keys_and_values_are_computed_for_rows_that_are_dropped(steps, start, end, narrowed):
+@pytest.mark.parametrize(("start", "end", "whole"), [(0, 1, 0), (-1, 2**31 - 1, 0), (0, 2, 8)])
+def test_no_layer_is_computed_for_rows_that_are_dropped(steps, start, end, whole):
     net = Net()
     row = net.op("slice", Input=encoded(net, steps), axes=[1], starts=[start], ends=[end])
-    assert products_of_one_row(net, row) == narrowed
+    assert products_of_all_rows(net, row) == whole
+
+
+@pytest.mark.parametrize("has_bias", [True, False])
+@pytest.mark.parametrize(
+    ("queries", "keys"), [((3, 4), (3, 7)), ((1, 4), (3, 7)), ((3, 4), (1, 7)), ((2, 0), (2, 3)), ((2, 3), (2, 0))]
+)
+def test_one_query_whose_shares_have_any_sum(tmp_path, queries, keys, has_bias):
+    net = Net()
+    x, other = tokens(net, *queries), tokens(net, *keys)
+
+    def heads(source):
+        y = linear(net, source, 12, 8) if has_bias else net.op("matmul_v2", X=source, Y=net.weight(12, 8))
+        return net.op("transpose2", X=net.op("reshape2", X=y, shape=[0, 0, 2, 4]), axis=[0, 2, 1, 3])
+
+    shares = net.op("tanh", X=net.op("matmul_v2", X=heads(x), Y=heads(other), trans_y=True))
+    row = net.op("slice", Input=net.op("matmul_v2", X=shares, Y=heads(other)), axes=[2], starts=[0], ends=[1])
+    assert not products_of_all_rows(net, row)
+    found = paddleio.Predictor(net.save(tmp_path)).run(*(each.data for each in net.feeds.values()))[0]
+    np.testing.assert_allclose(found, net.run(net.graph)[0].data, atol=2e-5, strict=True)
 
 
 def test_a_row_of_what_has_no_operands():
@@ -205,14 +224,14 @@ def test_rows_that_another_reader_needs_stay():
     net = Net()
     x = encoded(net)
     rows = [net.op("slice", Input=x, axes=[1], starts=[start], ends=[end]) for start, end in ((0, 1), (-1, 2**31 - 1))]
-    assert not products_of_one_row(net, *rows)
+    assert products_of_all_rows(net, *rows) == 8
 
 
-@pytest.mark.parametrize(("axis", "narrowed"), [(0, 8), (2, 0)])
-def test_a_row_of_another_axis(axis, narrowed):
+@pytest.mark.parametrize(("axis", "whole"), [(0, 0), (2, 8)])
+def test_a_row_of_another_axis(axis, whole):
     net = Net()
     row = net.op("slice", Input=encoded(net), axes=[axis], starts=[0], ends=[1])
-    assert products_of_one_row(net, row) == narrowed
+    assert products_of_all_rows(net, row) == whole
 
 
 @pytest.mark.parametrize("shape", [(2, 2, 9, 8), (2, 3, 9, 8), (2, 7, 9, 8), (0, 3, 9, 8)])

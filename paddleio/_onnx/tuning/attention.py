@@ -1,4 +1,4 @@
-"""Self-attention as one operator of ONNX Runtime's own, which needs no transposed copies."""
+"""Attention as one operator of ONNX Runtime's own, which needs no transposed copies, and for a single query."""
 
 from __future__ import annotations
 
@@ -118,3 +118,27 @@ def self_attention(m: Tuner, node: Node) -> Value | None:
         steps = g.Shape(x, start=1, end=2)
         operands += [None, None, g.Expand(mask, g.ints([1, 1, steps, steps]))]
     return m.own("com.microsoft:Attention", operands, y.dims, num_heads=count, scale=scale * query_scale)
+
+
+def of_one_query(m: Tuner, row: Value, other: Value) -> Value | None:
+    """The product of one query with the keys, or of its shares with the values, which are then never computed.
+
+    The row goes through their weight, once for each head, in place of every step.
+    """
+    keys = _transposed(m, other, _SWAP_LAST)
+    layer = _heads(m, _transposed(m, keys or other, _SWAP_HEADS), 4)
+    if not layer or row.dtype != FLOAT32 or row.rank != 4 or row.dims[1] != layer.heads:
+        return None
+    g, (x, weight, bias, count) = m.g, layer
+    width = weight.static(1)
+    steps, row = g.unsqueeze(x, 1), g.transpose(row, _SWAP_HEADS)
+    is_own = np.eye(count, dtype=bool).repeat(width // count, 1)  # for each head, its columns of the weight
+    if keys:
+        columns = g.Where(is_own.T, g.Reshape(row, [0, 0, width, 1]), np.float32(0))
+        scores = g.MatMul(steps, g.MatMul(weight, columns))
+        return g.transpose(g.Add(scores, g.MatMul(g.unsqueeze(bias, 0), columns)) if bias else scores, [0, 3, 1, 2])
+    mixed = g.MatMul(g.MatMul(row, steps), weight)
+    if bias:
+        mixed = g.Add(mixed, g.Mul(g.reduce("Sum", row, [3], keep=True), bias))
+    joined = g.reduce("Sum", g.Where(is_own, mixed, np.float32(0)), [2])
+    return g.transpose(g.Reshape(joined, [0, 0, count, width // count]), _SWAP_HEADS)

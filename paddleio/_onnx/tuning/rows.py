@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..._ir.primitives.shapes import BROADCASTING, UNARY
 from ..._ir.primitives.value import END, Node, Value
+from .attention import of_one_query
 from .matching import Tuner, number_in
 
 _ELEMENTWISE = frozenset(f"{UNARY} {BROADCASTING} Cast Clip".split())
@@ -77,6 +78,11 @@ def _requests(m: Tuner) -> dict[str, _Row]:
     return narrowed
 
 
+def _on_row(m: Tuner, node: Node, operands: list[Any], row: _Row) -> Value:
+    shortcut = of_one_query(m, *operands) if node.type == "MatMul" and row.axis == -2 else None
+    return shortcut or m.g.node(node.type, *operands, **node.attrs)[0]
+
+
 def narrow_to_rows(m: Tuner) -> None:
     """The graph must hold no unused nodes."""
     wanted, made = _requests(m), dict[str, Value]()
@@ -91,7 +97,7 @@ def narrow_to_rows(m: Tuner) -> None:
         if row := wanted.get(node.outputs[0].name):
             axes = _operand_axes(node, row.axis) or ()
             operands = [row_of(each, axis, row.at) for each, axis in zip(node.inputs, axes, strict=True)]
-            made[node.outputs[0].name] = m.g.node(node.type, *operands, **node.attrs)[0]
+            made[node.outputs[0].name] = _on_row(m, node, operands, row)
         elif x and x.name in made:
             return m.g.node(node.type, made[x.name], *others, **node.attrs)[0]
         return None
