@@ -73,6 +73,14 @@ def nothing_set_backwards(folder):
     return saved(folder, net, y, x)
 
 
+def nothing_set_from_before_the_front(folder):
+    """x[-2::-1] = 2"""
+    net, x = Net(), ROWS[:1]
+    bounds = {"axes": [0], "starts": [-2], "ends": [-FAR], "steps": [-1]}
+    y = net.op("set_value", Input=net.given(x, (-1, 4)), ValueTensor=net.weight(values=np.float32([2])), **bounds)
+    return saved(folder, net, y, x, 3000000)
+
+
 def nothing_put(folder):
     net = Net()
     operands = {"x": (ROWS, (-1, 4)), "indices": (np.zeros(0, "i8"), (-1,)), "value": (ROWS[:0], (-1, 4))}
@@ -83,6 +91,13 @@ def nothing_put(folder):
 
 
 ALL, BACK = slice(None), slice(None, None, -1)
+_OTHERS = (
+    gathered_from_no_rows,
+    no_images_enlarged,
+    nothing_set_backwards,
+    nothing_set_from_before_the_front,
+    nothing_put,
+)
 EMPTY = {
     "all_but_the_only_row": sliced(ROWS[:1], slice(1, None)),
     "all_before_the_only_row": sliced(ROWS[:1], slice(None, -1), version=2006002),
@@ -95,7 +110,13 @@ EMPTY = {
     "backwards_from_a_given_start": sliced(ROWS, ALL, slice(-5, None, -1), as_tensors=True),
     "something_backwards": sliced(ROWS, slice(-2, None, -1), slice(9, 0, -2)),
     "something_from_a_given_start": sliced(ROWS, BACK, slice(-2, None, -2), version=2006002, as_tensors=True),
-} | {each.__name__: each for each in (gathered_from_no_rows, no_images_enlarged, nothing_set_backwards, nothing_put)}
+} | {each.__name__: each for each in _OTHERS}
+_BACKWARDS = (BACK, slice(1, 3, -1), slice(2, 0, -1), slice(-2, None, -2), slice(-9, None, -1), slice(9, -9, -3))
+BACKWARD_SLICES = {
+    f"{rows}x{columns}-{at}": sliced(ROWS[:rows, :columns], ALL, key, as_tensors=at % 2)
+    for rows, columns in ((3, 4), (0, 4), (3, 0))
+    for at, key in enumerate(_BACKWARDS)
+}
 
 
 def in_halves(half, operation, reference):

@@ -11,6 +11,7 @@ import pytest
 from cases import DATA
 from differential import difference
 from real_programs import ROOT, python_of, run_in
+from small_programs import BACKWARD_SLICES
 
 import paddleio
 from paddleio._ir.graph import AttrType
@@ -120,6 +121,17 @@ def test_outputs_are_those_of_the_source(results, engine, name):
             found = [np.atleast_1d(y) if expected[f"out_{at}"].ndim else y for at, y in enumerate(found)]
         faults = {index: difference(output, expected[f"out_{index}"]) for index, output in enumerate(found)}
     assert {index: fault for index, fault in faults.items() if fault} == {}
+
+
+@pytest.mark.parametrize("engine", ["executor", "predictor"])
+def test_backward_slices_of_paddle_3(tmp_path, engine):
+    cases = {name: build(tmp_path / "sources" / name) for name, build in BACKWARD_SLICES.items()}
+    for name in cases:
+        write_case(tmp_path / "sources" / name, tmp_path / name)
+    worker = [python_of("paddle2"), HERE / "pdmodel_worker.py", engine]
+    subprocess.run([*worker, *(tmp_path / name for name in cases)], env=VARIABLES, check=True)
+    for name, case in cases.items():
+        np.testing.assert_array_equal(*outputs_of(tmp_path, name, engine), *case.outputs, name, strict=True)
 
 
 @pytest.mark.parametrize("name", names_for("lite"))

@@ -9,6 +9,7 @@ from differential import Export
 from graphs import Net, types_of
 from packed_cases import packed, unpack
 from program_desc import ProgramDesc
+from small_programs import BACKWARD_SLICES
 
 import paddleio
 from paddleio._dtypes import VarType
@@ -254,3 +255,12 @@ def test_json_is_believed_until_an_edit_outdates_its_declarations(tmp_path, monk
     for folder, shape in (("fixed", (7, *y.shape[1:])), ("plain", y.shape)):
         with paddleio.open(tmp_path / folder) as model:
             assert model.program.outputs[0].shape == shape
+
+
+@pytest.mark.parametrize("name", BACKWARD_SLICES)
+def test_a_backward_slice_needs_no_gather_which_loses_the_shape_of_an_empty_tensor(tmp_path, name):
+    case = BACKWARD_SLICES[name](tmp_path / "source")
+    path = case.convert(tmp_path / "m.pdmodel")
+    with paddleio.open(path) as model:
+        assert "flip" in {op.type for op in model.program.ops}
+    assert case.faults(case.run(path)) == {}

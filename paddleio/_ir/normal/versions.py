@@ -59,11 +59,16 @@ def _counts_padding(op: Op) -> bool:
 
 
 def _ends_differ(op: Op) -> bool:
-    """Whether Paddle 2 and 3 may read its ends differently, as they do going backwards: of a `set_value` only -1."""
-    steps, ends = op.attrs.get("strides", op.attrs.get("steps")), op.attrs.get("ends")
+    """Whether Paddle 2 and 3 may read its bounds differently, as they do going backwards.
+
+    Of a `set_value` they do so only with the end -1, or a start that may lie before the front.
+    """
+    steps, starts, ends = op.attrs.get("strides", op.attrs.get("steps")), op.attrs.get("starts"), op.attrs.get("ends")
     given = {slot.partition("Tensor")[0] for slot, names in op.inputs.items() if names}
     is_forwards = isinstance(steps, list) and all(isinstance(step, int) and step > 0 for step in steps)
-    is_alike = op.type == "set_value" and "Ends" not in given and isinstance(ends, list) and -1 not in ends
+    starts_inside = isinstance(starts, list) and all(isinstance(start, int) and start >= -1 for start in starts)
+    has_plain_bounds = given.isdisjoint(("Starts", "Ends")) and starts_inside and isinstance(ends, list)
+    is_alike = op.type == "set_value" and has_plain_bounds and -1 not in (ends or ())
     return not (is_alike or (is_forwards and given.isdisjoint(("Strides", "Steps"))))
 
 

@@ -41,6 +41,14 @@ def _end_in_python(g: Builder, x: Value, axis: int, start: Bound, end: Bound, st
     return _if_backwards(g, step, g.Where(g.Less(g.Add(g.dim(x, axis), start), 0), 0, g.scalar(end, INT64)), end)
 
 
+def _place_after_flip(g: Builder, bound: Bound, size: Value) -> Value:
+    """Counted from the front."""
+    mirrored = g.Sub(-1, g.scalar(bound, INT64))
+    if isinstance(bound, int) and bound < 0:
+        return mirrored
+    return g.Max(g.Add(mirrored, g.Mul(g.cast(g.Less(mirrored, 0), INT64), size)), 0)
+
+
 @lowers("slice")
 def slice_(
     g: Builder,
@@ -94,9 +102,10 @@ def strided_slice(
             backwards = _if_equal(g, end, -1, -END, g.Max(end, g.Neg(g.dim(input, axis))))
             last[at] = _if_backwards(g, steps[at], backwards, end)
         if BY_FLIPPING in g.op.notes and isinstance(step := steps[at], int) and step < 0:
-            input, start = g.slice(input, axis, -1, -END, -1), g.Sub(-1, g.scalar(first[at], INT64))
-            first[at] = start if python_ends else g.Min(start, g.Sub(g.dim(input, axis), 1))
-            last[at], steps[at] = g.Sub(-1, g.scalar(last[at], INT64)), -step
+            input, size = g.slice(input, axis, -1, -END, -1), g.dim(input, axis)
+            start = _place_after_flip(g, first[at], size)
+            first[at] = start = start if python_ends else g.Min(start, g.Max(g.Sub(size, 1), 0))
+            last[at], steps[at] = g.Max(_place_after_flip(g, last[at], size), start), -step  # Paddle 2 needs no less
         elif python_ends:
             last[at] = _end_in_python(g, input, axis, first[at], last[at], steps[at])
     return g.squeeze(g.slice(input, axes, first, last, steps), *decrease_axis)

@@ -84,12 +84,14 @@ def _is_native(e: Editor, op: Op) -> bool:
 
 def _natively_or_decomposed(e: Editor, op: Op) -> Replacement | None:
     from ..._ir.decomposing import decompose
+    from ..._ir.operators.slicing import BY_FLIPPING
 
     if _is_native(e, op):
         return None
     is_half = kernel_type(e, op) in HALVES and "dtype" not in op.attrs
     if is_half and has_kernel(op.type, VarType.FP32) and not is_misread(e, op):
         return computed_in(e, op, VarType.FP32, HALVES)
+    op.notes[BY_FLIPPING] = True  # a gather from an empty tensor gets the wrong shape
     return decompose(e, op, has_kernel)
 
 
