@@ -43,7 +43,6 @@ FAULTS = {
         "linear Resize with asymmetric coordinates, or of lines and volumes": """bilinear_interp_by_scales
             bilinear_interp_to_sizes bilinear_interp_v2_by_scales bilinear_interp_v2_to_sizes interpolate_other_ranks
             linear_and_trilinear_interp linear_and_trilinear_interp_v2 trilinear_interp""",
-        "RNN disregards its activation": "rnn_relu",
         "cause not found": "batch_statistics_between_convolutions binary_cross_entropy matmul_v2 mish roll",
     },
 }
