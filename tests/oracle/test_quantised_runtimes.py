@@ -32,10 +32,6 @@ def in_runtime(runtime, source, feeds, folder, *, free, **options):
 @pytest.mark.parametrize("free", [False, True])
 @pytest.mark.parametrize("case", runnable(DATA, "quantised/*"), ids=repr)
 def test_outputs_are_the_real_programs(runtime, case, free, tmp_path):
-    if runtime.name == "opencv4" and case.name.endswith("embedding_log"):  # it cannot load that
-        with pytest.raises(AssertionError, match=r"cv2\.error"):
-            in_runtime(runtime, case.paths[0], case.inputs, tmp_path, free=free)
-        return
     found = in_runtime(runtime, case.paths[0], case.inputs, tmp_path, free=free)
     run = json.loads((case.paths[0].parent / "expected.json").read_text(encoding="utf-8"))["run"]
     assert np.abs(found.ravel() - case.outputs[0].ravel()).mean() < run.get("mean_error", 1e-5)
