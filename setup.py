@@ -19,7 +19,8 @@ if ABI3:
 if sys.platform == "win32":
     COMPILE_FLAGS, LINK_FLAGS = ["/O2", "/std:c11", "/fp:precise"], []
 else:
-    COMPILE_FLAGS = ["-O3", "-g0", "-std=c11", "-Wall", "-Wextra", "-ffp-contract=off", "-fvisibility=hidden"]
+    COMPILE_FLAGS = ["-O2", "-ftree-vectorize"]  # -O3 is no faster, and a tenth larger
+    COMPILE_FLAGS += ["-g0", "-std=c11", "-Wall", "-Wextra", "-ffp-contract=off", "-fvisibility=hidden"]
     LINK_FLAGS = ["-pthread"]
 
 core = Extension(
