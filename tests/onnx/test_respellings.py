@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from respellings import CASES, VECTOR, Case
+from respellings import CASES, FILTERS, IMAGE, VECTOR, Case
 
 
 def run(case, path, opset=17):
@@ -32,6 +32,12 @@ def test_it_is_right_in_the_oldest_opset(name, tmp_path):
 def test_a_transposed_convolution_loses_its_dilations(tmp_path):
     (layer, _), _ = CASES["dilated transposed convolution"].written(tmp_path / "m.onnx")
     assert onnx.helper.get_node_attr_value(layer, "dilations") == [1, 1]
+
+
+def test_a_huge_dilation_makes_no_huge_filter(tmp_path):
+    case = Case(lambda g, x: g.ConvTranspose(x, FILTERS, dilations=[30_000] * 2), [IMAGE], None, {}, "")
+    (layer, _), _ = case.written(tmp_path / "m.onnx")
+    assert onnx.helper.get_node_attr_value(layer, "dilations") == [30_000] * 2
 
 
 def test_a_scatter_of_many_still_refuses_a_wrong_index(tmp_path):

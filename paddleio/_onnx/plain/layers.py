@@ -12,6 +12,8 @@ from ..._ir.simpler import activations, sampling, shaping
 from ..._tensor.scaled import ScaledEntry
 from .sizes import SizeTracker
 
+_MOST_SPREAD = 1 << 24  # elements of a filter with its zeros
+
 
 def hard_swish(r: Rewriter, node: Node) -> Value | None:
     """OpenVINO fuses the one operator into the convolution before it, but not the pair."""
@@ -100,6 +102,8 @@ def spread_filters(r: Rewriter, node: Node) -> Value | None:
         return None
     weights = np.asarray(filters.const)
     kernel = [(size - 1) * gap + 1 for size, gap in zip(weights.shape[2:], gaps, strict=True)]
+    if math.prod((*weights.shape[:2], *kernel)) > _MOST_SPREAD:
+        return None
     spread = np.zeros([*weights.shape[:2], *kernel], weights.dtype)
     spread[:, :, *(slice(None, None, gap) for gap in gaps)] = weights
     return r.g.ConvTranspose(x, spread, *bias, **{**node.attrs, "dilations": None, "kernel_shape": kernel})
