@@ -65,20 +65,16 @@ def no_images_enlarged(folder):
     return saved(folder, net, net.enlarge(net.given(x, (-1, 1, -1, -1)), 2), x.repeat(2, 2).repeat(2, 3))
 
 
-def nothing_set_backwards(folder):
-    """x[:0:-1] = 2"""
-    net, x = Net(), ROWS[:1]
-    bounds = {"axes": [0], "starts": [-1], "ends": [0], "steps": [-1]}
-    y = net.op("set_value", Input=net.given(x, (-1, 4)), ValueTensor=net.weight(values=np.float32([2])), **bounds)
-    return saved(folder, net, y, x)
+def nothing_set(start, end, version=3000000):
+    """x[start:end:-1] = 2"""
 
+    def build(folder):
+        net, x = Net(), ROWS[:1]
+        bounds = {"axes": [0], "starts": [start], "ends": [end], "steps": [-1]}
+        y = net.op("set_value", Input=net.given(x, (-1, 4)), ValueTensor=net.weight(values=np.float32([2])), **bounds)
+        return saved(folder, net, y, x, version)
 
-def nothing_set_from_before_the_front(folder):
-    """x[-2::-1] = 2"""
-    net, x = Net(), ROWS[:1]
-    bounds = {"axes": [0], "starts": [-2], "ends": [-FAR], "steps": [-1]}
-    y = net.op("set_value", Input=net.given(x, (-1, 4)), ValueTensor=net.weight(values=np.float32([2])), **bounds)
-    return saved(folder, net, y, x, 3000000)
+    return build
 
 
 def nothing_put(folder):
@@ -91,18 +87,12 @@ def nothing_put(folder):
 
 
 ALL, BACK = slice(None), slice(None, None, -1)
-_OTHERS = (
-    gathered_from_no_rows,
-    no_images_enlarged,
-    nothing_set_backwards,
-    nothing_set_from_before_the_front,
-    nothing_put,
-)
 EMPTY = {
     "all_but_the_only_row": sliced(ROWS[:1], slice(1, None)),
     "all_before_the_only_row": sliced(ROWS[:1], slice(None, -1), version=2006002),
     "backwards_to_a_later_column": sliced(ROWS, ALL, slice(1, 3, -1)),
     "backwards_to_the_only_column": sliced(ROWS[:, :1], ALL, slice(None, 0, -1), version=2006002),
+    "backwards_to_the_largest_integer": sliced(ROWS, slice(2, FAR, -1)),
     "no_rows_mirrored": sliced(ROWS[:0], ALL, BACK),
     "no_columns_mirrored": sliced(ROWS[:, :0], ALL, BACK),
     "backwards_along_both": sliced(ROWS[:1], slice(None, 0, -1), slice(None, None, -2), version=2006002),
@@ -110,7 +100,10 @@ EMPTY = {
     "backwards_from_a_given_start": sliced(ROWS, ALL, slice(-5, None, -1), as_tensors=True),
     "something_backwards": sliced(ROWS, slice(-2, None, -1), slice(9, 0, -2)),
     "something_from_a_given_start": sliced(ROWS, BACK, slice(-2, None, -2), version=2006002, as_tensors=True),
-} | {each.__name__: each for each in _OTHERS}
+    "nothing_set_backwards": nothing_set(-1, 0, version=2006002),
+    "nothing_set_from_before_the_front": nothing_set(-2, -FAR),
+    "nothing_set_up_to_the_largest_integer": nothing_set(0, FAR),
+} | {each.__name__: each for each in (gathered_from_no_rows, no_images_enlarged, nothing_put)}
 _BACKWARDS = (BACK, slice(1, 3, -1), slice(2, 0, -1), slice(-2, None, -2), slice(-9, None, -1), slice(9, -9, -3))
 BACKWARD_SLICES = {
     f"{rows}x{columns}-{at}": sliced(ROWS[:rows, :columns], ALL, key, as_tensors=at % 2)

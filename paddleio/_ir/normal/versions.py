@@ -58,17 +58,19 @@ def _counts_padding(op: Op) -> bool:
     return op.attrs.get("pooling_type") == "avg" and not op.attrs.get("exclusive", True)
 
 
-def _ends_differ(op: Op) -> bool:
-    """Whether Paddle 2 and 3 may read its bounds differently, as they do going backwards.
+def sets_alike_backwards(starts: Any, ends: Any) -> bool:
+    """Whether Paddle 2 and 3 agree on a `set_value`: no start may lie before the front, nor an end at the back."""
+    if not all(isinstance(bounds, list) and all(isinstance(at, int) for at in bounds) for bounds in (starts, ends)):
+        return False
+    return min(starts, default=0) >= -1 and -1 not in ends and max(ends, default=0) < 2**31 - 1
 
-    Of a `set_value` they do so only with the end -1, or a start that may lie before the front.
-    """
+
+def _ends_differ(op: Op) -> bool:
+    """Whether Paddle 2 and 3 may read its bounds differently, as they do going backwards."""
     steps, starts, ends = op.attrs.get("strides", op.attrs.get("steps")), op.attrs.get("starts"), op.attrs.get("ends")
     given = {slot.partition("Tensor")[0] for slot, names in op.inputs.items() if names}
     is_forwards = isinstance(steps, list) and all(isinstance(step, int) and step > 0 for step in steps)
-    starts_inside = isinstance(starts, list) and all(isinstance(start, int) and start >= -1 for start in starts)
-    has_plain_bounds = given.isdisjoint(("Starts", "Ends")) and starts_inside and isinstance(ends, list)
-    is_alike = op.type == "set_value" and has_plain_bounds and -1 not in (ends or ())
+    is_alike = op.type == "set_value" and given.isdisjoint(("Starts", "Ends")) and sets_alike_backwards(starts, ends)
     return not (is_alike or (is_forwards and given.isdisjoint(("Strides", "Steps"))))
 
 

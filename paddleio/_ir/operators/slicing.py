@@ -11,6 +11,7 @@ from ..primitives.value import END, INT64, Ints, Value
 from .creation import listed_values
 
 Bound: TypeAlias = Value | int
+_LARGEST = 2**31 - 1
 BY_FLIPPING = "by_flipping"  # the note of a target that wants a backward slice as a flip and a forward one
 
 
@@ -35,10 +36,18 @@ def _end_of_index(g: Builder, start: Bound, end: Bound) -> Bound:
 
 
 def _end_in_python(g: Builder, x: Value, axis: int, start: Bound, end: Bound, step: Bound) -> Bound:
-    """Backwards from before the first element, Python takes nothing. ONNX and Paddle 2 start at that element."""
-    if (isinstance(start, int) and start >= -1) or (isinstance(step, int) and step > 0):
+    """Backwards, Python takes nothing from before the first element, where ONNX and Paddle 2 start at that element.
+
+    Nor does it take anything up to the largest integer, which ONNX Runtime reads as the front.
+    """
+    if isinstance(step, int) and step > 0:
         return end
-    return _if_backwards(g, step, g.Where(g.Less(g.Add(g.dim(x, axis), start), 0), 0, g.scalar(end, INT64)), end)
+    backwards = end
+    if isinstance(end, Value) or end >= _LARGEST:
+        backwards = g.Where(g.Less(end, g.dim(x, axis)), end, g.dim(x, axis))
+    if isinstance(start, Value) or start < -1:
+        backwards = g.Where(g.Less(g.Add(g.dim(x, axis), start), 0), 0, g.scalar(backwards, INT64))
+    return end if backwards is end else _if_backwards(g, step, backwards, end)
 
 
 def _place_after_flip(g: Builder, bound: Bound, size: Value) -> Value:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...._dtypes import VarType
+from ...._ir.normal.versions import sets_alike_backwards
 from ...._ir.rewriting import Declined
 from .document import Node
 from .rules import NUMBER, SCALAR, take, translates
@@ -82,8 +83,7 @@ def _set_value(b: Translator, node: Node) -> None:
     axes = take(node, "axes", [int])
     starts, ends, steps = (b.scalars(value, len(axes)) for value in node.inputs[-3:])
     inputs, attrs = _bound_slots(b, starts=starts, ends=ends, steps=steps)
-    may_start_outside = any(isinstance(start, Value) or start < -1 for start in starts)
-    if not _go_forwards(steps) and (may_start_outside or any(isinstance(end, Value) or end == -1 for end in ends)):
+    if not (_go_forwards(steps) or sets_alike_backwards(starts, ends)):
         attrs["python_ends"] = True
     attrs |= {name: take(node, name, [int]) for name in ("decrease_axes", "none_axes")}
     values = [] if tensor else [element(value, x.data_type) for value in take(node, "values", [SCALAR])]
