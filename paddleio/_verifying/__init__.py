@@ -162,6 +162,6 @@ def _default_tolerance(source: Predictor, options: Mapping[str, Any]) -> Toleran
 def _with_rank_of(found: Array, expected: Array) -> Array:
     """Releases of Paddle and Lite disagree on whether a lone number has an axis."""
     if expected.dtype.kind == "c" and np.shape(found) == (*expected.shape, 2):  # as ONNX holds it
-        found = found[..., 0] + 1j * found[..., 1]
+        found = np.ascontiguousarray(found).view(np.result_type(found, np.complex64))[..., 0]
     is_lone = {np.shape(found), expected.shape} == {(), (1,)}
     return np.reshape(found, expected.shape) if is_lone else np.asarray(found)

@@ -320,3 +320,11 @@ def test_paddle_is_not_asked_about_ports_that_it_cannot_pass(tmp_path, capsys, m
     monkeypatch.setattr(_verifying.worker, "installed", lambda: {"machine": "x86_64", "paddle": "3.3.1"})
     assert verify(cast_between(tmp_path, *types), tmp_path / "out/m.json") == 0
     assert "written file: paddleio (the predictor of Paddle 3.3.1 passes no " in capsys.readouterr().out
+
+
+def test_an_infinite_imaginary_part_leaves_the_real_part_alone(tmp_path, capsys):
+    net = Net()
+    x = net.input(2, 3)
+    net.fetch(net.op("complex", X=x, Y=net.arithmetic("add", x, net.weight(values=np.float32([np.inf, np.nan, 1])))))
+    assert verify(net.save(tmp_path), tmp_path / "m.onnx") == 0
+    assert not capsys.readouterr().err
