@@ -47,7 +47,8 @@ def sliced(x, *key, version=3000000, as_tensors=False):
         ]
         settings = {"Input": net.given(x, (-1, -1)), "axes": list(range(len(key))), "starts": starts, "ends": ends}
         if as_tensors:
-            settings["StartsTensor"] = net.given(np.int32(starts), (len(key),))
+            settings["StartsTensor"] = net.given(np.array(starts, "i8" if max(starts) > FAR else "i4"), (len(key),))
+            settings["starts"] = [-1] * len(key)
         y = net.op("slice", **settings) if set(steps) == {1} else net.op("strided_slice", strides=steps, **settings)
         return saved(folder, net, y, x[key], version)
 
@@ -99,6 +100,7 @@ EMPTY = {
     "backwards_from_before_the_front": sliced(ROWS[:1], slice(-2, None, -1)),
     "backwards_from_a_given_start": sliced(ROWS, ALL, slice(-5, None, -1), as_tensors=True),
     "something_backwards": sliced(ROWS, slice(-2, None, -1), slice(9, 0, -2)),
+    "something_from_the_largest_start": sliced(ROWS, ALL, slice(2**63 - 1, 1, -1), as_tensors=True),
     "something_from_a_given_start": sliced(ROWS, BACK, slice(-2, None, -2), version=2006002, as_tensors=True),
     "nothing_set_backwards": nothing_set(-1, 0, version=2006002),
     "nothing_set_from_before_the_front": nothing_set(-2, -FAR),

@@ -46,7 +46,7 @@ def _end_in_python(g: Builder, x: Value, axis: int, start: Bound, end: Bound, st
     if isinstance(end, Value) or end >= _LARGEST:
         backwards = g.Where(g.Less(end, g.dim(x, axis)), end, g.dim(x, axis))
     if isinstance(start, Value) or start < -1:
-        backwards = g.Where(g.Less(g.Add(g.dim(x, axis), start), 0), 0, g.scalar(backwards, INT64))
+        backwards = g.Where(g.Less(start, g.Neg(g.dim(x, axis))), 0, g.scalar(backwards, INT64))
     return end if backwards is end else _if_backwards(g, step, backwards, end)
 
 
