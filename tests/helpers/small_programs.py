@@ -125,6 +125,19 @@ def in_halves(half, operation, reference):
     return build
 
 
+def gathered_integers(narrow):
+    def build(folder):
+        net, x = Net(), np.abs(ROWS).round()
+        integers = cast(net, net.given(x, (-1, 4)), VarType.FP32, narrow)
+        y = net.op("gather", X=integers, Index=net.weight(values=np.int64([2, 0])), axis=1)
+        return saved(folder, net, cast(net, y, narrow, VarType.FP32), x[:, [2, 0]])
+
+    return build
+
+
+NARROW = {f"gather-{each.name}": gathered_integers(each) for each in (VarType.INT8, VarType.UINT8, VarType.INT16)}
+
+
 def sorted_rows(net, x):
     y = net.op("argsort", X=x, axis=1)
     net.graph.main.ops[-1].outputs["Indices"] = [net._declare(data_type=VarType.INT64)]

@@ -13,7 +13,7 @@ from empty_cache import with_empty_cache
 from packed_cases import packed, unpack
 from real_programs import ROOT, python_of
 from runnable import Runnable, runnable
-from small_programs import EMPTY, IN_HALVES
+from small_programs import EMPTY, IN_HALVES, NARROW
 
 import paddleio
 
@@ -151,13 +151,13 @@ def test_a_cache_that_starts_empty(tmp_path, release):
 @pytest.fixture(scope="module", params=RELEASES)
 def small_programs(request, tmp_path_factory):
     root = tmp_path_factory.mktemp("small")
-    cases = {name: build(root / "sources" / name) for name, build in (EMPTY | IN_HALVES).items()}
+    cases = {name: build(root / "sources" / name) for name, build in (EMPTY | IN_HALVES | NARROW).items()}
     run_jobs(request.param, "executor,layer,predictor", [write_job(case, root / name) for name, case in cases.items()])
     return cases, root
 
 
 @pytest.mark.parametrize("engine", ["executor", "layer", "predictor"])
-@pytest.mark.parametrize("name", EMPTY | IN_HALVES)
+@pytest.mark.parametrize("name", EMPTY | IN_HALVES | NARROW)
 def test_empty_results_and_halves(small_programs, name, engine):
     cases, root = small_programs
     assert_equal(outputs_of(root / name, engine), cases[name].outputs)

@@ -10,7 +10,7 @@ from empty_cache import with_empty_cache
 from graphs import Net
 from packed_cases import unpack
 from runnable import Runnable, runnable
-from small_programs import EMPTY, IN_HALVES
+from small_programs import EMPTY, IN_HALVES, NARROW
 
 import paddleio
 from paddleio import UnsupportedError
@@ -239,6 +239,14 @@ def test_halves_reach_only_operators_with_kernels_for_them(tmp_path, name):
     case = IN_HALVES[name](tmp_path / "source")
     path = case.convert(tmp_path / "m.json")
     assert {op for op, element in operands_in(path) if element in ("0.t_f16", "0.t_bf16")} <= {"1.cast", "1.reshape"}
+    assert case.faults(case.run(path)) == {}
+
+
+@pytest.mark.parametrize("name", NARROW)
+def test_narrow_integers_keep_their_gather_since_index_select_has_no_kernel_for_them(tmp_path, name):
+    case = NARROW[name](tmp_path / "source")
+    path = case.convert(tmp_path / "m.json")
+    assert "1.index_select" not in dict(operands_in(path))
     assert case.faults(case.run(path)) == {}
 
 

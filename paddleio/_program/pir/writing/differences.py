@@ -30,7 +30,7 @@ _MISSING_KERNELS = by_type(
         "round": (*COMPLEX, *_INTEGERS),
         "floor ceil": _INTEGERS,
         "tile argsort take_along_axis put_along_axis": (*_BYTES, VarType.INT16),
-        "index_select": (VarType.BOOL,),
+        "index_select": (VarType.BOOL, *_BYTES, VarType.INT16),
         "shape": (VarType.INT16,),
     }
 )
@@ -132,7 +132,8 @@ def _backwards_by_flipping(e: Editor, op: Op) -> None:
 def _from_what_may_be_empty(e: Editor, op: Op) -> Replacement | None:
     """If it has nothing to copy, the result has the shape for axis 0. `index_select` takes no empty index in 3.0."""
     x, index = (e.value(op.inputs[slot][0]) for slot in ("X", "Index"))
-    if len(index.shape or ()) != 1 or len(op.reads()) > 2 or not op.attrs["axis"] or x.data_type is VarType.BOOL:
+    lacks_kernel = x.data_type in _MISSING_KERNELS["index_select"]
+    if len(index.shape or ()) != 1 or len(op.reads()) > 2 or not op.attrs["axis"] or lacks_kernel:
         return None
     has_indices = min(index.shape or ()) > 0 or "interp" in op.notes.get(PART_OF, "")
     may_be_empty = min(x.shape or [0]) <= 0
