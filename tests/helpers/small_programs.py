@@ -169,3 +169,15 @@ IN_HALVES = {
     for name, functions in _ON_HALVES.items()
     for half in (VarType.FP16, VarType.BF16)
 }
+
+
+def _set_in_bfloat16(net, x):
+    value = cast(net, net.weight(values=np.float32([2])), VarType.FP32, VarType.BF16)
+    return net.op(
+        "set_value", Input=x, ValueTensor=value, axes=[0], starts=[0], ends=[1], steps=[1], dtype=int(VarType.BF16)
+    )
+
+
+SET_IN_BFLOAT16 = {
+    "set_in_bfloat16": in_halves(VarType.BF16, _set_in_bfloat16, lambda x: np.float32([[2] * 4, *x[1:]]))
+}

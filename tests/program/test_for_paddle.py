@@ -9,7 +9,7 @@ from differential import Export
 from graphs import Net, types_of
 from packed_cases import packed, unpack
 from program_desc import ProgramDesc
-from small_programs import BACKWARD_SLICES
+from small_programs import BACKWARD_SLICES, SET_IN_BFLOAT16
 
 import paddleio
 from paddleio._dtypes import VarType
@@ -263,4 +263,11 @@ def test_a_backward_slice_needs_no_gather_which_loses_the_shape_of_an_empty_tens
     path = case.convert(tmp_path / "m.pdmodel")
     with paddleio.open(path) as model:
         assert "flip" in {op.type for op in model.program.ops}
+    assert case.faults(case.run(path)) == {}
+
+
+def test_no_set_value_has_the_dtype_bfloat16_which_paddle_2_refuses(tmp_path):
+    case = SET_IN_BFLOAT16["set_in_bfloat16"](tmp_path / "source")
+    path = case.convert(tmp_path / "m.pdmodel")
+    assert "set_value" not in types_of(graph_of(path))
     assert case.faults(case.run(path)) == {}

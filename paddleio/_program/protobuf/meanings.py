@@ -113,4 +113,5 @@ _MISREAD: dict[str, _Condition] = {
     "nanmedian": _leaves_unset("MedianIndex"),
     # For an ignored pixel it writes beyond its result.
     "nll_loss": lambda e, op: len(e.value(op.inputs["X"][0]).shape or ()) > 2,
+    "set_value": lambda e, op: e.value(op.inputs["Input"][0]).data_type is VarType.BF16,  # refused as its `dtype`
 }
