@@ -1,6 +1,7 @@
 """What stands in for the operators that old opsets lack. `test_operators.py` has their results beside Paddle's."""
 
 import numpy as np
+import onnxruntime
 import pytest
 from graphs import Net
 from onnx_graphs import X, built
@@ -37,6 +38,27 @@ def test_einsum(equation, shape):
         return [g.Einsum(*(each.value for each in EQUATIONS[equation](Sliced(g, x))), equation=equation)]
 
     np.testing.assert_allclose(built(make, 11, shape)[0], np.einsum(equation, *EQUATIONS[equation](X)), 1e-4, 1e-3)
+
+
+def exported_result(net, y, folder, opset):
+    net.weight(1)
+    net.fetch(y)
+    paddleio.convert(net.save(folder), folder / "m.onnx", opset=opset)
+    return onnxruntime.InferenceSession(folder / "m.onnx").run(None, {name: x.data for name, x in net.feeds.items()})[0]
+
+
+def test_a_constant_size_of_zero_is_not_a_copy(tmp_path):
+    net, x = Net(), np.zeros((2, 3, 0, 18), "f4")
+    found = exported_result(net, net.op("flip", X=net.given(x, x.shape), axis=[3]), tmp_path, 11)
+    assert found.shape == np.flip(x, 3).shape
+
+
+@pytest.mark.parametrize("opset", [11, 17])
+@pytest.mark.parametrize("kind", ["max", "avg"])
+def test_a_padded_pool_of_no_volumes(tmp_path, kind, opset):
+    net, window = Net(), {"ksize": [3] * 3, "strides": [2] * 3, "paddings": [1] * 3, "pooling_type": kind}
+    y = net.op("pool3d", X=net.given(np.zeros((0, 2, 4, 4, 5), "f4"), (-1, 2, 4, 4, 5)), **window)
+    assert exported_result(net, y, tmp_path, opset).shape == (0, 2, 2, 2, 3)  # as in Paddle 3.3
 
 
 @pytest.mark.parametrize("target", [(0, 3, 2), (3, 0, 2), (3, 2, 0), (0, 0), (0,)])

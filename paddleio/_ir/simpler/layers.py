@@ -81,7 +81,8 @@ def pool(g: TensorOps, x: Value, *, node: Node) -> Value | list[Value] | None:
     if x.rank != 5:
         return _on_a_line(g, x, node=node) if x.rank == 3 else None
     images = g.node(node.type, g.flatten(x, 1, 2), **_window(node, 3, [1, 2]))[0]
-    columns = g.node(node.type, g.reshape(images, [g.shape(x, 0, 3), -1]), **_window(node, 3, [0, None]))[0]
+    layers = g.reshape(images, [g.shape(x, 0, 3), g.ReduceProd(g.shape(images, 2))])  # -1 fails for an empty batch
+    columns = g.node(node.type, layers, **_window(node, 3, [0, None]))[0]
     return g.reshape(columns, [g.shape(columns, 0, 3), g.shape(images, 2)])
 
 

@@ -85,6 +85,8 @@ def reshape_allowing_zero(g: TensorOps, x: Value, shape: Value, *, node: Node) -
     """A 0 used always to copy the operand's size, so an empty operand first gets its zeros in those places."""
     if not node.attrs.get("allowzero"):
         return None
+    if shape.entry and 0 in g.known(shape, "shape"):  # ONNX Runtime would drop the Expand below
+        return g.full(shape, 0, x.dtype)
     if not x.size and not (shape.items is not None and all(shape.items)):
         column = g.Reshape(x, g.Where(g.Equal(g.arange(g.dim(shape, 0)), 0), -1, 1))
         x = g.Expand(column, g.cast(g.Greater(g.Abs(shape), 0), INT64))
