@@ -116,6 +116,8 @@ def serve(engine, folders, taken):
         except Exception:
             traceback.print_exc()
             return
+        if engine == "training":  # Paddle 3.0 crashes now and then if one process trains many, its own exports too
+            return
 
 
 forking = multiprocessing.get_context("fork")
