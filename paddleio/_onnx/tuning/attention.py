@@ -11,6 +11,7 @@ from ..._tensor.merged import concatenated
 from .matching import Tuner, either_order, number_in
 
 _SWAP_HEADS, _SWAP_LAST, _ROLES_FIRST = [0, 2, 1, 3], [0, 1, 3, 2], [2, 0, 3, 1, 4]
+_SWAP_BATCH = [2, 1, 0, 3]
 
 
 class _Heads(NamedTuple):
@@ -123,22 +124,23 @@ def self_attention(m: Tuner, node: Node) -> Value | None:
 def of_one_query(m: Tuner, row: Value, other: Value) -> Value | None:
     """The product of one query with the keys, or of its shares with the values, which are then never computed.
 
-    The row goes through their weight, once for each head, in place of every step.
+    The row of each head goes through that head's share of their weight, in place of every step.
     """
     keys = _transposed(m, other, _SWAP_LAST)
     layer = _heads(m, _transposed(m, keys or other, _SWAP_HEADS), 4)
     if not layer or row.dtype != FLOAT32 or row.rank != 4 or row.dims[1] != layer.heads:
         return None
     g, (x, weight, bias, count) = m.g, layer
-    width = weight.static(1)
-    steps, row = g.unsqueeze(x, 1), g.transpose(row, _SWAP_HEADS)
-    is_own = np.eye(count, dtype=bool).repeat(width // count, 1)  # for each head, its columns of the weight
+    steps, size = g.unsqueeze(x, 1), weight.static(1) // count
+    weight, bias = g.Reshape(weight, [weight.static(0), count, size]), bias and g.Reshape(bias, [count, 1, size])
+
+    def times(left: Value, right: Value, order: list[int]) -> Value:
+        """`order` makes the batch or the heads the rows of the product, which would otherwise have just one."""
+        return g.transpose(g.MatMul(g.transpose(left, order), right), order)
+
     if keys:
-        columns = g.Where(is_own.T, g.Reshape(row, [0, 0, width, 1]), np.float32(0))
-        scores = g.MatMul(steps, g.MatMul(weight, columns))
-        return g.transpose(g.Add(scores, g.MatMul(g.unsqueeze(bias, 0), columns)) if bias else scores, [0, 3, 1, 2])
-    mixed = g.MatMul(g.MatMul(row, steps), weight)
-    if bias:
-        mixed = g.Add(mixed, g.Mul(g.reduce("Sum", row, [3], keep=True), bias))
-    joined = g.reduce("Sum", g.Where(is_own, mixed, np.float32(0)), [2])
-    return g.transpose(g.Reshape(joined, [0, 0, count, width // count]), _SWAP_HEADS)
+        query = times(row, g.transpose(weight, [1, 2, 0]), _SWAP_BATCH)
+        scores = times(query, g.transpose(steps, _SWAP_LAST), _SWAP_HEADS)
+        return g.Add(scores, g.reduce("Sum", g.Mul(row, bias), [3], keep=True)) if bias else scores
+    mixed = times(times(row, steps, _SWAP_HEADS), g.transpose(weight, [1, 0, 2]), _SWAP_BATCH)
+    return g.Add(mixed, g.Mul(g.reduce("Sum", row, [3], keep=True), bias)) if bias else mixed
