@@ -114,13 +114,13 @@ BACKWARD_SLICES = {
 }
 
 
-def in_halves(half, operation, reference):
+def in_halves(half, operation, reference, version=2006002):
     """Each result is exact in either type."""
 
     def build(folder):
         net = Net()
         y = operation(net, cast(net, net.given(ROWS, (-1, 4)), VarType.FP32, half))
-        return saved(folder, net, cast(net, y, half, VarType.FP32), reference(ROWS))
+        return saved(folder, net, cast(net, y, half, VarType.FP32), reference(ROWS), version)
 
     return build
 
@@ -178,6 +178,12 @@ def _set_in_bfloat16(net, x):
     )
 
 
-SET_IN_BFLOAT16 = {
-    "set_in_bfloat16": in_halves(VarType.BF16, _set_in_bfloat16, lambda x: np.float32([[2] * 4, *x[1:]]))
+def _sum_of_rows(net, x):
+    return net.op("reduce_sum", X=x, dim=[1])
+
+
+# Paddle 2.6 has these kernels, and yet refuses to use them.
+REFUSED_HALVES = {
+    "set_in_bfloat16": in_halves(VarType.BF16, _set_in_bfloat16, lambda x: np.float32([[2] * 4, *x[1:]])),
+    "sum_in_float16": in_halves(VarType.FP16, _sum_of_rows, lambda x: x.sum(1), version=3000000),
 }

@@ -11,7 +11,7 @@ import pytest
 from cases import DATA
 from differential import difference
 from real_programs import ROOT, python_of, run_in
-from small_programs import BACKWARD_SLICES, SET_IN_BFLOAT16
+from small_programs import BACKWARD_SLICES, REFUSED_HALVES
 
 import paddleio
 from paddleio._ir.graph import AttrType
@@ -124,8 +124,8 @@ def test_outputs_are_those_of_the_source(results, engine, name):
 
 
 @pytest.mark.parametrize("engine", ["executor", "predictor"])
-def test_slices_of_paddle_3(tmp_path, engine):
-    cases = {name: build(tmp_path / "sources" / name) for name, build in (BACKWARD_SLICES | SET_IN_BFLOAT16).items()}
+def test_slices_and_halves_of_paddle_3(tmp_path, engine):
+    cases = {name: build(tmp_path / "sources" / name) for name, build in (BACKWARD_SLICES | REFUSED_HALVES).items()}
     for name in cases:
         write_case(tmp_path / "sources" / name, tmp_path / name)
     worker = [python_of("paddle2"), HERE / "pdmodel_worker.py", engine]

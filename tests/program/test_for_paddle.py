@@ -9,7 +9,7 @@ from differential import Export
 from graphs import Net, types_of
 from packed_cases import packed, unpack
 from program_desc import ProgramDesc
-from small_programs import BACKWARD_SLICES, SET_IN_BFLOAT16
+from small_programs import BACKWARD_SLICES, REFUSED_HALVES
 
 import paddleio
 from paddleio._dtypes import VarType
@@ -267,7 +267,16 @@ def test_a_backward_slice_needs_no_gather_which_loses_the_shape_of_an_empty_tens
 
 
 def test_no_set_value_has_the_dtype_bfloat16_which_paddle_2_refuses(tmp_path):
-    case = SET_IN_BFLOAT16["set_in_bfloat16"](tmp_path / "source")
+    case = REFUSED_HALVES["set_in_bfloat16"](tmp_path / "source")
     path = case.convert(tmp_path / "m.pdmodel")
     assert "set_value" not in types_of(graph_of(path))
+    assert case.faults(case.run(path)) == {}
+
+
+def test_no_sum_is_of_float16_which_paddle_2_takes_on_a_gpu_only(tmp_path):
+    case = REFUSED_HALVES["sum_in_float16"](tmp_path / "source")
+    path = case.convert(tmp_path / "m.pdmodel")
+    block = graph_of(path).main
+    (total,) = (op for op in block.ops if op.type == "reduce_sum")
+    assert block.vars[total.inputs["X"][0]].data_type is VarType.FP32
     assert case.faults(case.run(path)) == {}

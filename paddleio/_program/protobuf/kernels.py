@@ -106,6 +106,7 @@ bBhileEfd: elementwise_floordiv
 """
 KERNELS = {name: letters for letters, names in re.findall(r"(?m)^(\S+):((?:.|\n )*)", _TABLE) for name in names.split()}
 _TYPES = {name: frozenset(map(LETTERS.get, letters)) for name, letters in KERNELS.items()}
+_TYPES["reduce_sum"] -= {VarType.FP16}  # it has the kernel, but asks for a GPU
 _OF_STRUCTURE = ("control", "arrays", "rank_tables")
 FOR_ANY_TYPE = frozenset({"cast", *(name for name, schema in SCHEMAS.items() if schema.family in _OF_STRUCTURE)})
 DROPPED = frozenset({"flatten", "squeeze", "unsqueeze", "sync_batch_norm", "rnn_memory_helper"})  # for other names
