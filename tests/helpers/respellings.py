@@ -8,6 +8,7 @@ import onnx
 from onnx_graphs import chain
 
 from paddleio._ir.lowering.builder import Builder
+from paddleio._ir.operators.activations import softplus
 from paddleio._ir.primitives.pruning import drop_unused
 from paddleio._ir.primitives.value import BOOL, END, INT64
 from paddleio._onnx.messages import OnnxModel
@@ -88,6 +89,28 @@ def _stretched(x, axis, size):
     return np.apply_along_axis(lambda line: np.interp(places, range(len(line)), line), axis, x)
 
 
+def _from_origins(x, *sizes):
+    for axis, size in enumerate(sizes, 2):
+        places, known = np.arange(size) * x.shape[axis] / size, range(x.shape[axis])
+        x = np.apply_along_axis(lambda line, places=places, known=known: np.interp(places, known, line), axis, x)
+    return x
+
+
+def _gathered(indices, axis, spelling, runtime="ncnn"):
+    """After a convolution, from which ncnn's converter learns that the first axis is the batch."""
+    identity = np.eye(PICTURES.shape[1], dtype=np.float32)[..., None, None]
+
+    def gather(g, x):
+        return g.Gather(g.Conv(x, identity), np.int64(indices), axis=axis)
+
+    return Case(gather, [PICTURES], PICTURES.take(indices, axis), spelling, runtime)
+
+
+def _softplus(g, x, beta, threshold):
+    g.origin = "softplus"
+    return softplus(g, x, beta=beta, threshold=threshold)
+
+
 def _spread(x, filters):
     y = np.zeros((1, 1, 4, 6), np.float32)
     for (row, column), weight in np.ndenumerate(filters[0, 0]):
@@ -105,6 +128,8 @@ def _recurrence(x, weights):
 IMAGE, FILTERS, SQUARE = _noise(1, 1, 2, 4), _noise(1, 1, 2, 2), _noise(3, 3)
 WINDOW = {"kernel_shape": [3, 1, 1], "strides": [4, 1, 1], "pads": [1, 0, 0] * 2, "count_include_pad": 0}
 CORNERS = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+ORIGINS = {"mode": "linear", "coordinate_transformation_mode": "asymmetric"}
+PICTURES = _noise(2, 8, 5, 20)
 SQUARES = np.pad(VOLUME[..., 0] ** 2, [(0, 0), (1, 1), (0, 0), (0, 0)])
 
 CASES = {
@@ -229,5 +254,93 @@ CASES = {
     "first state of a loop": Case(_counting, [LONG], np.full_like(LONG, 3), {"Identity": 2}, "opencv5"),
     "functions of numbers": Case(
         lambda g, x: g.Mul(x, g.Pow(g.Log(5.0), 2)), [LONG], LONG * np.log(5) ** 2, {"Log": 0, "Pow": 0}, "opencv5"
+    ),
+    "gather channels": _gathered([2, 3, 4, -1, 0, 0], 1, {"Gather": 0, "Slice": 4}),
+    "gather one row": _gathered([3], 2, {"Gather": 0, "Slice": 1}),
+    "gather from the batch": _gathered([1, 1, 0], 0, {"Gather": 0}, "opencv4"),
+    "gather each column thrice": _gathered(np.arange(20).repeat(3), 3, {"Gather": 0, "Resize": 1}),
+    "gather each row 41 times": _gathered(np.arange(5).repeat(41), 2, {"Resize": 0}, "opencv4"),
+    "gather many columns": _gathered(np.arange(20) * 7 % 20, 3, {"Gather": 1, "Squeeze": 1}, "opencv4"),
+    "steps through a vector": Case(
+        lambda g, x: g.slice(x, 0, 1, END, 9), [LONG[0]], LONG[0, 1::9], {"Slice": 5}, "ncnn"
+    ),
+    "join an empty slice": Case(
+        lambda g, x: g.concat([g.Neg(x), g.slice(x, 1, 0, 0)], 1), [LONG], -LONG, {"Concat": 0}, "ncnn"
+    ),
+    "resize from the origins": Case(
+        lambda g, x: g.Resize(x, None, None, [2, 8, 13, 8], **ORIGINS),
+        [PICTURES],
+        _from_origins(PICTURES, 13, 8),
+        {"Concat": 2, "Slice": 3},
+        "ncnn",
+    ),
+    "scale one side from the origin": Case(
+        lambda g, x: g.Resize(x, None, np.float32([1, 1, 1, 2]), **ORIGINS),
+        [IMAGE],
+        _from_origins(IMAGE, 2, 8),
+        {"Concat": 1},
+        "ncnn",
+    ),
+    "resize a line": Case(
+        lambda g, x: g.Resize(x, None, None, [2, 4, 5], **CORNERS),
+        [BLOCK],
+        _stretched(BLOCK, 2, 5),
+        {"Squeeze": 1},
+        "ncnn",
+    ),
+    "expand by a short shape": Case(
+        lambda g, x: g.Expand(x, [4, 1]), [BLOCK[:, :1]], BLOCK[:, :1].repeat(4, 1), {"Expand": 1}, "ncnn"
+    ),
+    "expand to four axes": Case(
+        lambda g, x: g.Expand(x, [3, 1, 1, 1]), [BLOCK], np.stack([BLOCK] * 3), {"Unsqueeze": 1}, "ncnn"
+    ),
+    "softplus with a threshold": Case(
+        lambda g, x: _softplus(g, x, 2, -0.5),
+        [LONG],
+        np.where(2 * LONG > -0.5, LONG, np.logaddexp(2 * LONG, 0) / 2),
+        {"Where": 0},
+        "ncnn",
+    ),
+    "larger integers": Case(lambda g, x, y: g.Max(x, y), [INTEGERS, -INTEGERS], abs(INTEGERS), {"Max": 0}, "mnn"),
+    "arithmetic on integers": Case(
+        lambda g, x: g.Add(g.Mul(x, 3), 1), [INTEGERS], INTEGERS * 3 + 1, {"Where": 1}, "opencv4"
+    ),
+    "integers that are cast": Case(
+        lambda g, x: g.cast(g.Add(x, 1), np.float32), [INTEGERS], INTEGERS + 1, {"Where": 0}, "opencv4"
+    ),
+    "magnitude of a joined vector": Case(
+        lambda g, x: g.Sub(g.Abs(y := g.concat([g.Neg(x), x], 0)), y),
+        [np.float32([3])],
+        np.float32([6, 0]),
+        {"Neg": 2},
+        "openvino",
+    ),
+    "integers as the output": Case(
+        lambda g, x: g.Reshape(x, [1, 5]), [INTEGERS], INTEGERS[None], {"Where": 1}, "opencv4"
+    ),
+    "integers for an embedding": Case(
+        lambda g, x: g.Gather(LONG.T.copy(), g.concat([x, x], 1)),
+        [PLACES[None]],
+        LONG.T[np.tile(PLACES, (1, 2))],
+        {"Where": 0},
+        "mnn",
+    ),
+    "pad integers": Case(lambda g, x: g.Pad(x, [0, 1], 9), [INTEGERS], np.append(INTEGERS, 9), {"Pad": 0}, "mnn"),
+    "free integers": Case(lambda g, x: g.Add(x, 1), [INTEGERS], INTEGERS + 1, {"Where": 0}, "mnn", free=True),
+    "constant doubles": Case(
+        lambda g, x: g.Add(x, np.float64(VECTOR)), [np.float64(BLOCK)], BLOCK + VECTOR, {"Where": 1}, "mnn"
+    ),
+    "linear layer of doubles": Case(
+        lambda g, x: g.MatMul(x, np.float64(SQUARE)), [np.float64(BLOCK)], BLOCK @ SQUARE, {"Where": 0}, "ncnn"
+    ),
+    "scatter into a computed vector": Case(
+        lambda g, x: g.ScatterElements(g.Add(x, 1), [2], np.float32([5]), axis=0),
+        [VECTOR],
+        np.float32([*VECTOR[:2] + 1, 5]),
+        {"ScatterElements": 1},
+        "opencv4",
+    ),
+    "a shape that is also a factor": Case(
+        lambda g, x: g.Reshape(g.Mul(x, [5]), [5]), [PLACES[None]], PLACES * 5, {"Reshape": 1}, "opencv4"
     ),
 }

@@ -8,6 +8,8 @@ import onnxruntime
 import pytest
 from respellings import CASES, FILTERS, IMAGE, VECTOR, Case
 
+from paddleio._ir.operators.logic import _shared_bits
+
 
 def run(case, path, opset=17):
     nodes, feeds = case.written(path, opset)
@@ -56,3 +58,27 @@ def test_rounding_keeps_the_sign_of_a_zero(tmp_path):
     x = np.float32([-0.5, -0.3, -0.0, 0, 0.3, 0.5])
     found = run(CASES["halves"]._replace(inputs=[x]), tmp_path / "m.onnx")[1]
     assert found.tobytes() == x.round().tobytes()
+
+
+def test_a_gather_by_constants_still_refuses_a_wrong_index(tmp_path):
+    case = Case(lambda g, x: g.Gather(x, [0, 3]), [VECTOR], None, {}, "")
+    with pytest.raises(Exception, match="out of data bounds"):
+        run(case, tmp_path / "m.onnx")
+
+
+def test_softplus_with_a_threshold_keeps_special_values(tmp_path):
+    x = np.float32([np.nan, np.inf, -np.inf, 3e38, -3e38, -0.25, -0.24999999])
+    found = run(CASES["softplus with a threshold"]._replace(inputs=[x]), tmp_path / "m.onnx")[1]
+    np.testing.assert_allclose(found, [np.nan, np.inf, 0, x[3], 0, np.logaddexp(-0.5, 0) / 2, x[-1]], rtol=1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "conjunctions"), [("i1", 0), ("i2", 0), ("i4", 1), ("i8", 1)])
+def test_only_bits_that_a_float_cannot_hold_need_an_and(dtype, conjunctions, tmp_path):
+    def shared(g, x, y):
+        g.origin = "bitwise_and"
+        return _shared_bits(g, x, y)
+
+    x = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, -1, 0, 77, -77], dtype)
+    nodes, found = run(Case(shared, [x[:, None], x], None, {}, ""), tmp_path / "m.onnx")
+    assert sum(node.op_type == "And" for node in nodes) == conjunctions
+    np.testing.assert_array_equal(found, x[:, None] & x, strict=True)

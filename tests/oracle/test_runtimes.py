@@ -64,9 +64,11 @@ def test_classifiers_are_equal(runtime, tmp_path):
 
 
 def test_respellings_are_right(runtime, tmp_path):
-    """Each has to load in the runtime that needs it, and may be wrong in none. ncnn has too few of the operators."""
+    """Each has to load in the runtime that needs it, and may be wrong in none. ncnn takes no free sizes."""
     faults = {}
-    for name, case in respellings.CASES.items() if runtime.name != "ncnn" else ():
+    for name, case in respellings.CASES.items():
+        if runtime.name == "ncnn" and case.free:
+            continue
         _, feeds = case._replace(free=case.free and runtime.kind != "opencv").written(tmp_path / "m.onnx")
         found = runtime.run(tmp_path, feeds, ["y"])
         if not isinstance(found, str):

@@ -122,6 +122,15 @@ def distance_of_sizes(r: SizeTracker, node: Node) -> Value | None:
     return g.Where(g.Greater(x, 0), x, g.Sub(0, x)) if x and r.follows_from_sizes(x) else None
 
 
+def magnitude_of_parts(r: Rewriter, node: Node) -> Value | None:
+    """OpenVINO moves it before the Concat of a vector, for all that read the vector."""
+    x = source = node.inputs[0]
+    while between := r.maker(source, "Cast", "Expand", "Identity", "Reshape"):  # which it may find to do nothing
+        source = between.inputs[0]
+    is_joined = x and len(x.shape or ()) == 1 and x.dtype.kind != "u" and r.maker(source, "Concat")
+    return r.g.Abs(r.g.Neg(x)) if is_joined else None
+
+
 def equal_floats(r: Rewriter, node: Node) -> Value | None:
     """MNN compares the bits, so that -0 is not 0 and NaN is NaN."""
     g, (a, b) = r.g, node.inputs
@@ -196,3 +205,23 @@ def function_of_number(r: Rewriter, node: Node) -> Value | None:
         return None
     with np.errstate(all="ignore"):
         return r.g.const((np.log if node.type == "Log" else np.float_power)(*numbers), node.outputs[0].dtype)
+
+
+def extreme_of_integers(r: SizeTracker, node: Node) -> Value | None:
+    """MNN rounds them to floats."""
+    g, (y,) = r.g, node.outputs
+    if not y.size or y.dtype.kind != "i" or len(node.inputs) != 2 or r.computes_on_sizes(node):
+        return None
+    a, b = node.inputs
+    return g.Where(g.Greater(a, b) if node.type == "Max" else g.Greater(b, a), a, b)
+
+
+def sign_of_many_bits(r: Rewriter, node: Node) -> Value | None:
+    """OpenCV 4's floats drop the lowest bits of four bytes or more, so it had better refuse, and it has no And."""
+    g, divisions = r.g, 0
+    if not node.origin.startswith("bitwise_"):
+        return None
+    rest = next((x for x in node.inputs if x and not x.entry), None)
+    while (step := r.maker(rest, "Div", "Sub")) and step.origin == node.origin:  # one division for each byte
+        rest, divisions = step.inputs[0], divisions + (step.type == "Div")
+    return g.Neg(g.cast(g.And(*(g.Less(x, 0) for x in node.inputs)), node.outputs[0].dtype)) if divisions > 3 else None

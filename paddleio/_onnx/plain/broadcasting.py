@@ -73,3 +73,20 @@ def gather_by_vector(r: Rewriter, node: Node) -> Value | None:
     if not y.size or y.rank < 2 or not x or not indices or indices.entry or not any(map(_is_vector, (x, indices))):
         return None
     return r.g.Reshape(r.g.Gather(*node.inputs, **node.attrs), _sizes(y))
+
+
+def expand_to_whole_shape(r: Rewriter, node: Node) -> Value | None:
+    """ncnn lines up the wrong axes if the shape is the shorter, or if the operand gains a fourth axis."""
+    (x, shape), (y,) = node.inputs, node.outputs
+    if not x or not x.shape or not shape or not y.size or not (shape.size != y.rank or 2 < x.rank < y.rank):
+        return None
+    return r.g.Expand(r.g.unsqueeze(x, *range(y.rank - x.rank)), _sizes(y))
+
+
+def scatter_into_column(r: Rewriter, node: Node) -> Value | None:
+    """OpenCV 4 gives some vectors a second axis, and then finds that the ranks differ."""
+    g, (y,), operands = r.g, node.outputs, list(filter(None, node.inputs))
+    if not all(x.size and x.rank == 1 for x in operands):
+        return None
+    columns = (g.reshape(x, [*_sizes(x), 1]) for x in operands)
+    return g.reshape(g.ScatterElements(*columns, **{**node.attrs, "axis": 0}), _sizes(y))

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ..._ir.primitives.rewriting import Rewriter
-from ..._ir.primitives.value import Node, Value
+from ..._ir.primitives.value import FLOAT32, Node, Value
 from ..._ir.simpler import activations, sampling, shaping
 from ..._tensor.scaled import ScaledEntry
 from .sizes import SizeTracker
@@ -78,23 +78,6 @@ def reflecting_grid(r: SizeTracker, node: Node) -> Value | None:
     return sampling.grid_sample(r.g, x, grid, node=node)
 
 
-def resized_volume(r: Rewriter, node: Node) -> Value | None:
-    """MNN and OpenCV interpolate images only: first each layer, and then the columns through them."""
-    g, (x, _, scales, sizes) = r.g, [*node.inputs, None][:4]
-    if not x or len(x.shape or ()) != 5 or node.attrs.get("mode") != "linear":
-        return None
-
-    def resized(image: Value, *axes: int) -> Value:
-        if scales:
-            return g.Resize(image, None, g.Gather(scales, [0, 0, *axes, 0][:4]), **node.attrs)
-        wanted = [g.shape(image, 0, 2), g.Gather(sizes, axes), g.shape(image, 2 + len(axes))]
-        return g.Resize(image, None, None, g.ints(wanted), **node.attrs)
-
-    images = resized(g.flatten(x, 1, 2), 3, 4)
-    columns = resized(g.reshape(images, [g.shape(x, 0, 3), -1]), 2)
-    return g.reshape(columns, [g.shape(columns, 0, 3), g.shape(images, 2)])
-
-
 def spread_filters(r: Rewriter, node: Node) -> Value | None:
     """OpenCV 4 disregards the dilations of a transposed convolution, so the filters get zeros between their weights."""
     (x, filters, *bias), gaps = node.inputs, node.attrs.get("dilations", [1])
@@ -116,3 +99,17 @@ def response_without_bias(r: Rewriter, node: Node) -> Value | None:
         return None
     y = r.g.LRN(node.inputs[0], **{**attrs, "alpha": attrs["alpha"] / bias, "bias": 1.0})
     return r.g.Mul(y, bias ** -attrs["beta"])
+
+
+def softplus_with_threshold(r: Rewriter, node: Node) -> Value | None:
+    """ncnn drops the threshold. Softplus lies above the identity, so past the threshold it is lowered below it."""
+    g, (condition, x, y) = r.g, node.inputs
+    quotient, comparison = r.maker(y, "Div"), r.maker(condition, "Greater")
+    if node.origin not in ("softplus", "mish") or not comparison or not x or x.dtype != FLOAT32:
+        return None
+    scaled, threshold = comparison.inputs
+    (beta,), (limit,) = g.known((quotient and quotient.inputs[1]) or 1, "beta"), g.known(threshold or 0, "a threshold")
+    if beta <= 0:
+        return None
+    is_past, bound = g.Ceil(g.Clip(g.Sub(scaled, threshold), 0, 1)), (abs(limit) + 1) / beta
+    return g.Max(g.Sub(g.Min(y, bound), g.Mul(is_past, 2 * bound)), x)

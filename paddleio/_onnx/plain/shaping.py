@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ..._ir.primitives.rewriting import Rewriter
+from ..._ir.lowering.builder import Builder
+from ..._ir.primitives.folding import ELEMENTWISE
+from ..._ir.primitives.rewriting import Rewriter, bodies
 from ..._ir.primitives.value import Node, Value
 from ..._ir.simpler import shaping
 from .sizes import SizeTracker
@@ -109,10 +111,13 @@ def padding_of_two_axes(r: Rewriter, node: Node) -> Value | None:
     return x
 
 
-def padding_of_nothing(r: Rewriter, node: Node) -> Value | None:
-    """Around an empty tensor, MNN pads with zeros whatever the value."""
+def padding_by_value(r: Rewriter, node: Node) -> Value | None:
+    """Whatever the value, MNN pads an empty tensor with zeros, and OpenCV 4 integers."""
     x, pads, value = [*node.inputs, None][:3]
-    if not x or not pads or not value or 0 not in (x.shape or ()):
+    if not x or not pads or not value:
+        return None
+    fills_integers = x.size and x.dtype.kind == "i" and pads.entry and value.items != [0]
+    if 0 not in (x.shape or ()) and not (fills_integers and node.attrs.get("mode", "constant") == "constant"):
         return None
     return shaping.padded(r.g, x, pads, value, node=node)
 
@@ -122,3 +127,18 @@ def own_states(r: Rewriter, node: Node) -> None:
     for at, x in enumerate(node.inputs[2:], 2):
         if x and not x.sequence:
             node.inputs[at] = r.g.unfolded("Identity", x, like=x)
+
+
+def own_shapes(g: Builder) -> None:
+    """OpenCV 4 no longer takes a shape for a constant once arithmetic has read it."""
+    nodes = [node for body in bodies(g.main) for node in body.nodes]
+    operands = {x.name for node in nodes if node.type in ELEMENTWISE for x in node.inputs if x}
+    for node in nodes:
+        if node.type == "Reshape" and (shape := node.inputs[1]) and shape.entry and shape.name in operands:
+            node.inputs[1] = g.weight("shape", shape.entry)
+
+
+def join_of_nothing(r: Rewriter, node: Node) -> Value | None:
+    """ncnn takes an empty slice for the whole, as in a roll by 0."""
+    parts = [x for x in node.inputs if x and x.size != 0]
+    return r.g.concat(parts, node.attrs["axis"]) if 0 < len(parts) < len(node.inputs) else None

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ..._ir.primitives.shapes import onnx_slice
 from ..._ir.primitives.shorthands import TensorOps
-from ..._ir.primitives.value import END, INT64, Node, Value
+from ..._ir.primitives.value import END, FLOAT32, INT64, Node, Value
 from .sizes import SizeTracker
 
 _MOST_PARTS = 16
@@ -60,10 +62,10 @@ def _cut(r: SizeTracker, x: Value, axis: int, start: Value | int, end: Value | i
 
 
 def _picked(g: TensorOps, x: Value, axis: int, places: range) -> Value | None:
-    """ncnn miscomputes a Gather, and of backward slices knows only the whole axis, which OpenCV 4 refuses."""
+    """ncnn has no steps, except backwards through the whole axis, which OpenCV 4 refuses."""
     if not places:
         return g.slice(x, axis, 0, 0)
-    if places.step > 0:
+    if places.step > 0 and (places.step == 1 or x.rank > 1 or len(places) > _MOST_PARTS):
         return None
     if len(places) <= _MOST_PARTS:
         return g.concat([g.slice(x, axis, at, at + 1) for at in places], axis)
@@ -78,3 +80,23 @@ def _flipped(g: TensorOps, x: Value, axis: int) -> Value:
         return g.slice(x, axis, -1, -END, -1)
     y = g.flatten(x, axis + 1) if axis + 1 < x.rank else x
     return g.reshape_like(_flipped(g, g.flatten(y, 0, axis - 1) if axis else y, min(axis, 1)), x)
+
+
+def gather_by_constants(r: SizeTracker, node: Node) -> Value | None:
+    """ncnn takes a constant vector of indices for one number. It does not load a matrix of them, the last resort."""
+    g, (x, indices) = r.g, node.inputs
+    if not x or not x.shape or not indices or not indices.entry or indices.rank != 1 or r.follows_from_sizes(x):
+        return None
+    axis, places = x.axis(node.attrs.get("axis", 0)), np.asarray(indices.const)
+    if not (size := x.dims[axis]) or not places.size or not -size <= places.min() <= places.max() < size:
+        return None
+    places, times = places % size, places.size // size
+    is_repetition = times > 1 and np.array_equal(places, np.arange(size).repeat(times))
+    if is_repetition and x.rank == 4 and axis > 1 and x.dtype == FLOAT32 and float(np.float32(1 / times)) >= 1 / times:
+        scales = g.const([times if at == axis else 1 for at in range(4)], FLOAT32)
+        nearest = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
+        return g.Resize(x, None, scales, **nearest)
+    breaks = np.flatnonzero(np.diff(places) != 1) + 1
+    if len(breaks) < _MOST_PARTS:
+        return g.concat([g.slice(x, axis, run[0], run[-1] + 1) for run in np.split(places, breaks)], axis)
+    return g.squeeze(g.Gather(x, places[None], axis=axis), axis)
