@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from respellings import CASES, FILTERS, IMAGE, VECTOR, Case
+from respellings import CASES, FILTERS, IMAGE, VECTOR, VOLUME, Case
 
 from paddleio._ir.operators.logic import _shared_bits
 
@@ -82,3 +82,24 @@ def test_only_bits_that_a_float_cannot_hold_need_an_and(dtype, conjunctions, tmp
     nodes, found = run(Case(shared, [x[:, None], x], None, {}, ""), tmp_path / "m.onnx")
     assert sum(node.op_type == "And" for node in nodes) == conjunctions
     np.testing.assert_array_equal(found, x[:, None] & x, strict=True)
+
+
+def test_a_scatter_of_very_many_makes_no_large_file(tmp_path):
+    case = CASES["scatter many"]._replace(inputs=[VECTOR, np.zeros(100_000, "i8"), np.zeros(100_000, "f4")])
+    case.written(tmp_path / "m.onnx")
+    assert (tmp_path / "m.onnx").stat().st_size < 10_000
+
+
+@pytest.mark.parametrize("free", [False, True])
+def test_a_tile_of_no_copies_is_empty(free, tmp_path):
+    x = np.ones((2, 3, 2), "i8")
+    found = run(Case(lambda g, x: g.Tile(x, [0, 1, 2]), [x], None, {}, "", free), tmp_path / "m.onnx")[1]
+    assert found.shape == np.tile(x, [0, 1, 2]).shape
+
+
+@pytest.mark.parametrize("batch", [0, None])
+def test_an_empty_batch_of_volumes_is_resized(batch, tmp_path):
+    def doubled(g, x):
+        return g.Resize(x.typed((batch, *VOLUME.shape[1:])), None, np.float32([1, 1, 2, 2, 2]), mode="linear")
+
+    assert run(Case(doubled, [VOLUME[:0]], None, {}, "", free=True), tmp_path / "m.onnx")[1].shape == (0, 3, 8, 4, 6)

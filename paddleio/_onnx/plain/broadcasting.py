@@ -17,10 +17,12 @@ def tile(r: Rewriter, node: Node) -> Value | None:
     if not x or not x.shape or not repeats or not repeats.entry:
         return None
     counts = g.known(repeats, "repeats")
+    if 0 in (*counts, *x.dims):  # ONNX Runtime drops an Expand to a constant size of 0
+        return None
     if not any(times == 1 != x.dims[axis] and max(counts[axis:]) > 1 for axis, times in enumerate(counts)):
         return None
     for axis, times in enumerate(counts):
-        if 0 < times <= _MOST_COPIES:
+        if times <= _MOST_COPIES:
             x = g.concat([x] * times, axis)
         else:
             x = g.flatten(g.Expand(g.unsqueeze(x, axis), [times, *[1] * (x.rank - axis)]), axis, axis + 1)

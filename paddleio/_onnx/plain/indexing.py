@@ -9,6 +9,7 @@ from ..._ir.primitives.value import INT32, INT64, Node, Value
 from ..._ir.simpler import indexing
 
 _MAY_VANISH = "Add Cast Div Expand Identity Mul Slice Sub".split()  # where ONNX Runtime finds that they do nothing
+_MOST_UPDATES = 1 << 12  # each costs 8 bytes of the file
 
 
 def compress(r: Rewriter, node: Node) -> Value | None:
@@ -63,6 +64,8 @@ def scatter_of_many(r: Rewriter, node: Node) -> Value | None:
     """OpenCV 5 takes no more updates than elements. The Gather keeps a wrong index out of the added ones."""
     g, (x, indices, updates), axis = r.g, node.inputs, node.attrs.get("axis", 0)
     if not x or not x.size or not indices or not indices.size or indices.static(axis) <= (size := x.static(axis)):
+        return None
+    if indices.static(axis) > _MOST_UPDATES:
         return None
     longer = g.Gather(x, np.minimum(np.arange(indices.static(axis)), size - 1), axis=axis)
     return g.slice(g.ScatterElements(longer, g.Gather(g.arange(size), indices), updates, **node.attrs), axis, 0, size)

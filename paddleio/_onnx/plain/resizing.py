@@ -9,7 +9,9 @@ from ..._ir.primitives.value import Node, Value
 def as_images(r: Rewriter, node: Node) -> Value | None:
     """MNN and OpenCV interpolate no volume, and ncnn no line. First each layer, and then the columns through them."""
     g, (x, _, scales, sizes) = r.g, [*node.inputs, None][:4]
-    if not x or len(x.shape or ()) not in (3, 5) or not (_sides(x) or (x.rank == 5 and node.attrs["mode"] == "linear")):
+    if not x or len(x.shape or ()) not in (3, 5) or 0 in x.dims:
+        return None
+    if not _sides(x) and (x.rank == 3 or node.attrs["mode"] != "linear"):
         return None
 
     def resized(image: Value, *axes: int) -> Value:
@@ -21,7 +23,7 @@ def as_images(r: Rewriter, node: Node) -> Value | None:
     if x.rank == 3:
         return g.squeeze(resized(g.unsqueeze(x, 3), 2), 3)
     images = resized(g.flatten(x, 1, 2), 3, 4)
-    columns = resized(g.reshape(images, [g.shape(x, 0, 3), -1]), 2)
+    columns = resized(g.reshape(images, [g.shape(x, 0, 3), g.ReduceProd(g.shape(images, 2))]), 2)
     return g.reshape(columns, [g.shape(columns, 0, 3), g.shape(images, 2)])
 
 
@@ -33,7 +35,7 @@ def _sides(x: Value) -> list[int]:
 def between_corners(r: Rewriter, node: Node) -> Value | None:
     """ncnn aligns centres or corners, but not origins. With one more pixel in both images, the corners align too."""
     g, x, attrs = r.g, node.inputs[0], node.attrs
-    if not x or attrs["mode"] != "linear" or attrs["coordinate_transformation_mode"] != "asymmetric":
+    if not x or attrs["mode"] != "linear" or attrs.get("coordinate_transformation_mode") != "asymmetric":
         return None
     before, after = _sides(x), _sides(node.outputs[0])
     if not before or not after:
