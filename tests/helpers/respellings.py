@@ -129,7 +129,7 @@ IMAGE, FILTERS, SQUARE = _noise(1, 1, 2, 4), _noise(1, 1, 2, 2), _noise(3, 3)
 WINDOW = {"kernel_shape": [3, 1, 1], "strides": [4, 1, 1], "pads": [1, 0, 0] * 2, "count_include_pad": 0}
 CORNERS = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
 ORIGINS = {"mode": "linear", "coordinate_transformation_mode": "asymmetric"}
-PICTURES = _noise(2, 8, 5, 20)
+PICTURES, SOUND = _noise(2, 8, 5, 20), _noise(1, 1, 5001)
 SQUARES = np.pad(VOLUME[..., 0] ** 2, [(0, 0), (1, 1), (0, 0), (0, 0)])
 
 CASES = {
@@ -280,6 +280,13 @@ CASES = {
         _from_origins(IMAGE, 2, 8),
         {"Concat": 1},
         "ncnn",
+    ),
+    "scale a long line from the origin": Case(
+        lambda g, x: g.Resize(x, None, np.float32([1, 1, 4]), **ORIGINS),
+        [SOUND],
+        _from_origins(SOUND, 4 * SOUND.size),
+        {"Concat": 0, "Where": 1},
+        "mnn",
     ),
     "resize a line": Case(
         lambda g, x: g.Resize(x, None, None, [2, 4, 5], **CORNERS),

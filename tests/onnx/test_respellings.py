@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from respellings import CASES, FILTERS, IMAGE, VECTOR, VOLUME, Case
+from respellings import CASES, FILTERS, IMAGE, VECTOR, VOLUME, Case, _softplus
 
 from paddleio._ir.operators.logic import _shared_bits
 
@@ -103,3 +103,24 @@ def test_an_empty_batch_of_volumes_is_resized(batch, tmp_path):
         return g.Resize(x.typed((batch, *VOLUME.shape[1:])), None, np.float32([1, 1, 2, 2, 2]), mode="linear")
 
     assert run(Case(doubled, [VOLUME[:0]], None, {}, "", free=True), tmp_path / "m.onnx")[1].shape == (0, 3, 8, 4, 6)
+
+
+@pytest.mark.parametrize(("shapes", "axis"), [([(2, 0), (3, 0)], 0), ([(0, 2), (0, 3)], 1), ([(2, 3), (2, 0)], 1)])
+def test_an_empty_part_still_adds_its_length_to_a_join(shapes, axis, tmp_path):
+    parts = [np.ones(shape, "f4") for shape in shapes]
+    case = Case(lambda g, x, y: g.concat([x, y.typed(shapes[1])], axis), parts, None, {}, "", free=True)
+    assert run(case, tmp_path / "m.onnx")[1].shape == np.concatenate(parts, axis).shape
+
+
+@pytest.mark.parametrize(("beta", "threshold"), [(1, -np.inf), (1, -3e38), (2e-38, 5), (-1, 1)])
+def test_softplus_is_right_where_its_bound_would_overflow(beta, threshold, tmp_path):
+    x = np.float32([np.inf, -np.inf, 1, -1, 0])
+    case = Case(lambda g, x: _softplus(g, x, beta, threshold), [x], None, {}, "")
+    expected = np.where(beta * x > threshold, x, np.logaddexp(beta * x, 0) / beta)
+    np.testing.assert_allclose(run(case, tmp_path / "m.onnx")[1], expected, rtol=1e-6)
+
+
+def test_a_repetition_is_exact_past_the_whole_numbers_of_float32(tmp_path):
+    x = np.arange(2**23 + 4, dtype="f4").reshape(1, 1, 1, -1)
+    case = Case(lambda g, x: g.Gather(x, np.arange(x.size, dtype="i4").repeat(2), axis=3), [x], None, {}, "")
+    assert np.array_equal(run(case, tmp_path / "m.onnx")[1], x.repeat(2, 3))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._ir.lowering.builder import Builder
 from ..._ir.primitives.shapes import REDUCTIONS
+from ..._ir.primitives.shorthands import TensorOps
 from ..._ir.primitives.value import FLOAT64, Node, Value
 from .sizes import SizeTracker
 
@@ -19,6 +20,11 @@ def _is_misread(node: Node) -> bool:
     return bool(constants) and not is_linear_layer
 
 
+def fenced(g: TensorOps, node: Node) -> Value:
+    (y,) = g.node(node.type, *node.inputs, **node.attrs)
+    return g.Where(g.Greater(y, y), y, y)
+
+
 def fence_off(g: Builder) -> None:
     """One Where that changes nothing is enough. ncnn needs fixed sizes, and it loads no Cast either."""
     is_fenced = any(node.type == "Cast" and not any(x and x.entry for x in node.inputs) for node in g.main.nodes)
@@ -29,8 +35,8 @@ def fence_off(g: Builder) -> None:
             return None
         if all(x.entry for x in node.inputs if x) or not _is_misread(node):
             return None
-        is_fenced, (y,) = True, g.node(node.type, *node.inputs, **node.attrs)
-        return g.Where(g.Greater(y, y), y, y)
+        is_fenced = True
+        return fenced(g, node)
 
     if not is_fenced:
         SizeTracker(g).rewrite([(_READERS, fence)], main_only=True)

@@ -109,7 +109,7 @@ def softplus_with_threshold(r: Rewriter, node: Node) -> Value | None:
         return None
     scaled, threshold = comparison.inputs
     (beta,), (limit,) = g.known((quotient and quotient.inputs[1]) or 1, "beta"), g.known(threshold or 0, "a threshold")
-    if beta <= 0:
+    if abs(limit) + 1 > beta * 1e37:  # the bound has to be positive, and finite when doubled
         return None
     is_past, bound = g.Ceil(g.Clip(g.Sub(scaled, threshold), 0, 1)), (abs(limit) + 1) / beta
     return g.Max(g.Sub(g.Min(y, bound), g.Mul(is_past, 2 * bound)), x)

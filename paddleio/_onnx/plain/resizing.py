@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._ir.primitives.rewriting import Rewriter
 from ..._ir.primitives.value import Node, Value
+from .fencing import fenced
 
 
 def as_images(r: Rewriter, node: Node) -> Value | None:
@@ -40,6 +41,8 @@ def between_corners(r: Rewriter, node: Node) -> Value | None:
     before, after = _sides(x), _sides(node.outputs[0])
     if not before or not after:
         return None
+    if any(old != new and old * new > 2**24 * (old & -old) for old, new in zip(before, after, strict=True)):
+        return fenced(g, node)  # a place times the old size would no longer be exact in float32
     more = [int(old != new) for old, new in zip(before, after, strict=True)]
     for axis, old in enumerate(before, 2):
         if more[axis - 2]:

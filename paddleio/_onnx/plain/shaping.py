@@ -140,5 +140,6 @@ def own_shapes(g: Builder) -> None:
 
 def join_of_nothing(r: Rewriter, node: Node) -> Value | None:
     """ncnn takes an empty slice for the whole, as in a roll by 0."""
-    parts = [x for x in node.inputs if x and x.size != 0]
-    return r.g.concat(parts, node.attrs["axis"]) if 0 < len(parts) < len(node.inputs) else None
+    axis = node.attrs["axis"]
+    parts = [x for x in node.inputs if x and not (x.shape and x.shape[axis] == 0)]
+    return r.g.concat(parts, axis) if 0 < len(parts) < len(node.inputs) else None

@@ -10,6 +10,7 @@ from ..._ir.primitives.value import END, FLOAT32, INT64, Node, Value
 from .sizes import SizeTracker
 
 _MOST_PARTS = 16
+_EXACT_PLACES = 2**23  # Resize computes them in float32
 
 
 def slice_from_inside(r: SizeTracker, node: Node) -> Value | None:
@@ -91,7 +92,7 @@ def gather_by_constants(r: SizeTracker, node: Node) -> Value | None:
     if not (size := x.dims[axis]) or not places.size or not -size <= places.min() <= places.max() < size:
         return None
     places, times = places % size, places.size // size
-    is_repetition = times > 1 and np.array_equal(places, np.arange(size).repeat(times))
+    is_repetition = size < size * times < _EXACT_PLACES and np.array_equal(places, np.arange(size).repeat(times))
     if is_repetition and x.rank == 4 and axis > 1 and x.dtype == FLOAT32 and float(np.float32(1 / times)) >= 1 / times:
         scales = g.const([times if at == axis else 1 for at in range(4)], FLOAT32)
         nearest = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
