@@ -20,9 +20,12 @@ def race_mappers(report: Report, work: str, path: Path) -> None:
 
 def large_file(report: Report, path: Path) -> None:
     safetensors.numpy.save_file(weights(256, 4 << 20), path)
-    times = race_apart(path, ["load", "safetensors", "NumPy", "PyTorch"])
+    times = race_apart(path, ["load", "safetensors"])
     report.speedup("load safetensors, 1 GiB", times["load"], "safetensors", times["safetensors"], 1.8)
-    report.speedup("the same to PyTorch, touched", times["PyTorch"], "our load to NumPy", times["NumPy"], 0.95)
+    # These two are level, so one streak each would measure little but the machine's noise.
+    rounds = [race_apart(path, ["NumPy", "PyTorch"]) for _ in range(5)]
+    to_numpy, to_torch = (min(times[name] for times in rounds) for name in ("NumPy", "PyTorch"))
+    report.speedup("the same to PyTorch, touched", to_torch, "our load to NumPy", to_numpy, 0.95)
 
     # Both map the same pages, so the size of the pieces in which the system has cached them decides the time.
     race_mappers(report, "with copy=False, just after writing", path)
