@@ -67,3 +67,12 @@ def flattened(tensors: Mapping[str, DenseTensor]) -> dict[str, Array]:
 def describe_input(given: InputType) -> str:
     dims = "" if given.shape is None else [-1 if dim is None else dim for dim in given.shape]
     return f"{'numbers' if given.dtype is None else given.dtype.name}{dims}"
+
+
+def as_pairs(x: Array) -> Array:
+    """ONNX has a further last axis for the two parts of a complex value."""
+    return np.stack([x.real, x.imag], -1) if x.dtype.kind == "c" else x
+
+
+def as_complex(pairs: Array) -> Array:
+    return np.ascontiguousarray(pairs).view(np.result_type(pairs, np.complex64))[..., 0]

@@ -12,7 +12,7 @@ import numpy as np
 from .._dtypes import Array, Shape, VarType
 from .._errors import FormatError, UnsupportedError
 from .._tensor.values import DenseTensor, dense_as_stored
-from .feeding import flattened
+from .feeding import as_complex, as_pairs, flattened
 from .plan import Plan
 from .runtime import import_runtime, run_session
 
@@ -77,7 +77,7 @@ class Session:
 
     def _run(self, feeds: Mapping[str, Array], shown: Mapping[str, Any], brief: bool = False) -> list[Array]:
         for name in self._ports.complex_inputs:
-            feeds = {**feeds, name: np.stack([feeds[name].real, feeds[name].imag], -1)}
+            feeds = {**feeds, name: as_pairs(feeds[name])}
         for name, element_type in self._ports.bfloat16_inputs:
             bits = feeds[name].view(np.uint16).copy()
             feeds = {**feeds, name: import_runtime().OrtValue.ortvalue_from_numpy_with_onnx_type(bits, element_type)}
@@ -91,7 +91,7 @@ class Session:
         finally:
             self._runs_under_way.pop()
         for at in self._ports.complex_outputs:
-            results[at] = results[at].view(np.result_type(results[at], np.complex64))[..., 0]
+            results[at] = as_complex(results[at])
         for at in self._ports.bfloat16_outputs:
             results[at] = results[at].astype(VarType.BF16.dtype)
         return results

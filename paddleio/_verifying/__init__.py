@@ -22,6 +22,7 @@ from .._formats.targets import names_a_folder
 from .._ir.passes.ports import cut
 from .._opening import opened
 from .._program import read_graph
+from .._running.feeding import as_complex
 from .._running.input_files import inputs_in_files
 from .._running.predictor import Predictor
 from .._running.runner import graph_of
@@ -162,6 +163,6 @@ def _default_tolerance(source: Predictor, options: Mapping[str, Any]) -> Toleran
 def _with_rank_of(found: Array, expected: Array) -> Array:
     """Releases of Paddle and Lite disagree on whether a lone number has an axis."""
     if expected.dtype.kind == "c" and np.shape(found) == (*expected.shape, 2):  # as ONNX holds it
-        found = np.ascontiguousarray(found).view(np.result_type(found, np.complex64))[..., 0]
+        found = as_complex(found)
     is_lone = {np.shape(found), expected.shape} == {(), (1,)}
     return np.reshape(found, expected.shape) if is_lone else np.asarray(found)

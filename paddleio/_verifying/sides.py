@@ -23,7 +23,7 @@ from .._onnx.messages import element_type
 from .._opening import opened
 from .._program import ProgramFile, read_graph
 from .._program.lite.platform import LitePlatform, lite_platform
-from .._running.feeding import flattened
+from .._running.feeding import as_pairs, flattened
 from .._running.predictor import Predictor
 from .._running.runtime import FATAL_ONLY, import_runtime, run_session
 from .._running.samples import Inputs
@@ -112,18 +112,13 @@ def onnx_runner(path: str, changed: bytes | None = None) -> Runner:
     session = _ByBits(session) if has_bfloat16 else session
 
     def run(inputs: Inputs) -> list[Array]:
-        feeds = {name: _as_pairs(data) for name, data in flattened(inputs).items() if name in names}
+        feeds = {name: as_pairs(data) for name, data in flattened(inputs).items() if name in names}
         try:
             return list(run_session(session, feeds))
         except Exception as error:
             raise FormatError(f"ONNX Runtime cannot run it: {' '.join(str(error).split())}") from error
 
     return lambda runs: Side(f"ONNX Runtime {runtime.__version__}", list(map(run, runs)))
-
-
-def _as_pairs(x: Array) -> Array:
-    """An ONNX file has a further last axis for the two parts of a complex value."""
-    return np.stack([x.real, x.imag], -1) if x.dtype.kind == "c" else x
 
 
 class _ByBits(NamedTuple):
